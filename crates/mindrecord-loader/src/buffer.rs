@@ -1,0 +1,72 @@
+//! Aligned memory for columns, recycled between batches.
+
+use std::sync::Mutex;
+
+/// The allocator returns blocks of this size and more to the system, and faulting them in again costs more than
+/// filling them. Smaller blocks it recycles well enough itself.
+const RECYCLE_FROM: usize = 64 << 10;
+/// Spare buffers are kept up to this many bytes and this many buffers.
+const SPARE_BYTES: usize = 512 << 20;
+const SPARE_COUNT: usize = 32;
+
+/// Only ever taken with `try_lock`, so a fork in mid-use costs the child its recycling and nothing else.
+static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
+
+/// Bytes aligned for any element. New space holds zeros or old contents, so it costs no pass of its own.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    words: Vec<u64>,
+}
+
+impl Buffer {
+    pub fn capacity(&self) -> usize {
+        self.words.len() * 8
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words)
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.words)
+    }
+
+    /// Moves to a buffer of at least `capacity` bytes, keeping the first `keep`.
+    pub fn grow(&mut self, capacity: usize, keep: usize) {
+        let words = capacity.div_ceil(8);
+        let mut grown = Self { words: recycled(words).unwrap_or_else(|| vec![0; words]) };
+        grown.bytes_mut()[..keep].copy_from_slice(&self.bytes()[..keep]);
+        *self = grown;
+    }
+}
+
+fn recycled(words: usize) -> Option<Vec<u64>> {
+    if words * 8 < RECYCLE_FROM {
+        return None;
+    }
+    let mut spare = SPARE.try_lock().ok()?;
+    // The latest is the likeliest to be in the processor's cache.
+    let position = spare.iter().rposition(|buffer| (words..=2 * words).contains(&buffer.len()))?;
+    Some(spare.remove(position))
+}
+
+/// Frees the spare buffers.
+pub(crate) fn release_spare() {
+    if let Ok(mut spare) = SPARE.try_lock() {
+        spare.clear();
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.capacity() >= RECYCLE_FROM
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            spare.push(std::mem::take(&mut self.words));
+            while spare.len() > SPARE_COUNT || spare.iter().map(|buffer| buffer.len() * 8).sum::<usize>() > SPARE_BYTES
+            {
+                spare.remove(0);
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Where rows come from.
+
+use crate::{Column, Result};
+
+/// Rows that can be read by number. The engine orders, shards and resumes them.
+pub trait Source: Send + Sync {
+    /// The names of the columns, in order.
+    fn columns(&self) -> Vec<String>;
+
+    /// The number of rows in each file, in order. Rows are numbered through all the files.
+    fn files(&self) -> Vec<u64>;
+
+    /// Adds the rows with these numbers to `columns`, one tensor per row to each. Workers call this at once.
+    /// `seeds` has one seed per row, for sources that use randomness.
+    fn read(&self, rows: &[u64], seeds: &[u64], columns: &mut [Column]) -> Result<()>;
+
+    /// Where a row is, for messages: `train.bin, row 7`.
+    fn describe(&self, row: u64) -> String;
+
+    /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
+    fn identity(&self) -> String;
+
+    /// Whether reads mostly wait on a network, so that more of them than there are cores should be under way.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+/// Rows that can only be read in order, such as a Python generator's. Resuming replays them.
+pub trait Stream: Send + Sync {
+    /// The names of the columns, in order.
+    fn columns(&self) -> Vec<String>;
+
+    /// The number of rows in an epoch, if it is known without a pass.
+    fn size(&self) -> Option<u64>;
+
+    /// Starts an epoch.
+    fn open(&self) -> Result<Box<dyn StreamReader>>;
+}
+
+/// One pass over a [`Stream`].
+pub trait StreamReader: Send {
+    /// Adds at least one and at most `limit` rows to `columns`, or none at the end.
+    fn read(&mut self, limit: usize, columns: &mut [Column]) -> Result<()>;
+}
