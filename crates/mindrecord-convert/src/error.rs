@@ -1,0 +1,69 @@
+//! The crate's error type.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, where, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A dataset or another file could not be read or written, or the work was interrupted.
+    #[error(transparent)]
+    Dataset(#[from] mindrecord::Error),
+    /// The input is damaged or ambiguous, or holds what MindRecord cannot.
+    #[error("{place}: {reason}")]
+    Input {
+        /// The file, and the line or row where there is one.
+        place: String,
+        /// What was found, and what to do.
+        reason: String,
+    },
+    /// An option is wrong.
+    #[error("{0}")]
+    Usage(String),
+    /// The program's own code, which supplies the rows, failed.
+    #[error("{0}")]
+    Caller(mindrecord_loader::Cause),
+}
+
+impl Error {
+    pub(crate) fn input(place: impl Display, reason: impl Display) -> Self {
+        Self::Input { place: place.to_string(), reason: reason.to_string() }
+    }
+
+    /// Decompressors and decoders report bad content as I/O errors, which the system's own never lack a code for.
+    pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
+        use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+        match (cause.raw_os_error(), cause.kind()) {
+            (None, InvalidData | InvalidInput | UnexpectedEof) => {
+                Self::input(path.display(), format!("the file is cut short or damaged ({cause}); get a new copy"))
+            }
+            _ => mindrecord::Error::Io { path: path.into(), cause }.into(),
+        }
+    }
+}
+
+impl From<Error> for mindrecord_loader::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Dataset(error) => Self::Dataset(error),
+            Error::Caller(cause) => Self::Source(cause),
+            other => Self::Source(other.into()),
+        }
+    }
+}
+
+/// Adds the path to an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::io(path, cause))
+    }
+}

@@ -1,0 +1,65 @@
+//! Opening files and listing folders, the same way for every format.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
+
+use crate::error::{At, Result};
+
+/// Large enough that system calls cost nothing beside parsing.
+pub(crate) const BUFFER: usize = 128 << 10;
+pub(crate) const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
+
+/// Opens a file for reading in order, and unpacks it on the way if it is gzipped.
+pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    let mut file = BufReader::with_capacity(BUFFER, File::open(path).at(path)?);
+    if file.fill_buf().at(path)?.starts_with(&GZIP_MAGIC) {
+        return Ok(Box::new(BufReader::with_capacity(BUFFER, MultiGzDecoder::new(file))));
+    }
+    Ok(Box::new(file))
+}
+
+/// Up to `count` bytes. Memory is claimed as they arrive, so a false length costs nothing.
+pub(crate) fn read_up_to(reader: impl Read, count: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count.min(BUFFER));
+    reader.take(count as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Fills `buffer` from `offset`. Threads may do so at once on one file.
+pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset);
+    #[cfg(windows)]
+    match std::os::windows::fs::FileExt::seek_read(file, buffer, offset)? {
+        count if count == buffer.len() => Ok(()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+/// The last component of a path, as text.
+pub(crate) fn name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Whether a system or an editor, and not the user, put a file or folder of this name there.
+pub(crate) fn is_clutter(name: &str) -> bool {
+    const NAMES: [&str; 8] =
+        ["Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "$RECYCLE.BIN", "@eaDir", "Icon\r"];
+    name.starts_with('.') || NAMES.iter().any(|clutter| clutter.eq_ignore_ascii_case(name))
+}
+
+/// What a folder holds, without clutter, sorted by name.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).at(folder)? {
+        let entry = entry.at(folder)?;
+        if !is_clutter(&entry.file_name().to_string_lossy()) {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}

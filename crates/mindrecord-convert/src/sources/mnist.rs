@@ -1,0 +1,70 @@
+//! MNIST for the loader.
+
+use std::path::Path;
+
+use mindrecord::DType;
+use mindrecord_loader::{Column, Source};
+
+use super::FileList;
+use crate::{Result, Split, mnist};
+
+/// MNIST images, held in memory: `image` as uint8 (28, 28, 1), and `label` as uint32.
+pub struct MnistSource {
+    parts: Vec<Loaded>,
+    files: FileList,
+}
+
+struct Loaded {
+    shape: [usize; 3],
+    pixels: Vec<u8>,
+    labels: Vec<u8>,
+}
+
+impl MnistSource {
+    /// Reads the files in a folder, gzipped or not, in the order of their names: those of one part, or all.
+    pub fn open(folder: impl AsRef<Path>, split: Option<Split>) -> Result<Self> {
+        let mut source = Self { parts: Vec::new(), files: FileList::default() };
+        for part in mnist::find(folder.as_ref(), split)? {
+            let mut loaded = Loaded { shape: part.shape, pixels: Vec::new(), labels: Vec::new() };
+            part.for_each(|pixels, label| {
+                loaded.pixels.extend_from_slice(pixels);
+                loaded.labels.push(label);
+                Ok(())
+            })?;
+            source.files.push(&part.images, part.rows);
+            source.parts.push(loaded);
+        }
+        Ok(source)
+    }
+}
+
+impl Source for MnistSource {
+    fn columns(&self) -> Vec<String> {
+        vec!["image".into(), "label".into()]
+    }
+
+    fn files(&self) -> Vec<u64> {
+        self.files.counts()
+    }
+
+    fn read(&self, rows: &[u64], _seeds: &[u64], columns: &mut [Column]) -> mindrecord_loader::Result<()> {
+        for &row in rows {
+            let (file, row) = self.files.locate(row);
+            let (part, row) = (&self.parts[file], row as usize);
+            let image = columns[0].push(DType::UInt8, &part.shape);
+            image.copy_from_slice(&part.pixels[row * image.len()..][..image.len()]);
+            columns[1].push_elements::<u32>(&[])[0] = part.labels[row].into();
+        }
+        Ok(())
+    }
+
+    fn describe(&self, row: u64) -> String {
+        self.files.describe(row)
+    }
+
+    fn identity(&self) -> String {
+        // MNIST and Fashion-MNIST have the same file names and sizes.
+        let first_labels: Vec<_> = self.parts.iter().map(|part| &part.labels[..part.labels.len().min(64)]).collect();
+        format!("{}{first_labels:?}", self.files.identity())
+    }
+}
