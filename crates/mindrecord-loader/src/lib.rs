@@ -6,6 +6,7 @@ mod column;
 mod error;
 mod random;
 mod source;
+pub mod transforms;
 
 pub use column::{Column, Kind, Object, Tensor};
 pub use error::{Cause, Error, Result, RowError};
