@@ -203,7 +203,10 @@ impl StageScratch {
         for step in &self.steps {
             match step.action {
                 Action::Crop { .. } => {}
-                Action::Flip => image.flip(self.cpu, dtype),
+                Action::Flip => {
+                    image.flip(self.cpu, dtype, spare);
+                    std::mem::swap(image, spare);
+                }
                 Action::Color(adjustment, amount) => {
                     adjustment.apply(self.cpu, dtype, amount, image);
                     if matches!(adjustment, Adjustment::Contrast) {

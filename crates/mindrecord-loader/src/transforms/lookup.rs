@@ -64,11 +64,11 @@ impl Lookup {
                 return image.join(channels, target, |channel, value: u8| tables[channel][usize::from(value)]);
             }
             for (channel, (plane, table)) in target.chunks_exact_mut(height * width).zip(tables).enumerate() {
-                for (y, row) in plane.chunks_exact_mut(width).enumerate() {
+                for (slots, row) in plane.chunks_exact_mut(width).zip(image.rows::<u8>(channel)) {
                     if self.identity {
-                        row.copy_from_slice(image.row(channel, y));
+                        slots.copy_from_slice(bytemuck::cast_slice(row));
                     } else {
-                        look_up(table, image.row(channel, y), row);
+                        look_up(table, row, slots);
                     }
                 }
             }
@@ -78,5 +78,9 @@ impl Lookup {
 
 #[inline(always)]
 fn look_up<T: Copy>(table: &[T; 256], values: &[u8], output: &mut [T]) {
-    output.iter_mut().zip(values).for_each(|(slot, &value)| *slot = table[usize::from(value)]);
+    let ((runs, rest), (output_runs, output_rest)) = (values.as_chunks::<8>(), output.as_chunks_mut::<8>());
+    for (slots, run) in output_runs.iter_mut().zip(runs) {
+        *slots = std::array::from_fn(|index| table[usize::from(run[index])]);
+    }
+    output_rest.iter_mut().zip(rest).for_each(|(slot, &value)| *slot = table[usize::from(value)]);
 }

@@ -79,22 +79,26 @@ impl Padding {
     ) {
         let (have, Range { start, end }) = (self.needs(from, window), window.columns.clone());
         let inside = self.left.clamp(start, end)..(self.left + from.width).clamp(start, end);
+        let constant = self.border == Border::Constant;
         for plane in 0..input.count() {
-            let fill = fill(plane);
-            for (index, y) in window.rows.clone().enumerate() {
-                let target = output.row_mut(plane, index);
-                let Some(y) = self.source(y, self.top, from.height) else {
-                    target.fill(fill);
-                    continue;
-                };
+            let pixels = output.plane_mut(plane);
+            if constant {
+                pixels.fill(fill(plane));
+            }
+            for (target, y) in pixels.chunks_exact_mut(end - start).zip(window.rows.clone()) {
+                let Some(y) = self.source(y, self.top, from.height) else { continue };
                 let row = input.row(plane, y - have.rows.start);
                 if !inside.is_empty() {
                     let pixels = &row[inside.start - self.left - have.columns.start..][..inside.len()];
                     target[inside.start - start..inside.end - start].copy_from_slice(pixels);
                 }
+                if constant {
+                    continue;
+                }
                 for x in (start..inside.start).chain(inside.end..end) {
-                    target[x - start] =
-                        self.source(x, self.left, from.width).map_or(fill, |x| row[x - have.columns.start]);
+                    if let Some(source) = self.source(x, self.left, from.width) {
+                        target[x - start] = row[source - have.columns.start];
+                    }
                 }
             }
         }

@@ -139,6 +139,21 @@ impl Planes {
         &mut bytemuck::cast_slice_mut(&mut self.words)[offset..][..self.size.width]
     }
 
+    /// All rows of a plane. They must lie back to back, as they do after [`reset`](Self::reset).
+    #[inline(always)]
+    pub fn plane_mut<T: Pod>(&mut self, plane: usize) -> &mut [T] {
+        debug_assert_eq!(self.row_stride, self.size.width);
+        let offset = self.offset(plane, 0);
+        &mut bytemuck::cast_slice_mut(&mut self.words)[offset..][..self.size.height * self.size.width]
+    }
+
+    /// The rows of a plane.
+    #[inline(always)]
+    pub fn rows<T: Pod>(&self, plane: usize) -> impl Iterator<Item = &[T]> {
+        let width = self.size.width;
+        self.row_onward(plane, 0).chunks(self.row_stride).take(self.size.height).map(move |row| &row[..width])
+    }
+
     /// One row of the first three planes.
     #[inline(always)]
     pub fn rgb_mut<T: Pod>(&mut self, y: usize) -> [&mut [T]; 3] {
@@ -150,16 +165,23 @@ impl Planes {
 
     /// Takes in a window of each image in an array of shape `(frames, height, width, channels)`.
     pub fn split(&mut self, cpu: Cpu, dtype: DType, bytes: &[u8], shape: [usize; 4], window: &Window) {
-        let [frames, height, width, channels] = shape;
-        self.reset(dtype, frames * channels, window.size());
+        let ([frames, height, width, channels], size) = (shape, window.size());
+        // Short rows leave vectors idle, so a wide window is taken as one long row, with what lies beside it.
+        let joined = 2 * size.width >= width;
+        let (taken, left) = if joined { ([1, size.height * width].into(), 0) } else { (size, window.columns.start) };
+        self.reset(dtype, frames * channels, taken);
         with_size!(dtype.size(), T => cpu.run(#[inline(always)] || {
-            for (frame, image) in bytemuck::cast_slice::<_, T>(bytes).chunks_exact(height * width * channels).enumerate() {
-                for (y, source) in window.rows.clone().enumerate() {
-                    let pixels = &image[(source * width + window.columns.start) * channels..];
-                    self.split_row(&pixels[..window.columns.len() * channels], frame * channels, channels, y);
+            let images = bytemuck::cast_slice::<_, T>(bytes).chunks_exact(height * width * channels);
+            for (frame, image) in images.enumerate() {
+                for y in 0..taken.height {
+                    let pixels = &image[((window.rows.start + y) * width + left) * channels..];
+                    self.split_row(&pixels[..taken.width * channels], frame * channels, channels, y);
                 }
             }
         }));
+        if joined {
+            (self.start, self.row_stride, self.size) = (window.columns.start, width, size);
+        }
     }
 
     #[inline(always)]
@@ -203,12 +225,18 @@ impl Planes {
         }
     }
 
-    /// Mirrors left and right.
-    pub fn flip(&mut self, cpu: Cpu, dtype: DType) {
+    /// Writes the image with left and right mirrored.
+    pub fn flip(&self, cpu: Cpu, dtype: DType, output: &mut Self) {
+        output.reset(dtype, self.count, self.size);
         with_size!(dtype.size(), T => cpu.run(#[inline(always)] || {
             for plane in 0..self.count {
-                for y in 0..self.size.height {
-                    self.row_mut::<T>(plane, y).reverse();
+                for (target, row) in output.plane_mut(plane).chunks_exact_mut(self.size.width).zip(self.rows::<T>(plane)) {
+                    let (rest, runs) = row.as_rchunks::<16>();
+                    let (target_runs, target_rest) = target.as_chunks_mut::<16>();
+                    for (slots, run) in target_runs.iter_mut().zip(runs.iter().rev()) {
+                        *slots = std::array::from_fn(|index| run[15 - index]);
+                    }
+                    target_rest.iter_mut().zip(rest.iter().rev()).for_each(|(slot, &element)| *slot = element);
                 }
             }
         }));
