@@ -1,16 +1,32 @@
-//! Read and write MindRecord, the training-data format of MindSpore.
-#![allow(dead_code)]
+#![doc = include_str!("../README.md")]
 
+#[cfg(target_endian = "big")]
+compile_error!("arrays are copied to and from the little-endian format as they are");
+
+mod crypto;
 mod dtype;
 mod error;
+mod filter;
+mod format;
+mod index;
 mod interrupt;
+mod names;
+mod read;
 mod schema;
+mod storage;
+mod upkeep;
 mod value;
+mod write;
 
+pub use crypto::{Cipher, Encryption};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
+pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
+pub use read::{ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema};
+pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
 pub use value::{Array, Row, Shape, Value};
+pub use write::{Batch, Committed, WriteOptions, Writer, parse_size};

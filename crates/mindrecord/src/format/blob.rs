@@ -1,0 +1,125 @@
+//! Arrays in a blob record.
+
+use std::cell::RefCell;
+
+use super::header::Version;
+use super::{Malformed, packing};
+use crate::dtype::convert;
+use crate::schema::resolve_shape;
+use crate::{Array, DType, Shape};
+
+thread_local! {
+    /// Holds an array between its user's type and its stored one.
+    static WIDE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+fn with_wide<T>(length: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    WIDE.with_borrow_mut(|wide| {
+        wide.resize(wide.len().max(length), 0);
+        work(&mut wide[..length])
+    })
+}
+
+fn is_packed(dtype: DType, version: Version) -> bool {
+    version == Version::Three && !dtype.is_float()
+}
+
+/// Appends the payload of `array`, for a field of type `dtype` and shape `declared`.
+#[inline]
+pub(super) fn write_array(
+    array: &Array<'_>,
+    (dtype, declared): (DType, &[i64]),
+    version: Version,
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    let (count, given, stored) = (array.len(), array.dtype(), dtype.stored());
+    if resolve_shape(declared, count).is_none() {
+        return Err(format!("an array of shape {:?} does not fit the shape {declared:?}", array.shape()));
+    }
+    let mut write = |elements: &[u8]| match is_packed(stored, version) {
+        true => packing::pack(stored, elements, out),
+        false => out.extend_from_slice(elements),
+    };
+    if given == stored && dtype == stored {
+        write(array.bytes());
+        return Ok(());
+    }
+    let misfit = |number| {
+        format!(
+            "{dtype} cannot hold {number} exactly; cast the array to {dtype} yourself, or give the field a wider type"
+        )
+    };
+    with_wide(count * stored.size(), |wide| {
+        if dtype != stored && (given != dtype || dtype == DType::Bool) {
+            convert(given, array.bytes(), dtype, &mut wide[..count * dtype.size()]).map_err(misfit)?;
+        }
+        convert(given, array.bytes(), stored, wide).map_err(misfit)?;
+        write(wide);
+        Ok(())
+    })
+}
+
+/// An array as it lies in the file. [`Records::unpack`](crate::Records::unpack) gives its elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StoredArray<'a> {
+    dtype: DType,
+    packed: bool,
+    count: usize,
+    declared: &'a [i64],
+    payload: &'a [u8],
+}
+
+impl<'a> StoredArray<'a> {
+    /// The element count is at most the payload's length, so it is safe to allocate for.
+    #[inline]
+    pub(super) fn parse(
+        payload: &'a [u8],
+        (dtype, declared): (DType, &'a [i64]),
+        version: Version,
+    ) -> Result<Self, Malformed> {
+        let (packed, size) = (is_packed(dtype, version), dtype.stored().size());
+        let count = match packed {
+            true => packing::count(payload),
+            false => payload.len().is_multiple_of(size).then_some(payload.len() / size),
+        };
+        match count.filter(|&count| resolve_shape(declared, count).is_some()) {
+            Some(count) => Ok(Self { dtype, packed, count, declared, payload }),
+            None => Err(format!("its {} bytes are no array of shape {declared:?}", payload.len())),
+        }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        resolve_shape(self.declared, self.count).expect("parsing checked the count")
+    }
+
+    /// The bytes that the elements take once unpacked.
+    pub fn size(&self) -> usize {
+        self.count * self.dtype.size()
+    }
+
+    pub(crate) fn copy_to(&self, out: &mut [u8]) -> Result<(), Malformed> {
+        assert_eq!(out.len(), self.size(), "the buffer does not match the array");
+        let (dtype, stored) = (self.dtype, self.dtype.stored());
+        let copy = |out: &mut [u8]| match self.packed {
+            true => packing::unpack(stored, self.payload, out).ok_or("an array's packed integers do not add up".into()),
+            false => {
+                out.copy_from_slice(self.payload);
+                Ok(())
+            }
+        };
+        if dtype == stored {
+            return copy(out);
+        }
+        with_wide(self.count * stored.size(), |wide| {
+            copy(wide)?;
+            convert(stored, wide, dtype, out).map_err(|number| format!("a {dtype} array holds {number}"))
+        })
+    }
+}

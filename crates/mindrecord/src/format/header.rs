@@ -1,0 +1,204 @@
+//! The header: a length, then JSON.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value as Json;
+
+use super::Malformed;
+use super::fields::{self, IndexEntry, SchemaEntry};
+use super::page::{self, Group, Page};
+use super::record::PREFIX;
+use crate::Schema;
+
+/// The header sizes that MindSpore writes and appends to.
+pub(crate) const HEADER_SIZES: RangeInclusive<u64> = 16 << 10..=128 << 20;
+/// The page sizes that MindSpore writes and appends to.
+pub(crate) const PAGE_SIZES: RangeInclusive<u64> = 32 << 10..=256 << 20;
+pub(crate) const MAX_SHARDS: usize = 1000;
+
+/// The version of the table that a [`Seal`] announces.
+const SEAL_VERSION: u32 = 1;
+/// A sealed header of any version ends with eight hexadecimal digits, the CRC32C of the JSON before them, then this.
+const SEAL_END: &str = "\"}}";
+
+/// The version of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Version {
+    /// Integer arrays are plain.
+    #[serde(rename = "2.0")]
+    Two,
+    /// Integer arrays are packed.
+    #[serde(rename = "3.0")]
+    Three,
+}
+
+/// What we add to a header. MindSpore's append drops it, so it cannot go stale.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Seal {
+    /// Shared by the shards of one commit.
+    pub commit: String,
+    /// Rows before this one were written by MindSpore, and have no table slots.
+    pub first_row: u32,
+    /// Of the rows from `first_row` on. It tells a resume state whether the data is the same.
+    pub digest: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    pub version: Version,
+    pub header_size: u32,
+    pub page_size: u32,
+    pub schema: Arc<Schema>,
+    /// Other writers' entries, which an append keeps.
+    pub statistics: Vec<Json>,
+    pub compression_size: u64,
+    pub shard_names: Arc<[String]>,
+    pub shard_id: Option<usize>,
+    pub pages: Vec<Page>,
+    pub seal: Option<Seal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    header_size: u32,
+    #[serde(deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
+    index_fields: Vec<IndexEntry>,
+    #[serde(deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
+    page: Vec<Page>,
+    page_size: u32,
+    #[serde(default)]
+    compression_size: Json,
+    schema: [SchemaEntry; 1],
+    shard_addresses: Vec<String>,
+    shard_id: Option<usize>,
+    #[serde(default, deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
+    statistics: Vec<Json>,
+    version: Version,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mindrecord: Option<SealEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SealEntry {
+    version: u32,
+    commit: String,
+    #[serde(default)]
+    first_row: u32,
+    #[serde(default)]
+    digest: u32,
+    crc: String,
+}
+
+pub(super) fn list_or_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+fn null_if_empty<S: Serializer, T: Serialize>(list: &[T], to: S) -> Result<S::Ok, S::Error> {
+    (!list.is_empty()).then_some(list).serialize(to)
+}
+
+fn seal_ending(json_before: &[u8]) -> String {
+    format!("{:08x}{SEAL_END}", crc_fast::crc32_iscsi(json_before))
+}
+
+/// The length of the JSON, if these first bytes of a file look like a header.
+pub(crate) fn json_length(start: &[u8]) -> Option<usize> {
+    let (length, json) = start.split_first_chunk::<PREFIX>()?;
+    let length = u64::from_le_bytes(*length);
+    let opens = json.trim_ascii_start().first() == Some(&b'{');
+    (opens && length <= *HEADER_SIZES.end()).then_some(length as usize)
+}
+
+impl Header {
+    /// Parses the JSON. Without `check_sum`, a sealed header is taken even if it has changed.
+    pub fn parse(json: &[u8], check_sum: bool) -> Result<Self, Malformed> {
+        let mut document: Document =
+            serde_json::from_slice(json).map_err(|error| format!("the header cannot be read: {error}"))?;
+        if document.mindrecord.is_some() && check_sum {
+            let (before, ending) = json.split_at(json.len() - 8 - SEAL_END.len());
+            if seal_ending(before).as_bytes() != ending {
+                return Err("the header does not match its checksum".into());
+            }
+        }
+        let Document { header_size, page_size, .. } = document;
+        if (header_size as usize) < PREFIX + json.len() || u64::from(header_size) > *HEADER_SIZES.end() {
+            return Err(format!("the header size of {header_size} is impossible"));
+        }
+        if page_size == 0 || u64::from(page_size) > *PAGE_SIZES.end() {
+            return Err(format!("the page size of {page_size} is impossible"));
+        }
+        if !(1..=MAX_SHARDS).contains(&document.shard_addresses.len()) {
+            return Err(format!("the header lists {} shards", document.shard_addresses.len()));
+        }
+        let [entry] = document.schema;
+        let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
+        // A later table is unknown to us, but the file is plain MindRecord all the same.
+        let seal = document.mindrecord.map(|SealEntry { version, commit, first_row, digest, .. }| Seal {
+            commit,
+            digest,
+            first_row: if version == SEAL_VERSION { first_row } else { u32::MAX },
+        });
+        let base_name = |address: &String| address.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        Ok(Self {
+            version: document.version,
+            header_size,
+            page_size,
+            schema: Arc::new(schema),
+            statistics: document.statistics,
+            compression_size: document.compression_size.as_u64().unwrap_or(0),
+            shard_names: document.shard_addresses.iter().map(base_name).collect(),
+            shard_id: document.shard_id.or(document.page.first().map(|page| page.shard_id as usize)),
+            pages: document.page,
+            seal,
+        })
+    }
+
+    /// The bytes that start the file. The caller checks that they fit `header_size`.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (entry, index_fields, note) = fields::to_entries(&self.schema);
+        let shard_id = self.shard_id.unwrap_or(0);
+        let document = Document {
+            header_size: self.header_size,
+            index_fields,
+            page: self.pages.iter().map(|page| Page { shard_id: shard_id as u32, ..page.clone() }).collect(),
+            page_size: self.page_size,
+            compression_size: self.compression_size.into(),
+            schema: [entry],
+            shard_addresses: self.shard_names.to_vec(),
+            shard_id: Some(shard_id),
+            statistics: self.statistics.iter().cloned().chain(note).collect(),
+            version: self.version,
+            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest }| SealEntry {
+                version: SEAL_VERSION,
+                commit,
+                first_row,
+                digest,
+                crc: String::new(),
+            }),
+        };
+        let mut json = serde_json::to_vec(&document).expect("a header has only text keys");
+        if self.seal.is_some() {
+            json.truncate(json.len() - SEAL_END.len());
+            json.extend(seal_ending(&json).bytes());
+        }
+        [&(json.len() as u64).to_le_bytes(), json.as_slice()].concat()
+    }
+
+    /// Checks the page list and returns the row groups.
+    pub fn groups(&self) -> Result<Vec<Group>, Malformed> {
+        page::groups(&self.pages, self.page_size, self.seal.as_ref().map(|seal| seal.first_row))
+    }
+
+    /// The position in the file of `offset` within a page.
+    #[inline]
+    pub fn position(&self, page: u32, offset: u32) -> u64 {
+        u64::from(self.header_size) + u64::from(page) * u64::from(self.page_size) + u64::from(offset)
+    }
+
+    /// Just past the last used byte of the last page, if there are pages.
+    pub fn data_end(&self) -> Option<u64> {
+        self.pages.last().map(|page| self.position(page.page_id, page.used))
+    }
+}

@@ -1,0 +1,16 @@
+//! The bytes of a data file. Bytes go in and values come out: nothing here does I/O.
+
+mod blob;
+mod fields;
+pub(crate) mod header;
+pub(crate) mod packing;
+pub(crate) mod page;
+pub(crate) mod record;
+mod scalar;
+pub(crate) mod table;
+
+pub use blob::StoredArray;
+pub use record::Cell;
+
+/// What is wrong with some bytes. Callers add the file and the row.
+pub(crate) type Malformed = String;

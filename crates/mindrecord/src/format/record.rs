@@ -1,0 +1,234 @@
+//! A row as its two records: scalars in the raw record, bytes and arrays in the blob record.
+
+use super::header::Version;
+use super::{Malformed, StoredArray, blob, scalar};
+use crate::dtype::Number;
+use crate::{Array, DType, Field, FieldType, Schema, Value};
+
+/// Every record starts with its length, in this many bytes.
+pub(crate) const PREFIX: usize = 8;
+
+/// What MindSpore writes where a schema has no field of a record's kind.
+const RAW_PLACEHOLDER: &[u8] = b"\x81\xa2id\x00";
+const BLOB_PLACEHOLDER: &[u8] = &[0; 4];
+
+/// One field of one row, borrowed from the bytes that were read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// A truth value.
+    Bool(bool),
+    /// An integer of any width.
+    Int(i64),
+    /// A float of any width, as it was given.
+    Float(f64),
+    /// Text.
+    Str(&'a str),
+    /// Bytes.
+    Bytes(&'a [u8]),
+    /// An array, not yet unpacked.
+    Array(StoredArray<'a>),
+}
+
+/// A value that its field does not take.
+pub(crate) struct Refusal {
+    pub position: usize,
+    pub reason: String,
+}
+
+#[derive(Debug)]
+struct Member {
+    position: usize,
+    field: Field,
+    /// The stored name, as MessagePack.
+    key: Vec<u8>,
+}
+
+/// Turns the rows of one schema into records and back.
+#[derive(Debug)]
+pub(crate) struct Codec {
+    /// Each sorted by stored name.
+    scalars: Vec<Member>,
+    blobs: Vec<Member>,
+    version: Version,
+}
+
+impl Codec {
+    pub fn new(schema: &Schema, version: Version) -> Self {
+        let mut members = Vec::new();
+        for (position, field) in schema.fields().iter().enumerate() {
+            let mut key = Vec::new();
+            scalar::write_text(field.stored_name(), &mut key);
+            members.push(Member { position, field: field.clone(), key });
+        }
+        members.sort_by(|a, b| a.field.stored_name().cmp(b.field.stored_name()));
+        let (scalars, blobs) = members.into_iter().partition(|member| member.field.kind().is_scalar());
+        Self { scalars, blobs, version }
+    }
+
+    /// Appends a row's records, with their prefixes. After a refusal the buffers hold a part of them.
+    pub fn encode(&self, values: &[Value<'_>], raw: &mut Vec<u8>, blob: &mut Vec<u8>) -> Result<(), Refusal> {
+        let refusal = |member: &Member, reason| Refusal { position: member.position, reason };
+        with_length(raw, u64::to_le_bytes, |raw| {
+            match self.scalars.len() {
+                0 => raw.extend_from_slice(RAW_PLACEHOLDER),
+                count => scalar::write_map_start(count, raw),
+            }
+            self.scalars.iter().try_for_each(|member| {
+                raw.extend_from_slice(&member.key);
+                self.write(member, values, raw).map_err(|reason| refusal(member, reason))
+            })
+        })?;
+        with_length(blob, u64::to_le_bytes, |blob| match self.blobs.as_slice() {
+            [] => {
+                blob.extend_from_slice(BLOB_PLACEHOLDER);
+                Ok(())
+            }
+            [member] => self.write(member, values, blob).map_err(|reason| refusal(member, reason)),
+            members => members.iter().try_for_each(|member| {
+                with_length(blob, u64::to_be_bytes, |blob| self.write(member, values, blob))
+                    .map_err(|reason| refusal(member, reason))
+            }),
+        })
+    }
+
+    #[inline]
+    fn write(&self, member: &Member, values: &[Value<'_>], out: &mut Vec<u8>) -> Result<(), String> {
+        let (kind, value) = (member.field.kind(), &values[member.position]);
+        match (kind, value) {
+            (FieldType::String, Value::Str(text)) => scalar::write_text(text, out),
+            (FieldType::Bytes, Value::Bytes(bytes)) => out.extend_from_slice(bytes),
+            (FieldType::Bytes, Value::Array(array)) if array.dtype() == DType::UInt8 && array.shape().len() == 1 => {
+                out.extend_from_slice(array.bytes());
+            }
+            (FieldType::Array(dtype, shape), Value::Array(array)) => {
+                blob::write_array(array, (*dtype, shape), self.version, out)?;
+            }
+            _ => match (kind, scalar::as_number(value)) {
+                (FieldType::Number(dtype), Some(number)) => scalar::write_number(*dtype, number, out)?,
+                (FieldType::Array(dtype, shape), Some(number)) if shape.is_empty() => match number {
+                    Number::Int(value) => {
+                        blob::write_array(&Array::new(&[value as i64]), (*dtype, shape), self.version, out)
+                    }
+                    Number::Float(value) => {
+                        blob::write_array(&Array::new(&[value]), (*dtype, shape), self.version, out)
+                    }
+                }?,
+                _ => return Err(mismatch(kind, value)),
+            },
+        }
+        Ok(())
+    }
+
+    /// Reads a raw record, without its prefix, and gives `found` each field's position and value.
+    #[inline]
+    pub fn decode_raw<'a>(
+        &self,
+        mut record: &'a [u8],
+        mut found: impl FnMut(usize, Cell<'a>),
+    ) -> Result<(), Malformed> {
+        if self.scalars.is_empty() {
+            return Ok(());
+        }
+        let bytes = &mut record;
+        let entries = scalar::read_map_start(bytes).ok_or(NO_MAP)?;
+        let mut in_order = 0;
+        // Stays empty as long as the keys come as every known writer puts them.
+        let mut out_of_order = Vec::new();
+        for _ in 0..entries {
+            let member = match self.scalars.get(in_order).filter(|member| bytes.starts_with(&member.key)) {
+                Some(member) => {
+                    *bytes = &bytes[member.key.len()..];
+                    in_order += 1;
+                    Some(member)
+                }
+                None => self.find_scalar(bytes, &mut out_of_order)?,
+            };
+            let value = scalar::read(bytes).ok_or(NO_MAP)?;
+            if let Some(member) = member {
+                found(member.position, scalar::typed(member.field.kind(), value).map_err(|why| member.blame(why))?);
+            }
+        }
+        match self.scalars[in_order..].iter().find(|member| !out_of_order.contains(&member.position)) {
+            Some(member) => Err(member.blame("it is missing".into())),
+            None if bytes.is_empty() => Ok(()),
+            None => Err(NO_MAP.into()),
+        }
+    }
+
+    #[cold]
+    fn find_scalar(&self, bytes: &mut &[u8], seen: &mut Vec<usize>) -> Result<Option<&Member>, Malformed> {
+        let Some(Cell::Bytes(key)) = scalar::read(bytes) else { return Err(NO_MAP.into()) };
+        let found = self.scalars.binary_search_by(|member| member.field.stored_name().as_bytes().cmp(key));
+        let member = found.ok().map(|position| &self.scalars[position]);
+        seen.extend(member.map(|member| member.position));
+        Ok(member)
+    }
+
+    /// As [`decode_raw`](Self::decode_raw), for a blob record.
+    #[inline]
+    pub fn decode_blob<'a>(
+        &'a self,
+        mut record: &'a [u8],
+        mut found: impl FnMut(usize, Cell<'a>),
+    ) -> Result<(), Malformed> {
+        for member in &self.blobs {
+            let length = match self.blobs.len() {
+                1 => Some(record.len()),
+                _ => record
+                    .split_off(..PREFIX)
+                    .and_then(|bytes| u64::from_be_bytes(*bytes.first_chunk()?).try_into().ok()),
+            };
+            let payload = length.and_then(|length| record.split_off(..length));
+            let payload = payload.ok_or_else(|| member.blame("it is longer than its record".into()))?;
+            let cell = match member.field.kind() {
+                FieldType::Array(dtype, shape) => Cell::Array(
+                    StoredArray::parse(payload, (*dtype, shape), self.version).map_err(|why| member.blame(why))?,
+                ),
+                _ => Cell::Bytes(payload),
+            };
+            found(member.position, cell);
+        }
+        if record.is_empty() || self.blobs.is_empty() { Ok(()) } else { Err("bytes follow its last field".into()) }
+    }
+}
+
+const NO_MAP: &str = "its numbers and strings cannot be decoded";
+
+impl Member {
+    fn blame(&self, reason: String) -> Malformed {
+        format!("field {:?}: {reason}", self.field.name())
+    }
+}
+
+/// Appends what `write` writes, after its length.
+#[inline]
+fn with_length<E>(
+    out: &mut Vec<u8>,
+    encode: fn(u64) -> [u8; PREFIX],
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+) -> Result<(), E> {
+    let start = out.len();
+    out.extend_from_slice(&[0; PREFIX]);
+    write(out)?;
+    let length = encode((out.len() - start - PREFIX) as u64);
+    out[start..start + PREFIX].copy_from_slice(&length);
+    Ok(())
+}
+
+/// Whether a record's prefix gives its length.
+#[inline]
+pub(crate) fn prefix_matches(record: &[u8]) -> bool {
+    record.split_first_chunk().is_some_and(|(prefix, body)| u64::from_le_bytes(*prefix) == body.len() as u64)
+}
+
+fn mismatch(kind: &FieldType, value: &Value<'_>) -> String {
+    let given = match value {
+        Value::Bool(value) => format!("the truth value {value}"),
+        Value::Int(value) => format!("the number {value}"),
+        Value::Float(value) => format!("the number {value:?}"),
+        Value::Str(_) => "a string".into(),
+        Value::Bytes(_) => "bytes".into(),
+        Value::Array(array) => format!("a {} array of shape {:?}", array.dtype(), array.shape()),
+    };
+    format!("the field holds {kind}, but the value is {given}; convert the value, or change the schema")
+}

@@ -1,0 +1,255 @@
+//! Writes SQLite's file format directly, for tables whose rows come in key order.
+//!
+//! This is many times faster than `INSERT`, needs no file of its own (so the bytes can be encrypted or uploaded
+//! as they come), and holds no descriptor. The format is described at <https://sqlite.org/fileformat2.html>.
+
+pub(super) const PAGE: usize = 8192;
+/// SQLite keeps the page at 1 GiB for locks.
+const LOCK_PAGE: u32 = (1 << 30) / PAGE as u32 + 1;
+const FILE_HEADER: usize = 100;
+/// A payload above the first limit keeps at least the second on its leaf, and the rest on overflow pages.
+const MAX_LOCAL: usize = PAGE - 35;
+const MIN_LOCAL: usize = (PAGE - 12) * 32 / 255 - 23;
+/// A child takes at most 15 bytes: a pointer to the cell, a page number and a key.
+const MAX_CHILDREN: usize = (PAGE - 12) / 15;
+
+#[inline]
+fn push_varint(value: u64, out: &mut Vec<u8>) {
+    debug_assert!(value < 1 << 56, "the nine-byte form is never needed");
+    let mut shift = (63 - (value | 1).leading_zeros()) / 7 * 7;
+    while shift > 0 {
+        out.push((value >> shift) as u8 | 0x80);
+        shift -= 7;
+    }
+    out.push(value as u8 & 0x7f);
+}
+
+/// One row of a table, being put together.
+#[derive(Default)]
+pub(super) struct Record {
+    types: Vec<u8>,
+    values: Vec<u8>,
+}
+
+impl Record {
+    pub fn null(&mut self) {
+        self.types.push(0);
+    }
+
+    #[inline]
+    pub fn integer(&mut self, value: i64) {
+        let bytes = (72 - (value ^ (value >> 63)).leading_zeros() as usize) / 8;
+        let (serial_type, width) = match (value, bytes) {
+            (0 | 1, _) => (8 + value as u8, 0),
+            (_, ..=4) => (bytes as u8, bytes),
+            (_, ..=6) => (5, 6),
+            _ => (6, 8),
+        };
+        self.types.push(serial_type);
+        let end = self.values.len() + width;
+        self.values.extend_from_slice(&value.wrapping_shl(64 - 8 * width as u32).to_be_bytes());
+        self.values.truncate(end);
+    }
+
+    pub fn real(&mut self, value: f64) {
+        self.types.push(7);
+        self.values.extend_from_slice(&value.to_be_bytes());
+    }
+
+    pub fn text(&mut self, text: &str) {
+        push_varint(text.len() as u64 * 2 + 13, &mut self.types);
+        self.values.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// The pages of one database. Page 1 comes last, from [`Table::finish_as_catalogue`].
+pub(super) struct Pages {
+    count: u32,
+    /// Finished pages that follow those already taken.
+    ready: Vec<u8>,
+}
+
+impl Pages {
+    pub fn new() -> Self {
+        Self { count: 1, ready: Vec::new() }
+    }
+
+    /// The pages finished since the last call, and their position in the file.
+    pub fn take(&mut self) -> (u64, Vec<u8>) {
+        (self.size() - self.ready.len() as u64, std::mem::take(&mut self.ready))
+    }
+
+    pub fn size(&self) -> u64 {
+        u64::from(self.count) * PAGE as u64
+    }
+
+    fn after(number: u32) -> u32 {
+        if number + 1 == LOCK_PAGE { number + 2 } else { number + 1 }
+    }
+
+    fn add(&mut self) -> (u32, &mut [u8]) {
+        let number = Self::after(self.count);
+        let end = self.ready.len() + (number - self.count) as usize * PAGE;
+        self.ready.resize(end, 0);
+        self.count = number;
+        (number, &mut self.ready[end - PAGE..])
+    }
+
+    fn add_node(&mut self, node: &Node) -> u32 {
+        let (number, page) = self.add();
+        node.write(page, 0);
+        number
+    }
+
+    /// Writes a chain of overflow pages and returns the first.
+    fn add_overflow(&mut self, bytes: &[u8]) -> u32 {
+        let first = Self::after(self.count);
+        let mut parts = bytes.chunks(PAGE - 4).peekable();
+        while let Some(part) = parts.next() {
+            let (number, page) = self.add();
+            page[..4].copy_from_slice(&parts.peek().map_or(0, |_| Self::after(number)).to_be_bytes());
+            page[4..4 + part.len()].copy_from_slice(part);
+        }
+        first
+    }
+}
+
+/// A page of the tree: a leaf, or an interior page if it has a last child.
+#[derive(Default)]
+struct Node {
+    cells: Vec<u8>,
+    starts: Vec<u16>,
+    last_child: Option<u32>,
+}
+
+impl Node {
+    /// `children` are page numbers with their largest keys.
+    fn interior(children: &[(u32, u32)]) -> Self {
+        let mut node = Self { last_child: children.last().map(|child| child.0), ..Self::default() };
+        for (page, key) in &children[..children.len() - 1] {
+            node.starts.push(node.cells.len() as u16);
+            node.cells.extend_from_slice(&page.to_be_bytes());
+            push_varint((*key).into(), &mut node.cells);
+        }
+        node
+    }
+
+    fn head(&self) -> usize {
+        if self.last_child.is_some() { 12 } else { 8 }
+    }
+
+    fn size(&self) -> usize {
+        self.head() + 2 * self.starts.len() + self.cells.len()
+    }
+
+    fn write(&self, page: &mut [u8], at: usize) {
+        let content = PAGE - self.cells.len();
+        page[content..].copy_from_slice(&self.cells);
+        page[at] = if self.last_child.is_some() { 5 } else { 13 };
+        page[at + 3..at + 5].copy_from_slice(&(self.starts.len() as u16).to_be_bytes());
+        page[at + 5..at + 7].copy_from_slice(&(content as u16).to_be_bytes());
+        if let Some(child) = self.last_child {
+            page[at + 8..at + 12].copy_from_slice(&child.to_be_bytes());
+        }
+        for (pointer, start) in page[at + self.head()..].chunks_exact_mut(2).zip(&self.starts) {
+            pointer.copy_from_slice(&(content as u16 + start).to_be_bytes());
+        }
+    }
+}
+
+/// A table being filled in the order of its keys.
+#[derive(Default)]
+pub(super) struct Table {
+    leaf: Node,
+    last_key: u32,
+    full_leaves: Vec<(u32, u32)>,
+    cell: Vec<u8>,
+}
+
+impl Table {
+    /// Adds a row and empties `record`.
+    pub fn push(&mut self, key: u32, record: &mut Record, pages: &mut Pages) {
+        let cell = &mut self.cell;
+        // The length of the type list counts itself. It takes two bytes at most, for 2,000 columns.
+        let types = record.types.len() + if record.types.len() < 127 { 1 } else { 2 };
+        let payload = types + record.values.len();
+        cell.clear();
+        push_varint(payload as u64, cell);
+        push_varint(key.into(), cell);
+        let payload_start = cell.len();
+        push_varint(types as u64, cell);
+        cell.append(&mut record.types);
+        cell.append(&mut record.values);
+        if payload > MAX_LOCAL {
+            let filling = MIN_LOCAL + (payload - MIN_LOCAL) % (PAGE - 4);
+            let local_end = payload_start + if filling <= MAX_LOCAL { filling } else { MIN_LOCAL };
+            let overflow = pages.add_overflow(&cell[local_end..]);
+            cell.truncate(local_end);
+            cell.extend_from_slice(&overflow.to_be_bytes());
+        }
+        if self.leaf.size() + 2 + cell.len() > PAGE {
+            self.full_leaves.push((pages.add_node(&self.leaf), self.last_key));
+            self.leaf.cells.clear();
+            self.leaf.starts.clear();
+        }
+        self.leaf.starts.push(self.leaf.cells.len() as u16);
+        self.leaf.cells.extend_from_slice(cell);
+        self.last_key = key;
+    }
+
+    fn into_root(self, pages: &mut Pages) -> Node {
+        let mut level = self.full_leaves;
+        if level.is_empty() {
+            return self.leaf;
+        }
+        level.push((pages.add_node(&self.leaf), self.last_key));
+        while level.len() > MAX_CHILDREN {
+            // Even shares, because an interior page needs two children.
+            let (count, parents) = (level.len(), level.len().div_ceil(MAX_CHILDREN));
+            let shares = (0..parents).map(|parent| &level[parent * count / parents..(parent + 1) * count / parents]);
+            level = shares.map(|share| (pages.add_node(&Node::interior(share)), share[share.len() - 1].1)).collect();
+        }
+        Node::interior(&level)
+    }
+
+    /// Writes what is left and returns the number of the root page.
+    pub fn finish(self, pages: &mut Pages) -> u32 {
+        let root = self.into_root(pages);
+        pages.add_node(&root)
+    }
+
+    /// Finishes the table of tables, and returns page 1: the file's header and that table's root.
+    pub fn finish_as_catalogue(self, pages: &mut Pages) -> Vec<u8> {
+        let mut root = self.into_root(pages);
+        if FILE_HEADER + root.size() > PAGE {
+            // Page 1 alone may have a single child, for this very case.
+            root = Node::interior(&[(pages.add_node(&root), 0)]);
+        }
+        let mut page = vec![0; PAGE];
+        root.write(&mut page, FILE_HEADER);
+        page[..16].copy_from_slice(b"SQLite format 3\0");
+        page[16..18].copy_from_slice(&(PAGE as u16).to_be_bytes());
+        // Rollback journal, no reserved bytes, and the three fixed payload fractions.
+        page[18..24].copy_from_slice(&[1, 1, 0, 64, 32, 32]);
+        // Change counter, size in pages, schema cookie, schema format, UTF-8, the counter again, a library version.
+        for (at, value) in [(24, 1), (28, pages.count), (40, 1), (44, 4), (56, 1), (92, 1), (96, 3_008_000)] {
+            page[at..at + 4].copy_from_slice(&value.to_be_bytes());
+        }
+        page
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overflow_chain_steps_over_the_lock_page() {
+        let mut pages = Pages { count: LOCK_PAGE - 2, ready: Vec::new() };
+        assert_eq!(pages.add_overflow(&[7; PAGE]), LOCK_PAGE - 1);
+        let (position, bytes) = pages.take();
+        assert_eq!((position, bytes.len()), ((1 << 30) - PAGE as u64, 3 * PAGE));
+        assert_eq!(bytes[..4], (LOCK_PAGE + 1).to_be_bytes());
+        assert_eq!(bytes[PAGE..2 * PAGE], [0; PAGE]);
+    }
+}

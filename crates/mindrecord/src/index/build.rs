@@ -1,0 +1,96 @@
+//! Makes the index of one shard, as its rows go by.
+
+use std::fmt::Write;
+use std::io;
+
+use super::btree::{Pages, Record, Table};
+use super::{PLACE_COLUMNS, indexed_text, place_values};
+use crate::format::Cell;
+use crate::format::page::Place;
+use crate::storage::Output;
+use crate::{FieldType, Schema};
+
+pub(crate) struct IndexBuilder {
+    output: Box<dyn Output>,
+    definition: String,
+    pages: Pages,
+    table: Table,
+    record: Record,
+}
+
+impl IndexBuilder {
+    pub fn new(schema: &Schema, output: Box<dyn Output>) -> Self {
+        // As the table's own key, ROW_ID needs no second tree.
+        let mut definition = "CREATE TABLE INDEXES(ROW_ID INTEGER PRIMARY KEY".to_owned();
+        for column in &PLACE_COLUMNS[1..] {
+            let _ = write!(definition, ", {column} INT NOT NULL");
+        }
+        for (number, field) in schema.index().enumerate() {
+            let column_type = match field.kind() {
+                FieldType::Number(dtype) if dtype.is_float() => "REAL",
+                FieldType::Number(_) => "INTEGER",
+                _ => "TEXT",
+            };
+            let _ = write!(definition, ", INC_{number} INT, {}_0 {column_type}", field.stored_name());
+        }
+        definition.push(')');
+        Self { output, definition, pages: Pages::new(), table: Table::default(), record: Record::default() }
+    }
+
+    /// Adds the next row, with the values of its index fields.
+    #[inline]
+    pub fn push<'a>(&mut self, place: &Place, values: impl Iterator<Item = Cell<'a>>) {
+        let record = &mut self.record;
+        record.null();
+        place_values(place)[1..].iter().for_each(|&value| record.integer(value.into()));
+        for value in values {
+            record.integer(0);
+            match value {
+                Cell::Bool(value) => record.integer(value.into()),
+                Cell::Int(value) => record.integer(value),
+                Cell::Float(value) if !value.is_nan() => record.real(value),
+                Cell::Str(text) => record.text(indexed_text(text)),
+                _ => record.null(),
+            }
+        }
+        self.table.push(place.row, record, &mut self.pages);
+    }
+
+    /// Writes the pages that are full.
+    pub fn flush(&mut self) -> io::Result<()> {
+        write_ready(&mut self.pages, self.output.as_mut())
+    }
+
+    /// Completes the file, for the data file of this name.
+    pub fn finish(self, shard_name: &str) -> io::Result<()> {
+        let Self { mut output, definition, mut pages, table, mut record } = self;
+        let mut names = Table::default();
+        record.text(shard_name);
+        names.push(1, &mut record, &mut pages);
+
+        let mut catalogue = Table::default();
+        let tables = [
+            ("INDEXES", table, definition.as_str()),
+            ("SHARD_NAME", names, "CREATE TABLE SHARD_NAME(NAME TEXT NOT NULL)"),
+        ];
+        for (key, (name, table, definition)) in (1..).zip(tables) {
+            ["table", name, name].into_iter().for_each(|text| record.text(text));
+            record.integer(table.finish(&mut pages).into());
+            record.text(definition);
+            catalogue.push(key, &mut record, &mut pages);
+        }
+        let first_page = catalogue.finish_as_catalogue(&mut pages);
+        write_ready(&mut pages, output.as_mut())?;
+        output.write_at(0, &first_page)?;
+        output.finish(pages.size())
+    }
+}
+
+fn write_ready(pages: &mut Pages, output: &mut dyn Output) -> io::Result<()> {
+    let (position, bytes) = pages.take();
+    if !bytes.is_empty() {
+        output.write_at(position, &bytes)?;
+        output.settle(position..position + bytes.len() as u64)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,399 @@
+//! Reading: paths become shards, row numbers become places, places become records.
+
+mod cache;
+pub(crate) mod discover;
+mod fetch;
+mod offsets;
+mod records;
+mod scan;
+mod shard;
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use discover::Discovery;
+use fetch::{Run, Want};
+pub use records::Records;
+pub use scan::{Rows, Scan};
+pub use shard::Shard;
+
+use crate::filter::Filter;
+use crate::storage::Medium;
+use crate::{Cell, Encryption, Error, Field, Result, Row, Schema};
+
+/// A chunk of a scan stays within the processor's second-level cache. Over a network, requests should be few.
+const CHUNK_BYTES: u64 = 512 << 10;
+const REMOTE_CHUNK_BYTES: u64 = 8 << 20;
+const FINGERPRINT_ROWS: u64 = 16;
+
+/// How a dataset is opened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The key, for an encrypted dataset.
+    pub encryption: Option<Encryption>,
+    /// Opens a file that is cut short, and lets a filter pass the rows that it cannot read.
+    /// Reading a damaged row is an error all the same, for the caller to skip.
+    pub allow_damage: bool,
+    /// Checks the hash trailer of MindSpore 2.3 and 2.4, which reads the whole file. On by default.
+    pub check_hash: bool,
+    /// Takes even a header that does not match its checksum.
+    pub(crate) salvaging: bool,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { encryption: None, allow_damage: false, check_hash: true, salvaging: false }
+    }
+}
+
+/// An open dataset: a sequence of rows, to be read in any order and from any thread.
+///
+/// Opening reads only headers. Checksums are verified on every read. Clones are cheap and share the files.
+#[derive(Clone)]
+pub struct Reader {
+    files: Arc<Files>,
+    view: Arc<View>,
+}
+
+struct Files {
+    shards: Vec<Shard>,
+    /// The number of each shard's first row, then the total.
+    starts: Vec<u64>,
+    warnings: Vec<String>,
+    allow_damage: bool,
+}
+
+/// The columns and rows that are seen.
+#[derive(Clone)]
+struct View {
+    schema: Arc<Schema>,
+    /// For each stored field, its position in `schema`.
+    positions: Vec<Option<usize>>,
+    want: Want,
+    rows: Option<Arc<Vec<u64>>>,
+}
+
+impl Reader {
+    /// Opens the whole shard set that a file belongs to, or every dataset in a folder, or all the files that
+    /// match a pattern such as `data/train*`. The name that a set was written under works too.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, &ReadOptions::default())
+    }
+
+    /// As [`open`](Self::open), with options.
+    pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        Self::discover(options, |discovery| discovery.expand(path.as_ref(), true))
+    }
+
+    /// Opens exactly these files, in this order. They need the same fields, and nothing else in common.
+    pub fn open_files(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
+        Self::discover(options, |discovery| {
+            let mut shards = Vec::new();
+            for path in paths {
+                crate::check_interrupt()?;
+                shards.extend(discovery.expand(path.as_ref(), false)?);
+            }
+            Ok(shards)
+        })
+    }
+
+    pub(crate) fn discover(
+        options: &ReadOptions,
+        find: impl Fn(&mut Discovery<'_>) -> Result<Vec<Shard>>,
+    ) -> Result<Self> {
+        let attempt = || {
+            let mut discovery = Discovery { options, warnings: Vec::new() };
+            let shards = find(&mut discovery)?;
+            discover::check_unmixed(&shards)?;
+            Self::from_shards(shards, discovery.warnings, options.allow_damage)
+        };
+        // A commit between two of our reads looks like damage or a mix. It is over by the next try.
+        let in_flux = |outcome: &Result<Self>| {
+            options.encryption.is_none() && matches!(outcome, Err(Error::Damaged { .. } | Error::Unusable { .. }))
+        };
+        (0..2).fold(attempt(), |outcome, _| if in_flux(&outcome) { attempt() } else { outcome })
+    }
+
+    pub(crate) fn from_shards(shards: Vec<Shard>, mut warnings: Vec<String>, allow_damage: bool) -> Result<Self> {
+        let first = shards.first().ok_or_else(|| Error::Usage("the list of files is empty".into()))?;
+        let schema = first.header.schema.clone();
+        let outline = |shard: &Shard| -> Vec<String> {
+            shard.schema().fields().iter().map(|field| format!("{}: {}", field.name(), field.kind())).collect()
+        };
+        let mut starts = vec![0];
+        for shard in &shards {
+            if shard.schema().fields() != schema.fields() {
+                let (found, expected, other) = (outline(shard), outline(first), first.path());
+                if found != expected {
+                    let reason = format!(
+                        "its fields are {found:?}, but those of {} are {expected:?}; open the two apart",
+                        other.display()
+                    );
+                    return Err(Error::Unusable { path: shard.path(), reason });
+                } else if !shard
+                    .schema()
+                    .fields()
+                    .iter()
+                    .map(Field::classes)
+                    .eq(schema.fields().iter().map(Field::classes))
+                {
+                    warnings.push(format!(
+                        "{} and {} give their labels different class names",
+                        other.display(),
+                        shard.path().display()
+                    ));
+                }
+            }
+            starts.push(starts[starts.len() - 1] + shard.rows());
+        }
+        let positions = (0..schema.fields().len()).map(Some).collect();
+        let view = Arc::new(View { want: Want::of(&schema), schema, positions, rows: None });
+        let reader = Self { files: Arc::new(Files { shards, starts, warnings, allow_damage }), view };
+        if !allow_damage {
+            reader.check_lengths()?;
+        }
+        Ok(reader)
+    }
+
+    /// Fails at once, and not hours into a run, if a file is cut short. The error names the first row that is lost.
+    fn check_lengths(&self) -> Result<()> {
+        for (shard, start) in self.shards().iter().zip(&self.files.starts) {
+            if let Some(group) = shard.groups.iter().find(|group| shard.is_cut_short(group)) {
+                let first = start + u64::from(group.first_row);
+                let mut scan = self.scan_range(first..first + u64::from(group.rows));
+                while scan.next_chunk().transpose()?.is_some() {}
+                return Err(shard.damaged(group.first_row, shard::CUT_SHORT));
+            }
+        }
+        Ok(())
+    }
+
+    /// The fields that this reader gives.
+    pub fn schema(&self) -> &Schema {
+        &self.view.schema
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> u64 {
+        self.view.rows.as_ref().map_or(self.files.starts[self.shards().len()], |rows| rows.len() as u64)
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The data files, in the order of their rows.
+    pub fn shards(&self) -> &[Shard] {
+        &self.files.shards
+    }
+
+    /// How many of this reader's rows each shard has.
+    pub fn rows_per_shard(&self) -> Vec<u64> {
+        let before =
+            |start: u64| self.view.rows.as_ref().map_or(start, |rows| rows.partition_point(|&row| row < start) as u64);
+        self.files.starts.windows(2).map(|pair| before(pair[1]) - before(pair[0])).collect()
+    }
+
+    /// What seemed wrong on opening, though it was no error. Show these to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.files.warnings
+    }
+
+    /// Whether the files are in an object store.
+    pub fn is_remote(&self) -> bool {
+        self.shards().iter().any(|shard| shard.input.medium() == Medium::Network)
+    }
+
+    /// A reader of just these fields. If all are numbers and strings, no blob is read.
+    pub fn select<S: AsRef<str>>(&self, names: &[S]) -> Result<Self> {
+        let schema = self.schema().select(names)?;
+        let positions = self.shards()[0].schema().fields().iter().map(|field| schema.position(field.name())).collect();
+        let mut want = Want::of(&schema);
+        // A row that a filter could not read has to fail again when it is fetched.
+        want.raw |= self.files.allow_damage && self.view.rows.is_some();
+        Ok(self.with_view(View { schema: Arc::new(schema), positions, want, rows: self.view.rows.clone() }))
+    }
+
+    /// A reader of just the rows that meet a condition, such as `label in (1, 4) and id >= 50`.
+    ///
+    /// A condition compares numbers and strings with `== != < <= > >=` and `in`, and joins them with `and`, `or`
+    /// and `not`. Names that are not plain words go in backquotes. Filtering reads the scalars of every row, and no
+    /// blob. Filter first and [`select`](Self::select) afterwards, if the condition needs other fields.
+    pub fn filter(&self, condition: &str) -> Result<Self> {
+        let filter = Filter::parse(condition, self.schema())?;
+        let scalars = self.select(filter.fields())?;
+        let (mut scan, mut rows, mut next) = (scalars.scan(), Vec::new(), 0);
+        let doubtful = |error| {
+            if self.files.allow_damage && matches!(error, Error::Damaged { .. }) { Ok(true) } else { Err(error) }
+        };
+        while let Some(chunk) = scan.next_chunk() {
+            let mut keep = |verdict: Result<bool>| {
+                rows.extend(verdict.or_else(doubtful)?.then(|| self.stored_row(next)));
+                next += 1;
+                Ok(())
+            };
+            match chunk {
+                Err(error) => keep(Err(error))?,
+                Ok(records) => {
+                    let mut cells = vec![Cell::Bool(false); filter.fields().len()];
+                    for row in 0..records.len() {
+                        keep(
+                            records
+                                .decode(row, |position, cell| cells[position] = cell)
+                                .map(|()| filter.matches(&cells)),
+                        )?;
+                    }
+                }
+            }
+        }
+        let want = Want { raw: self.view.want.raw || self.files.allow_damage, ..self.view.want };
+        Ok(self.with_view(View { rows: Some(Arc::new(rows)), want, ..View::clone(&self.view) }))
+    }
+
+    /// A reader that fetches raw records and the places of blob records, and with `blobs` those too, whatever the schema.
+    pub(crate) fn verbatim(&self, blobs: bool) -> Self {
+        self.with_view(View { want: Want { raw: true, blob: blobs, blob_place: true }, ..View::clone(&self.view) })
+    }
+
+    fn with_view(&self, view: View) -> Self {
+        Self { files: self.files.clone(), view: Arc::new(view) }
+    }
+
+    /// One row.
+    pub fn get(&self, row: u64) -> Result<Row> {
+        let mut records = Records::default();
+        self.fetch(&[row], &mut records)?;
+        records.row(0)
+    }
+
+    /// Every row, in order.
+    pub fn rows(&self) -> Rows {
+        Rows { scan: self.scan(), in_chunk: 0..0 }
+    }
+
+    /// Every row in order, in chunks and without copies.
+    pub fn scan(&self) -> Scan {
+        self.scan_range(0..self.len())
+    }
+
+    /// As [`scan`](Self::scan), for those of these rows that exist.
+    pub fn scan_range(&self, rows: Range<u64>) -> Scan {
+        Scan::new(self.clone(), rows.start..rows.end.min(self.len()))
+    }
+
+    /// Reads any rows into `records`. Neighbours are read together, and waits for the disk or network overlap.
+    pub fn fetch(&self, rows: &[u64], records: &mut Records) -> Result<()> {
+        if let Some(row) = rows.iter().find(|&&row| row >= self.len()) {
+            return Err(Error::Usage(format!("there is no row {row}: the dataset has {} rows", self.len())));
+        }
+        self.fetch_existing(rows.iter().copied(), records)
+    }
+
+    fn fetch_existing(&self, rows: impl Iterator<Item = u64> + Clone, records: &mut Records) -> Result<()> {
+        records.reader = Some(self.clone());
+        let runs = self.runs(rows.clone());
+        let mut outcome = fetch::fetch(&runs, self.view.want, records);
+        if let Err(Error::Damaged { .. }) = outcome {
+            // One by one, the error names the right row, and a wrong index comes to light.
+            let singly = rows.into_iter().try_for_each(|row| {
+                let run = self.runs([row].into_iter());
+                fetch::fetch(&run, self.view.want, records).or_else(|error| {
+                    match run[0].shard.distrust_index(run[0].group_number) {
+                        Ok(true) => fetch::fetch(&run, self.view.want, records),
+                        _ => Err(error),
+                    }
+                })
+            });
+            outcome = singly.and_then(|()| fetch::fetch(&runs, self.view.want, records));
+        }
+        outcome.inspect_err(|_| records.clear())
+    }
+
+    #[inline]
+    fn stored_row(&self, row: u64) -> u64 {
+        self.view.rows.as_ref().map_or(row, |rows| rows[row as usize])
+    }
+
+    /// The file that holds a row, and the row's number within it. `row` must be below [`len`](Self::len).
+    pub fn locate(&self, row: u64) -> (&Shard, u64) {
+        let stored = self.stored_row(row);
+        let run = self.run_at(stored);
+        (run.shard, stored - self.files.starts[run.shard_number])
+    }
+
+    #[inline]
+    fn run_at(&self, stored: u64) -> Run<'_> {
+        let shard_number = self.files.starts.partition_point(|&start| start <= stored) - 1;
+        let (shard, row) = (&self.shards()[shard_number], (stored - self.files.starts[shard_number]) as u32);
+        let group_number = shard.groups.partition_point(|group| group.first_row <= row) - 1;
+        let in_group = row - shard.groups[group_number].first_row;
+        Run { shard, shard_number, group_number, rows: in_group..in_group + 1 }
+    }
+
+    fn runs(&self, rows: impl Iterator<Item = u64>) -> Vec<Run<'_>> {
+        let (mut runs, mut next) = (Vec::<Run<'_>>::with_capacity(rows.size_hint().0), 0);
+        for stored in rows.map(|row| self.stored_row(row)) {
+            match runs.last_mut() {
+                Some(run) if stored == next && run.rows.end < run.shard.groups[run.group_number].rows => {
+                    run.rows.end += 1
+                }
+                _ => runs.push(self.run_at(stored)),
+            }
+            next = stored + 1;
+        }
+        runs
+    }
+
+    /// The first of `rows` that make a chunk of a scan.
+    fn chunk(&self, rows: Range<u64>) -> Range<u64> {
+        let run = self.run_at(self.stored_row(rows.start));
+        let (group, want) = (&run.shard.groups[run.group_number], self.view.want);
+        let bytes = u64::from(want.raw) * u64::from(group.raw_end - group.raw_start)
+            + u64::from(want.blob) * u64::from(group.blob_end);
+        let budget = if run.shard.input.medium() == Medium::Network { REMOTE_CHUNK_BYTES } else { CHUNK_BYTES };
+        let count = budget / (bytes / u64::from(group.rows) + size_of::<records::Entry>() as u64);
+        rows.start..rows.end.min(rows.start + count.clamp(1, (group.rows - run.rows.start).into()))
+    }
+
+    /// The rows of the shard at this position, for a reader without a filter.
+    pub(crate) fn shard_rows(&self, shard: usize) -> Range<u64> {
+        self.files.starts[shard]..self.files.starts[shard + 1]
+    }
+
+    /// A text that is the same for the same rows in the same shards, wherever they lie and whatever they are called.
+    /// Files that MindSpore wrote carry no digest, so they are judged by their sizes and a few of their rows.
+    pub fn fingerprint(&self) -> String {
+        let mut words = self.rows_per_shard();
+        words.extend(self.view.rows.as_ref().map(|rows| crc_fast::crc64_nvme(bytemuck::cast_slice(rows))));
+        for shard in self.shards() {
+            words.extend([shard.data_size(), shard.header.seal.as_ref().map_or(0, |seal| seal.digest.into())]);
+        }
+        if self.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
+            let (mut records, verbatim) = (Records::default(), self.verbatim(true));
+            for row in (0..self.len()).rev().step_by(self.len().div_ceil(FINGERPRINT_ROWS).max(1) as usize) {
+                if verbatim.fetch(&[row], &mut records).is_ok() {
+                    words.extend([records.raw(0), records.blob(0)].map(crc_fast::crc64_nvme));
+                }
+            }
+        }
+        format!("{:016x}", crc_fast::crc64_nvme(bytemuck::cast_slice(&words)))
+    }
+}
+
+impl Want {
+    fn of(schema: &Schema) -> Self {
+        let blob = schema.fields().iter().any(|field| !field.kind().is_scalar());
+        Self { raw: schema.fields().iter().any(|field| field.kind().is_scalar()), blob, blob_place: blob }
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, shards) = (self.shards()[0].path(), self.shards().len());
+        f.debug_struct("Reader").field("path", &path).field("shards", &shards).field("rows", &self.len()).finish()
+    }
+}

@@ -1,0 +1,162 @@
+//! Reading in order, with the next rows fetched on another thread meanwhile.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use super::{Reader, Records};
+use crate::{Result, Row, check_interrupt};
+
+/// Chunks that are fetched ahead of the one in use.
+const AHEAD: usize = 2;
+
+/// A reader's rows in order, a chunk at a time. Made by [`Reader::scan`].
+pub struct Scan {
+    reader: Reader,
+    /// The rows not yet handed out.
+    rest: Range<u64>,
+    current: Records,
+    helper: Option<Helper>,
+    /// After a failure, rows up to here are fetched singly, so that every intact one is still delivered.
+    singly_until: u64,
+}
+
+type Fetched = (Range<u64>, Records, Result<()>);
+
+struct Helper {
+    requests: Option<Sender<(Range<u64>, Records)>>,
+    /// The mutex only makes a scan `Sync`.
+    answers: Mutex<Receiver<Fetched>>,
+    requested_until: u64,
+    thread: Option<JoinHandle<()>>,
+    process: u32,
+}
+
+impl Scan {
+    pub(super) fn new(reader: Reader, rest: Range<u64>) -> Self {
+        Self { reader, rest, current: Records::default(), helper: None, singly_until: 0 }
+    }
+
+    /// The next chunk, or `None` at the end. An error stands for one row, and the scan can go on after it.
+    pub fn next_chunk(&mut self) -> Option<Result<&Records>> {
+        if self.rest.is_empty() {
+            self.stop_helper();
+            self.current.clear();
+            return None;
+        }
+        if let Err(error) = check_interrupt() {
+            return Some(Err(error));
+        }
+        let start = self.rest.start;
+        if start >= self.singly_until {
+            let (rows, outcome) = self.fetch_chunk();
+            if outcome.is_ok() {
+                self.rest.start = rows.end;
+                return Some(Ok(&self.current));
+            }
+            self.singly_until = rows.end;
+        }
+        self.rest.start += 1;
+        Some(self.reader.fetch(&[start], &mut self.current).map(|()| &self.current))
+    }
+
+    /// The chunk that [`next_chunk`](Self::next_chunk) last gave.
+    pub fn current(&self) -> &Records {
+        &self.current
+    }
+
+    /// The number of the first row that has not been handed out.
+    pub fn position(&self) -> u64 {
+        self.rest.start
+    }
+
+    fn fetch_chunk(&mut self) -> (Range<u64>, Result<()>) {
+        if self.helper.as_ref().is_some_and(|helper| helper.process != std::process::id()) {
+            self.stop_helper();
+        }
+        if let Some(helper) = &mut self.helper {
+            helper.request(&self.reader, self.rest.end, std::mem::take(&mut self.current));
+            if let Some((rows, records, outcome)) =
+                helper.answers.get_mut().ok().and_then(|answers| answers.recv().ok())
+            {
+                self.current = records;
+                return (rows, outcome);
+            }
+        }
+        let rows = self.reader.chunk(self.rest.clone());
+        // Without a thread, which the system may refuse, the scan is only slower.
+        self.helper =
+            (rows.end < self.rest.end).then(|| Helper::start(&self.reader, rows.end..self.rest.end)).flatten();
+        let outcome = self.reader.fetch_existing(rows.clone(), &mut self.current);
+        (rows, outcome)
+    }
+
+    fn stop_helper(&mut self) {
+        match self.helper.take() {
+            // In a forked child the thread is gone, and its channels may be in any state.
+            Some(helper) if helper.process != std::process::id() => std::mem::forget(helper),
+            Some(mut helper) => {
+                helper.requests = None;
+                helper.thread.take().map(JoinHandle::join);
+            }
+            None => {}
+        }
+    }
+}
+
+impl Drop for Scan {
+    fn drop(&mut self) {
+        self.stop_helper();
+    }
+}
+
+impl Helper {
+    fn start(reader: &Reader, rows: Range<u64>) -> Option<Self> {
+        let ((requests, work), (results, answers)) = (channel::<(Range<u64>, Records)>(), channel());
+        let own = reader.clone();
+        let serve = move || {
+            for (rows, mut records) in work {
+                let outcome = own.fetch_existing(rows.clone(), &mut records);
+                let _ = results.send((rows, records, outcome));
+            }
+        };
+        let mut helper = Self {
+            requests: Some(requests),
+            answers: Mutex::new(answers),
+            requested_until: rows.start,
+            thread: Some(std::thread::Builder::new().name("mindrecord-scan".into()).spawn(serve).ok()?),
+            process: std::process::id(),
+        };
+        (0..AHEAD).for_each(|_| helper.request(reader, rows.end, Records::default()));
+        Some(helper)
+    }
+
+    fn request(&mut self, reader: &Reader, end: u64, records: Records) {
+        if let Some(requests) = self.requests.as_ref().filter(|_| self.requested_until < end) {
+            let rows = reader.chunk(self.requested_until..end);
+            self.requested_until = rows.end;
+            let _ = requests.send((rows, records));
+        }
+    }
+}
+
+/// A reader's rows in order. Made by [`Reader::rows`]. An error stands for one row, and more may follow it.
+pub struct Rows {
+    pub(super) scan: Scan,
+    pub(super) in_chunk: Range<usize>,
+}
+
+impl Iterator for Rows {
+    type Item = Result<Row>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.in_chunk.is_empty() {
+            match self.scan.next_chunk()? {
+                Ok(records) => self.in_chunk = 0..records.len(),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        self.in_chunk.next().map(|row| self.scan.current().row(row))
+    }
+}

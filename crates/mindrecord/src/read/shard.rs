@@ -1,0 +1,192 @@
+//! One open data file.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::ReadOptions;
+use super::cache::BlockCache;
+use super::offsets::Offsets;
+use crate::crypto::{self, Refusal, hash};
+use crate::format::header::{self, Header};
+use crate::format::page::Group;
+use crate::format::record::{Codec, PREFIX};
+use crate::storage::{Folder, Input, io_error, read_range};
+use crate::{Encryption, Error, Result, Schema, index};
+
+/// The smallest header size: one read of this much gets most headers whole.
+const FIRST_READ: u64 = 16 << 10;
+
+/// One data file of a dataset.
+pub struct Shard {
+    pub(crate) folder: Arc<dyn Folder>,
+    pub(crate) name: String,
+    pub(crate) input: Arc<dyn Input>,
+    pub(crate) header: Header,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) codec: Codec,
+    /// Whether the file is encrypted or has a hash trailer, and so cannot be changed in place.
+    pub(crate) wrapped: bool,
+    pub(super) encryption: Option<Encryption>,
+    pub(super) offsets: Offsets,
+    pub(super) cache: BlockCache,
+    stored_size: u64,
+}
+
+impl Shard {
+    /// Opens a file of `folder`. A missing one is [`Error::NotFound`].
+    pub(crate) fn open(folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions) -> Result<Self> {
+        match folder.open(name) {
+            Ok(input) => Self::from_input(folder, name, input, options),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::NotFound { path: folder.path(name) }),
+            Err(error) => Err(io_error(folder.path(name))(error)),
+        }
+    }
+
+    pub(crate) fn from_input(
+        folder: &Arc<dyn Folder>,
+        name: &str,
+        stored: Arc<dyn Input>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let path = folder.path(name);
+        let failed = |error| io_error(&path)(error);
+        let unusable = |reason: &str| Error::Unusable { path: path.clone(), reason: reason.into() };
+        let damaged = |reason: String| Error::Damaged { path: path.clone(), row: None, reason };
+
+        let stored_size = stored.len();
+        let input = unwrap(stored, options.encryption.as_ref(), &path)?;
+        let mut bytes = read_range(input.as_ref(), 0..input.len().min(FIRST_READ)).map_err(failed)?;
+        let Some(length) = header::json_length(&bytes) else {
+            return Err(unusable(if options.encryption.is_some() {
+                "it cannot be decrypted: the key is wrong, or the file is damaged"
+            } else if crypto::is_encrypted(input.as_ref(), &bytes).map_err(failed)? {
+                "it is encrypted; set its key first"
+            } else if bytes.starts_with(b"SQLite format 3") {
+                "this is an index; name the data file, which has no .db at the end"
+            } else if bytes.iter().all(|&byte| byte == 0) {
+                "it has no header: it is empty, or its writer never committed; write it again"
+            } else {
+                "this is not a MindRecord file, or its first bytes are damaged"
+            }));
+        };
+        let json_end = (PREFIX + length) as u64;
+        if json_end > input.len() {
+            return Err(damaged("the file ends inside its header".into()));
+        } else if json_end > FIRST_READ {
+            bytes.extend(read_range(input.as_ref(), FIRST_READ..json_end).map_err(failed)?);
+        }
+        let header = Header::parse(&bytes[PREFIX..json_end as usize], !options.salvaging).map_err(damaged)?;
+        let groups = header.groups().map_err(damaged)?;
+
+        let digest = match header.seal {
+            Some(_) => None,
+            None => hash::find(input.as_ref(), header.data_end().unwrap_or(json_end)).map_err(failed)?,
+        };
+        if let Some(start) = digest.filter(|_| options.check_hash && !options.salvaging)
+            && !hash::matches(input.as_ref(), start).map_err(failed)?
+        {
+            return Err(damaged("the file does not match its hash trailer".into()));
+        }
+        Ok(Self {
+            folder: folder.clone(),
+            name: name.to_owned(),
+            codec: Codec::new(&header.schema, header.version),
+            wrapped: digest.is_some() || options.encryption.is_some(),
+            encryption: options.encryption.clone(),
+            offsets: Offsets::new(groups.len()),
+            cache: BlockCache::new(input.as_ref()),
+            input,
+            header,
+            groups,
+            stored_size,
+        })
+    }
+
+    /// The path of the data file.
+    pub fn path(&self) -> PathBuf {
+        self.folder.path(&self.name)
+    }
+
+    /// The schema in this file's header.
+    pub fn schema(&self) -> &Schema {
+        &self.header.schema
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.groups.last().map_or(0, |group| u64::from(group.first_row) + u64::from(group.rows))
+    }
+
+    /// The number of rows in each row group. Reading a group needs nothing from the others.
+    pub fn row_groups(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.groups.iter().map(|group| group.rows.into())
+    }
+
+    /// How many rows have checksums: those that MindSpore did not write.
+    pub fn checksummed_rows(&self) -> u64 {
+        self.groups.iter().filter(|group| group.first_slot.is_some()).map(|group| u64::from(group.rows)).sum()
+    }
+
+    /// The length of the file, padding included.
+    pub fn file_size(&self) -> u64 {
+        self.stored_size
+    }
+
+    /// The bytes that the rows take.
+    pub fn data_size(&self) -> u64 {
+        self.header.pages.iter().map(|page| u64::from(page.used)).sum()
+    }
+
+    /// The space kept for the header.
+    pub fn header_size(&self) -> u64 {
+        self.header.header_size.into()
+    }
+
+    /// The size of a page, which limits the size of a row.
+    pub fn page_size(&self) -> u64 {
+        self.header.page_size.into()
+    }
+
+    /// The version of the format: `"2.0"` or `"3.0"`.
+    pub fn version(&self) -> &'static str {
+        if self.header.version == header::Version::Two { "2.0" } else { "3.0" }
+    }
+
+    /// The shard's position in its set.
+    pub(crate) fn position(&self) -> Option<usize> {
+        let names = &self.header.shard_names;
+        let by_name = names.iter().position(|name| *name == self.name);
+        self.header.shard_id.or(by_name).or((names.len() == 1).then_some(0)).filter(|&position| position < names.len())
+    }
+
+    /// The bytes of the index, decrypted if need be.
+    pub(crate) fn index_input(&self) -> Result<Arc<dyn Input>> {
+        let name = index::name_for(&self.name);
+        let path = self.folder.path(&name);
+        unwrap(self.folder.open(&name).map_err(io_error(&path))?, self.encryption.as_ref(), &path)
+    }
+
+    pub(crate) fn damaged(&self, row: u32, reason: impl Into<String>) -> Error {
+        Error::Damaged { path: self.path(), row: Some(row.into()), reason: reason.into() }
+    }
+
+    /// The error for a read that failed while `row` was wanted.
+    pub(super) fn unreadable(&self, row: u32, error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => self.damaged(row, CUT_SHORT),
+            _ => io_error(self.path())(error),
+        }
+    }
+}
+
+pub(super) const CUT_SHORT: &str = "the file is cut short, and ends before this row does";
+
+fn unwrap(stored: Arc<dyn Input>, encryption: Option<&Encryption>, path: &std::path::Path) -> Result<Arc<dyn Input>> {
+    match encryption.map(|encryption| crypto::decrypt(stored.as_ref(), encryption)) {
+        None => Ok(stored),
+        Some(Ok(plain)) => Ok(Arc::new(plain)),
+        Some(Err(Refusal::Unusable(reason))) => Err(Error::Unusable { path: path.into(), reason }),
+        Some(Err(Refusal::Io(error))) => Err(io_error(path)(error)),
+    }
+}

@@ -1,0 +1,131 @@
+//! The commit record. Once it is whole on the disk the commit is decided, and anyone can see or finish it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::disk::Disk;
+use super::{optional, read_range};
+use crate::index::is_index_name;
+
+const VERSION: u32 = 1;
+/// Far above the record of 1,000 shards with the longest names.
+const MAX_RECORD: u64 = 16 << 20;
+
+/// The hidden folder in which the dataset `base` is staged. It holds the lock and the record too.
+pub(super) fn staging_name(base: &str) -> String {
+    format!(".{base}.staging")
+}
+
+/// The reverse of [`staging_name`].
+pub(super) fn staged_base(name: &str) -> Option<&str> {
+    name.strip_prefix('.')?.strip_suffix(".staging")
+}
+
+/// Staged files have a prefix, so that no dataset's name can be taken for these two.
+pub(super) const LOCK: &str = "lock";
+const RECORD: &str = "commit";
+
+pub(super) fn staged_path(staging: &Path, name: &str) -> PathBuf {
+    staging.join(format!("+{name}"))
+}
+
+pub(super) fn header_path(staging: &Path, name: &str) -> PathBuf {
+    staging.join(format!("={name}"))
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    version: u32,
+    pub moves: Vec<(String, String)>,
+    /// Data files whose new header waits at its [`header_path`].
+    pub headers: Vec<String>,
+    pub removals: Vec<String>,
+}
+
+impl Record {
+    pub fn new(moves: Vec<(String, String)>, headers: Vec<String>, removals: Vec<String>) -> Self {
+        Self { version: VERSION, moves, headers, removals }
+    }
+
+    pub fn path(staging: &Path) -> PathBuf {
+        staging.join(RECORD)
+    }
+
+    /// JSON, then its CRC32C.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = serde_json::to_vec(self).expect("a record has only text keys");
+        bytes.extend(crc_fast::crc32_iscsi(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// The record in a staging folder, unless it is absent or was never written whole.
+    pub fn load(disk: &dyn Disk, staging: &Path) -> io::Result<Option<Self>> {
+        use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
+        let input = match disk.open(&Self::path(staging)) {
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => return Ok(None),
+            other => other?,
+        };
+        let bytes = read_range(input.as_ref(), 0..input.len().min(MAX_RECORD))?;
+        let whole =
+            |(json, sum): &(&[u8], &[u8; 4])| !json.is_empty() && crc_fast::crc32_iscsi(json).to_le_bytes() == **sum;
+        let Some((json, _)) = bytes.split_last_chunk().filter(whole) else { return Ok(None) };
+        match serde_json::from_slice::<Self>(json) {
+            Ok(record) if record.version == VERSION && record.names().all(is_bare_name) => Ok(Some(record)),
+            _ => Err(io::Error::other(format!(
+                "{} holds an unfinished commit that this version of mindrecord cannot read; upgrade",
+                staging.display()
+            ))),
+        }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.moves.iter().flat_map(|(staged, name)| [staged, name]).chain(&self.headers).chain(&self.removals)
+    }
+
+    /// Carries out the commit. It may be cut off at any point and run again.
+    ///
+    /// MindSpore knows nothing of the record, but reads no data file without its index. So the old indexes go
+    /// first and the new ones come last, and MindSpore sees the old rows, the new ones or an error.
+    pub fn apply(&self, disk: &dyn Disk, folder: &Path, staging: &Path, durable: bool) -> io::Result<()> {
+        let sync = || if durable { disk.sync_folder(folder) } else { Ok(()) };
+        let remove = |name: &String| optional(disk.remove(&folder.join(name))).map(drop);
+        let (indexes, data): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(_, name)| is_index_name(name));
+        let install = |(staged, name): &&(String, String)| {
+            optional(disk.rename(&staged_path(staging, staged), &folder.join(name))).map(drop)
+        };
+
+        for (staged, name) in &indexes {
+            if disk.exists(&staged_path(staging, staged))? {
+                remove(name)?;
+            }
+        }
+        self.removals.iter().filter(|name| is_index_name(name)).try_for_each(remove)?;
+        sync()?;
+
+        data.iter().try_for_each(install)?;
+        self.removals.iter().filter(|name| !is_index_name(name)).try_for_each(remove)?;
+        sync()?;
+        for name in &self.headers {
+            let header = disk.open(&header_path(staging, name))?;
+            // The user may have deleted the dataset since the commit was cut off.
+            if let Some(length) = optional(disk.open(&folder.join(name)))?.map(|input| input.len()) {
+                let mut output = disk.write(&folder.join(name), false, durable)?;
+                output.write_at(0, &read_range(header.as_ref(), 0..header.len())?)?;
+                output.finish(length.max(header.len()))?;
+            }
+        }
+
+        indexes.iter().try_for_each(install)?;
+        sync()?;
+        // The record must be gone for good before the staged headers go, or the dataset changes again.
+        optional(disk.remove(&Self::path(staging)))?;
+        if durable { disk.sync_folder(staging) } else { Ok(()) }
+    }
+}
+
+/// A record from someone else's archive must not reach outside its folder.
+fn is_bare_name(name: &String) -> bool {
+    Path::new(name).file_name().is_some_and(|file_name| file_name == name.as_str())
+}

@@ -1,0 +1,102 @@
+//! A directory, as it will be once every decided commit is carried out. Looking at it writes nothing.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk::Disk;
+use super::journal::{Record, header_path, staged_base, staged_path, staging_name};
+use super::staging::Staging;
+use super::{Folder, Input, Medium, Transaction, optional, read_range};
+use crate::{Result, names};
+
+#[derive(Clone)]
+pub(crate) struct LocalFolder {
+    pub(super) disk: Arc<dyn Disk>,
+    /// Absolute, so that a change of the working directory does no harm.
+    pub(super) root: PathBuf,
+    as_given: PathBuf,
+}
+
+impl LocalFolder {
+    pub fn new(disk: Arc<dyn Disk>, path: &Path) -> io::Result<Self> {
+        let root = std::path::absolute(if path.as_os_str().is_empty() { Path::new(".") } else { path })?;
+        Ok(Self { disk, root, as_given: path.to_owned() })
+    }
+
+    /// Opens `name` as the commit in `staging` leaves it, if there is a commit and it has a say.
+    fn open_pending(&self, staging: &Path, name: &str) -> io::Result<Option<Arc<dyn Input>>> {
+        let disk = self.disk.as_ref();
+        let Some(record) = Record::load(disk, staging)? else { return Ok(None) };
+        if record.removals.iter().any(|removed| removed == name) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        // Whatever has left the staging folder meanwhile is in its place.
+        let header = match record.headers.iter().any(|patched| patched == name) {
+            true => optional(disk.open(&header_path(staging, name)))?,
+            false => None,
+        };
+        let staged = match record.moves.iter().find(|(_, target)| target == name) {
+            Some((staged, _)) => optional(disk.open(&staged_path(staging, staged)))?,
+            None => None,
+        };
+        let Some(header) = header else { return Ok(staged) };
+        let rest = staged.map_or_else(|| disk.open(&self.root.join(name)), Ok)?;
+        Ok(Some(Arc::new(Patched { header: read_range(header.as_ref(), 0..header.len())?, rest })))
+    }
+}
+
+impl Folder for LocalFolder {
+    fn path(&self, name: &str) -> PathBuf {
+        self.as_given.join(name)
+    }
+
+    fn open(&self, name: &str) -> io::Result<Arc<dyn Input>> {
+        for base in names::possible_bases(name.strip_suffix(".db").unwrap_or(name)) {
+            if let Some(input) = self.open_pending(&self.root.join(staging_name(base)), name)? {
+                return Ok(input);
+            }
+        }
+        self.disk.open(&self.root.join(name))
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        let (folders, files): (Vec<_>, Vec<_>) = self.disk.list(&self.root)?.into_iter().partition(|entry| entry.1);
+        let mut names: BTreeSet<String> = files.into_iter().map(|(name, _)| name).collect();
+        for (staging, _) in folders.iter().filter(|(name, _)| staged_base(name).is_some()) {
+            if let Some(record) = Record::load(self.disk.as_ref(), &self.root.join(staging))? {
+                names.retain(|name| !record.removals.contains(name));
+                names.extend(record.moves.into_iter().map(|(_, name)| name));
+            }
+        }
+        Ok(names.into_iter().collect())
+    }
+
+    fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>> {
+        Ok(Box::new(Staging::begin(self, base, names, durable)?))
+    }
+}
+
+/// A data file with the header that it is about to get.
+struct Patched {
+    header: Vec<u8>,
+    rest: Arc<dyn Input>,
+}
+
+impl Input for Patched {
+    fn len(&self) -> u64 {
+        self.rest.len().max(Input::len(&self.header))
+    }
+
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let header = self.header.get(position as usize..).unwrap_or_default();
+        let (front, back) = buffer.split_at_mut(header.len().min(buffer.len()));
+        front.copy_from_slice(&header[..front.len()]);
+        if back.is_empty() { Ok(()) } else { self.rest.read_at(position + front.len() as u64, back) }
+    }
+
+    fn medium(&self) -> Medium {
+        self.rest.medium()
+    }
+}

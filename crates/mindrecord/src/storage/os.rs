@@ -1,0 +1,118 @@
+//! Everything that differs between operating systems.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::time::SystemTime;
+
+/// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Identity(u64, u64, Option<SystemTime>);
+
+pub(super) use imp::*;
+
+#[cfg(unix)]
+mod imp {
+    use std::os::unix::fs::{FileExt, MetadataExt};
+
+    use super::*;
+
+    pub fn identity(metadata: &Metadata) -> Identity {
+        Identity(metadata.dev(), metadata.ino(), metadata.created().ok())
+    }
+
+    pub fn read_at(file: &File, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        file.read_exact_at(buffer, position)
+    }
+
+    pub fn write_at(file: &File, position: u64, bytes: &[u8]) -> io::Result<()> {
+        file.write_all_at(bytes, position)
+    }
+
+    pub fn sync_folder(path: &Path) -> io::Result<()> {
+        match File::open(path)?.sync_all() {
+            // Some network and user-space file systems cannot, and keep their folders durable themselves.
+            Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+            result => result,
+        }
+    }
+
+    pub fn descriptor_limit() -> usize {
+        rustix::process::getrlimit(rustix::process::Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
+    }
+}
+
+#[cfg(windows)]
+mod imp {
+    use std::os::windows::fs::FileExt;
+
+    use super::*;
+
+    pub fn identity(metadata: &Metadata) -> Identity {
+        Identity(0, 0, metadata.created().ok())
+    }
+
+    pub fn read_at(file: &File, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+        while !buffer.is_empty() {
+            match file.seek_read(buffer, position)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                count => (position, buffer) = (position + count as u64, &mut buffer[count..]),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write_at(file: &File, mut position: u64, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match file.seek_write(bytes, position)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                count => (position, bytes) = (position + count as u64, &bytes[count..]),
+            }
+        }
+        Ok(())
+    }
+
+    /// NTFS journals its folders, and offers no way to sync one.
+    pub fn sync_folder(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Handles are not scarce here.
+    pub fn descriptor_limit() -> usize {
+        usize::MAX
+    }
+}
+
+/// Reads from the page cache alone. If the bytes are not all there, starts fetching them and returns false.
+#[cfg(target_os = "linux")]
+pub(super) fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> bool {
+    use rustix::fs::{Advice, fadvise};
+    use rustix::io::{ReadWriteFlags, preadv2};
+
+    let length = buffer.len();
+    match preadv2(file, &mut [io::IoSliceMut::new(buffer)], position, ReadWriteFlags::NOWAIT) {
+        Ok(count) if count == length => true,
+        Ok(_) | Err(rustix::io::Errno::AGAIN) => {
+            let _ = fadvise(file, position, std::num::NonZeroU64::new(length as u64), Advice::WillNeed);
+            false
+        }
+        Err(_) => false,
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> bool {
+    false
+}
+
+/// Starts writing a range to the disk without waiting, so that the final sync has little left to do.
+#[cfg(target_os = "linux")]
+pub(super) fn start_write_back(file: &File, range: Range<u64>) {
+    let (descriptor, length) = (std::os::fd::AsRawFd::as_raw_fd(file), range.end - range.start);
+    // SAFETY: the call takes no pointers, and `file` keeps the descriptor open. The final sync reports any failure.
+    unsafe { libc::sync_file_range(descriptor, range.start as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn start_write_back(_: &File, _: Range<u64>) {}

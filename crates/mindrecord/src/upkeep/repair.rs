@@ -1,0 +1,48 @@
+//! Makes a dataset whole for MindSpore again.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Locked;
+use crate::storage::{self, Folder};
+use crate::write::rewrite::rewrite;
+use crate::write::set::Adoption;
+use crate::{Encryption, Result, WriteOptions, names};
+
+/// What [`repair`] does beyond the usual.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RepairOptions {
+    /// Gives checksums to rows that have none. That rewrites the files, so it needs room for a second copy.
+    pub add_checksums: bool,
+    /// The key, for an encrypted dataset.
+    pub encryption: Option<Encryption>,
+}
+
+/// Rebuilds the indexes of the set that `path` belongs to, and enters its files' present names in their headers.
+///
+/// It takes effect whole or not at all, and returns the data files. Damaged rows need [`salvage`](crate::salvage).
+pub fn repair(path: impl AsRef<Path>, options: &RepairOptions) -> Result<Vec<PathBuf>> {
+    let (folder, name) = storage::locate(path.as_ref())?;
+    let write = WriteOptions { encryption: options.encryption.clone(), ..WriteOptions::default() };
+    repair_in(&folder, &name, options.add_checksums, &write)
+}
+
+pub(crate) fn repair_in(
+    folder: &Arc<dyn Folder>,
+    name: &str,
+    add_checksums: bool,
+    options: &WriteOptions,
+) -> Result<Vec<PathBuf>> {
+    let Locked { mut set, reader, names } = Locked::open(folder, name, options)?;
+    names.iter().try_for_each(|name| names::check_writable(name))?;
+    let files = names.iter().map(|name| folder.path(name)).collect();
+    if add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
+        return rewrite(&reader, set, names, Vec::new(), false).map(|()| files);
+    }
+    for (number, name) in names.iter().enumerate() {
+        set.adopt(&reader, number, name, Adoption::Keep)?;
+    }
+    let changes = set.finish(&names)?;
+    set.commit(changes).map(|()| files)
+}

@@ -1,0 +1,111 @@
+//! Rows that are written together or not at all.
+
+use super::Writer;
+use super::cursor::page_needed;
+use crate::{Error, Result, Value};
+
+/// Rows that are written together or not at all. Made by [`Writer::batch`]; dropping it discards them.
+#[must_use = "a batch is written by its finish"]
+pub struct Batch<'a> {
+    writer: &'a mut Writer,
+    /// The first of the writer's pending rows that are this batch's.
+    first: usize,
+    has_non_finite: Option<usize>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(writer: &'a mut Writer) -> Self {
+        Self { first: writer.pending.len(), writer, has_non_finite: None }
+    }
+
+    /// Adds a row: one value for each of the schema's fields, in their order.
+    ///
+    /// A value of another type is converted if nothing is lost. Otherwise the row is refused, and the batch is as
+    /// it was.
+    pub fn push(&mut self, values: &[Value<'_>]) -> Result<()> {
+        let Writer { pending, codec, header, .. } = &mut *self.writer;
+        let (fields, row) = (header.schema.fields(), pending.len());
+        if values.len() != fields.len() {
+            return Err(Error::Usage(format!(
+                "a row has {} values, but the schema {} fields",
+                values.len(),
+                fields.len()
+            )));
+        }
+        if let Err(refusal) = codec.encode(values, &mut pending.raw, &mut pending.blob) {
+            pending.truncate(row);
+            let name = fields[refusal.position].name().to_owned();
+            return Err(self.refusal(&name, refusal.reason));
+        }
+        pending.end_row();
+        let needed = page_needed(pending.raw(row).len(), pending.blob(row).len());
+        if needed > header.page_size.into() {
+            pending.truncate(row);
+            return Err(self.too_large(values, needed));
+        }
+        let is_non_finite = |position: &usize| match &values[*position] {
+            Value::Float(value) => !value.is_finite(),
+            _ => false,
+        };
+        self.has_non_finite = self.has_non_finite.or_else(|| header.schema.index.iter().copied().find(is_non_finite));
+        Ok(())
+    }
+
+    /// Adds a row that is encoded already and fits a page.
+    pub(super) fn push_records(&mut self, raw: &[u8], blob: &[u8]) {
+        self.writer.pending.raw.extend_from_slice(raw);
+        self.writer.pending.blob.extend_from_slice(blob);
+        self.writer.pending.end_row();
+    }
+
+    fn position(&self) -> usize {
+        self.writer.pending.len() - self.first
+    }
+
+    /// The error for a value of the next row that the caller cannot convert. It names the file, row and field.
+    pub fn refusal(&self, field: &str, reason: impl Into<String>) -> Error {
+        let (position, path) = (self.position(), self.writer.set.path.clone());
+        Error::Value {
+            path,
+            row: self.writer.rows + position as u64,
+            position,
+            field: field.into(),
+            reason: reason.into(),
+        }
+    }
+
+    #[cold]
+    fn too_large(&self, values: &[Value<'_>], needed: u64) -> Error {
+        let size = |value: &Value<'_>| match value {
+            Value::Str(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Array(array) => array.bytes().len(),
+            _ => 0,
+        };
+        let largest = self.writer.schema().fields().iter().zip(values).max_by_key(|(_, value)| size(value));
+        Error::RowTooLarge {
+            path: self.writer.set.path.clone(),
+            row: self.writer.rows + self.position() as u64,
+            field: largest.map(|(field, _)| field.name().into()).unwrap_or_default(),
+            needed: needed.next_multiple_of(4),
+            page_size: self.writer.header.page_size.into(),
+        }
+    }
+
+    /// Writes the rows. If the dataset has no room for them, the writer stays as it was and can still commit.
+    pub fn finish(mut self) -> Result<()> {
+        let rows = self.first..self.writer.pending.len();
+        self.writer.accept(rows, self.has_non_finite)?;
+        // They are the writer's now.
+        self.first = usize::MAX;
+        self.writer.flush_if_due()
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        if self.first <= self.writer.pending.len() {
+            self.writer.pending.truncate(self.first);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Rows as records, on their way to the files.
+
+use std::ops::Range;
+
+#[derive(Default)]
+pub(super) struct Encoded {
+    pub raw: Vec<u8>,
+    pub blob: Vec<u8>,
+    /// Where each row ends in the two.
+    ends: Vec<(usize, usize)>,
+}
+
+impl Encoded {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.raw.len() + self.blob.len()
+    }
+
+    /// Makes a row of what was appended since the last.
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.ends.push((self.raw.len(), self.blob.len()));
+    }
+
+    /// Keeps the first `rows` rows, and nothing after them.
+    pub fn truncate(&mut self, rows: usize) {
+        let (raw, blob) = self.start(rows);
+        self.ends.truncate(rows);
+        self.raw.truncate(raw);
+        self.blob.truncate(blob);
+    }
+
+    #[inline]
+    fn start(&self, row: usize) -> (usize, usize) {
+        row.checked_sub(1).map_or((0, 0), |before| self.ends[before])
+    }
+
+    #[inline]
+    pub fn raw(&self, row: usize) -> &[u8] {
+        &self.raw[self.start(row).0..self.ends[row].0]
+    }
+
+    #[inline]
+    pub fn blob(&self, row: usize) -> &[u8] {
+        &self.blob[self.start(row).1..self.ends[row].1]
+    }
+
+    /// The raw records and the blob records of several rows.
+    pub fn records(&self, rows: &Range<usize>) -> (&[u8], &[u8]) {
+        let (start, end) = (self.start(rows.start), self.start(rows.end));
+        (&self.raw[start.0..end.0], &self.blob[start.1..end.1])
+    }
+}

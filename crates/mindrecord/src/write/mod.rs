@@ -1,0 +1,323 @@
+//! Writing: rows are encoded and placed on the caller's thread, then checksummed, indexed and written on others.
+
+mod batch;
+mod cursor;
+mod encoded;
+mod lanes;
+mod options;
+mod placement;
+pub(crate) mod replace;
+pub(crate) mod rewrite;
+pub(crate) mod set;
+mod shard;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use batch::Batch;
+use cursor::Cursor;
+use encoded::Encoded;
+pub use options::{WriteOptions, parse_size};
+use placement::{Placement, Run, Spread};
+use set::{Adoption, NewSet};
+
+use crate::format::header::{Header, MAX_SHARDS, Version};
+use crate::format::record::Codec;
+use crate::storage::{self, Folder};
+use crate::upkeep::Locked;
+use crate::{Error, ReadOptions, Reader, Result, Schema, Shard, Value, index, names};
+
+const DEFAULT_HEADER_SIZE: u64 = 16 << 20;
+pub(crate) const DEFAULT_PAGE_SIZE: u64 = 32 << 20;
+/// Rows are handed to the writing threads once there are this many bytes of them, plus a share for each shard.
+const FLUSH_BYTES: usize = 1 << 20;
+const FLUSH_BYTES_PER_SHARD: usize = 32 << 10;
+/// MindSpore's documentation advises against larger shards.
+const ADVISED_SHARD_SIZE: u64 = 20_000_000_000;
+
+/// What the files are called at the commit.
+enum Naming {
+    /// A new dataset, whose names follow from its number of shards.
+    Base {
+        base: String,
+        overwrite: bool,
+    },
+    Fixed {
+        names: Vec<String>,
+        removals: Vec<String>,
+    },
+}
+
+/// Writes a dataset, or appends to one.
+///
+/// Nothing is visible before [`commit`](Self::commit), and everything after it. A writer that is dropped, fails or
+/// is killed leaves the dataset as it was. Memory does not grow with the data.
+pub struct Writer {
+    set: NewSet,
+    /// The header of a shard that has no rows.
+    header: Header,
+    codec: Codec,
+    placement: Placement,
+    naming: Naming,
+    compact: bool,
+    pending: Encoded,
+    runs: Vec<Run>,
+    /// Buffers that the threads have or have had, oldest first.
+    sent: VecDeque<Arc<Encoded>>,
+    rows: u64,
+    warnings: Vec<String>,
+    warned_of_size: bool,
+    warned_of_nan: bool,
+    failed: bool,
+}
+
+/// What a commit made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Committed {
+    /// The data files, in order.
+    pub files: Vec<PathBuf>,
+    /// The rows that this writer added.
+    pub rows: u64,
+    /// Warnings that [`Writer::take_warnings`] has not given.
+    pub warnings: Vec<String>,
+}
+
+impl Writer {
+    /// Starts a dataset. One shard is called `path`, and several get their numbers added to it.
+    pub fn create(path: impl AsRef<Path>, schema: Schema, options: &WriteOptions) -> Result<Self> {
+        let (folder, base) = storage::locate(path.as_ref())?;
+        Self::create_in(folder, base, schema, options)
+    }
+
+    pub(crate) fn create_in(
+        folder: Arc<dyn Folder>,
+        base: String,
+        schema: Schema,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        options.check()?;
+        names::check_writable(&base)?;
+        let names = names::shard_names(&base, options.shards);
+        let claimed =
+            if options.shard_size.is_some() { names::first_shard_names(&base).collect() } else { names.clone() };
+        let mut set = NewSet::begin(folder, &base, &claimed, options)?;
+        replace::check_free(set.folder.as_ref(), replace::with_indexes(&claimed), options.overwrite)?;
+
+        let header = Header {
+            version: Version::Three,
+            header_size: options.header_size.unwrap_or(DEFAULT_HEADER_SIZE) as u32,
+            page_size: options.page_size.unwrap_or(DEFAULT_PAGE_SIZE) as u32,
+            schema: Arc::new(schema),
+            statistics: Vec::new(),
+            compression_size: 0,
+            shard_names: claimed.into(),
+            shard_id: None,
+            pages: Vec::new(),
+            seal: Some(set.empty_seal()),
+        };
+        for name in &names {
+            crate::check_interrupt()?;
+            set.add(name, &header)?;
+        }
+        let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
+        let mut writer =
+            Self::assemble(set, header, cursors, spread, Naming::Base { base, overwrite: options.overwrite })?;
+        writer.compact = options.compact;
+        Ok(writer)
+    }
+
+    /// Goes on with the dataset that `path` belongs to. Each batch is spread over all its shards.
+    ///
+    /// Old rows stay where they are, unless the file is encrypted or has a hash trailer. Of `options`, only
+    /// `durable` and `encryption` apply.
+    pub fn append(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
+        let (folder, name) = storage::locate(path.as_ref())?;
+        Self::append_in(&folder, &name, options)
+    }
+
+    pub(crate) fn append_in(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions) -> Result<Self> {
+        let Locked { mut set, reader, names } = Locked::open(folder, name, options)?;
+        for (number, name) in names.iter().enumerate() {
+            set.adopt(&reader, number, name, Adoption::Extend)?;
+        }
+        let first = &reader.shards()[0].header;
+        if let Some(other) = reader.shards().iter().find(|shard| shard.header.version != first.version) {
+            let reason = "its format version differs from that of its first shard; convert the dataset".into();
+            return Err(Error::Unusable { path: other.path(), reason });
+        }
+        let header = Header { shard_names: names.as_slice().into(), seal: Some(set.empty_seal()), ..first.clone() };
+        let cursors = reader.shards().iter().map(|shard| Cursor::after(&shard.header, &shard.groups)).collect();
+        let spread = Spread::new(&WriteOptions::default(), names.len(), reader.len());
+        Self::assemble(set, header, cursors, spread, Naming::Fixed { names, removals: Vec::new() })
+    }
+
+    fn assemble(set: NewSet, header: Header, cursors: Vec<Cursor>, spread: Spread, naming: Naming) -> Result<Self> {
+        let placement = Placement::new(&header, cursors, spread, set.encryption.is_some());
+        if placement.header_needed() > header.header_size.into() {
+            return Err(Error::Usage(format!(
+                "{}: the header needs {} bytes, but has {}; write the dataset with a larger header size",
+                set.path.display(),
+                placement.header_needed(),
+                header.header_size
+            )));
+        }
+        Ok(Self {
+            codec: Codec::new(&header.schema, header.version),
+            set,
+            header,
+            placement,
+            naming,
+            compact: false,
+            pending: Encoded::default(),
+            runs: Vec::new(),
+            sent: VecDeque::new(),
+            rows: 0,
+            warnings: Vec::new(),
+            warned_of_size: false,
+            warned_of_nan: false,
+            failed: false,
+        })
+    }
+
+    /// The schema. Its fields are sorted by name.
+    pub fn schema(&self) -> &Schema {
+        &self.header.schema
+    }
+
+    /// The number of rows written so far.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Writes one row, given as names and values in any order.
+    pub fn write_row<'a>(&mut self, row: impl IntoIterator<Item = (&'a str, Value<'a>)>) -> Result<()> {
+        let schema = self.header.schema.clone();
+        let mut values = vec![None; schema.fields().len()];
+        for (name, value) in row {
+            values[schema.require(name)?] = Some(value);
+        }
+        let mut batch = self.batch()?;
+        let given = values.into_iter().zip(schema.fields());
+        let values =
+            given.map(|(value, field)| value.ok_or_else(|| batch.refusal(field.name(), "the row has no value for it")));
+        batch.push(&values.collect::<Result<Vec<_>>>()?)?;
+        batch.finish()
+    }
+
+    /// Writes one row, given as values in the order of the schema's fields.
+    pub fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
+        let mut batch = self.batch()?;
+        batch.push(values)?;
+        batch.finish()
+    }
+
+    /// Starts a batch of rows, which are written together or not at all.
+    pub fn batch(&mut self) -> Result<Batch<'_>> {
+        self.check_usable()?;
+        Ok(Batch::new(self))
+    }
+
+    /// What the user should be told since the last call. Each kind of warning comes once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn check_usable(&self) -> Result<()> {
+        let reason = if self.failed {
+            "an earlier write failed or was interrupted, so nothing can be committed; start a new writer"
+        } else if self.set.is_forked() {
+            "a writer cannot be shared with a forked process; send the rows to one process, or give each a dataset of its own"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Usage(format!("{}: {reason}", self.set.path.display())))
+    }
+
+    /// Places pending rows, which makes them part of the dataset.
+    fn accept(&mut self, rows: Range<usize>, non_finite_field: Option<usize>) -> Result<()> {
+        let (count, first_run, path) = (rows.len() as u64, self.runs.len(), self.set.path.display());
+        if count == 0 {
+            return Ok(());
+        }
+        self.placement.place(&self.pending, rows, &mut self.runs).map_err(|reason| {
+            let rows = format!("rows {} to {}", self.rows, self.rows + count - 1);
+            Error::Usage(format!(
+                "{path}: {rows} were refused, because {reason}. The rows before them can still be committed"
+            ))
+        })?;
+        self.rows += count;
+
+        if let Some(position) = non_finite_field.filter(|_| !self.warned_of_nan) {
+            self.warned_of_nan = true;
+            self.warnings.push(format!(
+                "{path}: the indexed field {:?} holds NaN or infinity. MindSpore reads such a dataset, but aborts \
+                 if it appends to it; leave the field out of the index to avoid that",
+                self.schema().fields()[position].name()
+            ));
+        }
+        let is_large = |run: &Run| self.placement.cursors[run.shard].data_size > ADVISED_SHARD_SIZE;
+        if !self.warned_of_size && self.runs[first_run..].iter().any(is_large) {
+            self.warned_of_size = true;
+            self.warnings.push(format!(
+                "{path}: a shard has passed 20 GB, the format's advised limit; use more shards, or a shard size"
+            ));
+        }
+        Ok(())
+    }
+
+    fn flush_if_due(&mut self) -> Result<()> {
+        if self.pending.size() >= FLUSH_BYTES + FLUSH_BYTES_PER_SHARD * self.set.len() { self.flush() } else { Ok(()) }
+    }
+
+    /// Hands the pending rows to the threads, and waits for those that were handed over before.
+    fn flush(&mut self) -> Result<()> {
+        self.failed = true;
+        while let (Naming::Base { base, .. }, true) = (&self.naming, self.set.len() < self.placement.cursors.len()) {
+            self.set.add(&names::shard_names(base, MAX_SHARDS)[self.set.len()], &self.header)?;
+        }
+        let encoded = Arc::new(std::mem::take(&mut self.pending));
+        let jobs = self.set.write(&encoded, std::mem::take(&mut self.runs))?;
+        self.sent.push_back(encoded);
+        self.set.wait(jobs)?;
+        if let Some(free) = self.sent.iter().position(|buffer| Arc::strong_count(buffer) == 1) {
+            self.pending = self.sent.remove(free).and_then(Arc::into_inner).unwrap_or_default();
+            self.pending.truncate(0);
+        }
+        self.failed = false;
+        Ok(())
+    }
+
+    /// Makes the rows visible, all shards at once, and durable unless the options say otherwise.
+    pub fn commit(mut self) -> Result<Committed> {
+        self.check_usable()?;
+        self.flush()?;
+        let Self { mut set, naming, rows, warnings, compact, .. } = self;
+        let names = match &naming {
+            Naming::Base { base, .. } => names::shard_names(base, set.len()),
+            Naming::Fixed { names, .. } => names.clone(),
+        };
+        let mut changes = set.finish(&names)?;
+        changes.removals = match naming {
+            Naming::Base { base, overwrite } => {
+                replace::check_free(set.folder.as_ref(), replace::with_indexes(&names), overwrite)?;
+                if overwrite { replace::left_over(&set.folder, &base, &names) } else { Vec::new() }
+            }
+            Naming::Fixed { removals, .. } => removals,
+        };
+        let files = names.iter().map(|name| set.folder.path(name)).collect();
+        if compact {
+            let options = ReadOptions { encryption: set.encryption.clone(), ..ReadOptions::default() };
+            let staged = changes.moves.iter().filter(|(_, name)| !index::is_index_name(name));
+            let shards =
+                staged.map(|(staged, name)| Shard::from_input(&set.folder, name, set.open_staged(staged)?, &options));
+            let reader = Reader::from_shards(shards.collect::<Result<_>>()?, Vec::new(), false)?;
+            rewrite::rewrite(&reader, set, names, changes.removals, true)?;
+        } else {
+            set.commit(changes)?;
+        }
+        Ok(Committed { files, rows, warnings })
+    }
+}

@@ -1,0 +1,92 @@
+//! How a dataset is written.
+
+use std::ops::RangeInclusive;
+
+use crate::format::header::{HEADER_SIZES, MAX_SHARDS, PAGE_SIZES};
+use crate::{Encryption, Error, Result};
+
+/// How a dataset is written. Start from [`default`](Self::default) and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// The number of data files, from 1 to 1,000. Each batch is cut into one run per shard, so several shards
+    /// keep the written order only with [`total_rows`](Self::total_rows).
+    pub shards: usize,
+    /// In place of `shards`: starts a new shard whenever the rows of the present one would pass this many bytes.
+    /// The written order is kept.
+    pub shard_size: Option<u64>,
+    /// The number of rows that will come. Each shard then gets a consecutive range, and the last any surplus.
+    pub total_rows: Option<u64>,
+    /// Gives whole batches to the shards in turn, as MindSpore's `parallel_writer` does.
+    pub whole_batches: bool,
+    /// Replaces a dataset of the same name, with any number of shards, at the moment of the commit.
+    pub overwrite: bool,
+    /// Syncs the data and the folder before the commit returns. On by default.
+    pub durable: bool,
+    /// The space for the header, 16 KiB to 128 MiB. It limits the number of pages. The default is 16 MiB.
+    pub header_size: Option<u64>,
+    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 32 MiB.
+    pub page_size: Option<u64>,
+    /// Fits the header and page sizes to the data, in a second pass at the commit. The files are as small as they
+    /// can be, but MindSpore opens them in a list only with others of the same sizes.
+    pub compact: bool,
+    /// Encrypts the dataset, which must be a single shard of at most 4 GiB.
+    pub encryption: Option<Encryption>,
+    /// The most threads that write.
+    pub(crate) lanes: usize,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self {
+            shards: 1,
+            shard_size: None,
+            total_rows: None,
+            whole_batches: false,
+            overwrite: false,
+            durable: true,
+            header_size: None,
+            page_size: None,
+            compact: false,
+            encryption: None,
+            lanes: 4,
+        }
+    }
+}
+
+impl WriteOptions {
+    /// Fails if a setting is out of range, or two contradict each other. Creating a writer checks this too.
+    pub fn check(&self) -> Result<()> {
+        let misfit =
+            |size: Option<u64>, range: RangeInclusive<u64>| size.filter(|size| !range.contains(size) || size % 4 != 0);
+        Err(Error::Usage(if !(1..=MAX_SHARDS).contains(&self.shards) {
+            format!("a dataset has 1 to {MAX_SHARDS} shards, not {}", self.shards)
+        } else if let Some(size) = misfit(self.header_size, HEADER_SIZES) {
+            format!("the header size must be a multiple of 4 from 16 KiB to 128 MiB, not {size}")
+        } else if let Some(size) = misfit(self.page_size, PAGE_SIZES) {
+            format!("the page size must be a multiple of 4 from 32 KiB to 256 MiB, not {size}")
+        } else if self.shard_size.is_some_and(|size| size == 0 || self.shards > 1) {
+            "give either a number of shards or a shard size above 0, and not both".into()
+        } else if self.encryption.is_some() && (self.shards > 1 || self.shard_size.is_some()) {
+            "MindSpore reads an encrypted dataset only as a single shard; write several datasets of one shard".into()
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
+/// Reads a size such as `1GB`, `1.5 GiB` or `4096`. `KB`, `MB`, `GB` and `TB` are powers of 1,000, and `KiB`,
+/// `MiB`, `GiB` and `TiB` of 1,024.
+pub fn parse_size(text: &str) -> Result<u64> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(|c: char| c.is_alphabetic()).unwrap_or(lower.len()));
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, step) = unit.strip_suffix('i').map_or((unit, 1000f64), |prefix| (prefix, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) if number * step.powi(power as i32) >= 1.0 => {
+            Ok((number * step.powi(power as i32)).round() as u64)
+        }
+        _ => Err(Error::Usage(format!("{text:?} is not a size; write it as 500MB, 1GB or 2GiB"))),
+    }
+}

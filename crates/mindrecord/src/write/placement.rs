@@ -1,0 +1,211 @@
+//! Which shard each row goes to, and where in it.
+
+use std::ops::Range;
+
+use super::WriteOptions;
+use super::cursor::Cursor;
+use super::encoded::Encoded;
+use crate::crypto::MAX_ENCRYPTED;
+use crate::format::header::{Header, MAX_SHARDS};
+
+/// A run is checksummed and then written. At this size the write still finds it in the processor's cache.
+const RUN_BYTES: u32 = 256 << 10;
+/// MindSpore counts rows in 32 bits, with a sign.
+const MAX_ROWS: u32 = i32::MAX as u32;
+
+/// Consecutive rows that go to one group of one shard.
+pub(super) struct Run {
+    pub shard: usize,
+    /// Within the encoded rows.
+    pub rows: Range<usize>,
+    pub start: Cursor,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Spread {
+    /// Each batch is cut into one run per shard. The shards from `next` on get the remainder.
+    Split { next: usize },
+    /// Each batch goes to the next shard.
+    Whole { next: usize },
+    /// Each shard is filled to its count in turn, and the last takes any surplus.
+    Ranges(Vec<u64>),
+    /// A shard is added whenever the last would pass this many bytes.
+    Rolling(u64),
+}
+
+impl Spread {
+    /// For `shards` shards that have `rows` rows already.
+    pub fn new(options: &WriteOptions, shards: usize, rows: u64) -> Self {
+        let count = shards as u64;
+        match (options.shard_size, options.total_rows) {
+            (Some(size), _) => Self::Rolling(size),
+            (_, Some(total)) => {
+                Self::Ranges((0..count).map(|shard| total / count + u64::from(shard < total % count)).collect())
+            }
+            _ if options.whole_batches => Self::Whole { next: 0 },
+            _ => Self::Split { next: (rows % count) as usize },
+        }
+    }
+}
+
+pub(super) struct Placement {
+    pub cursors: Vec<Cursor>,
+    spread: Spread,
+    /// The shard that `Ranges` and `Rolling` are filling.
+    current: usize,
+    header_size: u32,
+    page_size: u32,
+    /// At least the length of a header that has no pages and names no shard, and what each name adds.
+    header_base: (u32, u32),
+    encrypted: bool,
+}
+
+impl Placement {
+    /// `header` has the longest name that a shard can get.
+    pub fn new(header: &Header, cursors: Vec<Cursor>, spread: Spread, encrypted: bool) -> Self {
+        let name_size = |name| serde_json::to_string(name).map_or(0, |json| json.len() as u32 + 1);
+        let bare = Header { pages: Vec::new(), shard_names: [].into(), shard_id: Some(MAX_SHARDS), ..header.clone() };
+        // The slack is for the numbers in the seal.
+        let header_base =
+            (bare.to_bytes().len() as u32 + 24, header.shard_names.iter().map(name_size).max().unwrap_or(0));
+        Self {
+            cursors,
+            spread,
+            current: 0,
+            header_size: header.header_size,
+            page_size: header.page_size,
+            header_base,
+            encrypted,
+        }
+    }
+
+    /// The header size that the fullest shard needs.
+    pub fn header_needed(&self) -> u64 {
+        self.header_for(self.cursors.iter().map(|cursor| cursor.list_size).max().unwrap_or(0))
+    }
+
+    fn header_for(&self, list_size: u32) -> u64 {
+        u64::from(self.header_base.0) + u64::from(self.header_base.1) * self.cursors.len() as u64 + u64::from(list_size)
+    }
+
+    /// Adds the runs of a batch. If a limit is in the way it says which, and leaves everything as it was.
+    pub fn place(&mut self, encoded: &Encoded, batch: Range<usize>, runs: &mut Vec<Run>) -> Result<(), String> {
+        let (shards, current, first_run) = (self.cursors.len(), self.current, runs.len());
+        let mut undo = Vec::new();
+        let outcome = self.place_all(encoded, batch, runs, &mut undo);
+        if outcome.is_err() {
+            undo.into_iter().rev().for_each(|(shard, cursor)| self.cursors[shard] = cursor);
+            self.cursors.truncate(shards);
+            self.current = current;
+            runs.truncate(first_run);
+        }
+        outcome
+    }
+
+    fn place_all(
+        &mut self,
+        encoded: &Encoded,
+        mut batch: Range<usize>,
+        runs: &mut Vec<Run>,
+        undo: &mut Vec<(usize, Cursor)>,
+    ) -> Result<(), String> {
+        let (shards, total) = (self.cursors.len(), batch.len());
+        let mut fill = |this: &mut Self, shard: usize, count: usize, batch: &mut Range<usize>| {
+            undo.push((shard, this.cursors[shard]));
+            batch.start += count;
+            this.fill(shard, encoded, batch.start - count..batch.start, runs)
+        };
+        match self.spread {
+            Spread::Split { next } => {
+                for shard in 0..shards {
+                    let count = total / shards + usize::from((shard + shards - next) % shards < total % shards);
+                    if count > 0 {
+                        fill(self, shard, count, &mut batch)?;
+                    }
+                }
+                self.spread = Spread::Split { next: (next + total) % shards };
+            }
+            Spread::Whole { next } => {
+                fill(self, next, total, &mut batch)?;
+                self.spread = Spread::Whole { next: (next + 1) % shards };
+            }
+            Spread::Ranges(_) | Spread::Rolling(_) => {
+                while !batch.is_empty() {
+                    match self.room(encoded, batch.clone()) {
+                        0 => self.next_shard()?,
+                        count => fill(self, self.current, count, &mut batch)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// How many of these rows the shard that is being filled takes.
+    fn room(&self, encoded: &Encoded, rows: Range<usize>) -> usize {
+        let cursor = &self.cursors[self.current];
+        match &self.spread {
+            Spread::Ranges(counts) if self.current + 1 < counts.len() => {
+                counts[self.current].saturating_sub(cursor.rows.into()).min(rows.len() as u64) as usize
+            }
+            Spread::Rolling(limit) => {
+                let mut trial = *cursor;
+                let fits = |&row: &usize| {
+                    (trial.raw_used, trial.blob_used) = (0, 0);
+                    trial.advance(encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
+                    trial.data_size <= *limit || trial.rows == 1
+                };
+                rows.take_while(fits).count()
+            }
+            _ => rows.len(),
+        }
+    }
+
+    fn next_shard(&mut self) -> Result<(), String> {
+        self.current += 1;
+        if self.current == MAX_SHARDS {
+            return Err(format!(
+                "it would need more than {MAX_SHARDS} shards; write the dataset with a larger shard size"
+            ));
+        } else if self.current == self.cursors.len() {
+            self.cursors.push(Cursor::default());
+            return self.check_header(self.header_needed());
+        }
+        Ok(())
+    }
+
+    fn check_header(&self, needed: u64) -> Result<(), String> {
+        if needed <= self.header_size.into() {
+            return Ok(());
+        }
+        Err(format!(
+            "the header of {} bytes has no room to list more pages; write the dataset with a larger header or page size",
+            self.header_size
+        ))
+    }
+
+    fn fill(&mut self, shard: usize, encoded: &Encoded, rows: Range<usize>, runs: &mut Vec<Run>) -> Result<(), String> {
+        let mut cursor = self.cursors[shard];
+        if rows.len() > MAX_ROWS.saturating_sub(cursor.rows) as usize {
+            return Err(format!("a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"));
+        }
+        let mut run_bytes = RUN_BYTES;
+        for row in rows {
+            let (raw, blob) = (encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
+            if cursor.make_room(raw, blob, self.page_size) || run_bytes >= RUN_BYTES {
+                runs.push(Run { shard, rows: row..row, start: cursor });
+                run_bytes = 0;
+            }
+            runs.last_mut().expect("the first row starts a run").rows.end += 1;
+            cursor.advance(raw, blob);
+            run_bytes += raw + blob;
+        }
+        self.cursors[shard] = cursor;
+        if self.encrypted && u64::from(self.header_size) + cursor.extent(self.page_size) >= MAX_ENCRYPTED {
+            return Err(
+                "an encrypted file is built in memory and cannot pass 4 GiB; write the rest to another dataset".into(),
+            );
+        }
+        self.check_header(self.header_for(cursor.list_size))
+    }
+}

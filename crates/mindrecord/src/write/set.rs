@@ -1,0 +1,230 @@
+//! A shard set under way: its transaction, its files and the threads that write them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::WriteOptions;
+use super::encoded::Encoded;
+use super::lanes::Lanes;
+use super::placement::Run;
+use super::shard::ShardWriter;
+use crate::format::header::{Header, Seal};
+use crate::format::table;
+use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, read_range};
+use crate::{Cell, Encryption, Reader, Result, Shard, check_interrupt, index};
+
+const COPY_STEP: u32 = 4 << 20;
+
+/// How an existing data file becomes part of the new set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Adoption {
+    /// Under its name, and with more rows to come.
+    Extend,
+    /// Under its name, with just a new header.
+    Keep,
+    /// Under another name.
+    Move,
+}
+
+struct Member {
+    writer: Arc<Mutex<Option<ShardWriter>>>,
+    /// Its index is staged under this name with `.db` added, and its data file under this name if at all.
+    staged: String,
+    data_is_staged: bool,
+    /// Whether readers can see the data file before the commit.
+    live: bool,
+}
+
+pub(crate) struct NewSet {
+    /// First, so that the threads have ended before the transaction clears their files away.
+    lanes: Lanes,
+    members: Vec<Member>,
+    transaction: Box<dyn Transaction>,
+    pub(super) folder: Arc<dyn Folder>,
+    /// The dataset, for messages.
+    pub(super) path: PathBuf,
+    pub(super) encryption: Option<Encryption>,
+    commit_id: String,
+}
+
+impl NewSet {
+    /// Takes the lock of the dataset `base`, whose shards will include `names`.
+    pub fn begin(folder: Arc<dyn Folder>, base: &str, names: &[String], options: &WriteOptions) -> Result<Self> {
+        let path = folder.path(if base.is_empty() { &names[0] } else { base });
+        let mut id = [0; 16];
+        getrandom::fill(&mut id).map_err(|error| io_error(&path)(io::Error::other(error.to_string())))?;
+        Ok(Self {
+            lanes: Lanes::new(options.lanes),
+            members: Vec::new(),
+            transaction: folder.begin(base, names, options.durable)?,
+            folder,
+            path,
+            encryption: options.encryption.clone(),
+            commit_id: format!("{:032x}", u128::from_le_bytes(id)),
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub(super) fn is_forked(&self) -> bool {
+        self.lanes.is_forked()
+    }
+
+    pub(super) fn empty_seal(&self) -> Seal {
+        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0 }
+    }
+
+    fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
+        let output = self.transaction.create(staged).map_err(io_error(&self.path))?;
+        Ok(match &self.encryption {
+            Some(encryption) => encryption.wrap(output),
+            None => output,
+        })
+    }
+
+    fn push(&mut self, writer: ShardWriter, staged: &str, data_is_staged: bool, live: bool) {
+        self.members.push(Member {
+            writer: Arc::new(Mutex::new(Some(writer))),
+            staged: staged.into(),
+            data_is_staged,
+            live,
+        });
+    }
+
+    /// Adds a shard with no rows.
+    pub(super) fn add(&mut self, staged: &str, header: &Header) -> Result<()> {
+        let (data, index) = (self.create(staged)?, self.create(&index::name_for(staged))?);
+        self.push(ShardWriter::new(Some(data), index, header.clone(), self.empty_seal()), staged, true, false);
+        Ok(())
+    }
+
+    /// Adds one of `reader`'s shards as it is, under `name`, and rebuilds its index.
+    pub fn adopt(&mut self, reader: &Reader, number: usize, name: &str, how: Adoption) -> Result<()> {
+        let shard = &reader.shards()[number];
+        let live = !shard.wrapped
+            && (how != Adoption::Move
+                || shard.input.local_path().is_some_and(|path| self.transaction.link(path, name)));
+        let data = match how {
+            _ if !live => Some(copy_pages(shard, self.create(name)?, &self.path)?),
+            Adoption::Extend => Some(self.transaction.extend(name).map_err(io_error(shard.path()))?),
+            // The header is written once the commit is decided, and that must not fail.
+            Adoption::Keep => self.transaction.extend(name).map(|_| None).map_err(io_error(shard.path()))?,
+            Adoption::Move => None,
+        };
+        let rows = shard.rows() as u32;
+        let (first_row, digest) = shard
+            .header
+            .seal
+            .as_ref()
+            .filter(|seal| seal.first_row <= rows)
+            .map_or((rows, 0), |seal| (seal.first_row, seal.digest));
+        let seal = Seal { first_row, digest, ..self.empty_seal() };
+        let mut writer = ShardWriter::new(data, self.create(&index::name_for(name))?, shard.header.clone(), seal);
+
+        for group in 0..shard.groups.len() {
+            check_interrupt()?;
+            shard.distrust_index(group).map_err(io_error(shard.path()))?;
+        }
+        let mut scan = reader.verbatim(false).scan_range(reader.shard_rows(number));
+        while let Some(records) = scan.next_chunk().transpose()? {
+            let mut cells: Vec<Cell<'_>> = Vec::new();
+            for row in 0..records.len() {
+                writer
+                    .index_row(records.place(row), records.raw(row), &mut cells)
+                    .map_err(|why| records.damaged(row, why))?;
+            }
+            writer.flush_index().map_err(io_error(&self.path))?;
+        }
+        self.push(writer, name, !live || how == Adoption::Move, live);
+        Ok(())
+    }
+
+    /// Starts to write the runs.
+    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>) -> Result<usize> {
+        let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(self.lanes.count()).collect();
+        runs.sort_by_key(|run| run.shard);
+        while let Some(shard) = runs.last().map(|run| run.shard) {
+            let own = runs.split_off(runs.partition_point(|run| run.shard < shard));
+            shares[shard % self.lanes.count()].push((self.members[shard].writer.clone(), own));
+        }
+        let mut jobs = 0;
+        for (lane, share) in shares.into_iter().enumerate().filter(|(_, share)| !share.is_empty()) {
+            let (encoded, path) = (encoded.clone(), self.path.clone());
+            let write = move |(slot, runs): (Arc<Mutex<_>>, Vec<Run>)| {
+                let mut writer = take(&slot)?;
+                writer.write(&encoded, &runs)?;
+                slot.lock().map(|mut slot| *slot = Some(writer)).map_err(|_| failed_before())
+            };
+            self.lanes.submit(lane, move || share.into_iter().try_for_each(write).map_err(io_error(path)))?;
+            jobs += 1;
+        }
+        Ok(jobs)
+    }
+
+    /// Waits until at most `jobs` of those that [`write`](Self::write) counted are unfinished.
+    pub(super) fn wait(&mut self, jobs: usize) -> Result<()> {
+        self.lanes.wait(jobs)
+    }
+
+    /// Completes every file, and returns what gives them these names. The set is then empty again.
+    pub fn finish(&mut self, names: &[String]) -> Result<Changes> {
+        self.lanes.wait(0)?;
+        let (shared_names, headers) = (Arc::<[String]>::from(names), Arc::new(Mutex::new(Vec::new())));
+        let mut moves = Vec::new();
+        for (position, (member, name)) in std::mem::take(&mut self.members).into_iter().zip(names).enumerate() {
+            moves.push((index::name_for(&member.staged), index::name_for(name)));
+            moves.extend(member.data_is_staged.then(|| (member.staged, name.clone())));
+            let (names, headers, path) = (shared_names.clone(), headers.clone(), self.folder.path(name));
+            let finish = move || {
+                let header = take(&member.writer)?.finish(names.clone(), position, member.live)?;
+                let entry = header.map(|header| (names[position].clone(), header));
+                headers.lock().map(|mut headers| headers.extend(entry)).map_err(|_| failed_before())
+            };
+            self.lanes.submit(position, move || finish().map_err(io_error(path)))?;
+        }
+        self.lanes.wait(0)?;
+        let headers = headers.lock().map(|mut headers| std::mem::take(&mut *headers)).unwrap_or_default();
+        Ok(Changes { moves, headers, removals: Vec::new() })
+    }
+
+    /// Reads back a data file that [`finish`](Self::finish) completed.
+    pub(super) fn open_staged(&self, staged: &str) -> Result<Arc<dyn Input>> {
+        self.transaction.open(staged).map_err(io_error(&self.path))
+    }
+
+    pub fn commit(self, changes: Changes) -> Result<()> {
+        check_interrupt()?;
+        drop(self.lanes);
+        self.transaction.commit(changes)
+    }
+}
+
+fn take(slot: &Mutex<Option<ShardWriter>>) -> io::Result<ShardWriter> {
+    slot.lock().ok().and_then(|mut slot| slot.take()).ok_or_else(failed_before)
+}
+
+fn failed_before() -> io::Error {
+    io::Error::other("an earlier write to this shard failed")
+}
+
+/// Copies what is used of each page, and leaves the rest as holes.
+fn copy_pages(shard: &Shard, mut output: Box<dyn Output>, target: &Path) -> Result<Box<dyn Output>> {
+    let page_size = shard.header.page_size;
+    let tables = shard.groups.iter().filter_map(|group| {
+        let start = table::slots_start(page_size, group.first_slot?, group.rows);
+        Some((group.raw_page, start..start + group.rows * table::SLOT as u32))
+    });
+    for (page, span) in shard.header.pages.iter().map(|page| (page.page_id, 0..page.used)).chain(tables) {
+        for start in span.clone().step_by(COPY_STEP as usize) {
+            check_interrupt()?;
+            let range =
+                shard.header.position(page, start)..shard.header.position(page, span.end.min(start + COPY_STEP));
+            let bytes = read_range(shard.input.as_ref(), range.clone()).map_err(io_error(shard.path()))?;
+            output.write_at(range.start, &bytes).map_err(io_error(target))?;
+        }
+    }
+    Ok(output)
+}

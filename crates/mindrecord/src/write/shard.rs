@@ -1,0 +1,181 @@
+//! The two files of one shard, as they are written.
+
+use std::io;
+use std::sync::Arc;
+
+use super::encoded::Encoded;
+use super::placement::Run;
+use crate::format::header::{Header, Seal};
+use crate::format::page::Place;
+use crate::format::record::{Codec, PREFIX};
+use crate::format::table::{self, Slot};
+use crate::format::{Cell, Malformed};
+use crate::index::IndexBuilder;
+use crate::storage::Output;
+
+/// Smaller pieces are gathered before they are written.
+const DIRECT_WRITE: usize = 64 << 10;
+
+pub(super) struct ShardWriter {
+    /// None if the data file stays as it is.
+    data: Option<Box<dyn Output>>,
+    index: IndexBuilder,
+    codec: Arc<Codec>,
+    /// With the pages so far.
+    header: Header,
+    seal: Seal,
+    /// The raw page and the blob page that are being filled, and how much of the second is settled.
+    filling: Option<(u32, u32, u32)>,
+}
+
+impl ShardWriter {
+    /// `header` has the pages that `data` has already, and the seal that describes them.
+    pub fn new(data: Option<Box<dyn Output>>, index: Box<dyn Output>, header: Header, seal: Seal) -> Self {
+        let (index, codec) = (IndexBuilder::new(&header.schema, index), Codec::new(&header.schema, header.version));
+        Self { data, index, codec: Arc::new(codec), header, seal, filling: None }
+    }
+
+    /// Adds a row to the index. `cells` is scratch space.
+    #[inline]
+    pub fn index_row<'a>(&mut self, place: &Place, raw: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Result<(), Malformed> {
+        let schema = &self.header.schema;
+        if !schema.index.is_empty() {
+            cells.resize(schema.fields().len(), Cell::Bool(false));
+            self.codec.decode_raw(&raw[PREFIX..], |position, cell| cells[position] = cell)?;
+        }
+        self.index.push(place, schema.index.iter().map(|&position| cells[position]));
+        Ok(())
+    }
+
+    pub fn flush_index(&mut self) -> io::Result<()> {
+        self.index.flush()
+    }
+
+    /// Writes this shard's runs, which are in order.
+    pub fn write(&mut self, encoded: &Encoded, runs: &[Run]) -> io::Result<()> {
+        let mut data = self.data.take().expect("a shard that gets rows has an output");
+        let (mut raws, mut blobs, mut cells) = (Gathered::default(), Gathered::default(), Vec::new());
+        for same_raw_page in runs.chunk_by(|a, b| a.start.raw_page == b.start.raw_page) {
+            let mut slots = Vec::new();
+            for run in same_raw_page {
+                if self.filling.is_none_or(|(_, blob_page, _)| blob_page != run.start.blob_page) {
+                    blobs.flush(data.as_mut())?;
+                    self.turn_page(run, data.as_mut())?;
+                }
+                self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
+                let ((raw, blob), at) = (encoded.records(&run.rows), run.start);
+                raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
+                blobs.push(self.header.position(at.blob_page, at.blob_used), blob, data.as_mut())?;
+            }
+            raws.flush(data.as_mut())?;
+            slots.reverse();
+            let first = same_raw_page[0].start;
+            let start = table::slots_start(self.header.page_size, first.slots, slots.len() as u32);
+            data.write_at(self.header.position(first.raw_page, start), slots.as_flattened())?;
+            self.index.flush()?;
+        }
+        blobs.flush(data.as_mut())?;
+        if let Some((_, page, settled)) = &mut self.filling {
+            let used = self.header.pages[*page as usize].used;
+            data.settle(self.header.position(*page, *settled)..self.header.position(*page, used))?;
+            *settled = used;
+        }
+        self.data = Some(data);
+        Ok(())
+    }
+
+    /// Settles the pages that `run` leaves behind, and lists those that it starts.
+    fn turn_page(&mut self, run: &Run, data: &mut dyn Output) -> io::Result<()> {
+        if let Some((raw_page, blob_page, settled)) = self.filling {
+            data.settle(self.header.position(blob_page, settled)..self.header.position(blob_page + 1, 0))?;
+            if raw_page != run.start.raw_page {
+                data.settle(self.header.position(raw_page, 0)..self.header.position(raw_page + 1, 0))?;
+            }
+        }
+        self.filling = Some((run.start.raw_page, run.start.blob_page, run.start.blob_used));
+        run.start.start_pages(&mut self.header.pages);
+        Ok(())
+    }
+
+    /// Enters a run's rows in the table, the index and the page list.
+    fn describe<'a>(
+        &mut self,
+        encoded: &'a Encoded,
+        run: &Run,
+        slots: &mut Vec<[u8; table::SLOT]>,
+        cells: &mut Vec<Cell<'a>>,
+    ) -> Result<(), Malformed> {
+        let mut cursor = run.start;
+        for row in run.rows.clone() {
+            let (raw, blob, before) = (encoded.raw(row), encoded.blob(row), cursor);
+            cursor.advance(raw.len() as u32, blob.len() as u32);
+            let (raw_end, blob_end) = (cursor.raw_used, cursor.blob_used);
+            let (raw_crc, blob_crc) = (table::crc(raw), table::crc(blob));
+            let [raw_sum, blob_sum] = [raw_crc, blob_crc].map(|crc| table::checksum(crc, before.rows, blob_end));
+            slots.push(Slot { raw_end, blob_end, raw_sum, blob_sum }.to_bytes());
+            self.seal.digest = table::extend_digest(self.seal.digest, raw_crc, blob_crc);
+            let place = Place {
+                row: before.rows,
+                group: cursor.groups - 1,
+                raw_page: cursor.raw_page,
+                raw: (before.raw_used, raw_end),
+                blob_page: cursor.blob_page,
+                blob: (before.blob_used, blob_end),
+            };
+            self.index_row(&place, raw, cells)?;
+        }
+        cursor.update_pages(&mut self.header.pages);
+        Ok(())
+    }
+
+    /// Completes both files as shard `position` of `names`.
+    /// With `live`, the data file is in use under its old header, so the new one is returned and not written.
+    pub fn finish(self, names: Arc<[String]>, position: usize, live: bool) -> io::Result<Option<Vec<u8>>> {
+        let Self { data, index, header, seal, .. } = self;
+        let header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
+        let bytes = header.to_bytes();
+        if bytes.len() > header.header_size as usize {
+            let reason = "the header has no room for the shards' names; choose a shorter name, or convert the dataset";
+            return Err(io::Error::other(reason));
+        }
+        index.finish(&header.shard_names[position])?;
+        if let Some(mut data) = data {
+            // A last zero byte keeps a value that ends in ENCRYPT or HASH from being taken for a trailer.
+            let end = header.data_end().map(|end| data.write_at(end, &[0]).map(|()| end + 1)).transpose()?;
+            if !live {
+                data.write_at(0, &bytes)?;
+            }
+            data.finish(end.unwrap_or(if live { header.header_size.into() } else { bytes.len() as u64 }))?;
+        }
+        Ok(live.then_some(bytes))
+    }
+}
+
+/// Joins small writes that follow each other in the file.
+#[derive(Default)]
+struct Gathered {
+    position: u64,
+    bytes: Vec<u8>,
+}
+
+impl Gathered {
+    fn push(&mut self, position: u64, bytes: &[u8], output: &mut dyn Output) -> io::Result<()> {
+        if bytes.len() >= DIRECT_WRITE || position != self.position + self.bytes.len() as u64 {
+            self.flush(output)?;
+            self.position = position;
+        }
+        if bytes.len() >= DIRECT_WRITE {
+            return output.write_at(position, bytes);
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self, output: &mut dyn Output) -> io::Result<()> {
+        if !self.bytes.is_empty() {
+            output.write_at(self.position, &self.bytes)?;
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+}
