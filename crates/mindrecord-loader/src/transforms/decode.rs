@@ -194,8 +194,8 @@ impl Decoder {
     fn other(&mut self, decoder: Box<dyn ImageDecoder + '_>, format: ImageFormat) -> Result<(), Cause> {
         let deep = decoder.color_type().bytes_per_pixel() > decoder.color_type().channel_count();
         let image = DynamicImage::from_decoder(decoder)?;
-        self.pixels = if deep && format == ImageFormat::Png {
-            // libpng drops the low byte, where libtiff rounds.
+        self.pixels = if deep && (format == ImageFormat::Png || !image.color().has_color()) {
+            // libpng drops the low byte. So does libtiff for grey, but it rounds colours.
             image.into_rgb16().iter().map(|sample| (sample >> 8) as u8).collect()
         } else {
             image.into_rgb8().into_raw()

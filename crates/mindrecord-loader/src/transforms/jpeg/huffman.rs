@@ -101,12 +101,14 @@ impl Code {
         (length > 0).then_some((length.into(), symbol))
     }
 
-    #[cold]
+    #[inline(always)]
     fn long(&self, bits: u64) -> Option<(u32, u8)> {
-        (SHORT_BITS + 1..=16).find_map(|length| {
-            let (code, (end, to_index)) = ((bits >> (64 - length)) as u32, self.longer[length as usize]);
-            (code < end).then(|| (length, self.symbols[usize::from(code.wrapping_add(to_index) as u8)]))
-        })
+        // Counting needs no branch, where searching would mispredict.
+        let code = |length: u32| (bits >> (64 - length)) as u32;
+        let too_short = (SHORT_BITS + 1..17).filter(|&length| code(length) >= self.longer[length as usize].0).count();
+        let length = SHORT_BITS + 1 + too_short as u32;
+        let to_index = self.longer.get(length as usize)?.1;
+        Some((length, self.symbols[usize::from(code(length).wrapping_add(to_index) as u8)]))
     }
 
     #[inline(always)]
@@ -122,35 +124,45 @@ struct Step {
     bits: u8,
     /// How far to move along the block. 64 or more ends it.
     advance: u8,
-    /// Where the values go, from the present place. A step with one value has it twice.
+    /// Where the values go, from the present place. A value that is lacking is a zero for the next free place.
     offsets: [u8; 2],
     values: [i16; 2],
 }
 
 impl Step {
+    const EMPTY: Self = Self { bits: 0, advance: 0, offsets: [0; 2], values: [0; 2] };
     /// Reaches past any block, so it is never taken.
-    const NONE: Self = Self { bits: 0, advance: 0, offsets: [64; 2], values: [0; 2] };
+    const NONE: Self = Self { offsets: [64; 2], ..Self::EMPTY };
 
-    fn new(code: &Code, run_of_bits: u64) -> Self {
-        let mut step = Self { offsets: [0; 2], ..Self::NONE };
-        for found in 0..3 {
-            let bits = run_of_bits << step.bits;
-            let Some((length, symbol)) = code.short(bits) else { break };
-            let (zeros, size) = (symbol >> 4, u32::from(symbol & 15));
-            let ends = size == 0 && zeros < 15;
-            if u32::from(step.bits) + length + size > STEP_BITS || (found == 2 && !ends) {
-                break;
-            }
-            step.bits += (length + size) as u8;
-            if ends {
-                step.advance += 64;
-                break;
-            }
-            step.offsets[found..].fill(step.advance + zeros);
-            step.values[found..].fill(number(bits << length, size));
-            step.advance += zeros + 1;
+    /// One more coefficient, before this step of one at most.
+    fn after(self, bits: u8, zeros: u8, value: i16) -> Self {
+        Self {
+            bits: bits + self.bits,
+            advance: zeros + 1 + self.advance,
+            offsets: [zeros, zeros + 1 + self.offsets[0]],
+            values: [value, self.values[0]],
         }
-        if step.bits == 0 { Self::NONE } else { step }
+    }
+
+    /// Fills `table`, whose length is a power of two, with the step that each index spells. Each coefficient goes
+    /// before the step that `tails` has for the bits left over: those for `n` bits start at `1 << n`.
+    fn fill(table: &mut [Self], definition: &[u8], tails: Option<&[Self]>) {
+        let (room, mut symbols, mut rest) = (table.len().ilog2(), &definition[16..], table);
+        for (length, &count) in (1..=room).zip(definition) {
+            for &symbol in symbols.split_off(..count.into()).unwrap_or_default() {
+                let steps = rest.split_off_mut(..1 << (room - length)).unwrap_or_default();
+                let (zeros, size) = (symbol >> 4, u32::from(symbol & 15));
+                if size == 0 && zeros < 15 {
+                    steps.fill(Self { bits: length as u8, advance: 64, ..Self::EMPTY });
+                } else if let (Some(tails), Some(left)) = (tails, room.checked_sub(length + size)) {
+                    for (bits, steps) in steps.chunks_exact_mut(1 << left).enumerate() {
+                        let value = number((bits as u64) << 1 << (63 - size), size);
+                        let pairs = steps.iter_mut().zip(&tails[1 << left..]);
+                        pairs.for_each(|(step, tail)| *step = tail.after((length + size) as u8, zeros, value));
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -162,8 +174,15 @@ pub(super) struct AcCode {
 
 impl AcCode {
     pub fn new(definition: &[u8]) -> Result<Self, Damage> {
-        let code = Code::new(definition)?;
-        Ok(Self { steps: std::array::from_fn(|bits| Step::new(&code, (bits as u64) << (64 - STEP_BITS))), code })
+        let mut ac = Self { code: Code::new(definition)?, steps: [Step::NONE; _] };
+        // Steps of no coefficient, and of one at most.
+        let [mut ends, mut singles] = [[Step::EMPTY; 1 << STEP_BITS]; 2];
+        for room in 0..STEP_BITS {
+            Step::fill(&mut ends[1 << room..2 << room], definition, None);
+            Step::fill(&mut singles[1 << room..2 << room], definition, Some(&ends));
+        }
+        Step::fill(&mut ac.steps, definition, Some(&singles));
+        Ok(ac)
     }
 }
 

@@ -79,6 +79,11 @@ impl Resizer {
             Axis { from: from.width, to: to.width, wanted: window.columns.clone(), first: have.columns.start };
         output.reset(dtype, input.count(), window.size());
 
+        // OpenCV halves an image by its area method, which rounds differently for some numbers of channels.
+        let halves = (from.height, from.width) == (2 * to.height, 2 * to.width);
+        let same_rounding = dtype.size() == 1 && matches!(channels, 1 | 3 | 4);
+        let method =
+            if method == Interpolation::Linear && halves && !same_rounding { Interpolation::Area } else { method };
         // Unless both axes shrink, OpenCV's area method is a linear one with other weights.
         let boxed = method == Interpolation::Area;
         let averages = boxed && to.height <= from.height && to.width <= from.width;
