@@ -63,3 +63,36 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
+
+/// The files in a folder and in all folders below it, without clutter, sorted by name at each level.
+pub(crate) fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    fn add(folder: &Path, above: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
+        let real = folder.canonicalize().at(folder)?;
+        // A link to a folder above would be followed for ever.
+        if above.contains(&real) {
+            return Ok(());
+        }
+        above.push(real);
+        for path in list(folder)? {
+            mindrecord::check_interrupt()?;
+            if path.is_dir() { add(&path, above, found)? } else { found.push(path) }
+        }
+        above.pop();
+        Ok(())
+    }
+    let mut found = Vec::new();
+    let mut above = Vec::from_iter(folder.parent().and_then(|parent| parent.canonicalize().ok()).filter(|_| folder.file_name().is_some()));
+    add(folder, &mut above, &mut found)?;
+    Ok(found)
+}
+
+/// The folders in a folder, without clutter, sorted by name.
+pub(crate) fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(list(folder)?.into_iter().filter(|path| path.is_dir()).collect())
+}
+
+/// A file's extension in lower case, under any `.gz`.
+pub(crate) fn extension(path: &Path) -> String {
+    let name = name(path).to_lowercase();
+    name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+}

@@ -1,12 +1,19 @@
 //! Files of other formats as sources for the loader, with the columns that MindSpore's sources have.
 
 mod cifar;
+mod csv;
+mod images;
 mod mnist;
+mod spans;
+mod tfrecord;
 
 use std::path::{Path, PathBuf};
 
 pub use cifar::CifarSource;
+pub use csv::CsvSource;
+pub use images::ImageFolderSource;
 pub use mnist::MnistSource;
+pub use tfrecord::{FeatureColumn, FeatureKind, TfRecordSource};
 
 use crate::files;
 

@@ -1,0 +1,93 @@
+//! Decides, from a whole table, whether its commas and points are decimal marks or group digits.
+
+use crate::table::{Place, excerpt};
+use crate::{ConvertOptions, Error, Notation, Result, number};
+
+/// What the cells of a column allow.
+#[derive(Clone, Default)]
+pub(super) struct Marks {
+    not_point: bool,
+    not_comma: bool,
+    /// The first cell with a comma, and the first with a point, and their lines.
+    comma: Option<(u64, String)>,
+    point: Option<(u64, String)>,
+}
+
+impl Marks {
+    pub fn observe(&mut self, cell: &str, line: u64, null_words: &[String]) {
+        if (self.not_point && self.not_comma) || cell.bytes().all(|byte| byte.is_ascii_digit()) {
+            return;
+        }
+        let cell = cell.trim();
+        if cell.is_empty() || null_words.iter().any(|word| word == cell) {
+            return;
+        }
+        let has_comma = cell.contains(',');
+        // Most cells have no comma, and the plain reading is the quicker.
+        let point = if has_comma || cell.contains(char::is_whitespace) { Notation::Point } else { Notation::Plain };
+        self.not_point = self.not_point || number::parse(cell, point).is_none();
+        self.not_comma = self.not_comma || number::parse(cell, Notation::Comma).is_none();
+        for (first, is_here) in [(&mut self.comma, has_comma), (&mut self.point, cell.contains('.'))] {
+            if is_here && first.is_none() {
+                *first = Some((line, cell.to_owned()));
+            }
+        }
+    }
+
+    fn example(&self) -> Option<&(u64, String)> {
+        self.comma.as_ref().or(self.point.as_ref())
+    }
+
+    /// The one notation that fits, if the column has marks and only one does.
+    fn proves(&self) -> Option<Notation> {
+        self.example().filter(|_| self.not_point != self.not_comma).map(|_| if self.not_point { Notation::Comma } else { Notation::Point })
+    }
+}
+
+pub(super) struct Table<'a> {
+    pub file: &'a str,
+    pub delimiter: u8,
+    pub options: &'a ConvertOptions,
+    pub marks: &'a [Marks],
+}
+
+impl Table<'_> {
+    /// The notation of a column.
+    pub fn notation(&self, column: usize, name: &str, notices: &mut Vec<String>) -> Result<Notation> {
+        let marks = &self.marks[column];
+        let asked = self.options.types.get(name);
+        let is_unwanted = self.options.columns.as_ref().is_some_and(|wanted| !wanted.iter().any(|wanted| wanted == name));
+        if let Some(notation) = self.options.csv.notation {
+            return Ok(notation);
+        }
+        let is_text = (marks.not_point && marks.not_comma) || asked.is_some_and(|kind| !kind.is_scalar() || kind.name() == "string");
+        let Some((line, cell)) = marks.example().filter(|_| !is_text && !is_unwanted) else { return Ok(Notation::Plain) };
+        let place = format!("{}, column {name:?}", Place { file: self.file, unit: "line", number: *line });
+        let (cell, as_text) = (excerpt(cell), self.options.spelling.kind(name, "string"));
+        // Semicolons come from places that write decimal commas. Elsewhere `3,14` is as likely a list of labels.
+        let european = self.delimiter == b';';
+        let elsewhere = |notation| self.marks.iter().any(|marks| marks.proves() == Some(notation));
+        let notation = match (marks.proves(), elsewhere(Notation::Point), european && elsewhere(Notation::Comma)) {
+            (Some(Notation::Comma), ..) if !european && asked.is_none() => {
+                notices.push(format!("{place}: stored as text; if {cell} has a decimal comma, pass --decimal ,"));
+                return Ok(Notation::Plain);
+            }
+            (Some(proven), ..) => proven,
+            (None, ..) if !european && marks.comma.is_none() => Notation::Point,
+            (None, true, false) => Notation::Point,
+            (None, false, true) => Notation::Comma,
+            (None, ..) => {
+                let reason = format!(
+                    "the mark in {cell} may start a fraction or group thousands; \
+                     name the decimal mark with --decimal . or --decimal , or keep the text with {as_text}"
+                );
+                return Err(Error::input(place, reason));
+            }
+        };
+        let groups = if notation == Notation::Point { &marks.comma } else { &marks.point };
+        if let Some((_, cell)) = groups {
+            notices.push(format!("{place}: read as numbers with grouped thousands, such as {cell:?}; {as_text} keeps the text"));
+        }
+        Ok(if notation == Notation::Point && groups.is_none() { Notation::Plain } else { notation })
+    }
+}

@@ -1,0 +1,191 @@
+//! From MindRecord to other formats.
+
+mod folder;
+mod picture;
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use arrow_array::RecordBatchReader;
+use mindrecord::{DType, FieldType, Reader, Row, Value, check_interrupt};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+pub use self::picture::to_png;
+use crate::error::{At, Error, Result};
+use crate::{ArrowBatches, Progress, csv, files, row_to_json};
+
+/// A row group is held in memory until it is whole.
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+/// A format that a dataset can be exported to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// Parquet. Converting it back gives the same rows and schema.
+    Parquet,
+    /// JSON Lines, as [`row_to_json`] writes them.
+    JsonLines,
+    /// CSV with a header. Arrays are JSON lists and bytes are Base64.
+    Csv,
+    /// A file for each bytes value and each uint8 image, and `metadata.jsonl` for the other fields.
+    Folder,
+}
+
+impl ExportFormat {
+    /// Every format, with its name.
+    pub const NAMES: [(&str, Self); 4] =
+        [("parquet", Self::Parquet), ("jsonl", Self::JsonLines), ("csv", Self::Csv), ("folder", Self::Folder)];
+
+    /// The format that a path's extension implies. A path without one is a folder.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "parquet" | "pq" => Some(Self::Parquet),
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "csv" => Some(Self::Csv),
+            "" => Some(Self::Folder),
+            _ => None,
+        }
+    }
+}
+
+/// How to export.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// Whether an existing file is replaced. A folder that holds anything never is.
+    pub overwrite: bool,
+    /// Leaves CSV cells that a spreadsheet would run as formulas as they are, with no `'` before them.
+    pub raw: bool,
+}
+
+/// Writes the rows of a reader to a file or folder, which appears only once it is whole.
+pub fn export(
+    reader: &Reader,
+    path: impl AsRef<Path>,
+    format: ExportFormat,
+    options: &ExportOptions,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    let path = path.as_ref();
+    if format == ExportFormat::Folder {
+        return folder::export(reader, path, progress);
+    }
+    replace_file(reader, path, options.overwrite, |file| export_to(reader, file, path, format, options, progress))
+}
+
+/// Makes a file from a dataset through `fill`. The file appears only once it is whole, and never in the
+/// place of one of the dataset's own.
+pub fn replace_file(reader: &Reader, path: &Path, overwrite: bool, fill: impl FnOnce(&fs::File) -> Result<()>) -> Result<()> {
+    if let Ok(real) = path.canonicalize() {
+        let is_own = |file: &Path| real == file || (files::extension(&real) == "db" && real.with_extension("") == file);
+        if reader.shards().iter().any(|shard| shard.path().canonicalize().is_ok_and(|file| is_own(&file))) {
+            return Err(Error::Usage(format!("{} is part of the dataset itself; choose another name", path.display())));
+        } else if !real.is_file() {
+            return Err(Error::Usage(format!("{} is not a regular file; choose another name", path.display())));
+        } else if !overwrite {
+            return Err(mindrecord::Error::Exists { path: path.into() }.into());
+        }
+    }
+    let staged = staging(0o666).tempfile_in(parent(path)?).at(path)?;
+    fill(staged.as_file())?;
+    staged.as_file().sync_all().at(path)?;
+    let placed = if overwrite { staged.persist(path) } else { staged.persist_noclobber(path) };
+    placed.map(drop).map_err(|failure| Error::io(path, failure.error))
+}
+
+fn parent(path: &Path) -> Result<&Path> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    fs::metadata(folder).at(folder).map(|_| folder)
+}
+
+/// Makes hidden files and folders with the permissions that ordinary ones get.
+fn staging(mode: u32) -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".mindrecord-export-");
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    builder
+}
+
+/// Writes the rows of a reader to a stream, which messages call `name`.
+pub fn export_to(
+    reader: &Reader,
+    out: impl Write + Send,
+    name: &Path,
+    format: ExportFormat,
+    options: &ExportOptions,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(files::BUFFER, out);
+    let mut line = String::new();
+    match format {
+        ExportFormat::Folder => return Err(Error::Usage("a folder cannot be written to a stream".into())),
+        ExportFormat::Parquet => write_parquet(reader, &mut out, name, progress)?,
+        ExportFormat::JsonLines => for_each(reader, progress, |_, row| writeln!(out, "{}", row_to_json(row.iter())).at(name))?,
+        ExportFormat::Csv => {
+            let header: Vec<Value<'_>> = reader.schema().fields().iter().map(|field| field.name().into()).collect();
+            csv::write::line(&mut line, &header, !options.raw);
+            out.write_all(line.as_bytes()).at(name)?;
+            for_each(reader, progress, |_, row| {
+                line.clear();
+                csv::write::line(&mut line, row.values(), !options.raw);
+                out.write_all(line.as_bytes()).at(name)
+            })?;
+        }
+    }
+    out.flush().at(name)
+}
+
+fn for_each(reader: &Reader, progress: &mut dyn FnMut(Progress), mut visit: impl FnMut(u64, Row) -> Result<()>) -> Result<()> {
+    (0..).zip(reader.rows()).try_for_each(|(number, row)| {
+        check_interrupt()?;
+        visit(number, row?)?;
+        progress(Progress { rows: number + 1, total: Some(reader.len()) });
+        Ok(())
+    })
+}
+
+/// The float32 fields that hold a double which single precision would round.
+fn hidden_doubles(reader: &Reader) -> Result<Vec<String>> {
+    let singles = reader.schema().fields().iter().filter(|field| *field.kind() == FieldType::Number(DType::Float32));
+    let names: Vec<_> = singles.map(|field| field.name().to_owned()).collect();
+    let mut found = vec![false; names.len()];
+    if !names.is_empty() {
+        for_each(&reader.select(&names)?, &mut drop, |_, row| {
+            let is_double = |value: &Value<'_>| value.as_float().is_some_and(|float| f64::from(float as f32) != float && !float.is_nan());
+            found.iter_mut().zip(row.values()).for_each(|(found, value)| *found |= is_double(value));
+            Ok(())
+        })?;
+    }
+    Ok(names.into_iter().zip(found).filter_map(|(name, found)| found.then_some(name)).collect())
+}
+
+fn write_parquet(reader: &Reader, out: impl Write + Send, name: &Path, progress: &mut dyn FnMut(Progress)) -> Result<()> {
+    let failed = |error| match error {
+        ParquetError::External(cause) => Error::io(name, cause.downcast().map_or_else(io::Error::other, |cause| *cause)),
+        other => Error::io(name, io::Error::other(other)),
+    };
+    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+    for field in reader.schema().fields().iter().filter(|field| *field.kind() == FieldType::Bytes) {
+        properties = properties
+            .set_column_dictionary_enabled(field.name().into(), false)
+            .set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
+    }
+    let mut batches = ArrowBatches::with_doubles(reader, &hidden_doubles(reader)?);
+    let mut writer = ArrowWriter::try_new(out, batches.schema(), Some(properties.build())).map_err(failed)?;
+    let mut rows = 0;
+    while let Some(batch) = batches.next_batch()? {
+        check_interrupt()?;
+        writer.write(&batch).map_err(failed)?;
+        if writer.memory_size() >= ROW_GROUP_BYTES {
+            writer.flush().map_err(failed)?;
+        }
+        rows += batch.num_rows() as u64;
+        progress(Progress { rows, total: Some(reader.len()) });
+    }
+    writer.close().map(drop).map_err(failed)
+}

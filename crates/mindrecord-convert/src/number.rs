@@ -1,0 +1,121 @@
+//! Numbers and truth values in text.
+
+use std::borrow::Cow;
+
+use mindrecord::Value;
+
+use crate::Notation;
+
+/// The number or truth value that a text stands for, if reading it so loses nothing:
+/// `007`, `+8613800138000` and integers too long for 64 bits stay text.
+pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
+    let plain = to_plain(text, notation)?;
+    let digits = plain.strip_prefix(['-', '+']).unwrap_or(&plain).as_bytes();
+    let whole = digits.iter().all(u8::is_ascii_digit);
+    let padded = digits.len() > 1 && digits[0] == b'0' && digits[1].is_ascii_digit();
+    if padded || (whole && plain.starts_with('+')) {
+        None
+    } else if whole {
+        plain.parse().ok().map(Value::Int)
+    } else {
+        parse_plain(&plain)
+    }
+}
+
+/// The number or truth value in a text whose column is known to hold such.
+pub(crate) fn parse(text: &str, notation: Notation) -> Option<Value<'static>> {
+    parse_plain(&to_plain(text, notation)?)
+}
+
+/// Whether a text is a number written with digits, however padded.
+pub(crate) fn is_numeral(text: &str, notation: Notation) -> bool {
+    text.contains(char::is_numeric) && parse(text, notation).is_some()
+}
+
+fn parse_plain(text: &str) -> Option<Value<'static>> {
+    if let Ok(integer) = text.parse() {
+        return Some(Value::Int(integer));
+    }
+    let Ok(float) = text.parse::<f64>() else {
+        return [false, true].into_iter().zip(["false", "true"]).find(|word| word.1.eq_ignore_ascii_case(text)).map(|word| word.0.into());
+    };
+    // Codes such as `12E999` or `1e-999` are beyond every float.
+    let has_digit = |text: &str, range: std::ops::RangeInclusive<u8>| text.bytes().any(|byte| range.contains(&byte));
+    let overflowed = float.is_infinite() && has_digit(text, b'0'..=b'9');
+    let vanished = float == 0.0 && has_digit(text.split(['e', 'E']).next().unwrap_or(text), b'1'..=b'9');
+    (!overflowed && !vanished).then_some(Value::Float(float))
+}
+
+/// Rewrites a number with ASCII digits, a decimal point and no grouping.
+fn to_plain(text: &str, notation: Notation) -> Option<Cow<'_, str>> {
+    /// Longer than any float needs, so that prose is turned away at once.
+    const LONGEST: usize = 400;
+    let text = text.trim();
+    if text.len() > LONGEST {
+        return None;
+    }
+    if text.is_ascii() && (notation == Notation::Plain || !text.contains([',', '.', ' '])) {
+        return Some(text.into());
+    }
+    let narrow = |c: char| match c {
+        '\u{2212}' => Some('-'),
+        '\u{a0}' | '\u{202f}' | '\u{2009}' => Some(' '),
+        '０'..='９' | '．' | '－' => char::from_u32(u32::from(c) - 0xfee0),
+        _ => c.is_ascii().then_some(c),
+    };
+    let text: String = text.chars().map(narrow).collect::<Option<_>>()?;
+    let (point, separator) = match notation {
+        Notation::Plain => return Some(text.into()),
+        Notation::Point => ('.', ','),
+        Notation::Comma => (',', '.'),
+    };
+    let (whole, fraction) = text.split_once(point).map_or((&*text, None), |(whole, rest)| (whole, Some(rest)));
+    let mut groups = whole.split([separator, ' ']);
+    let mut plain = groups.next()?.to_owned();
+    let leading = plain.trim_start_matches(['-', '+']);
+    let can_group = (1..=3).contains(&leading.len()) && !leading.starts_with('0');
+    // Spaces group digits in telephone numbers too, so they count only before a decimal mark.
+    if whole.contains(' ') && fraction.is_none() {
+        return None;
+    }
+    for group in groups {
+        if !can_group || group.len() != 3 || !group.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        plain += group;
+    }
+    if let Some(fraction) = fraction {
+        plain.push('.');
+        plain += fraction;
+    }
+    Some(plain.into())
+}
+
+/// Whether a double holds this integer exactly.
+pub(crate) fn is_exact_as_float(integer: i64) -> bool {
+    integer as f64 as i128 == i128::from(integer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Notation::{Comma, Plain, Point};
+
+    #[test]
+    fn what_a_number_would_alter_stays_text() {
+        for text in ["00123", "+4912345", "NA", "9223372036854775808", "12E999", "1e-999", "1_000", "", "-", "1,5"] {
+            assert_eq!(infer(text, Plain), None, "{text}");
+        }
+        assert_eq!(parse("00123", Plain), Some(Value::Int(123)));
+    }
+
+    #[test]
+    fn each_notation_reads_its_own_marks() {
+        assert_eq!(infer("1,234.5", Point), Some(Value::Float(1234.5)));
+        assert_eq!(infer("1.234,5", Comma), Some(Value::Float(1234.5)));
+        assert_eq!(infer("\u{2212}1\u{a0}234,5", Comma), Some(Value::Float(-1234.5)));
+        assert_eq!(infer("1.234", Comma), Some(Value::Int(1234)));
+        assert_eq!(infer("１．５", Plain), Some(Value::Float(1.5)));
+        assert_eq!([infer("1,23", Point), infer("0.123", Comma), infer("31.01.2024", Comma)], [None, None, None]);
+    }
+}

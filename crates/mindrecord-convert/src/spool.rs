@@ -1,0 +1,254 @@
+//! Keeps rows that can be had only once, so that their types can be decided from all of them.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use arrow_array::RecordBatchReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::ArrowError;
+use mindrecord::{Array, DType, Shape, Value, check_interrupt};
+use tempfile::SpooledTempFile;
+
+use crate::arrow::files::IpcTable;
+use crate::error::{At, Error, Result};
+use crate::table::{Members, NamedRows, Place, Sink, Table};
+use crate::{ConvertOptions, Datum, Notation, datum, files};
+
+/// What messages call rows that have no file.
+const NAME: &str = "data";
+const IN_MEMORY: usize = 32 << 20;
+
+/// Rows collected for [`Conversion::of_rows`](crate::Conversion::of_rows).
+///
+/// Beyond 32 MiB they wait in a nameless file beside the destination, unless that is to be encrypted.
+pub struct RowSpool {
+    file: BufWriter<SpooledTempFile>,
+    folder: PathBuf,
+    entry: Vec<u8>,
+}
+
+impl RowSpool {
+    /// An empty spool for a conversion to `destination`.
+    pub fn new(destination: impl AsRef<Path>, options: &ConvertOptions) -> Self {
+        let beside = destination.as_ref().with_file_name(".");
+        let folder = if beside.is_dir() { beside } else { std::env::temp_dir() };
+        let limit = if options.write.encryption.is_some() { usize::MAX } else { IN_MEMORY };
+        Self { file: BufWriter::with_capacity(files::BUFFER, SpooledTempFile::new_in(limit, &folder)), folder, entry: Vec::new() }
+    }
+
+    /// Adds a row. A column that it lacks counts as missing there.
+    pub fn push_row(&mut self, row: &[(Cow<'_, str>, Datum<'_>)]) -> Result<()> {
+        self.push(false, row)
+    }
+
+    /// Adds many rows. Each column is a list or an array, with one item for each row.
+    pub fn push_columns(&mut self, columns: &[(Cow<'_, str>, Datum<'_>)]) -> Result<()> {
+        if columns.iter().any(|(_, column)| length(column).is_none() || length(column) != length(&columns[0].1)) {
+            let lengths: Vec<_> = columns.iter().map(|(name, column)| (name, length(column).unwrap_or(0))).collect();
+            return Err(Error::Usage(format!("the columns must be lists or arrays of one length, but have {lengths:?}")));
+        }
+        self.push(true, columns)
+    }
+
+    fn push(&mut self, is_columns: bool, members: &[(Cow<'_, str>, Datum<'_>)]) -> Result<()> {
+        self.entry.clear();
+        self.entry.push(is_columns.into());
+        encode_members(members, &mut self.entry);
+        self.file.write_all(&self.entry.len().to_ne_bytes()).and_then(|()| self.file.write_all(&self.entry)).at(&self.folder)
+    }
+
+    fn finish(self) -> Result<Shared> {
+        let file = self.file.into_inner().map_err(io::IntoInnerError::into_error).at(&self.folder)?;
+        Ok(Shared(Rc::new(RefCell::new(file))))
+    }
+
+    pub(crate) fn into_table(self) -> Result<impl Table> {
+        self.finish().map(RowTable)
+    }
+
+    pub(crate) fn of_batches(mut self, batches: impl RecordBatchReader) -> Result<IpcTable> {
+        let stored = |error| match error {
+            ArrowError::IoError(_, cause) => Error::io(&self.folder, cause),
+            other => Error::input(NAME, other),
+        };
+        let mut writer = StreamWriter::try_new(&mut self.file, &batches.schema()).map_err(stored)?;
+        for batch in batches {
+            let batch = batch.map_err(|error| Error::input(NAME, error))?;
+            // A whole table may come as one batch, and each is held in memory when it is read back.
+            let step = (batch.num_rows() / (batch.get_array_memory_size() / IN_MEMORY + 1)).max(1);
+            for start in (0..batch.num_rows()).step_by(step) {
+                check_interrupt()?;
+                writer.write(&batch.slice(start, step.min(batch.num_rows() - start))).map_err(stored)?;
+            }
+        }
+        writer.finish().map_err(stored)?;
+        let file = self.finish()?;
+        Ok(IpcTable::new(NAME.into(), move || Ok(Box::new(file.rewound()?))))
+    }
+}
+
+#[derive(Clone)]
+struct Shared(Rc<RefCell<SpooledTempFile>>);
+
+impl Shared {
+    fn rewound(&self) -> Result<Self> {
+        self.clone().rewind().at(NAME.as_ref()).map(|()| self.clone())
+    }
+}
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.borrow_mut().read(buffer)
+    }
+}
+
+impl Seek for Shared {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.0.borrow_mut().seek(position)
+    }
+}
+
+fn length(column: &Datum<'_>) -> Option<usize> {
+    match column {
+        Datum::List(items) => Some(items.len()),
+        Datum::Value(Value::Array(array)) => array.shape().first().copied(),
+        _ => None,
+    }
+}
+
+fn item<'a>(column: &'a Datum<'_>, row: usize) -> Datum<'a> {
+    match column {
+        Datum::Value(Value::Array(array)) => {
+            let size = array.bytes().len() / array.shape()[0];
+            datum::view(array.dtype(), &array.shape()[1..], &array.bytes()[row * size..][..size]).into()
+        }
+        Datum::List(items) => items[row].borrowed(),
+        _ => unreachable!("push_columns takes only lists and arrays"),
+    }
+}
+
+struct RowTable(Shared);
+
+impl Table for RowTable {
+    fn name(&self) -> String {
+        NAME.into()
+    }
+
+    fn is_sparse(&self) -> bool {
+        true
+    }
+
+    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
+        let mut file = BufReader::with_capacity(files::BUFFER, self.0.rewound()?);
+        let (mut rows, mut place) = (NamedRows::default(), Place { file: NAME, unit: "row", number: 0 });
+        let (mut size, mut entry) = (0usize.to_ne_bytes(), Vec::new());
+        while !io::BufRead::fill_buf(&mut file).at(NAME.as_ref())?.is_empty() {
+            file.read_exact(&mut size).at(NAME.as_ref())?;
+            entry.resize(usize::from_ne_bytes(size), 0);
+            file.read_exact(&mut entry).at(NAME.as_ref())?;
+            let members = Decoder(&entry[1..]).members().ok_or_else(|| crate::text::changed(NAME))?;
+            if entry[0] == 0 {
+                rows.emit(sink, place, members)?;
+                place.number += 1;
+                continue;
+            }
+            for row in 0..members.first().and_then(|(_, column)| length(column)).unwrap_or(0) {
+                rows.emit(sink, place, members.iter().map(|(name, column)| (Cow::from(&**name), item(column, row))).collect())?;
+                place.number += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+const NOTATIONS: [Notation; 3] = [Notation::Plain, Notation::Point, Notation::Comma];
+
+/// Every part of an entry starts with a tag and a word, which is a number's bits or a count.
+fn put(out: &mut Vec<u8>, tag: u8, word: u64) {
+    out.push(tag);
+    out.extend(word.to_ne_bytes());
+}
+
+fn put_bytes(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
+    put(out, tag, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+fn encode_members(members: &[(Cow<'_, str>, Datum<'_>)], out: &mut Vec<u8>) {
+    put(out, b'{', members.len() as u64);
+    for (name, datum) in members {
+        put_bytes(out, b's', name.as_bytes());
+        encode(datum, out);
+    }
+}
+
+fn encode(datum: &Datum<'_>, out: &mut Vec<u8>) {
+    match datum {
+        Datum::Null => put(out, b'n', 0),
+        Datum::Value(Value::Bool(truth)) => put(out, b't', (*truth).into()),
+        Datum::Value(Value::Int(integer)) => put(out, b'i', *integer as u64),
+        Datum::Value(Value::Float(float)) => put(out, b'f', float.to_bits()),
+        Datum::Value(Value::Str(text)) => put_bytes(out, b's', text.as_bytes()),
+        Datum::Value(Value::Bytes(bytes)) => put_bytes(out, b'b', bytes),
+        Datum::Value(Value::Array(array)) => {
+            put(out, b'a', array.shape().len() as u64);
+            array.shape().iter().for_each(|&axis| put(out, 0, axis as u64));
+            put_bytes(out, array.dtype() as u8, array.bytes());
+        }
+        Datum::Text(text, notation) => put_bytes(out, *notation as u8, text.as_bytes()),
+        Datum::Decimal(digits) => put_bytes(out, b'd', digits.as_bytes()),
+        Datum::List(items) => {
+            put(out, b'[', items.len() as u64);
+            items.iter().for_each(|item| encode(item, out));
+        }
+        Datum::Record(members) => encode_members(members, out),
+    }
+}
+
+struct Decoder<'a>(&'a [u8]);
+
+impl<'a> Decoder<'a> {
+    fn head(&mut self) -> Option<(u8, u64)> {
+        let (&tag, word) = self.0.split_off(..9)?.split_first()?;
+        Some((tag, u64::from_ne_bytes(word.try_into().ok()?)))
+    }
+
+    fn bytes(&mut self, count: u64) -> Option<&'a [u8]> {
+        self.0.split_off(..count as usize)
+    }
+
+    fn text(&mut self, count: u64) -> Option<Cow<'a, str>> {
+        str::from_utf8(self.bytes(count)?).ok().map(Cow::from)
+    }
+
+    fn members(&mut self) -> Option<Members<'a>> {
+        if let Datum::Record(members) = self.datum()? { Some(members) } else { None }
+    }
+
+    fn datum(&mut self) -> Option<Datum<'a>> {
+        let (tag, word) = self.head()?;
+        Some(match tag {
+            b'n' => Datum::Null,
+            b't' => (word != 0).into(),
+            b'i' => (word as i64).into(),
+            b'f' => f64::from_bits(word).into(),
+            b's' => Value::Str(self.text(word)?).into(),
+            b'b' => self.bytes(word)?.into(),
+            b'd' => Datum::Decimal(self.text(word)?),
+            b'a' => {
+                let shape = (0..word).map(|_| Some(self.head()?.1 as usize)).collect::<Option<Shape>>()?;
+                let (dtype, size) = self.head()?;
+                Array::from_bytes(*DType::ALL.get(usize::from(dtype))?, &shape, self.bytes(size)?).ok()?.into()
+            }
+            b'[' => Datum::List((0..word).map(|_| self.datum()).collect::<Option<_>>()?),
+            b'{' => {
+                let member = |_| Some((self.head().and_then(|(_, size)| self.text(size))?, self.datum()?));
+                Datum::Record((0..word).map(member).collect::<Option<_>>()?)
+            }
+            _ => Datum::Text(self.text(word)?, *NOTATIONS.get(usize::from(tag))?),
+        })
+    }
+}

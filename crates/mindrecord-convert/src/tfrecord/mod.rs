@@ -1,0 +1,182 @@
+//! TFRecord files of `tf.train.Example`, plain or compressed.
+
+pub(crate) mod example;
+pub(crate) mod records;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use mindrecord::{DType, FieldType, check_interrupt};
+
+pub use self::example::{Example, Feature};
+use self::records::Records;
+use crate::plan::LONGEST_INDEXED;
+use crate::table::{self, Column, Indexed, Place, Sink, Table};
+use crate::{ConvertOptions, Datum, Error, Result, datum};
+
+/// Reads the examples of a TFRecord file in order, and verifies every checksum.
+pub struct TfRecordReader {
+    name: String,
+    records: Records,
+    record: Vec<u8>,
+}
+
+impl TfRecordReader {
+    /// Opens a file that is plain, or compressed with gzip or zlib.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Ok(Self { name: path.display().to_string(), records: Records::open(path)?, record: Vec::new() })
+    }
+
+    /// The next example, or `None` after the last.
+    pub fn read(&mut self) -> Result<Option<Example<'_>>> {
+        self.advance()?.then(|| self.parse()).transpose()
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        check_interrupt()?;
+        self.records.read(&mut self.record)
+    }
+
+    fn place(&self) -> Place<'_> {
+        Place { file: &self.name, unit: "record", number: self.records.count - 1 }
+    }
+
+    fn parse(&self) -> Result<Example<'_>> {
+        example::parse(&self.record).map_err(|reason| Error::input(self.place(), reason))
+    }
+}
+
+/// What all the records say of one feature. Every feature is a list, whatever it stands for.
+#[derive(Default)]
+struct Usage {
+    records: u64,
+    shortest: Option<usize>,
+    longest: usize,
+    dtype: Option<DType>,
+    has_bytes: bool,
+    is_binary: bool,
+    is_prose: bool,
+    is_mixed: bool,
+}
+
+impl Usage {
+    fn observe(&mut self, feature: &Feature<'_>) {
+        self.records += 1;
+        self.shortest = Some(self.shortest.map_or(feature.len(), |shortest| shortest.min(feature.len())));
+        self.longest = self.longest.max(feature.len());
+        let dtype = match feature {
+            Feature::Empty => return,
+            Feature::Floats(_) => Some(DType::Float32),
+            Feature::Integers(_) => Some(DType::Int64),
+            Feature::Bytes(values) => {
+                let is_text = |bytes: &&[u8]| !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
+                self.is_binary = self.is_binary || !values.iter().all(is_text);
+                self.is_prose |= values.iter().any(|bytes| bytes.len() > LONGEST_INDEXED);
+                None
+            }
+        };
+        self.is_mixed |= (self.has_bytes || self.dtype.is_some()) && self.dtype != dtype;
+        (self.dtype, self.has_bytes) = (dtype, dtype.is_none());
+    }
+
+    fn is_single(&self) -> bool {
+        self.longest <= 1 && (self.has_bytes || self.shortest == Some(1))
+    }
+
+    fn kind(&self) -> Option<FieldType> {
+        let length = if self.shortest == Some(self.longest) && self.longest > 0 { self.longest as i64 } else { -1 };
+        match self.dtype {
+            _ if self.is_mixed => None,
+            Some(dtype) if self.is_single() => Some(FieldType::Number(dtype)),
+            Some(dtype) => Some(FieldType::Array(dtype, vec![length])),
+            None if self.is_single() => Some(if self.is_binary { FieldType::Bytes } else { FieldType::String }),
+            None => None,
+        }
+    }
+
+    fn datum<'a>(&self, feature: &'a Feature<'a>) -> Datum<'a> {
+        let item = |bytes: &&'a [u8]| match str::from_utf8(bytes) {
+            Ok(text) if !self.is_binary => Datum::from(text),
+            _ => Datum::from(*bytes),
+        };
+        match (feature, self.is_single()) {
+            (Feature::Bytes(values), true) => values.first().map_or(Datum::Null, item),
+            (Feature::Floats(values), true) if values.len() == 1 => values[0].into(),
+            (Feature::Integers(values), true) if values.len() == 1 => values[0].into(),
+            (Feature::Bytes(values), false) => Datum::List(values.iter().map(item).collect()),
+            (Feature::Floats(values), _) => datum::view(DType::Float32, &[values.len()], bytemuck::cast_slice(values)).into(),
+            (Feature::Integers(values), _) => datum::view(DType::Int64, &[values.len()], bytemuck::cast_slice(values)).into(),
+            (Feature::Empty, _) => Datum::Null,
+        }
+    }
+}
+
+/// The shards of one dataset, which must agree on what each feature is.
+pub(crate) struct TfRecordTable {
+    paths: Vec<PathBuf>,
+    features: BTreeMap<String, Usage>,
+    rows: u64,
+}
+
+impl TfRecordTable {
+    pub fn open(paths: Vec<PathBuf>, options: &ConvertOptions) -> Result<Self> {
+        let (mut features, mut rows) = (BTreeMap::<String, Usage>::new(), 0);
+        for_each(&paths, |example, _| {
+            let Ok(example) = example else {
+                return example.map(drop).or_else(|error| crate::plan::unless_skipping(options, error).map(drop));
+            };
+            for (&name, feature) in &example {
+                match features.get_mut(name) {
+                    Some(usage) => usage.observe(feature),
+                    None => features.entry(name.into()).or_default().observe(feature),
+                }
+            }
+            rows += 1;
+            Ok(())
+        })?;
+        Ok(Self { paths, features, rows })
+    }
+
+    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
+        let column = |(name, usage): (&String, &Usage)| Column {
+            kind: usage.kind(),
+            is_field: usage.kind().is_some(),
+            index: if usage.is_prose { Indexed::No } else { Indexed::Unknown },
+            ..Column::named(name)
+        };
+        table::declare(sink, self.features.iter().map(column))
+    }
+}
+
+fn for_each(paths: &[PathBuf], mut visit: impl FnMut(Result<Example<'_>>, Place<'_>) -> Result<()>) -> Result<()> {
+    for path in paths {
+        let mut reader = TfRecordReader::open(path)?;
+        while reader.advance()? {
+            visit(reader.parse(), reader.place())?;
+        }
+    }
+    Ok(())
+}
+
+impl Table for TfRecordTable {
+    fn name(&self) -> String {
+        self.paths[0].display().to_string()
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        let is_whole = |usage: &Usage| {
+            usage.records == self.rows && usage.kind().is_some() && (usage.shortest != Some(0) || !usage.has_bytes)
+        };
+        self.features.values().all(is_whole).then(|| self.declare(sink).map(|_| self.rows)).transpose()
+    }
+
+    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
+        let slots = self.declare(sink)?;
+        for_each(&self.paths, |example, place| {
+            let Ok(example) = example else { return example.map(drop).or_else(|error| sink.bad_row(error)) };
+            let cell = |(name, usage): (&String, &Usage)| example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature));
+            table::emit(sink, place, &slots, self.features.iter().map(cell))
+        })
+    }
+}
