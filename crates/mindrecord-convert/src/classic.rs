@@ -8,7 +8,8 @@ use crate::table::{self, Column, Place, Sink, Table};
 use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist};
 
 fn wanted_split(options: &ConvertOptions) -> Result<Option<Split>> {
-    let by_name = |name| Split::from_name(name).ok_or_else(|| Error::Usage(format!("--split takes train or test, not {name:?}")));
+    let by_name =
+        |name| Split::from_name(name).ok_or_else(|| Error::Usage(format!("--split takes train or test, not {name:?}")));
     options.split.as_deref().map(by_name).transpose()
 }
 
@@ -22,7 +23,10 @@ fn columns(shape: [usize; 3], labels: impl IntoIterator<Item = (&'static str, Ve
 fn outline(table: &dyn Table, sink: &mut dyn Sink, columns: &[Column], parts: &[(Split, u64)]) -> Result<Option<u64>> {
     table::declare(sink, columns.to_vec())?;
     if parts.first().map(|part| part.0) != parts.last().map(|part| part.0) {
-        sink.notice(format!("{}: took both train and test rows, marked in the column \"split\"; --split takes one", table.name()));
+        sink.notice(format!(
+            "{}: took both train and test rows, marked in the column \"split\"; --split takes one",
+            table.name()
+        ));
     }
     Ok(Some(parts.iter().map(|part| part.1).sum()))
 }
@@ -46,7 +50,10 @@ impl CifarTable {
             false => (root.parent().unwrap_or(root), vec![root.to_owned()]),
         };
         let kind = entries.iter().find_map(kind_of).ok_or_else(|| {
-            Error::input(path.display(), "it holds no CIFAR batches; if it is an archive of something else, unpack it first")
+            Error::input(
+                path.display(),
+                "it holds no CIFAR batches; if it is an archive of something else, unpack it first",
+            )
         })?;
         let mut batches = cifar::find(root, kind, wanted_split(options)?)?;
         batches.sort_by_key(|batch| batch.split);
@@ -61,7 +68,12 @@ impl Table for CifarTable {
     }
 
     fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        outline(self, sink, &self.columns, &self.batches.iter().map(|batch| (batch.split, batch.rows)).collect::<Vec<_>>())
+        outline(
+            self,
+            sink,
+            &self.columns,
+            &self.batches.iter().map(|batch| (batch.split, batch.rows)).collect::<Vec<_>>(),
+        )
     }
 
     fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
@@ -90,9 +102,14 @@ impl MnistTable {
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
         let mut parts = mnist::find(path, wanted_split(options)?)?;
         parts.sort_by_key(|part| part.split);
-        if let Some(pair) = parts.windows(2).find(|pair| pair[0].split == pair[1].split || pair[0].shape != pair[1].shape) {
+        if let Some(pair) =
+            parts.windows(2).find(|pair| pair[0].split == pair[1].split || pair[0].shape != pair[1].shape)
+        {
             let (first, second) = (files::name(&pair[0].images), files::name(&pair[1].images));
-            return Err(Error::input(path.display(), format!("{first} and {second} are different datasets; name the files that you want")));
+            return Err(Error::input(
+                path.display(),
+                format!("{first} and {second} are different datasets; name the files that you want"),
+            ));
         }
         Ok(Self { path: path.into(), columns: columns(parts[0].shape, [("label", Vec::new())]), parts })
     }

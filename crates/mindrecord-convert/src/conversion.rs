@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
-use mindrecord::{DType, Field, FieldType, Schema, WriteOptions, Writer, check_interrupt};
+use mindrecord::{Committed, DType, Field, FieldType, Schema, WriteOptions, Writer, check_interrupt};
 
 use crate::detect::Sources;
 use crate::plan::{Plan, unless_skipping};
@@ -28,7 +28,7 @@ pub fn convert(
 /// Fails now, and not after a pass over the sources, if a dataset cannot be written at `destination`.
 pub fn check_destination(destination: &Path, options: &ConvertOptions) -> Result<()> {
     let any_schema = Schema::new([Field::new("any", FieldType::Bytes)])?;
-    Ok(Writer::create(destination, any_schema, options.write.clone()).map(drop)?)
+    Ok(Writer::create(destination, any_schema, &options.write).map(drop)?)
 }
 
 /// Sources whose schema has been decided, ready to be written.
@@ -40,7 +40,11 @@ pub struct Conversion<'a> {
 
 impl<'a> Conversion<'a> {
     /// Reads files or folders as far as is needed to decide their schema. `-` is standard input.
-    pub fn of_files(paths: &[impl AsRef<Path>], options: &'a ConvertOptions, progress: &mut dyn FnMut(Progress)) -> Result<Self> {
+    pub fn of_files(
+        paths: &[impl AsRef<Path>],
+        options: &'a ConvertOptions,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self> {
         Self::new(Sources::open(paths, options)?, options, progress)
     }
 
@@ -82,8 +86,8 @@ impl<'a> Conversion<'a> {
     pub fn write(self, destination: impl AsRef<Path>, progress: &mut dyn FnMut(Progress)) -> Result<Report> {
         let mut settings = self.options.write.clone();
         settings.total_rows = Some(self.plan.rows);
-        let skipped = loop {
-            match self.attempt(destination.as_ref(), settings.clone(), progress) {
+        let (committed, skipped) = loop {
+            match self.attempt(destination.as_ref(), &settings, progress) {
                 // The page at least doubles each time, so there are few attempts.
                 Err(Error::Dataset(mindrecord::Error::RowTooLarge { needed, .. })) => {
                     settings.page_size = Some(needed.next_power_of_two());
@@ -92,21 +96,30 @@ impl<'a> Conversion<'a> {
             }
         };
         let Plan { schema, rows, mut notices, .. } = self.plan;
-        notices.extend(settings.page_size.filter(|_| settings.page_size != self.options.write.page_size).map(|size| {
-            format!("pages of {} MiB were chosen, to fit the largest row", size >> 20)
-        }));
-        Ok(Report { schema, rows, notices, skipped })
+        notices.extend(
+            settings
+                .page_size
+                .filter(|_| settings.page_size != self.options.write.page_size)
+                .map(|size| format!("pages of {} MiB were chosen, to fit the largest row", size >> 20)),
+        );
+        notices.extend(committed.warnings);
+        Ok(Report { files: committed.files, schema, rows, notices, skipped })
     }
 
-    fn attempt(&self, destination: &Path, settings: WriteOptions, progress: &mut dyn FnMut(Progress)) -> Result<Vec<String>> {
+    fn attempt(
+        &self,
+        destination: &Path,
+        settings: &WriteOptions,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(Committed, Vec<String>)> {
         let writer = Writer::create(destination, self.plan.schema.clone(), settings)?;
-        let mut output = Output { plan: &self.plan, options: self.options, writer, rows: 0, skipped: Vec::new(), progress };
+        let mut output =
+            Output { plan: &self.plan, options: self.options, writer, rows: 0, skipped: Vec::new(), progress };
         self.sources.tables.iter().try_for_each(|table| table.scan(&mut output))?;
         if output.rows != self.plan.rows {
             return Err(text::changed(self.sources.tables[0].name()));
         }
-        output.writer.commit()?;
-        Ok(output.skipped)
+        Ok((output.writer.commit()?, output.skipped))
     }
 }
 
@@ -146,9 +159,10 @@ impl Sink for Output<'_> {
         }
         self.writer.write(&values).map_err(|error| match error {
             mindrecord::Error::Value { field, reason, .. } => refuse(&field, &reason),
-            mindrecord::Error::RowTooLarge { field, needed, .. } if needed > LARGEST_PAGE => {
-                refuse(&field, &format!("the row takes {needed} bytes, and no page holds over 256 MiB; cut it into several"))
-            }
+            mindrecord::Error::RowTooLarge { field, needed, .. } if needed > LARGEST_PAGE => refuse(
+                &field,
+                &format!("the row takes {needed} bytes, and no page holds over 256 MiB; cut it into several"),
+            ),
             other => other.into(),
         })?;
         self.rows += 1;

@@ -69,7 +69,9 @@ impl Sources {
             let (table, rest): (Box<dyn Table>, _) = match format {
                 Format::Images => (Box::new(ImageTable::open(paths, options)?), &[][..]),
                 Format::TfRecord => (Box::new(TfRecordTable::open(paths.into(), options)?), &[][..]),
-                Format::MindRecord => DatasetTable::open(paths, options).map(|(table, rest)| (Box::new(table) as _, rest))?,
+                Format::MindRecord => {
+                    DatasetTable::open(paths, options).map(|(table, rest)| (Box::new(table) as _, rest))?
+                }
                 Format::Csv => (Box::new(CsvTable::open(path, options)?), rest),
                 Format::JsonLines => (Box::new(JsonTable::open(path, options)?), rest),
                 Format::Parquet => (Box::new(ParquetTable(path.clone())), rest),
@@ -91,7 +93,9 @@ fn check_options(path: &Path, format: Format, options: &ConvertOptions) -> Resul
             "--where works on MindRecord only; convert this first, then take the subset"
         }
         Format::Images | Format::Cifar | Format::Mnist => return Ok(()),
-        _ if options.split.is_some() => "--split works on CIFAR, MNIST and image folders only; --where takes a subset of MindRecord",
+        _ if options.split.is_some() => {
+            "--split works on CIFAR, MNIST and image folders only; --where takes a subset of MindRecord"
+        }
         _ => return Ok(()),
     };
     Err(Error::Usage(format!("{}: {reason}", path.display())))
@@ -100,9 +104,10 @@ fn check_options(path: &Path, format: Format, options: &ConvertOptions) -> Resul
 /// Whether a shell's pattern brought this file along with the one that it serves.
 fn is_companion(path: &Path, all: &[impl AsRef<Path>]) -> bool {
     let name = files::name(path);
-    let served = name.strip_suffix(".db").map(String::from).or_else(|| {
-        name.contains("idx1-ubyte").then(|| name.replace("labels", "images").replace("idx1", "idx3"))
-    });
+    let served = name
+        .strip_suffix(".db")
+        .map(String::from)
+        .or_else(|| name.contains("idx1-ubyte").then(|| name.replace("labels", "images").replace("idx1", "idx3")));
     served.is_some_and(|served| all.iter().any(|other| other.as_ref() == path.with_file_name(&served)))
 }
 
@@ -129,14 +134,18 @@ fn find_in_folder(folder: &Path, known: Option<Format>, found: &mut Vec<(PathBuf
         }
     }
     if let Some(inner) = folders.first() {
-        let reason = "tables in folders within folders are not gathered, as the folders' names would be lost; name the files";
+        let reason =
+            "tables in folders within folders are not gathered, as the folders' names would be lost; name the files";
         return Err(Error::input(inner.display(), reason));
     }
     // Spark leaves `_SUCCESS`, and people leave notes.
     entries.retain(|path| !files::name(path).starts_with('_') && files::extension(path) != "md");
     let formats = entries.iter().map(|path| known.map_or_else(|| of_file(path), Ok)).collect::<Result<Vec<_>>>()?;
     if formats.is_empty() || formats.iter().any(|&format| format != formats[0]) {
-        return Err(Error::input(folder.display(), "the folder holds neither images nor files of one format; name the files to convert"));
+        return Err(Error::input(
+            folder.display(),
+            "the folder holds neither images nor files of one format; name the files to convert",
+        ));
     }
     found.extend(entries.into_iter().zip(formats));
     Ok(())
@@ -146,11 +155,17 @@ fn find_in_folder(folder: &Path, known: Option<Format>, found: &mut Vec<(PathBuf
 fn as_whole(folder: &Path, entries: &[PathBuf], folders: &[PathBuf]) -> Result<Option<(PathBuf, Format)>> {
     let has = |test: &dyn Fn(&Path) -> bool| entries.iter().any(|path| test(path));
     // CIFAR unpacks into a folder of its own, and torchvision keeps MNIST in `raw`.
-    let is_download = |path: &&PathBuf| files::name(path).starts_with("cifar-10") && (path.is_dir() || files::extension(path) == "tar");
-    let has_mnist = |path: &&PathBuf| files::list(path).is_ok_and(|paths| paths.iter().any(|path| mnist::is_images(&files::name(path))));
+    let is_download = |path: &&PathBuf| {
+        files::name(path).starts_with("cifar-10") && (path.is_dir() || files::extension(path) == "tar")
+    };
+    let has_mnist = |path: &&PathBuf| {
+        files::list(path).is_ok_and(|paths| paths.iter().any(|path| mnist::is_images(&files::name(path))))
+    };
     let format = if has(&|path| mnist::is_images(&files::name(path))) {
         Format::Mnist
-    } else if has(&|path| CifarKind::of_file(&files::name(path)).is_some() && of_file(path).is_ok_and(|format| format == Format::Cifar)) {
+    } else if has(&|path| {
+        CifarKind::of_file(&files::name(path)).is_some() && of_file(path).is_ok_and(|format| format == Format::Cifar)
+    }) {
         Format::Cifar
     } else if has(&|path| files::extension(path) == "db" && path.with_extension("").is_file()) {
         Format::MindRecord
@@ -195,15 +210,22 @@ fn of_file(path: &Path) -> Result<Format> {
         ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
             return refuse("this is a spreadsheet or a ZIP archive; save the sheet as CSV, or unpack the archive");
         }
-        ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..], _) => {
+        (
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..],
+            _,
+        ) => {
             return refuse("it is compressed with something other than gzip; unpack it first");
         }
         (_, "csv" | "tsv" | "tab") => Format::Csv,
         (_, "jsonl" | "ndjson" | "json") => Format::JsonLines,
         (_, "tfrecord" | "tfrecords" | "tfrec") => Format::TfRecord,
-        _ if images::is_image(path) => return refuse("this is one image; name the folder that holds the class folders"),
+        _ if images::is_image(path) => {
+            return refuse("this is one image; name the folder that holds the class folders");
+        }
         _ if path.with_file_name(format!("{name}.db")).is_file() => Format::MindRecord,
-        _ if matches!((letters.next(), letters.next()), (Some(b'{'), _) | (Some(b'['), Some(b'{'))) => Format::JsonLines,
+        _ if matches!((letters.next(), letters.next()), (Some(b'{'), _) | (Some(b'['), Some(b'{'))) => {
+            Format::JsonLines
+        }
         (_, "txt") => Format::Csv,
         _ if head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => Format::Csv,
         _ => return refuse("its format is none that is known; if it is one after all, name it with --format"),

@@ -81,7 +81,9 @@ pub(crate) fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
         Ok(())
     }
     let mut found = Vec::new();
-    let mut above = Vec::from_iter(folder.parent().and_then(|parent| parent.canonicalize().ok()).filter(|_| folder.file_name().is_some()));
+    let mut above = Vec::from_iter(
+        folder.parent().and_then(|parent| parent.canonicalize().ok()).filter(|_| folder.file_name().is_some()),
+    );
     add(folder, &mut above, &mut found)?;
     Ok(found)
 }

@@ -81,7 +81,13 @@ impl Root {
 impl ImageTable {
     /// Lists several folders as one, so that a class has one label in all of them.
     pub fn open(folders: &[PathBuf], options: &ConvertOptions) -> Result<Self> {
-        let mut table = Self { roots: Vec::new(), samples: Vec::new(), classes: Vec::new(), strays: Vec::new(), notices: Vec::new() };
+        let mut table = Self {
+            roots: Vec::new(),
+            samples: Vec::new(),
+            classes: Vec::new(),
+            strays: Vec::new(),
+            notices: Vec::new(),
+        };
         let mut classes = BTreeSet::new();
         for folder in folders {
             table.add(folder, options, &mut classes)?;
@@ -97,7 +103,11 @@ impl ImageTable {
     fn add(&mut self, folder: &Path, options: &ConvertOptions, classes: &mut BTreeSet<String>) -> Result<()> {
         let (images, others) = list_images(folder)?;
         if let Some(first) = others.first() {
-            self.notices.push(format!("{}: left out, as it is no image ({} such files in all)", first.display(), others.len()));
+            self.notices.push(format!(
+                "{}: left out, as it is no image ({} such files in all)",
+                first.display(),
+                others.len()
+            ));
         }
         let mut names = Vec::with_capacity(images.len());
         for path in images {
@@ -119,7 +129,10 @@ impl ImageTable {
             Layout::Classes => classes.extend(files::folders(folder)?.iter().map(|class| files::name(class))),
             Layout::Splits if options.split.is_none() => {
                 let parts = Vec::from_iter(tops).join(", ");
-                self.notices.push(format!("{}: took the parts {parts}, marked in the column \"split\"; --split takes one", folder.display()));
+                self.notices.push(format!(
+                    "{}: took the parts {parts}, marked in the column \"split\"; --split takes one",
+                    folder.display()
+                ));
             }
             _ => {}
         }

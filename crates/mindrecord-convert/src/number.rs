@@ -37,7 +37,11 @@ fn parse_plain(text: &str) -> Option<Value<'static>> {
         return Some(Value::Int(integer));
     }
     let Ok(float) = text.parse::<f64>() else {
-        return [false, true].into_iter().zip(["false", "true"]).find(|word| word.1.eq_ignore_ascii_case(text)).map(|word| word.0.into());
+        return [false, true]
+            .into_iter()
+            .zip(["false", "true"])
+            .find(|word| word.1.eq_ignore_ascii_case(text))
+            .map(|word| word.0.into());
     };
     // Codes such as `12E999` or `1e-999` are beyond every float.
     let has_digit = |text: &str, range: std::ops::RangeInclusive<u8>| text.bytes().any(|byte| range.contains(&byte));

@@ -1,6 +1,7 @@
 //! What can be asked of a conversion, and what it reports.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use mindrecord::{FieldType, ReadOptions, Schema, WriteOptions};
 
@@ -172,6 +173,8 @@ pub struct Progress {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Report {
+    /// The data files of the new dataset.
+    pub files: Vec<PathBuf>,
     /// The schema of the new dataset.
     pub schema: Schema,
     /// The rows written.

@@ -36,7 +36,11 @@ impl RowSpool {
         let beside = destination.as_ref().with_file_name(".");
         let folder = if beside.is_dir() { beside } else { std::env::temp_dir() };
         let limit = if options.write.encryption.is_some() { usize::MAX } else { IN_MEMORY };
-        Self { file: BufWriter::with_capacity(files::BUFFER, SpooledTempFile::new_in(limit, &folder)), folder, entry: Vec::new() }
+        Self {
+            file: BufWriter::with_capacity(files::BUFFER, SpooledTempFile::new_in(limit, &folder)),
+            folder,
+            entry: Vec::new(),
+        }
     }
 
     /// Adds a row. A column that it lacks counts as missing there.
@@ -48,7 +52,9 @@ impl RowSpool {
     pub fn push_columns(&mut self, columns: &[(Cow<'_, str>, Datum<'_>)]) -> Result<()> {
         if columns.iter().any(|(_, column)| length(column).is_none() || length(column) != length(&columns[0].1)) {
             let lengths: Vec<_> = columns.iter().map(|(name, column)| (name, length(column).unwrap_or(0))).collect();
-            return Err(Error::Usage(format!("the columns must be lists or arrays of one length, but have {lengths:?}")));
+            return Err(Error::Usage(format!(
+                "the columns must be lists or arrays of one length, but have {lengths:?}"
+            )));
         }
         self.push(true, columns)
     }
@@ -57,7 +63,10 @@ impl RowSpool {
         self.entry.clear();
         self.entry.push(is_columns.into());
         encode_members(members, &mut self.entry);
-        self.file.write_all(&self.entry.len().to_ne_bytes()).and_then(|()| self.file.write_all(&self.entry)).at(&self.folder)
+        self.file
+            .write_all(&self.entry.len().to_ne_bytes())
+            .and_then(|()| self.file.write_all(&self.entry))
+            .at(&self.folder)
     }
 
     fn finish(self) -> Result<Shared> {
@@ -156,7 +165,11 @@ impl Table for RowTable {
                 continue;
             }
             for row in 0..members.first().and_then(|(_, column)| length(column)).unwrap_or(0) {
-                rows.emit(sink, place, members.iter().map(|(name, column)| (Cow::from(&**name), item(column, row))).collect())?;
+                rows.emit(
+                    sink,
+                    place,
+                    members.iter().map(|(name, column)| (Cow::from(&**name), item(column, row))).collect(),
+                )?;
                 place.number += 1;
             }
         }

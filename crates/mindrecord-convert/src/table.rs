@@ -129,7 +129,13 @@ impl NamedRows {
         sink.row(place, &mut cells)
     }
 
-    fn flatten<'a>(&mut self, sink: &mut dyn Sink, prefix: &str, members: Members<'a>, cells: &mut Cells<'a>) -> Result<()> {
+    fn flatten<'a>(
+        &mut self,
+        sink: &mut dyn Sink,
+        prefix: &str,
+        members: Members<'a>,
+        cells: &mut Cells<'a>,
+    ) -> Result<()> {
         for (key, datum) in members {
             let name = match (prefix, &*key) {
                 ("", "") => "unnamed".into(),

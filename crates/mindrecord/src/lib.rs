@@ -19,6 +19,8 @@ mod value;
 mod write;
 
 pub use crypto::{Cipher, Encryption};
+#[doc(hidden)]
+pub use dtype::Number;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use format::{Cell, StoredArray};

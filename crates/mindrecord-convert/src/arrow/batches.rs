@@ -84,7 +84,8 @@ impl<'a> BatchFeed<'a> {
                 self.declare(member, format!("{name}.{}", member.name()), [&path[..], &[position]].concat(), sink)
             });
         }
-        let mut column = exported(field, &name).unwrap_or(Column { kind: kind(field.data_type()), ..Column::named(&name) });
+        let mut column =
+            exported(field, &name).unwrap_or(Column { kind: kind(field.data_type()), ..Column::named(&name) });
         let tensor = tensor_shape(field);
         if let (Some(shape), Some(FieldType::Array(_, axes))) = (&tensor, &mut column.kind) {
             *axes = shape.iter().map(|&axis| axis as i64).collect();
@@ -110,7 +111,10 @@ impl<'a> BatchFeed<'a> {
             for leaf in &self.leaves {
                 let datum = leaf.get(batch, row).map_err(|reason| {
                     let flag = sink.options().spelling.columns();
-                    Error::input(format!("{place}, column {:?}", leaf.name), format!("{reason}; leave the column out with {flag}"))
+                    Error::input(
+                        format!("{place}, column {:?}", leaf.name),
+                        format!("{reason}; leave the column out with {flag}"),
+                    )
                 })?;
                 cells.push((leaf.slot, datum));
             }
@@ -131,7 +135,9 @@ impl Leaf {
             array = array.as_struct().column(member);
         }
         Ok(match (values::get(array, row)?, &self.tensor) {
-            (Datum::Value(Value::Array(flat)), Some(shape)) => datum::view(flat.dtype(), shape, flat.bytes().to_vec()).into(),
+            (Datum::Value(Value::Array(flat)), Some(shape)) => {
+                datum::view(flat.dtype(), shape, flat.bytes().to_vec()).into()
+            }
             (Datum::List(items), Some(shape)) => nest(&mut items.into_iter(), shape),
             (datum, _) => datum,
         })

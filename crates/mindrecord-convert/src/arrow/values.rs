@@ -47,11 +47,17 @@ pub(super) fn get(array: &dyn Array, row: usize) -> Result<Datum<'_>> {
         List(_) => sublist!(array.as_list::<i32>(), array.as_list::<i32>().value_offsets()[row], value_length),
         LargeList(_) => sublist!(array.as_list::<i64>(), array.as_list::<i64>().value_offsets()[row], value_length),
         ListView(_) => sublist!(array.as_list_view::<i32>(), array.as_list_view::<i32>().value_offset(row), value_size),
-        LargeListView(_) => sublist!(array.as_list_view::<i64>(), array.as_list_view::<i64>().value_offset(row), value_size),
-        &FixedSizeList(_, size) => list(array.as_fixed_size_list().values(), span(row as i64 * i64::from(size), size.into()))?,
+        LargeListView(_) => {
+            sublist!(array.as_list_view::<i64>(), array.as_list_view::<i64>().value_offset(row), value_size)
+        }
+        &FixedSizeList(_, size) => {
+            list(array.as_fixed_size_list().values(), span(row as i64 * i64::from(size), size.into()))?
+        }
         Struct(fields) => {
             let members = fields.iter().zip(array.as_struct().columns());
-            Datum::Record(members.map(|(field, member)| Ok((field.name().into(), get(member, row)?))).collect::<Result<_>>()?)
+            Datum::Record(
+                members.map(|(field, member)| Ok((field.name().into(), get(member, row)?))).collect::<Result<_>>()?,
+            )
         }
         Map(..) => {
             let map = array.as_map();
@@ -125,7 +131,8 @@ fn iso_text(array: &dyn Array, row: usize) -> Result<String> {
 }
 
 fn duration(ticks: i64, decimals: usize) -> String {
-    let (sign, ticks, per_second) = (if ticks < 0 { "-" } else { "" }, ticks.unsigned_abs(), 10u64.pow(decimals as u32));
+    let (sign, ticks, per_second) =
+        (if ticks < 0 { "-" } else { "" }, ticks.unsigned_abs(), 10u64.pow(decimals as u32));
     let fraction = format!(".{:0decimals$}", ticks % per_second);
     format!("{sign}PT{}{}S", ticks / per_second, fraction.trim_end_matches('0').trim_end_matches('.'))
 }

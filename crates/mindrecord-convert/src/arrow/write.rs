@@ -56,13 +56,19 @@ impl ArrowBatches {
             let is_double = doubles.iter().any(|name| name == field.name());
             let kind = if is_double { FieldType::Number(DType::Float64) } else { field.kind().clone() };
             let index = schema.index().position(|indexed| indexed.name() == field.name());
-            let about = serde_json::json!({"type": field.kind().to_string(), "classes": field.classes(), "index": index});
+            let about =
+                serde_json::json!({"type": field.kind().to_string(), "classes": field.classes(), "index": index});
             let metadata = HashMap::from([(METADATA_KEY.to_owned(), about.to_string())]);
             fields.push(Field::new(field.name(), data_type(&kind), true).with_metadata(metadata));
             kinds.push(kind);
         }
         let metadata = HashMap::from([(METADATA_KEY.to_owned(), schema.description().to_owned())]);
-        Self { schema: Arc::new(arrow_schema::Schema::new_with_metadata(fields, metadata)), rows: reader.rows(), kinds, next: 0 }
+        Self {
+            schema: Arc::new(arrow_schema::Schema::new_with_metadata(fields, metadata)),
+            rows: reader.rows(),
+            kinds,
+            next: 0,
+        }
     }
 
     pub(crate) fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
@@ -80,7 +86,10 @@ impl ArrowBatches {
         }
         let columns = self.kinds.iter().enumerate().map(|(position, kind)| {
             column(kind, &rows, position).map_err(|(row, reason)| {
-                Error::input(format!("row {}, field {:?}", self.next + row as u64, self.schema.field(position).name()), reason)
+                Error::input(
+                    format!("row {}, field {:?}", self.next + row as u64, self.schema.field(position).name()),
+                    reason,
+                )
             })
         });
         let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?);
@@ -149,7 +158,8 @@ fn column(kind: &FieldType, rows: &[Row], position: usize) -> Result<ArrayRef, (
         array = if axis == -1 {
             let lists_per_row = shape[..depth].iter().product::<i64>() as usize;
             let lengths = values.clone().filter_map(Value::as_array).map(|array| array.shape()[depth]);
-            let offsets = OffsetBuffer::from_lengths(lengths.flat_map(|length| std::iter::repeat_n(length, lists_per_row)));
+            let offsets =
+                OffsetBuffer::from_lengths(lengths.flat_map(|length| std::iter::repeat_n(length, lists_per_row)));
             Arc::new(ListArray::new(item, offsets, array, None))
         } else {
             Arc::new(FixedSizeListArray::new(item, axis as i32, array, None))

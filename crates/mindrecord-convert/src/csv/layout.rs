@@ -63,7 +63,8 @@ fn is_number(cell: &str) -> bool {
 /// The columns in which these records have numbers and nothing else.
 fn number_columns(records: &[Record], width: usize) -> Vec<usize> {
     let has_numbers = |&column: &usize| {
-        let mut cells = records.iter().map(|record| record.get(column)).filter(|cell| !cell.trim().is_empty()).peekable();
+        let mut cells =
+            records.iter().map(|record| record.get(column)).filter(|cell| !cell.trim().is_empty()).peekable();
         cells.peek().is_some() && cells.all(is_number)
     };
     (0..width).filter(has_numbers).collect()
@@ -103,7 +104,8 @@ fn is_word(cell: &str) -> bool {
 /// Whether a header has a number over each column of numbers, and these are no series such as years or 0, 1, 2.
 fn looks_like_data(header: &Record, rows: &[Record]) -> bool {
     let columns = number_columns(rows, header.len());
-    let cells: Vec<_> = columns.iter().map(|&column| header.get(column).trim()).filter(|cell| !cell.is_empty()).collect();
+    let cells: Vec<_> =
+        columns.iter().map(|&column| header.get(column).trim()).filter(|cell| !cell.is_empty()).collect();
     let is_series = |names: Vec<i64>| {
         let are_years = names.iter().all(|name| (1800..2200).contains(name)) && names.len() > 1;
         names.is_sorted_by(|a, b| a < b) && (are_years || names.iter().copied().eq(0..names.len() as i64))
@@ -126,7 +128,8 @@ impl Layout {
         let mut dialect = Dialect { delimiter: 0, quotes: options.quotes, spaced: false };
         // Excel's own way to name the delimiter is a first line of `sep=;`.
         let first_line = sample(file, dialect, 1)?.0.into_iter().next().unwrap_or_default();
-        let announced = if let &[b's', b'e', b'p', b'=', named] = first_line.get(0).as_bytes() { Some(named) } else { None };
+        let announced =
+            if let &[b's', b'e', b'p', b'=', named] = first_line.get(0).as_bytes() { Some(named) } else { None };
         let from_line = options.header_line.unwrap_or(0).max(1 + u64::from(announced.is_some()));
         dialect.delimiter = match options.delimiter.or(announced) {
             Some(delimiter) => delimiter,
@@ -177,7 +180,9 @@ impl Layout {
         if let Some(title) = title {
             let text = excerpt(title.iter().find(|cell| !cell.is_empty()).unwrap_or_default());
             let place = at(header);
-            self.notices.push(format!("{place}: taken as the header, and {text} above it as a title; --header-line names another"));
+            self.notices.push(format!(
+                "{place}: taken as the header, and {text} above it as a title; --header-line names another"
+            ));
         }
         self.header_line = line;
         self.name_columns(file, header, header.len());
@@ -194,7 +199,11 @@ impl Layout {
             let is_free = |name: &String| (name == own || !given.contains(&**name)) && !taken.contains(name);
             let name = std::iter::once(stem.clone()).chain(numbered).find(is_free).expect("the candidates never end");
             if !own.is_empty() && name != own {
-                self.notices.push(format!("{}: column {} repeats the name {own:?}, so it is called {name:?}", file.name, column + 1));
+                self.notices.push(format!(
+                    "{}: column {} repeats the name {own:?}, so it is called {name:?}",
+                    file.name,
+                    column + 1
+                ));
             }
             taken.insert(name.clone());
             self.columns.push((name, !own.is_empty() || header.len() == 0));

@@ -34,7 +34,10 @@ impl CsvTable {
         let mut totals = None;
         let blank_rows = table.for_each(|record| {
             if table.misfit(record).is_none() {
-                marks.iter_mut().zip(record.iter()).for_each(|(marks, cell)| marks.observe(cell, record.line, &options.null_words));
+                marks
+                    .iter_mut()
+                    .zip(record.iter())
+                    .for_each(|(marks, cell)| marks.observe(cell, record.line, &options.null_words));
                 totals = is_labelled_total(record).then(|| record.clone());
             }
             Ok(())
@@ -111,15 +114,19 @@ impl CsvTable {
             return Ok(());
         }
         let line = last.line;
-        let reason = format!("this looks like a row of totals; pass --drop-lines {line} if it is, or --keep-lines {line} if it is data");
+        let reason = format!(
+            "this looks like a row of totals; pass --drop-lines {line} if it is, or --keep-lines {line} if it is data"
+        );
         Err(Error::input(self.at(line), reason))
     }
 }
 
 fn is_labelled_total(record: &Record) -> bool {
-    const LABELS: [&str; 10] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計", "总和"];
+    const LABELS: [&str; 10] =
+        ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計", "总和"];
     let is_label = |cell: &str| {
-        cell.len() < 16 && LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell.trim().trim_end_matches([':', '：'])))
+        cell.len() < 16
+            && LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell.trim().trim_end_matches([':', '：'])))
     };
     record.iter().take(2).any(is_label)
 }
@@ -131,13 +138,18 @@ impl Table for CsvTable {
 
     fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
         self.layout.notices.iter().for_each(|notice| sink.notice(notice.clone()));
-        let columns = self.layout.columns.iter().map(|(name, is_named)| Column { is_optional: !is_named, ..Column::named(name) });
+        let columns =
+            self.layout.columns.iter().map(|(name, is_named)| Column { is_optional: !is_named, ..Column::named(name) });
         let slots = table::declare(sink, columns)?;
         self.for_each(|record| {
             if let Some(error) = self.misfit(record) {
                 return sink.bad_row(error);
             }
-            let cells = self.notations.iter().enumerate().map(|(column, &notation)| Datum::Text(record.get(column).into(), notation));
+            let cells = self
+                .notations
+                .iter()
+                .enumerate()
+                .map(|(column, &notation)| Datum::Text(record.get(column).into(), notation));
             table::emit(sink, self.at(record.line), &slots, cells)
         })?;
         Ok(())

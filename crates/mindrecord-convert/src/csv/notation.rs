@@ -40,7 +40,9 @@ impl Marks {
 
     /// The one notation that fits, if the column has marks and only one does.
     fn proves(&self) -> Option<Notation> {
-        self.example().filter(|_| self.not_point != self.not_comma).map(|_| if self.not_point { Notation::Comma } else { Notation::Point })
+        self.example()
+            .filter(|_| self.not_point != self.not_comma)
+            .map(|_| if self.not_point { Notation::Comma } else { Notation::Point })
     }
 }
 
@@ -56,12 +58,16 @@ impl Table<'_> {
     pub fn notation(&self, column: usize, name: &str, notices: &mut Vec<String>) -> Result<Notation> {
         let marks = &self.marks[column];
         let asked = self.options.types.get(name);
-        let is_unwanted = self.options.columns.as_ref().is_some_and(|wanted| !wanted.iter().any(|wanted| wanted == name));
+        let is_unwanted =
+            self.options.columns.as_ref().is_some_and(|wanted| !wanted.iter().any(|wanted| wanted == name));
         if let Some(notation) = self.options.csv.notation {
             return Ok(notation);
         }
-        let is_text = (marks.not_point && marks.not_comma) || asked.is_some_and(|kind| !kind.is_scalar() || kind.name() == "string");
-        let Some((line, cell)) = marks.example().filter(|_| !is_text && !is_unwanted) else { return Ok(Notation::Plain) };
+        let is_text = (marks.not_point && marks.not_comma)
+            || asked.is_some_and(|kind| !kind.is_scalar() || kind.name() == "string");
+        let Some((line, cell)) = marks.example().filter(|_| !is_text && !is_unwanted) else {
+            return Ok(Notation::Plain);
+        };
         let place = format!("{}, column {name:?}", Place { file: self.file, unit: "line", number: *line });
         let (cell, as_text) = (excerpt(cell), self.options.spelling.kind(name, "string"));
         // Semicolons come from places that write decimal commas. Elsewhere `3,14` is as likely a list of labels.
@@ -86,7 +92,9 @@ impl Table<'_> {
         };
         let groups = if notation == Notation::Point { &marks.comma } else { &marks.point };
         if let Some((_, cell)) = groups {
-            notices.push(format!("{place}: read as numbers with grouped thousands, such as {cell:?}; {as_text} keeps the text"));
+            notices.push(format!(
+                "{place}: read as numbers with grouped thousands, such as {cell:?}; {as_text} keeps the text"
+            ));
         }
         Ok(if notation == Notation::Point && groups.is_none() { Notation::Plain } else { notation })
     }

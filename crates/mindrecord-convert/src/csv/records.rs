@@ -85,7 +85,9 @@ impl<'a, R: BufRead> Records<'a, R> {
         self.lines += 1;
         self.offset += count as u64;
         if self.raw.len() > LONGEST_ROW {
-            return Err(self.refuse(first_line, "the row is over 256 MiB; if a stray quote starts a cell, pass --no-quotes"));
+            return Err(
+                self.refuse(first_line, "the row is over 256 MiB; if a stray quote starts a cell, pass --no-quotes")
+            );
         }
         Ok(count > 0)
     }
@@ -145,7 +147,8 @@ impl<'a, R: BufRead> Records<'a, R> {
 
     /// Tab-separated files are often written without quoting, and seldom have tabs within cells.
     fn swallows_rows(&self) -> bool {
-        let mut tabs = self.raw[..self.end()].split(|&byte| byte == b'\n').map(|line| memchr::memchr_iter(b'\t', line).count());
+        let mut tabs =
+            self.raw[..self.end()].split(|&byte| byte == b'\n').map(|line| memchr::memchr_iter(b'\t', line).count());
         let first = tabs.next().unwrap_or(0);
         let is_in_doubt = self.dialect.delimiter == b'\t' && self.dialect.quotes.is_none();
         is_in_doubt && first > 0 && self.raw[..self.end()].contains(&b'\n') && tabs.all(|count| count == first)

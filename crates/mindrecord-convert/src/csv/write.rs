@@ -5,7 +5,11 @@ use mindrecord::Value;
 use crate::{Notation, json, number};
 
 /// Appends a line. Arrays are JSON lists and bytes are Base64.
-pub(crate) fn line<'a, 'v: 'a>(out: &mut String, values: impl IntoIterator<Item = &'a Value<'v>>, escape_formulas: bool) {
+pub(crate) fn line<'a, 'v: 'a>(
+    out: &mut String,
+    values: impl IntoIterator<Item = &'a Value<'v>>,
+    escape_formulas: bool,
+) {
     let mut json = String::new();
     for value in values {
         json.clear();
@@ -23,7 +27,8 @@ pub(crate) fn line<'a, 'v: 'a>(out: &mut String, values: impl IntoIterator<Item 
 
 /// Whether a spreadsheet would run this text rather than show it.
 fn is_formula(text: &str) -> bool {
-    let is_marked = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let is_marked =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     is_marked && !(text.starts_with('-') && number::is_numeral(text, Notation::Plain))
 }
 

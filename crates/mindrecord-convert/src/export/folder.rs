@@ -46,7 +46,9 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         for (field, value) in schema.fields().iter().zip(row.values()) {
             let bytes = match value {
                 Value::Bytes(bytes) => Some(Cow::from(&**bytes)),
-                Value::Array(array) if becomes_file(field) => picture::to_png(array.shape(), array.bytes()).map(Cow::from),
+                Value::Array(array) if becomes_file(field) => {
+                    picture::to_png(array.shape(), array.bytes()).map(Cow::from)
+                }
                 _ => None,
             };
             let Some(bytes) = bytes else {

@@ -79,7 +79,12 @@ pub fn export(
 
 /// Makes a file from a dataset through `fill`. The file appears only once it is whole, and never in the
 /// place of one of the dataset's own.
-pub fn replace_file(reader: &Reader, path: &Path, overwrite: bool, fill: impl FnOnce(&fs::File) -> Result<()>) -> Result<()> {
+pub fn replace_file(
+    reader: &Reader,
+    path: &Path,
+    overwrite: bool,
+    fill: impl FnOnce(&fs::File) -> Result<()>,
+) -> Result<()> {
     if let Ok(real) = path.canonicalize() {
         let is_own = |file: &Path| real == file || (files::extension(&real) == "db" && real.with_extension("") == file);
         if reader.shards().iter().any(|shard| shard.path().canonicalize().is_ok_and(|file| is_own(&file))) {
@@ -125,7 +130,9 @@ pub fn export_to(
     match format {
         ExportFormat::Folder => return Err(Error::Usage("a folder cannot be written to a stream".into())),
         ExportFormat::Parquet => write_parquet(reader, &mut out, name, progress)?,
-        ExportFormat::JsonLines => for_each(reader, progress, |_, row| writeln!(out, "{}", row_to_json(row.iter())).at(name))?,
+        ExportFormat::JsonLines => {
+            for_each(reader, progress, |_, row| writeln!(out, "{}", row_to_json(row.iter())).at(name))?
+        }
         ExportFormat::Csv => {
             let header: Vec<Value<'_>> = reader.schema().fields().iter().map(|field| field.name().into()).collect();
             csv::write::line(&mut line, &header, !options.raw);
@@ -140,7 +147,11 @@ pub fn export_to(
     out.flush().at(name)
 }
 
-fn for_each(reader: &Reader, progress: &mut dyn FnMut(Progress), mut visit: impl FnMut(u64, Row) -> Result<()>) -> Result<()> {
+fn for_each(
+    reader: &Reader,
+    progress: &mut dyn FnMut(Progress),
+    mut visit: impl FnMut(u64, Row) -> Result<()>,
+) -> Result<()> {
     (0..).zip(reader.rows()).try_for_each(|(number, row)| {
         check_interrupt()?;
         visit(number, row?)?;
@@ -156,7 +167,9 @@ fn hidden_doubles(reader: &Reader) -> Result<Vec<String>> {
     let mut found = vec![false; names.len()];
     if !names.is_empty() {
         for_each(&reader.select(&names)?, &mut drop, |_, row| {
-            let is_double = |value: &Value<'_>| value.as_float().is_some_and(|float| f64::from(float as f32) != float && !float.is_nan());
+            let is_double = |value: &Value<'_>| {
+                value.as_float().is_some_and(|float| f64::from(float as f32) != float && !float.is_nan())
+            };
             found.iter_mut().zip(row.values()).for_each(|(found, value)| *found |= is_double(value));
             Ok(())
         })?;
@@ -164,9 +177,16 @@ fn hidden_doubles(reader: &Reader) -> Result<Vec<String>> {
     Ok(names.into_iter().zip(found).filter_map(|(name, found)| found.then_some(name)).collect())
 }
 
-fn write_parquet(reader: &Reader, out: impl Write + Send, name: &Path, progress: &mut dyn FnMut(Progress)) -> Result<()> {
+fn write_parquet(
+    reader: &Reader,
+    out: impl Write + Send,
+    name: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<()> {
     let failed = |error| match error {
-        ParquetError::External(cause) => Error::io(name, cause.downcast().map_or_else(io::Error::other, |cause| *cause)),
+        ParquetError::External(cause) => {
+            Error::io(name, cause.downcast().map_or_else(io::Error::other, |cause| *cause))
+        }
         other => Error::io(name, io::Error::other(other)),
     };
     let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);

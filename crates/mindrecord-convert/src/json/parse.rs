@@ -100,7 +100,11 @@ impl<'a> Parser<'a> {
         }
         serde_json::from_str::<String>(quoted).map(Cow::Owned).map_err(|error| {
             let message = error.to_string();
-            format!("the string {} is malformed: {}", excerpt(quoted), message.split(" at line").next().unwrap_or_default())
+            format!(
+                "the string {} is malformed: {}",
+                excerpt(quoted),
+                message.split(" at line").next().unwrap_or_default()
+            )
         })
     }
 }

@@ -62,7 +62,8 @@ impl<'a> Decision<'a> {
         let scalars = [&seen.numbers, &seen.truth_words, &seen.strings].into_iter().find(|tally| tally.any());
         if seen.decimals.any() {
             let (float, text) = (self.as_type("float64"), self.as_type("string"));
-            let reason = format!("MindRecord has no exact decimals; round them with {float}, or keep their digits with {text}");
+            let reason =
+                format!("MindRecord has no exact decimals; round them with {float}, or keep their digits with {text}");
             return Err(self.refuse(&seen.decimals, reason));
         }
         if seen.foreign.any() {
@@ -78,7 +79,8 @@ impl<'a> Decision<'a> {
             };
         }
         if seen.bytes.any() {
-            let reason = format!("the column mixes bytes with other values; store all as bytes with {}", self.as_type("bytes"));
+            let reason =
+                format!("the column mixes bytes with other values; store all as bytes with {}", self.as_type("bytes"));
             return scalars.map_or(Ok(FieldType::Bytes), |other| Err(self.refuse(other, reason)));
         }
         let numerals = seen.numbers.count - seen.float_words;
@@ -137,18 +139,25 @@ impl<'a> Decision<'a> {
         if count > 0 {
             let (place, name) = (&first.place, self.name());
             let plural = if count == 1 { "" } else { "s" };
-            self.notices.push(format!("{place}: column {name:?} has {count} missing value{plural}, stored as {stand_in}"));
+            self.notices
+                .push(format!("{place}: column {name:?} has {count} missing value{plural}, stored as {stand_in}"));
         }
     }
 
     /// Chooses what stands for a missing number, and widens an inferred type to hold it.
-    fn fill_numbers(&mut self, dtype: &mut DType, missing: (u64, &Tally), is_fixed: bool) -> Result<Option<Value<'static>>> {
+    fn fill_numbers(
+        &mut self,
+        dtype: &mut DType,
+        missing: (u64, &Tally),
+        is_fixed: bool,
+    ) -> Result<Option<Value<'static>>> {
         let (name, (count, first)) = (self.name(), missing);
         let advice = self.options.spelling.fill(name);
         let Some(text) = self.options.fill_columns.get(name).or(self.options.fill.as_ref()) else {
             if count > 0 && !dtype.is_float() {
                 if is_fixed {
-                    return Err(self.refuse(first, format!("a value is missing, and {dtype} has no NaN; give one with {advice}")));
+                    return Err(self
+                        .refuse(first, format!("a value is missing, and {dtype} has no NaN; give one with {advice}")));
                 }
                 *dtype = DType::Float64;
             }
@@ -179,7 +188,9 @@ impl<'a> Decision<'a> {
             return self.refuse(first, reason);
         }
         let float = self.as_type("float64");
-        let reason = format!("the column has fractions, but a float would round {example}; allow that with {float}, or keep the digits with {text}");
+        let reason = format!(
+            "the column has fractions, but a float would round {example}; allow that with {float}, or keep the digits with {text}"
+        );
         self.refuse(inexact, reason)
     }
 }

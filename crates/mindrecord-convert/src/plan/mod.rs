@@ -56,7 +56,8 @@ impl Sink for Survey<'_> {
             let wanted = asked.is_none_or(|asked| asked.iter().any(|asked| is_within(&column.name, asked)));
             if wanted && self.columns.len() == MAX_COLUMNS {
                 let as_text = self.options.spelling.kind(column.name.split('.').next().unwrap_or_default(), "string");
-                let reason = format!("it has over {MAX_COLUMNS} columns; if keys are data, keep them as JSON with {as_text}");
+                let reason =
+                    format!("it has over {MAX_COLUMNS} columns; if keys are data, keep them as JSON with {as_text}");
                 return Err(Error::input(&self.source, reason));
             }
             self.slots.insert(column.name.clone(), wanted.then_some(self.columns.len()));
@@ -121,7 +122,11 @@ pub(crate) fn unless_skipping(options: &ConvertOptions, error: Error) -> Result<
 }
 
 impl Plan {
-    pub fn new(tables: &[Box<dyn Table>], options: &ConvertOptions, progress: &mut dyn FnMut(Progress)) -> Result<Self> {
+    pub fn new(
+        tables: &[Box<dyn Table>],
+        options: &ConvertOptions,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self> {
         let mut survey = Survey {
             options,
             progress,
@@ -150,7 +155,8 @@ impl Plan {
             declared.sort_unstable();
             if let Some(&slot) = kept.iter().find(|slot| declared.binary_search(slot).is_err()) {
                 let (name, flag) = (&survey.columns[slot].column.name, options.spelling.columns());
-                let reason = format!("it has no column {name:?}, which another source has; name the shared ones with {flag}");
+                let reason =
+                    format!("it has no column {name:?}, which another source has; name the shared ones with {flag}");
                 return Err(Error::input(table.name(), reason));
             }
         }
@@ -180,9 +186,12 @@ impl Survey<'_> {
     /// All but the columns without values that are mere padding, or that are a struct's own null.
     fn kept_columns(&self) -> Vec<usize> {
         let is_kept = |seen: &Evidence| {
-            let is_struct = || self.slots.keys().any(|name| *name != seen.column.name && is_within(name, &seen.column.name));
+            let is_struct =
+                || self.slots.keys().any(|name| *name != seen.column.name && is_within(name, &seen.column.name));
             let is_empty = seen.column.kind.is_none() && seen.cells == seen.nulls.count + seen.blanks.count;
-            !is_empty || seen.arrays.any() || !(seen.column.is_optional || (!seen.blanks.any() && seen.nulls.any() && is_struct()))
+            !is_empty
+                || seen.arrays.any()
+                || !(seen.column.is_optional || (!seen.blanks.any() && seen.nulls.any() && is_struct()))
         };
         (0..self.columns.len()).filter(|&slot| is_kept(&self.columns[slot])).collect()
     }

@@ -121,7 +121,8 @@ impl Target {
             Datum::Null => {}
             Datum::Text(text, _) | Datum::Value(Value::Str(text)) if is_missing(&text, null_words) => {}
             Datum::Text(text, _) | Datum::Value(Value::Str(text)) if text.trim_start().starts_with('[') => {
-                let list = json::parse(&text).map_err(|reason| format!("{} is not a list: {reason}", excerpt(&text)))?;
+                let list =
+                    json::parse(&text).map_err(|reason| format!("{} is not a list: {reason}", excerpt(&text)))?;
                 return self.array(dtype, shape, list, null_words).map(Value::into_owned);
             }
             datum => datum.try_for_each_leaf(&mut |leaf| self.append(dtype, leaf, null_words, &mut bytes))?,

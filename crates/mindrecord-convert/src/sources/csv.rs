@@ -26,7 +26,12 @@ impl CsvSource {
     ///
     /// Without `names`, each file's first line names the columns. `types` has the type of each column,
     /// `None` meaning text, or is empty if all are text.
-    pub fn open(paths: &[impl AsRef<Path>], delimiter: u8, names: Option<Vec<String>>, types: Vec<Option<DType>>) -> Result<Self> {
+    pub fn open(
+        paths: &[impl AsRef<Path>],
+        delimiter: u8,
+        names: Option<Vec<String>>,
+        types: Vec<Option<DType>>,
+    ) -> Result<Self> {
         let dialect = Dialect { delimiter, quotes: Some(true), spaced: false };
         let has_header = names.is_none();
         let mut source = Self { dialect, names: names.unwrap_or_default(), types, spans: Spans::default() };
@@ -49,17 +54,28 @@ impl CsvSource {
         }
         let count = source.names.len();
         if let Some(repeated) = (0..count).find(|&at| source.names[..at].contains(&source.names[at])) {
-            return Err(Error::Usage(format!("two columns are called {:?}; give distinct names", source.names[repeated])));
+            return Err(Error::Usage(format!(
+                "two columns are called {:?}; give distinct names",
+                source.names[repeated]
+            )));
         }
         if count == 0 || ![0, count].contains(&source.types.len()) {
-            return Err(Error::Usage(format!("the files have {count} columns, but {} types were given", source.types.len())));
+            return Err(Error::Usage(format!(
+                "the files have {count} columns, but {} types were given",
+                source.types.len()
+            )));
         }
         source.types.resize(count, None);
         Ok(Self { spans, ..source })
     }
 
     /// Calls `visit` with the offset and the text of each row.
-    fn index(&mut self, file: &TextFile, mut wants_header: bool, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+    fn index(
+        &mut self,
+        file: &TextFile,
+        mut wants_header: bool,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut records = Records::new(file.reader()?, &file.name, self.dialect);
         let mut record = Record::default();
         while records.read(&mut record)? {
@@ -71,10 +87,17 @@ impl CsvSource {
                 if self.names.is_empty() {
                     self.names = record.iter().map(String::from).collect();
                 } else if !record.iter().eq(&self.names) {
-                    return Err(Error::input(place, format!("the header is not {:?}, as in the first file", self.names)));
+                    return Err(Error::input(
+                        place,
+                        format!("the header is not {:?}, as in the first file", self.names),
+                    ));
                 }
             } else if record.len() != self.names.len() {
-                let reason = format!("the row has {} cells, but there are {} columns; fix the line", record.len(), self.names.len());
+                let reason = format!(
+                    "the row has {} cells, but there are {} columns; fix the line",
+                    record.len(),
+                    self.names.len()
+                );
                 return Err(Error::input(place, reason));
             } else {
                 visit(records.offset - records.raw().len() as u64, records.raw())?;
@@ -91,10 +114,14 @@ impl CsvSource {
                 continue;
             };
             let target = Target { kind: FieldType::Array(dtype, vec![1]), fill: None, rounds: true };
-            let value = target.value(Datum::List(vec![Datum::Text(cell.into(), Notation::Plain)]), &[]).map_err(|_| {
-                let place = format!("{}, column {:?}", self.describe(row), self.names[position]);
-                Error::input(place, format!("{} is no {dtype}; fix the cell, or read the column as text", excerpt(cell)))
-            })?;
+            let value =
+                target.value(Datum::List(vec![Datum::Text(cell.into(), Notation::Plain)]), &[]).map_err(|_| {
+                    let place = format!("{}, column {:?}", self.describe(row), self.names[position]);
+                    Error::input(
+                        place,
+                        format!("{} is no {dtype}; fix the cell, or read the column as text", excerpt(cell)),
+                    )
+                })?;
             column.push(dtype, &[]).copy_from_slice(value.as_array().expect("the target is an array").bytes());
         }
         Ok(())
@@ -113,7 +140,8 @@ impl Source for CsvSource {
     fn read(&self, rows: &[u64], _seeds: &[u64], columns: &mut [Column]) -> mindrecord_loader::Result<()> {
         let mut record = Record::default();
         Ok(self.spans.read(rows, |row, bytes| {
-            let is_intact = Records::new(bytes, "", self.dialect).read(&mut record).is_ok() && record.len() == self.names.len();
+            let is_intact =
+                Records::new(bytes, "", self.dialect).read(&mut record).is_ok() && record.len() == self.names.len();
             if is_intact { self.push(row, &record, columns) } else { Err(crate::text::changed(self.describe(row))) }
         })?)
     }

@@ -26,11 +26,17 @@ impl ImageFolderSource {
     ///
     /// With `extensions`, such as `.jpg`, only files that end so and lie directly in a class folder count.
     /// With `labels`, only those folders count; otherwise classes are numbered from 0.
-    pub fn open(folder: impl AsRef<Path>, extensions: Option<&[String]>, labels: Option<&BTreeMap<String, i32>>) -> Result<Self> {
+    pub fn open(
+        folder: impl AsRef<Path>,
+        extensions: Option<&[String]>,
+        labels: Option<&BTreeMap<String, i32>>,
+    ) -> Result<Self> {
         let mut source = Self { classes: BTreeMap::new(), samples: Vec::new(), load: None };
         for (position, class) in files::folders(folder.as_ref())?.into_iter().enumerate() {
             let name = files::name(&class);
-            let Some(label) = labels.map_or(Some(position as i32), |labels| labels.get(&name).copied()) else { continue };
+            let Some(label) = labels.map_or(Some(position as i32), |labels| labels.get(&name).copied()) else {
+                continue;
+            };
             let mut paths = files::walk(&class)?;
             if let Some(extensions) = extensions {
                 let counts = |name: String| extensions.iter().any(|extension| name.ends_with(extension));
@@ -96,7 +102,9 @@ impl Source for ImageFolderSource {
 
     fn identity(&self) -> String {
         let mut digest = crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc64Nvme);
-        self.samples.iter().for_each(|(path, label)| digest.update(format!("{label}/{}/", files::name(path)).as_bytes()));
+        self.samples
+            .iter()
+            .for_each(|(path, label)| digest.update(format!("{label}/{}/", files::name(path)).as_bytes()));
         format!("{:?}{:x}", self.classes, digest.finalize())
     }
 }

@@ -27,7 +27,11 @@ impl Spans {
     }
 
     /// Adds a file whose records `fill` hands over one by one.
-    pub fn add_copy(&mut self, path: &Path, fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>) -> Result<()> {
+    pub fn add_copy(
+        &mut self,
+        path: &Path,
+        fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
         let folder = std::env::temp_dir();
         let copies = match &mut self.copies {
             Some(copies) => copies,

@@ -92,7 +92,8 @@ impl TfRecordSource {
             }
             let mut found = Vec::new();
             source.for_each(&[0], |_, example| {
-                let column = |&name: &&str| FeatureColumn { name: name.into(), kind: FeatureKind::Stored, shape: vec![-1] };
+                let column =
+                    |&name: &&str| FeatureColumn { name: name.into(), kind: FeatureKind::Stored, shape: vec![-1] };
                 found.extend(example.keys().map(column));
                 Ok(())
             })?;
@@ -110,11 +111,19 @@ impl TfRecordSource {
 
 impl FeatureColumn {
     fn shape_of(&self, count: usize) -> Result<Shape, String> {
-        let fixed = self.shape.iter().filter(|&&axis| axis >= 0).fold(1usize, |product, &axis| product.saturating_mul(axis as usize));
+        let fixed = self
+            .shape
+            .iter()
+            .filter(|&&axis| axis >= 0)
+            .fold(1usize, |product, &axis| product.saturating_mul(axis as usize));
         let free = count.checked_div(fixed).unwrap_or(0);
         let shape: Shape = self.shape.iter().map(|&axis| axis.try_into().unwrap_or(free)).collect();
         let fits = shape.iter().try_fold(1usize, |product, &axis| product.checked_mul(axis)) == Some(count);
-        if fits { Ok(shape) } else { Err(format!("its {count} values do not fit the shape {:?}; change the schema", self.shape)) }
+        if fits {
+            Ok(shape)
+        } else {
+            Err(format!("its {count} values do not fit the shape {:?}; change the schema", self.shape))
+        }
     }
 
     fn push(&self, feature: &Feature<'_>, column: &mut Column) -> Result<(), String> {

@@ -31,15 +31,19 @@ pub(super) fn encoding(path: &Path, label: Option<&str>) -> Result<(&'static Enc
         (None, Some(line)) => (guess(&sample(path)?).map_err(|reason| Error::input(at_line(line), reason))?, true),
     };
     let Some(line) = first_malformed_line(path, encoding)? else { return Ok((encoding, is_guess)) };
-    let reason = format!("the text is not valid {}; name its encoding with --encoding, or fix the line", encoding.name());
+    let reason =
+        format!("the text is not valid {}; name its encoding with --encoding, or fix the line", encoding.name());
     Err(Error::input(at_line(line), reason))
 }
 
 fn by_label(label: &str, head: &[u8]) -> Result<&'static Encoding> {
-    let spellings = [label.to_owned(), label.replace('_', "-"), label.replace(['-', '_'], ""), label.replace("-sig", "")];
+    let spellings =
+        [label.to_owned(), label.replace('_', "-"), label.replace(['-', '_'], ""), label.replace("-sig", "")];
     let named = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
     let named = named.ok_or_else(|| {
-        Error::Usage(format!("{label:?} is not an encoding; try utf-8, utf-16, gb18030, big5, shift_jis or windows-1252"))
+        Error::Usage(format!(
+            "{label:?} is not an encoding; try utf-8, utf-16, gb18030, big5, shift_jis or windows-1252"
+        ))
     })?;
     Ok(Encoding::for_bom(head).map_or(named, |(marked, _)| marked))
 }
@@ -101,7 +105,9 @@ fn sample(path: &Path) -> Result<Vec<Vec<u8>>> {
 fn guess(lines: &[Vec<u8>]) -> Result<&'static Encoding, String> {
     // Other encodings are seldom valid UTF-8 by chance.
     if lines.iter().filter(|line| str::from_utf8(line).is_ok()).count() * 2 >= lines.len() {
-        return Err("the file is UTF-8 but for this line; fix the line, or name another encoding with --encoding".into());
+        return Err(
+            "the file is UTF-8 but for this line; fix the line, or name another encoding with --encoding".into()
+        );
     }
     let bytes = lines.concat();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -127,7 +133,10 @@ fn guess(lines: &[Vec<u8>]) -> Result<&'static Encoding, String> {
             format!("--encoding {} reads {text}", encoding.name().to_lowercase())
         })
         .collect();
-    Err(format!("the text is not UTF-8, and too little of it is outside ASCII to tell what it is: {}", readings.join("; ")))
+    Err(format!(
+        "the text is not UTF-8, and too little of it is outside ASCII to tell what it is: {}",
+        readings.join("; ")
+    ))
 }
 
 /// Whether the bytes are all punctuation and everyday characters of GB 2312, and not likely to be what

@@ -105,8 +105,12 @@ impl Usage {
             (Feature::Floats(values), true) if values.len() == 1 => values[0].into(),
             (Feature::Integers(values), true) if values.len() == 1 => values[0].into(),
             (Feature::Bytes(values), false) => Datum::List(values.iter().map(item).collect()),
-            (Feature::Floats(values), _) => datum::view(DType::Float32, &[values.len()], bytemuck::cast_slice(values)).into(),
-            (Feature::Integers(values), _) => datum::view(DType::Int64, &[values.len()], bytemuck::cast_slice(values)).into(),
+            (Feature::Floats(values), _) => {
+                datum::view(DType::Float32, &[values.len()], bytemuck::cast_slice(values)).into()
+            }
+            (Feature::Integers(values), _) => {
+                datum::view(DType::Int64, &[values.len()], bytemuck::cast_slice(values)).into()
+            }
             (Feature::Empty, _) => Datum::Null,
         }
     }
@@ -175,7 +179,9 @@ impl Table for TfRecordTable {
         let slots = self.declare(sink)?;
         for_each(&self.paths, |example, place| {
             let Ok(example) = example else { return example.map(drop).or_else(|error| sink.bad_row(error)) };
-            let cell = |(name, usage): (&String, &Usage)| example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature));
+            let cell = |(name, usage): (&String, &Usage)| {
+                example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature))
+            };
             table::emit(sink, place, &slots, self.features.iter().map(cell))
         })
     }

@@ -27,7 +27,11 @@ pub(crate) fn length(header: &[u8]) -> Option<u64> {
 /// The content of a record that is given with its footer.
 pub(crate) fn content(record: &[u8]) -> Result<&[u8], &'static str> {
     let (content, checksum) = record.split_at(record.len().saturating_sub(FOOTER));
-    if matches(content, checksum) { Ok(content) } else { Err("the record does not match its checksum, so it is damaged") }
+    if matches(content, checksum) {
+        Ok(content)
+    } else {
+        Err("the record does not match its checksum, so it is damaged")
+    }
 }
 
 /// Reads records in order.

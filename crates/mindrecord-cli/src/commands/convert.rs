@@ -1,0 +1,206 @@
+//! `mindrecord convert`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use mindrecord::FieldType;
+use mindrecord_convert::{ConvertOptions, CsvOptions, Format, Index, Notation, convert, parse_type};
+use serde_json::json;
+
+use super::{info, names, shard_range};
+use crate::arguments::{Key, Subset, choice, usage};
+use crate::terminal::{self, Bar};
+
+const EXAMPLES: &str = "\
+Examples:
+  mindrecord convert photos/ photos.mindrecord --shards 8 --skip-bad
+  mindrecord convert sales.csv sales.mindrecord --type zip=string --null NA --fill 0
+  mindrecord convert cifar-10-python.tar.gz train.mindrecord --split train
+  mindrecord convert train-*.tfrecord train.mindrecord --shard-size 1GB
+  mindrecord convert a.mindrecord b.mindrecord cats.mindrecord --where 'label == 3'";
+
+/// Make a dataset from images, tables, TFRecord, CIFAR, MNIST or other datasets
+///
+/// Each source's format is detected, and each column's type is decided from all of its values. Rows keep their
+/// order. If the conversion fails, the destination is as it was.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Convert {
+    /// Files or folders, or - for standard input
+    #[arg(value_name = "SOURCE", required = true)]
+    sources: Vec<PathBuf>,
+    /// The new dataset. Several shards get their numbers added to this name
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+    #[command(flatten)]
+    subset: Subset,
+    /// The format of the sources, if detection fails
+    #[arg(long, value_parser = choice(&Format::NAMES))]
+    format: Option<Format>,
+    /// A column's type, such as zip=string or 'box=float32[-1,4]'; may be repeated
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
+    types: Vec<(String, FieldType)>,
+    /// What stands for missing numbers, in place of NaN, or for one column's missing values; may be repeated
+    #[arg(long, value_name = "[COLUMN=]VALUE", allow_hyphen_values = true)]
+    fill: Vec<String>,
+    /// A word that means a missing number, such as NA; may be repeated
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    null: Vec<String>,
+    /// The names of a label column's classes, from 0 on; may be repeated
+    #[arg(long, value_name = "COLUMN=A,B")]
+    classes: Vec<String>,
+    /// Take one part, such as train or test, of CIFAR, MNIST or an image folder
+    #[arg(long, value_name = "PART")]
+    split: Option<String>,
+    /// List and leave out broken images and malformed lines, rather than stop
+    #[arg(long)]
+    skip_bad: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    text: Text,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The new dataset")]
+struct Output {
+    /// Write this many shards, each a consecutive range of the rows
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "shard_size")]
+    shards: usize,
+    /// Start a new shard at this size, such as 500MB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = mindrecord::parse_size)]
+    shard_size: Option<u64>,
+    /// The fields to index [default: the source's, or integers, truth values and short strings]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    index: Option<Vec<String>>,
+    /// A description to keep with the schema
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Fit the header and pages to the data, for the smallest files
+    #[arg(long)]
+    compact: bool,
+    /// Replace a dataset of the same name, once the new one is whole
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    key: Key,
+    /// With a key: the MindRecord sources are not encrypted
+    #[arg(long)]
+    plain_source: bool,
+    /// With a key: do not encrypt the new dataset
+    #[arg(long)]
+    plain_output: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Text files, where detection is not enough")]
+struct Text {
+    /// Such as utf-8, gb18030, shift_jis or windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The character between cells, or tab
+    #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
+    delimiter: Option<u8>,
+    /// The decimal mark. The other mark may group thousands
+    #[arg(long, value_name = "MARK", value_parser = choice(&[(".", Notation::Point), (",", Notation::Comma)]))]
+    decimal: Option<Notation>,
+    /// The line, counted from 1, that names the columns
+    #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..))]
+    header_line: Option<u64>,
+    /// No line names the columns; call them column_1, column_2 and so on
+    #[arg(long, conflicts_with = "header_line")]
+    no_header: bool,
+    /// Double quotes enclose cells
+    #[arg(long)]
+    quotes: bool,
+    /// Double quotes are part of the text
+    #[arg(long, conflicts_with = "quotes")]
+    no_quotes: bool,
+    /// Leave out the rows on these lines, such as units or totals
+    #[arg(long, value_name = "LINES", value_delimiter = ',')]
+    drop_lines: Vec<u64>,
+    /// Keep the rows on these lines, although they look like units or totals
+    #[arg(long, value_name = "LINES", value_delimiter = ',')]
+    keep_lines: Vec<u64>,
+}
+
+fn typed_column(text: &str) -> Result<(String, FieldType)> {
+    let (column, kind) = text.rsplit_once('=').ok_or_else(|| usage("write it as COLUMN=TYPE"))?;
+    Ok((column.into(), parse_type(kind)?))
+}
+
+fn delimiter(text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err(usage("give one ASCII character other than a quote or a line end, or the word tab")),
+    }
+}
+
+impl Text {
+    fn csv(&self) -> CsvOptions {
+        let mut csv = CsvOptions::default();
+        (csv.delimiter, csv.notation) = (self.delimiter, self.decimal);
+        csv.header_line = if self.no_header { Some(0) } else { self.header_line };
+        csv.quotes = (self.quotes || self.no_quotes).then_some(self.quotes);
+        (csv.drop_lines, csv.keep_lines) = (self.drop_lines.clone(), self.keep_lines.clone());
+        csv
+    }
+}
+
+impl Convert {
+    fn options(&self) -> Result<ConvertOptions> {
+        let mut options = ConvertOptions::default();
+        (options.columns, options.filter) = (self.subset.columns.clone(), self.subset.filter.clone());
+        (options.format, options.split, options.skip_bad) = (self.format, self.split.clone(), self.skip_bad);
+        options.types = self.types.iter().cloned().collect();
+        options.null_words.clone_from(&self.null);
+        for fill in &self.fill {
+            match fill.rsplit_once('=') {
+                Some((column, value)) => options.fill_columns.insert(column.into(), value.into()),
+                None => options.fill.replace(fill.clone()),
+            };
+        }
+        for classes in &self.classes {
+            let (column, names) = classes.split_once('=').ok_or_else(|| usage("write --classes as COLUMN=A,B"))?;
+            options.classes.insert(column.into(), names.split(',').map(String::from).collect());
+        }
+        (options.encoding, options.csv) = (self.text.encoding.clone(), self.text.csv());
+
+        let output = &self.output;
+        options.index = output.index.clone().map_or(Index::Automatic, Index::Fields);
+        options.description.clone_from(&output.description);
+        (options.write.shards, options.write.shard_size) = (output.shards, output.shard_size);
+        (options.write.compact, options.write.overwrite) = (output.compact, output.overwrite);
+        let encryption = output.key.encryption()?;
+        options.read.encryption = encryption.clone().filter(|_| !output.plain_source);
+        options.write.encryption = encryption.filter(|_| !output.plain_output);
+        Ok(options)
+    }
+
+    pub fn run(self) -> Result<()> {
+        let options = self.options()?;
+        let mut bar = Bar::new("Writing");
+        let report = convert(&self.sources, &self.destination, &options, &mut |progress| bar.advance(progress))?;
+        drop(bar);
+        if self.json {
+            return terminal::print_json(&json!({
+                "files": names(&report.files),
+                "rows": report.rows,
+                "fields": info::fields_json(&report.schema),
+                "notices": report.notices,
+                "skipped": report.skipped,
+            }));
+        }
+        report.notices.iter().for_each(|notice| terminal::tell("note", notice));
+        report.skipped.iter().for_each(|reason| terminal::tell("skipped", reason));
+        let mut summary = format!("Wrote {} to {}", terminal::count(report.rows, "row"), shard_range(&report.files));
+        if !report.skipped.is_empty() {
+            summary += &format!(", and skipped {}", terminal::grouped(report.skipped.len() as u64));
+        }
+        terminal::print_lines(&[vec![summary], info::field_lines(&report.schema)].concat())
+    }
+}

@@ -1,0 +1,57 @@
+//! The commands, one to a file.
+
+mod cat;
+mod convert;
+mod export;
+mod info;
+mod mv;
+mod preview;
+mod repair;
+mod stats;
+mod verify;
+
+use anyhow::Result;
+
+use crate::Exit;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Convert(Box<convert::Convert>),
+    Export(export::Export),
+    Info(info::Info),
+    Cat(cat::Cat),
+    Stats(stats::Stats),
+    Preview(preview::Preview),
+    Verify(verify::Verify),
+    Repair(repair::Repair),
+    Mv(mv::Mv),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Exit> {
+        match self {
+            Self::Convert(command) => command.run()?,
+            Self::Export(command) => command.run()?,
+            Self::Info(command) => command.run()?,
+            Self::Cat(command) => command.run()?,
+            Self::Stats(command) => command.run()?,
+            Self::Preview(command) => command.run()?,
+            Self::Mv(command) => command.run()?,
+            Self::Verify(command) => return command.run(),
+            Self::Repair(command) => return command.run(),
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn names(paths: &[std::path::PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
+}
+
+/// `a`, or `a0 to a9 (10 shards)`
+fn shard_range(paths: &[std::path::PathBuf]) -> String {
+    match &names(paths)[..] {
+        [first, .., last] => format!("{first} to {last} ({} shards)", paths.len()),
+        names => names.concat(),
+    }
+}

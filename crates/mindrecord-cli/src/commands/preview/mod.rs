@@ -1,0 +1,86 @@
+//! `mindrecord preview`
+
+mod page;
+mod thumbnail;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use mindrecord::Reader;
+
+use crate::arguments::{Dataset, Subset};
+use crate::summary::summarize;
+use crate::terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  mindrecord preview train.mindrecord
+  mindrecord preview train.mindrecord cats.html --where 'label == 3' -n 200";
+
+/// Write one self-contained HTML page with the schema, histograms and sample images
+///
+/// The histograms count every row. The page has no scripts and loads nothing.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Preview {
+    #[command(flatten)]
+    dataset: Dataset,
+    /// The page to write [default: the dataset's name with .html, in the current folder]
+    #[arg(conflicts_with = "output")]
+    out: Option<PathBuf>,
+    /// The same as OUT
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    subset: Subset,
+    /// Show this many rows, taken from all over the dataset
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 48, value_parser = clap::value_parser!(u64).range(0..=2000))]
+    samples: u64,
+    /// Replace an existing file. An earlier preview is replaced anyway
+    #[arg(long)]
+    overwrite: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// One row from each of `count` equal stretches. A fixed step would keep step with labels that come in turn.
+fn spread(reader: &Reader, count: u64) -> Vec<u64> {
+    let (rows, count) = (reader.len(), count.min(reader.len()));
+    let pick = |stretch: u64| {
+        let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
+        start + (stretch.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (end - start)
+    };
+    (0..count).map(pick).collect()
+}
+
+impl Preview {
+    pub fn run(self) -> Result<()> {
+        let reader = self.subset.of(self.dataset.open()?)?;
+        let first = reader.shards()[0].path();
+        let title = self.dataset.path.file_name().or(first.file_name()).unwrap_or_default().to_string_lossy();
+        let out = self.out.or(self.output).unwrap_or_else(|| format!("{}.html", title.replace(['*', '?'], "")).into());
+        let is_preview = || {
+            let mut start = [0; page::START.len()];
+            let read = std::fs::File::open(&out).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
+            read.is_ok() && start == page::START.as_bytes()
+        };
+        mindrecord_convert::replace_file(
+            &reader,
+            &out,
+            self.overwrite || (out.is_file() && is_preview()),
+            |mut file| {
+                let samples = spread(&reader, self.samples);
+                let page = page::render(&title, &reader, &summarize(&reader)?, &samples)?;
+                Ok(file
+                    .write_all(page.as_bytes())
+                    .map_err(|cause| mindrecord::Error::Io { path: out.clone(), cause })?)
+            },
+        )?;
+        if self.json {
+            return terminal::print_json(&serde_json::json!({"path": out.to_string_lossy(), "rows": reader.len()}));
+        }
+        terminal::print_lines(&[format!("Wrote {}", out.display())])
+    }
+}

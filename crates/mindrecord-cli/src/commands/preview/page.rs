@@ -1,0 +1,152 @@
+//! The HTML of a preview. Every text of the dataset's passes through [`escape`].
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use mindrecord::{Field, Reader, Result, Row, Shard, Value};
+
+use super::thumbnail;
+use crate::commands::info::is_indexed;
+use crate::summary::{Category, Figure, Numbers, Summary, class_name, for_each_element, shorten};
+use crate::terminal::{count, grouped, inert, size};
+
+pub const START: &str =
+    "<!doctype html>\n<meta charset=\"utf-8\">\n<meta name=\"generator\" content=\"mindrecord preview\">\n";
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
+const SHOWN_CLASSES: usize = 12;
+const SHOWN_ELEMENTS: usize = 8;
+
+fn escape(text: &str) -> String {
+    let entity = |c: char| if "&<>\"'".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() };
+    inert(text).chars().map(entity).collect()
+}
+
+pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: &[u64]) -> Result<String> {
+    let (schema, shards, title) = (reader.schema(), reader.shards(), escape(title));
+    let mut facts = vec![
+        count(reader.len(), "row"),
+        count(schema.fields().len() as u64, "field"),
+        count(shards.len() as u64, "shard"),
+        size(shards.iter().map(Shard::data_size).sum()),
+    ];
+    facts.extend(Some(escape(schema.description())).filter(|text| !text.is_empty()));
+    let cards: String = summaries.iter().map(|summary| card(summary, is_indexed(schema, summary.field))).collect();
+    Ok(format!(
+        "{START}<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n<p>{}</p>\n\
+         <h2>Fields</h2>\n<div class=\"cards\">\n{cards}</div>\n{}",
+        include_str!("style.css"),
+        facts.join(" · "),
+        sample_section(reader, samples)?,
+    ))
+}
+
+fn card(summary: &Summary<'_>, is_indexed: bool) -> String {
+    let varies = |numbers: &Numbers| numbers.range.is_some_and(|(least, greatest)| least != greatest);
+    let chart = match summary.categories() {
+        Some(categories) => class_bars(&categories),
+        None if varies(&summary.lengths) => histogram(&summary.lengths, "length"),
+        None if varies(&summary.numbers) => histogram(&summary.numbers, "value"),
+        None => String::new(),
+    };
+    format!(
+        "<section><h3>{} <code>{}{}</code></h3><p>{}</p>{chart}</section>\n",
+        escape(summary.field.name()),
+        summary.field.kind(),
+        if is_indexed { ", indexed" } else { "" },
+        summary.facts().join(" · "),
+    )
+}
+
+fn percent(count: u64, most: Option<u64>) -> f64 {
+    100.0 * count as f64 / most.unwrap_or(0).max(1) as f64
+}
+
+fn class_bars(categories: &[Category]) -> String {
+    let most = categories.iter().map(|category| category.count).max();
+    let bar = |category: &Category| {
+        let (label, width) = (escape(&category.label()), percent(category.count, most));
+        format!(
+            "<span title=\"{label}\">{label}</span><div><i style=\"width:{width:.1}%\"></i></div><b>{}</b>",
+            grouped(category.count)
+        )
+    };
+    let hidden = categories.len().saturating_sub(SHOWN_CLASSES) as u64;
+    let more = if hidden > 0 { format!("<p>and {} more</p>", grouped(hidden)) } else { String::new() };
+    format!("<div class=\"classes\">{}</div>{more}", categories.iter().take(SHOWN_CLASSES).map(bar).collect::<String>())
+}
+
+fn histogram(numbers: &Numbers, what: &str) -> String {
+    let (bins, Some((least, greatest))) = (numbers.histogram(), numbers.range) else { return String::new() };
+    let most = bins.iter().map(|bin| bin.1).max();
+    let bar = |&(start, count): &(f64, u64)| {
+        // A bin that holds anything stays visible.
+        let height = if count > 0 { percent(count, most).max(1.0) } else { 0.0 };
+        format!("<i style=\"height:{height:.1}%\" title=\"from {}: {}\"></i>", Figure::Float(start), grouped(count))
+    };
+    let bars: String = bins.iter().map(bar).collect();
+    format!(
+        "<div class=\"histogram\">{bars}</div><p class=\"axis\"><span>{least}</span>{what}<span>{greatest}</span></p>"
+    )
+}
+
+/// A value in a few words, with a label as its class's name.
+fn brief(field: &Field, value: &Value<'_>) -> String {
+    if let Some(class) = class_name(field, value) {
+        return class.into();
+    }
+    match value {
+        Value::Bool(truth) => truth.to_string(),
+        Value::Int(integer) => integer.to_string(),
+        Value::Float(float) => Figure::Float(*float).to_string(),
+        Value::Str(text) => shorten(text, 200),
+        Value::Bytes(bytes) => size(bytes.len() as u64),
+        Value::Array(array) => {
+            let mut first = Vec::new();
+            for_each_element(array, |figure| first.extend((first.len() < SHOWN_ELEMENTS).then(|| figure.to_string())));
+            format!("[{}{}]", first.join(", "), if array.len() > SHOWN_ELEMENTS { ", …" } else { "" })
+        }
+    }
+}
+
+/// The first image of a row with its label, if it has an image.
+fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
+    let image = STANDARD.encode(row.values().iter().find_map(thumbnail::of)?);
+    let scalars = fields.iter().zip(row.values()).filter(|(field, _)| field.kind().is_scalar());
+    let rank =
+        |field: &Field| (!field.classes().is_empty(), field.name().contains("label"), field.name().contains("class"));
+    let label = scalars.clone().rev().max_by_key(|(field, _)| (rank(field), field.classes().len()));
+    let caption = escape(&label.map(|(field, value)| brief(field, value)).unwrap_or_default());
+    let details: String =
+        scalars.map(|(field, value)| escape(&format!("{}: {}", field.name(), brief(field, value))) + "\n").collect();
+    Some(format!(
+        "<figure title=\"{details}row {number}\"><img alt=\"row {number}\" src=\"data:image/png;base64,{image}\">\
+         <figcaption>{caption}</figcaption></figure>\n"
+    ))
+}
+
+/// A grid of the rows that have an image, and a table of the others.
+fn sample_section(reader: &Reader, samples: &[u64]) -> Result<String> {
+    let fields = reader.schema().fields();
+    let (mut grid, mut table) = (String::new(), String::new());
+    for &number in samples {
+        mindrecord::check_interrupt()?;
+        let row = reader.get(number)?;
+        if let Some(figure) = figure(fields, number, &row) {
+            grid += &figure;
+            continue;
+        }
+        let cell = |(field, value)| format!("<td>{}</td>", escape(&brief(field, value)));
+        table +=
+            &format!("<tr><th>{number}</th>{}</tr>\n", fields.iter().zip(row.values()).map(cell).collect::<String>());
+    }
+    let mut section = if samples.is_empty() { String::new() } else { "<h2>Samples</h2>\n".to_owned() };
+    if !grid.is_empty() {
+        section += &format!("<div class=\"grid\">\n{grid}</div>\n");
+    }
+    if !table.is_empty() {
+        let header: String = fields.iter().map(|field| format!("<th>{}</th>", escape(field.name()))).collect();
+        section += &format!("<div class=\"rows\"><table>\n<tr><th>row</th>{header}</tr>\n{table}</table></div>\n");
+    }
+    Ok(section)
+}
