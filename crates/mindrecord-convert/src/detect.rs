@@ -127,11 +127,11 @@ fn find(path: &Path, known: Option<Format>, found: &mut Vec<(PathBuf, Format)>) 
 
 fn find_in_folder(folder: &Path, known: Option<Format>, found: &mut Vec<(PathBuf, Format)>) -> Result<()> {
     let (folders, mut entries): (Vec<_>, Vec<_>) = files::list(folder)?.into_iter().partition(|path| path.is_dir());
-    if known.is_none() {
-        if let Some(whole) = as_whole(folder, &entries, &folders)? {
-            found.push(whole);
-            return Ok(());
-        }
+    if known.is_none()
+        && let Some(whole) = as_whole(folder, &entries, &folders)?
+    {
+        found.push(whole);
+        return Ok(());
     }
     if let Some(inner) = folders.first() {
         let reason =

@@ -32,6 +32,18 @@ pub(crate) fn is_numeral(text: &str, notation: Notation) -> bool {
     text.contains(char::is_numeric) && parse(text, notation).is_some()
 }
 
+/// Whether a text is a number with a currency, a percent sign or a unit, such as `$1.50` or `12 kg`.
+pub(crate) fn is_quantity(text: &str) -> bool {
+    let is_sign = |c: char| "$€£¥￥₹₩₽%‰°℃元".contains(c);
+    let bare = match text.len() {
+        ..32 => text.trim().trim_matches(is_sign),
+        _ => return false,
+    };
+    let has_unit = |(_, unit): &(&str, &str)| (1..=3).contains(&unit.len()) && unit.chars().all(char::is_alphabetic);
+    let bare = bare.rsplit_once(' ').filter(has_unit).map_or(bare, |(number, _)| number);
+    bare.len() < text.trim().len() && (is_numeral(bare, Notation::Point) || is_numeral(bare, Notation::Comma))
+}
+
 fn parse_plain(text: &str) -> Option<Value<'static>> {
     if let Ok(integer) = text.parse() {
         return Some(Value::Int(integer));
@@ -67,6 +79,10 @@ fn to_plain(text: &str, notation: Notation) -> Option<Cow<'_, str>> {
         '０'..='９' | '．' | '－' => char::from_u32(u32::from(c) - 0xfee0),
         _ => c.is_ascii().then_some(c),
     };
+    // Plain spaces group the digits of telephone numbers too, so they count only before a decimal mark.
+    if text.contains(' ') && !text.contains([',', '.']) {
+        return None;
+    }
     let text: String = text.chars().map(narrow).collect::<Option<_>>()?;
     let (point, separator) = match notation {
         Notation::Plain => return Some(text.into()),
@@ -78,10 +94,6 @@ fn to_plain(text: &str, notation: Notation) -> Option<Cow<'_, str>> {
     let mut plain = groups.next()?.to_owned();
     let leading = plain.trim_start_matches(['-', '+']);
     let can_group = (1..=3).contains(&leading.len()) && !leading.starts_with('0');
-    // Spaces group digits in telephone numbers too, so they count only before a decimal mark.
-    if whole.contains(' ') && fraction.is_none() {
-        return None;
-    }
     for group in groups {
         if !can_group || group.len() != 3 || !group.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;

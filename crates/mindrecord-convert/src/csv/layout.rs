@@ -120,7 +120,9 @@ fn looks_like_units(rows: &[Record], width: usize) -> bool {
     let [first, rest @ ..] = rows else { return false };
     let columns = number_columns(rest, width);
     let words = columns.iter().filter(|&&column| is_word(first.get(column))).count();
-    rest.len() > 1 && !first.iter().any(is_number) && (words > 1 || (words == 1 && first.filled() == 1 && width > 1))
+    let mut others = (0..width).filter(|column| !columns.contains(column));
+    let is_otherwise_bare = width > 1 && others.all(|column| !is_word(first.get(column)));
+    rest.len() > 1 && !first.iter().any(is_number) && (words > 1 || (words == 1 && is_otherwise_bare))
 }
 
 impl Layout {

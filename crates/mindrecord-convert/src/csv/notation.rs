@@ -8,6 +8,8 @@ use crate::{ConvertOptions, Error, Notation, Result, number};
 pub(super) struct Marks {
     not_point: bool,
     not_comma: bool,
+    /// Whether spaces group digits.
+    spaced: bool,
     /// The first cell with a comma, and the first with a point, and their lines.
     comma: Option<(u64, String)>,
     point: Option<(u64, String)>,
@@ -24,7 +26,8 @@ impl Marks {
         }
         let has_comma = cell.contains(',');
         // Most cells have no comma, and the plain reading is the quicker.
-        let point = if has_comma || cell.contains(char::is_whitespace) { Notation::Point } else { Notation::Plain };
+        self.spaced |= cell.contains(char::is_whitespace);
+        let point = if has_comma || self.spaced { Notation::Point } else { Notation::Plain };
         self.not_point = self.not_point || number::parse(cell, point).is_none();
         self.not_comma = self.not_comma || number::parse(cell, Notation::Comma).is_none();
         for (first, is_here) in [(&mut self.comma, has_comma), (&mut self.point, cell.contains('.'))] {
@@ -66,7 +69,7 @@ impl Table<'_> {
         let is_text = (marks.not_point && marks.not_comma)
             || asked.is_some_and(|kind| !kind.is_scalar() || kind.name() == "string");
         let Some((line, cell)) = marks.example().filter(|_| !is_text && !is_unwanted) else {
-            return Ok(Notation::Plain);
+            return Ok(if marks.spaced && !is_text { Notation::Point } else { Notation::Plain });
         };
         let place = format!("{}, column {name:?}", Place { file: self.file, unit: "line", number: *line });
         let (cell, as_text) = (excerpt(cell), self.options.spelling.kind(name, "string"));
@@ -96,6 +99,6 @@ impl Table<'_> {
                 "{place}: read as numbers with grouped thousands, such as {cell:?}; {as_text} keeps the text"
             ));
         }
-        Ok(if notation == Notation::Point && groups.is_none() { Notation::Plain } else { notation })
+        Ok(if notation == Notation::Point && groups.is_none() && !marks.spaced { Notation::Plain } else { notation })
     }
 }

@@ -89,7 +89,12 @@ impl<'a> Decision<'a> {
             Some(dtype) if words == 0 => FieldType::Number(dtype),
             None if seen.truth_words.any() && !seen.strings.any() => FieldType::Number(DType::Bool),
             _ => {
-                if numerals >= words && words > 0 {
+                if seen.strings.any() && seen.quantities == seen.strings.count {
+                    let (Tally { place, example, .. }, name) = (&seen.strings, self.name());
+                    self.notices.push(format!(
+                        "{place}: column {name:?} is stored as text, because its numbers have units, as in {example}"
+                    ));
+                } else if numerals >= words && words > 0 {
                     self.tell_of_text(if seen.strings.any() { &seen.strings } else { &seen.truth_words });
                 }
                 FieldType::String

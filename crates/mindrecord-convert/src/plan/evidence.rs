@@ -58,6 +58,8 @@ pub(super) struct Evidence {
     pub truth_words: Tally,
     pub float_words: u64,
     pub strings: Tally,
+    /// How many strings, from the first on, are numbers with a unit.
+    pub quantities: u64,
     pub longest_string: usize,
     pub bytes: Tally,
     pub arrays: Tally,
@@ -134,7 +136,11 @@ impl Evidence {
                     return self.blanks.add(place, String::new);
                 }
                 match number::infer(text, *notation) {
-                    None => self.strings.add(place, || excerpt(text)),
+                    None => {
+                        self.quantities +=
+                            u64::from(self.quantities == self.strings.count && number::is_quantity(text));
+                        self.strings.add(place, || excerpt(text));
+                    }
                     Some(Value::Bool(_)) => self.truth_words.add(place, || excerpt(text)),
                     Some(value) => {
                         self.float_words += u64::from(value.as_float().is_some_and(|float| !float.is_finite()));
