@@ -145,6 +145,18 @@ impl Column {
         }
     }
 
+    /// The kind and shape of the tensor at `row`, and its distance from [`as_mut_ptr`](Self::as_mut_ptr).
+    #[inline]
+    pub fn layout(&self, row: usize) -> (Kind, &[usize], usize) {
+        let Cell { kind, shape, span } = &self.cells[row];
+        (*kind, shape, span.start)
+    }
+
+    /// The start of the memory, for handing it to another library. It is valid until the column changes.
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.buffer.bytes_mut().as_mut_ptr()
+    }
+
     /// Every tensor in turn.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Tensor<'_>> + Clone {
         (0..self.len()).map(|row| self.get(row))

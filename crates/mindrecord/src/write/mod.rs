@@ -227,7 +227,7 @@ impl Writer {
 
     fn check_usable(&self) -> Result<()> {
         let reason = if self.failed {
-            "an earlier write failed or was interrupted, so nothing can be committed; start a new writer"
+            "an earlier write failed, so nothing can be committed; start a new writer"
         } else if self.set.is_forked() {
             "a writer cannot be shared with a forked process; send the rows to one process, or give each a dataset of its own"
         } else {
@@ -281,7 +281,8 @@ impl Writer {
         let encoded = Arc::new(std::mem::take(&mut self.pending));
         let jobs = self.set.write(&encoded, std::mem::take(&mut self.runs))?;
         self.sent.push_back(encoded);
-        self.set.wait(jobs)?;
+        // Waiting can be interrupted without harm.
+        self.set.wait(jobs).inspect_err(|error| self.failed = !matches!(error, Error::Interrupted))?;
         if let Some(free) = self.sent.iter().position(|buffer| Arc::strong_count(buffer) == 1) {
             self.pending = self.sent.remove(free).and_then(Arc::into_inner).unwrap_or_default();
             self.pending.truncate(0);

@@ -1,0 +1,95 @@
+//! Rust errors as Python exceptions, and calls that release the GIL and still answer Ctrl-C.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyUserWarning};
+use pyo3::prelude::*;
+
+/// Looking for signals takes the GIL, so a long call does it only this often.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// What a signal handler raised, on its way out of the call that it interrupted.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+/// An error that has a Python form.
+pub trait Raise {
+    fn raise(self) -> PyErr;
+}
+
+/// MindSpore's callers catch `RuntimeError` for whatever goes wrong with a file or a row.
+fn runtime_error(message: String, cause: Option<PyErr>) -> PyErr {
+    let error = PyRuntimeError::new_err(message);
+    Python::attach(|py| error.set_cause(py, cause));
+    error
+}
+
+impl Raise for mindrecord::Error {
+    fn raise(self) -> PyErr {
+        let message = self.to_string();
+        match self {
+            Self::Interrupted => RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
+            Self::Io { cause, .. } => match cause.raw_os_error() {
+                Some(code) => runtime_error(message, Some(PyOSError::new_err((code, cause.to_string())))),
+                None => runtime_error(message, cause.downcast().ok()),
+            },
+            _ => runtime_error(message, None),
+        }
+    }
+}
+
+impl Raise for mindrecord_loader::Error {
+    fn raise(self) -> PyErr {
+        let message = self.to_string();
+        let cause = match self {
+            Self::Dataset(error) => return error.raise(),
+            Self::Source(cause) | Self::Stage { cause, .. } => cause,
+            _ => return runtime_error(message, None),
+        };
+        match cause.downcast::<mindrecord::Error>() {
+            Ok(error) if matches!(*error, mindrecord::Error::Interrupted) => error.raise(),
+            Ok(_) => runtime_error(message, None),
+            // The user's own exception keeps its traceback.
+            Err(cause) => runtime_error(message, cause.downcast().ok().map(|error| *error)),
+        }
+    }
+}
+
+impl Raise for PyErr {
+    fn raise(self) -> PyErr {
+        self
+    }
+}
+
+/// Runs `work` without the GIL. Signal handlers run meanwhile, and one that raises stops it.
+pub fn detached<T: Send, E: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, E> {
+    py.detach(|| {
+        let (last, stopped) = (Cell::new(Instant::now()), Cell::new(false));
+        let should_stop = move || {
+            if !stopped.get() && last.get().elapsed() >= SIGNAL_INTERVAL {
+                let raised = Python::attach(|py| py.check_signals()).err();
+                stopped.set(raised.is_some());
+                RAISED.set(raised);
+                last.set(Instant::now());
+            }
+            stopped.get()
+        };
+        mindrecord::interruptible(should_stop, work)
+    })
+}
+
+/// As [`detached`], with the error raised.
+pub fn call<T: Send, E: Raise + Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, E> + Send) -> PyResult<T> {
+    let outcome = detached(py, work).map_err(Raise::raise);
+    // The work may have ended by itself just after the signal.
+    RAISED.take().map_or(outcome, Err)
+}
+
+/// Shows warnings at the line of the user's call.
+pub fn warn(py: Python<'_>, warnings: &[String]) -> PyResult<()> {
+    warnings.iter().try_for_each(|warning| {
+        py.import("mindrecord._warn")?.call_method1("warn", (warning, py.get_type::<PyUserWarning>())).map(drop)
+    })
+}

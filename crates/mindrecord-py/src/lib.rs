@@ -1,0 +1,25 @@
+//! `mindrecord._native`: thin bindings. Names, defaults and argument checks are in the Python package.
+
+mod encryption;
+mod errors;
+mod ndarray;
+mod reader;
+mod schema;
+mod tensor;
+mod values;
+mod writer;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
+    module.add_class::<encryption::Encryption>()?;
+    module.add_class::<reader::Reader>()?;
+    module.add_class::<schema::Schema>()?;
+    module.add_class::<writer::Writer>()?;
+    module.add_class::<writer::WriteOptions>()?;
+    module.add_function(wrap_pyfunction!(writer::parse_size, module)?)?;
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! Reading rows as dictionaries.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use mindrecord::{Error, ReadOptions, Records, Scan};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+
+use crate::encryption::Encryption;
+use crate::errors::{Raise, call, detached, warn};
+use crate::schema::Schema;
+use crate::values::{self, RowMaker};
+
+/// Rows per fetch, which bounds the memory beside the result and the wait for Ctrl-C.
+const FETCH_ROWS: usize = 256;
+
+#[derive(FromPyObject)]
+enum Paths {
+    /// The whole set that it belongs to.
+    One(PathBuf),
+    Exactly(Vec<PathBuf>),
+}
+
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Reader {
+    pub inner: mindrecord::Reader,
+    maker: RowMaker,
+}
+
+impl Reader {
+    fn wrap(py: Python<'_>, inner: mindrecord::Reader) -> Self {
+        Self { maker: RowMaker::new(py, inner.schema()), inner }
+    }
+}
+
+#[pymethods]
+impl Reader {
+    /// If nothing is at a path, raises `missing`: MindSpore's classes differ in that.
+    #[new]
+    fn new(
+        paths: Paths,
+        encryption: Option<&Encryption>,
+        check_hash: bool,
+        allow_damage: bool,
+        missing: Bound<'_, PyType>,
+    ) -> PyResult<Self> {
+        let (py, mut options) = (missing.py(), ReadOptions::default());
+        (options.check_hash, options.allow_damage) = (check_hash, allow_damage);
+        options.encryption = encryption.map(|encryption| encryption.0.clone());
+        let opened = detached(py, || match paths {
+            Paths::One(path) => mindrecord::Reader::open_with(path, &options),
+            Paths::Exactly(paths) => mindrecord::Reader::open_files(&paths, &options),
+        });
+        let reader = opened.map_err(|error| match error {
+            Error::NotFound { .. } => PyErr::from_type(missing, error.to_string()),
+            _ => error.raise(),
+        })?;
+        warn(py, reader.warnings())?;
+        Ok(Self::wrap(py, reader))
+    }
+
+    fn __len__(&self) -> usize {
+        self.inner.len() as usize
+    }
+
+    fn schema(&self) -> Schema {
+        Schema(self.inner.schema().clone())
+    }
+
+    fn files(&self) -> Vec<std::ffi::OsString> {
+        self.inner.shards().iter().map(|shard| shard.path().into()).collect()
+    }
+
+    fn fingerprint(&self, py: Python<'_>) -> String {
+        py.detach(|| self.inner.fingerprint())
+    }
+
+    fn select(&self, py: Python<'_>, columns: Vec<String>) -> PyResult<Self> {
+        Ok(Self::wrap(py, self.inner.select(&columns).map_err(Raise::raise)?))
+    }
+
+    fn filter(&self, py: Python<'_>, condition: String) -> PyResult<Self> {
+        match detached(py, || self.inner.filter(&condition)) {
+            Ok(reader) => Ok(Self::wrap(py, reader)),
+            Err(Error::Usage(reason)) => Err(PyValueError::new_err(reason)),
+            Err(error) => Err(error.raise()),
+        }
+    }
+
+    fn take<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let (mut records, mut found) = (Records::default(), Vec::with_capacity(rows.len()));
+        for part in rows.chunks(FETCH_ROWS) {
+            py.check_signals()?;
+            call(py, || self.inner.fetch(part, &mut records))?;
+            for row in 0..part.len() {
+                found.push(self.maker.make(py, &records, row)?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// One field of every row.
+    fn column<'py>(&self, py: Python<'py>, name: String) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let (mut scan, mut found) = (self.inner.select(&[name]).map_err(Raise::raise)?.scan(), Vec::new());
+        while next_chunk(py, &mut scan)? {
+            let records = scan.current();
+            for row in 0..records.len() {
+                let mut value = None;
+                records.decode(row, |_, cell| value = Some(cell)).map_err(Raise::raise)?;
+                found.extend(value.map(|cell| values::object(py, records, row, cell)).transpose()?);
+            }
+        }
+        Ok(found)
+    }
+
+    fn scan(&self, py: Python<'_>, start: u64, stop: u64) -> Rows {
+        Rows {
+            scan: Some(self.inner.scan_range(start..stop)),
+            in_chunk: 0..0,
+            maker: RowMaker::new(py, self.inner.schema()),
+        }
+    }
+}
+
+fn next_chunk(py: Python<'_>, scan: &mut Scan) -> PyResult<bool> {
+    py.check_signals()?;
+    call(py, || scan.next_chunk().transpose().map(|chunk| chunk.is_some()))
+}
+
+#[pyclass(module = "mindrecord._native")]
+struct Rows {
+    scan: Option<Scan>,
+    in_chunk: Range<usize>,
+    maker: RowMaker,
+}
+
+#[pymethods]
+impl Rows {
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some(scan) = &mut self.scan else { return Ok(None) };
+        if self.in_chunk.is_empty() {
+            if !next_chunk(py, scan)? {
+                self.close();
+                return Ok(None);
+            }
+            self.in_chunk = 0..scan.current().len();
+        }
+        self.in_chunk.next().map(|row| self.maker.make(py, scan.current(), row)).transpose()
+    }
+
+    fn close(&mut self) {
+        self.scan = None;
+    }
+}

@@ -1,0 +1,105 @@
+//! The loader's columns to and from NumPy.
+
+use std::sync::Arc;
+
+use mindrecord::DType;
+use mindrecord_loader::{Column, Kind, Object, Tensor};
+use numpy::PyArrayDescr;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyType};
+
+use crate::ndarray;
+
+/// The base of every array that is made from one column.
+#[pyclass(frozen, module = "mindrecord._native")]
+struct Memory(Column);
+
+/// A column that has been handed to Python. Its tensors become arrays without a copy.
+pub struct Arrays {
+    memory: Py<Memory>,
+    address: usize,
+    last_descriptor: Option<(Kind, Py<PyArrayDescr>)>,
+}
+
+impl Arrays {
+    pub fn new(py: Python<'_>, mut column: Column) -> PyResult<Self> {
+        let address = column.as_mut_ptr().expose_provenance();
+        Ok(Self { memory: Py::new(py, Memory(column))?, address, last_descriptor: None })
+    }
+
+    /// The tensor of one row. Arrays of numbers are of `subclass`, which must derive from `ndarray`.
+    pub fn get<'py>(
+        &mut self,
+        py: Python<'py>,
+        row: usize,
+        subclass: Option<&Bound<'py, PyType>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let column = &self.memory.get().0;
+        let (kind, shape, offset) = column.layout(row);
+        if kind == Kind::Object {
+            return objects(py, column.get(row));
+        }
+        let descriptor = match &self.last_descriptor {
+            Some((last, descriptor)) if *last == kind => descriptor,
+            _ => &self.last_descriptor.insert((kind, ndarray::descriptor(py, kind)?.unbind())).1,
+        };
+        let (data, owner) = (std::ptr::with_exposed_provenance_mut(self.address + offset), self.memory.bind(py));
+        let subclass = subclass.filter(|_| matches!(kind, Kind::Number(_)));
+        // SAFETY: the column has this tensor at this offset, aligned. Its memory never moves, and Rust leaves it alone.
+        unsafe { ndarray::view(descriptor.bind(py).clone(), subclass, shape, data, owner.clone().into_any()) }
+    }
+}
+
+fn objects<'py>(py: Python<'py>, tensor: Tensor<'_>) -> PyResult<Bound<'py, PyAny>> {
+    let bound =
+        |object: &Object| object.downcast_ref::<Py<PyAny>>().map_or_else(|| py.None(), |object| object.clone_ref(py));
+    match tensor.objects {
+        [object] if tensor.shape.is_empty() => Ok(bound(object).into_bound(py)),
+        all => py
+            .import("mindrecord._values")?
+            .call_method1("collate", (PyList::new(py, all.iter().map(bound))?, tensor.shape)),
+    }
+}
+
+/// Adds a Python value to a column: an array or whatever makes one, a string, bytes, or a dictionary as it is.
+pub fn push(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    static AS_TENSOR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    if push_plain(column, value)?
+        || push_plain(column, &AS_TENSOR.import(value.py(), "mindrecord._values", "as_tensor")?.call1((value,))?)?
+    {
+        return Ok(());
+    }
+    Err(PyTypeError::new_err(format!(
+        "a {} cannot be a column's value; give numbers, strings or bytes",
+        value.get_type().name()?
+    )))
+}
+
+fn push_plain(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    if let Some((kind, shape, bytes)) = ndarray::contents(value) {
+        // One string is as long as its text: NumPy gives even an empty one a character of padding.
+        let padding = || bytes.rchunks_exact(4).take_while(|character| *character == [0; 4]).count();
+        let kind = match kind {
+            Kind::Text(width) if shape.is_empty() => Kind::Text(width - padding()),
+            other => other,
+        };
+        let target = column.push(kind, shape);
+        target.copy_from_slice(&bytes[..target.len()]);
+    } else if let Ok(bytes) = value.cast::<PyBytes>() {
+        column.push(Kind::Bytes(bytes.as_bytes().len()), &[]).copy_from_slice(bytes.as_bytes());
+    } else if let Ok(text) = value.cast::<PyString>() {
+        column.push_text(&text.to_cow()?);
+    } else if let Some(number) =
+        value.cast_exact::<pyo3::types::PyInt>().ok().and_then(|number| number.extract::<i64>().ok())
+    {
+        column.push(DType::Int64, &[]).copy_from_slice(&number.to_ne_bytes());
+    } else if value.is_instance_of::<PyDict>() {
+        let objects: [Object; 1] = [Arc::new(value.clone().unbind())];
+        column.push_copy(Tensor { kind: Kind::Object, shape: &[], bytes: &[], objects: &objects });
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}

@@ -1,0 +1,147 @@
+//! Writing rows that are dictionaries.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use mindrecord::{Batch, Value};
+use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString};
+
+use crate::encryption::Encryption;
+use crate::errors::{Raise, call, warn};
+use crate::schema::Schema;
+use crate::values;
+
+/// Rows between two looks for Ctrl-C.
+const SIGNAL_ROWS: usize = 64;
+
+#[pyfunction]
+pub fn parse_size(text: String) -> PyResult<u64> {
+    mindrecord::parse_size(&text).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct WriteOptions(pub mindrecord::WriteOptions);
+
+#[pymethods]
+impl WriteOptions {
+    /// Raises `RuntimeError` if a setting is out of range.
+    #[new]
+    #[pyo3(signature = (*, shards=1, shard_size=None, whole_batches=false, overwrite=false, durable=true,
+        header_size=None, page_size=None, compact=false, encryption=None))]
+    #[allow(clippy::too_many_arguments, reason = "they are keywords")]
+    fn new(
+        shards: usize,
+        shard_size: Option<u64>,
+        whole_batches: bool,
+        overwrite: bool,
+        durable: bool,
+        header_size: Option<u64>,
+        page_size: Option<u64>,
+        compact: bool,
+        encryption: Option<&Encryption>,
+    ) -> PyResult<Self> {
+        let mut options = mindrecord::WriteOptions::default();
+        (options.shards, options.shard_size, options.whole_batches) = (shards, shard_size, whole_batches);
+        (options.overwrite, options.durable, options.compact) = (overwrite, durable, compact);
+        (options.header_size, options.page_size) = (header_size, page_size);
+        options.encryption = encryption.map(|encryption| encryption.0.clone());
+        options.check().map(|()| Self(options)).map_err(Raise::raise)
+    }
+}
+
+#[pyclass(module = "mindrecord._native")]
+pub struct Writer {
+    /// The mutex only makes the class `Sync`.
+    inner: Mutex<Option<mindrecord::Writer>>,
+    keys: Vec<Py<PyString>>,
+}
+
+impl Writer {
+    fn new(py: Python<'_>, writer: mindrecord::Writer) -> Self {
+        let keys = writer.schema().fields().iter().map(|field| PyString::intern(py, field.name()).unbind()).collect();
+        Self { inner: Mutex::new(Some(writer)), keys }
+    }
+
+    fn take(&mut self) -> Option<mindrecord::Writer> {
+        self.inner.get_mut().ok()?.take()
+    }
+}
+
+fn closed() -> PyErr {
+    PyRuntimeError::new_err("the writer is closed")
+}
+
+#[pymethods]
+impl Writer {
+    #[staticmethod]
+    fn create(py: Python<'_>, path: PathBuf, schema: &Schema, options: &WriteOptions) -> PyResult<Self> {
+        Ok(Self::new(py, call(py, || mindrecord::Writer::create(path, schema.0.clone(), &options.0))?))
+    }
+
+    #[staticmethod]
+    fn append(py: Python<'_>, path: PathBuf, options: &WriteOptions) -> PyResult<Self> {
+        Ok(Self::new(py, call(py, || mindrecord::Writer::append(path, &options.0))?))
+    }
+
+    /// Writes all the rows or none. Returns false, having written none, if one is not a dictionary.
+    fn write(&mut self, py: Python<'_>, rows: &Bound<'_, PyList>) -> PyResult<bool> {
+        let writer = self.inner.get_mut().ok().and_then(Option::as_mut).ok_or_else(closed)?;
+        let mut batch = writer.batch().map_err(Raise::raise)?;
+        let mut objects = Vec::with_capacity(self.keys.len());
+        for (number, row) in rows.iter().enumerate() {
+            let Ok(row) = row.cast::<PyDict>() else { return Ok(false) };
+            objects.clear();
+            for key in &self.keys {
+                let missing = || batch.refusal(&key.to_string(), "the row has no value for it; add one").raise();
+                objects.push(row.get_item(key)?.ok_or_else(missing)?);
+            }
+            if !push_usual(&mut batch, &objects)? {
+                convert(&batch, &self.keys, &mut objects)?;
+                assert!(push_usual(&mut batch, &objects)?, "the values were converted");
+            }
+            if number % SIGNAL_ROWS == 0 {
+                py.check_signals()?;
+            }
+        }
+        call(py, || batch.finish())?;
+        warn(py, &writer.take_warnings()).map(|()| true)
+    }
+
+    fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
+        let writer = self.take().ok_or_else(closed)?;
+        warn(py, &call(py, || writer.commit())?.warnings)
+    }
+
+    fn discard(&mut self, py: Python<'_>) {
+        let writer = self.take();
+        py.detach(|| drop(writer));
+    }
+}
+
+/// Pushes the row if all its values are of the usual types.
+#[inline]
+fn push_usual(batch: &mut Batch<'_>, objects: &[Bound<'_, PyAny>]) -> PyResult<bool> {
+    let mut row: Vec<Value<'_>> = Vec::with_capacity(objects.len());
+    row.extend(objects.iter().map_while(values::borrow));
+    if row.len() == objects.len() { batch.push(&row).map(|()| true).map_err(Raise::raise) } else { Ok(false) }
+}
+
+#[cold]
+fn convert(batch: &Batch<'_>, keys: &[Py<PyString>], objects: &mut [Bound<'_, PyAny>]) -> PyResult<()> {
+    for (object, key) in objects.iter_mut().zip(keys).filter(|(object, _)| values::borrow(object).is_none()) {
+        let py = object.py();
+        let reason = match values::make_usual(object) {
+            Ok(usual) if values::borrow(&usual).is_some() => {
+                *object = usual;
+                continue;
+            }
+            Ok(_) => format!("a {} cannot be stored", object.get_type().name()?),
+            Err(error) if error.is_instance_of::<PyException>(py) => error.value(py).to_string(),
+            Err(error) => return Err(error),
+        };
+        return Err(batch.refusal(&key.to_string(), reason).raise());
+    }
+    Ok(())
+}

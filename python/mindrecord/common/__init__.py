@@ -1,0 +1,1 @@
+"""Names that MindSpore keeps in ``mindspore.mindrecord.common``."""

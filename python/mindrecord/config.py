@@ -1,0 +1,86 @@
+"""Encryption. The settings hold for every reader and writer that the process opens afterwards."""
+
+from __future__ import annotations
+
+import io
+from typing import IO, Any, Callable, Union
+
+from . import _native
+
+CipherFunction = Callable[[IO[bytes], int, IO[bytes], str], Any]
+_Mode = Union[str, CipherFunction]
+
+_HASH_MODES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512")
+
+_key: str | None = None
+_enc_mode: _Mode = "AES-GCM"
+_dec_mode: _Mode | None = None
+_hash_mode: object = None
+
+
+def set_enc_key(enc_key: str | None) -> None:
+    """Sets the key, of 16, 24 or 32 characters. While one is set, plain files are refused; ``None`` unsets it."""
+    global _key
+    if enc_key is not None:
+        if not isinstance(enc_key, str):
+            raise ValueError(f"an encryption key is a string or None, not {type(enc_key).__name__}")
+        _native.Encryption(enc_key)
+    _key = enc_key
+
+
+def set_enc_mode(enc_mode: _Mode = "AES-GCM") -> None:
+    """Sets how files are encrypted: ``"AES-GCM"``, or a function ``(source_file, size, target_file, key)``."""
+    global _enc_mode
+    if not callable(enc_mode) and enc_mode != "AES-GCM":
+        raise ValueError(
+            f'the encryption mode is "AES-GCM" or a function, not {enc_mode!r}. '
+            "Files in the older CBC modes are read with the key alone"
+        )
+    _enc_mode = enc_mode
+
+
+def set_dec_mode(dec_mode: _Mode | None = "AES-GCM") -> None:
+    """Sets the function that undoes a function given to `set_enc_mode`. Built-in modes are told from the file."""
+    global _dec_mode
+    if not callable(dec_mode) and dec_mode not in (None, "AES-GCM", "AES-CBC", "SM4-CBC"):
+        raise ValueError(
+            f'the decryption mode is "AES-GCM", "AES-CBC", "SM4-CBC", a function or None, not {dec_mode!r}'
+        )
+    _dec_mode = dec_mode
+
+
+def set_hash_mode(hash_mode: str | Callable[..., Any] | None) -> None:
+    """Accepts the setting of MindSpore 2.3 and 2.4.
+
+    Hash trailers are checked without it, and new files get checksums in their place. With a function of the user's
+    own, trailers are not checked.
+    """
+    global _hash_mode
+    if not callable(hash_mode) and hash_mode not in (None, *_HASH_MODES):
+        raise ValueError(f"the hash mode is None, a function or one of {', '.join(_HASH_MODES)}, not {hash_mode!r}")
+    _hash_mode = hash_mode
+
+
+def _checks_hashes() -> bool:
+    return not callable(_hash_mode)
+
+
+def _encryption(writing: bool = False) -> _native.Encryption | None:
+    """The present settings, for the extension."""
+    key, encrypt, decrypt = _key, _enc_mode, _dec_mode
+    if key is None:
+        return None
+    if not callable(encrypt if writing or decrypt is None else decrypt):
+        return _native.Encryption(key)
+
+    def on_bytes(mode: _Mode | None, setter: str) -> Callable[[bytes], bytes]:
+        def run(data: bytes) -> bytes:
+            if not callable(mode):
+                raise RuntimeError(f"a cipher function is in use, but its counterpart is not set; call {setter}")
+            target = io.BytesIO()
+            mode(io.BytesIO(data), len(data), target, key)
+            return target.getvalue()
+
+        return run
+
+    return _native.Encryption.custom(on_bytes(encrypt, "set_enc_mode"), on_bytes(decrypt, "set_dec_mode"))

@@ -1,0 +1,100 @@
+"""Settings for all pipelines of the process."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from . import _checks
+
+_DEFAULT_SEED = 5489
+
+_seed: int | None = None
+_settings: dict[str, Any] = {
+    "prefetch_size": 16,
+    "num_parallel_workers": 8,
+    "enable_shared_mem": True,
+    "numa_enable": False,
+    "enable_autotune": False,
+    "autotune_interval": 0,
+}
+
+
+def set_seed(seed: int) -> None:
+    """Fixes every order and every random transform. The seed is from 0 to 2**32 - 1."""
+    global _seed
+    _seed = _checks.integer("seed", seed, 0, 2**32 - 1)
+
+
+def get_seed() -> int:
+    """Returns the seed, or 5489 if none is set."""
+    seed = _chosen_seed()
+    return _DEFAULT_SEED if seed is None else seed
+
+
+def _chosen_seed() -> int | None:
+    """The seed that was set here, or else through ``mindspore.set_seed`` in a script that trains with MindSpore."""
+    if _seed is None and hasattr(sys.modules.get("mindspore"), "get_seed"):
+        seed: int | None = sys.modules["mindspore"].get_seed()
+        return seed
+    return _seed
+
+
+def set_prefetch_size(size: int) -> None:
+    """Sets how many rows or batches an iterator prepares ahead. See the loader guide for the memory that takes."""
+    _settings["prefetch_size"] = _checks.integer("size", size, 1, _checks.INT32_MAX)
+
+
+def get_prefetch_size() -> int:
+    """Returns the prefetch size, by default 16."""
+    return int(_settings["prefetch_size"])
+
+
+def set_num_parallel_workers(num: int) -> None:
+    """Sets the number of workers wherever ``num_parallel_workers`` is ``None``. The cores are an upper limit."""
+    _settings["num_parallel_workers"] = _checks.integer("num", num, 1, _checks.INT32_MAX)
+
+
+def get_num_parallel_workers() -> int:
+    """Returns the default number of workers, at first 8."""
+    return int(_settings["num_parallel_workers"])
+
+
+def set_enable_shared_mem(enable: bool) -> None:
+    """Stores the setting, which has no effect."""
+    _settings["enable_shared_mem"] = _checks.flag("enable", enable)
+
+
+def get_enable_shared_mem() -> bool:
+    """Returns what `set_enable_shared_mem` stored."""
+    return bool(_settings["enable_shared_mem"])
+
+
+def set_numa_enable(numa_enable: bool) -> None:
+    """Stores the setting, which has no effect."""
+    _settings["numa_enable"] = _checks.flag("numa_enable", numa_enable)
+
+
+def get_numa_enable() -> bool:
+    """Returns what `set_numa_enable` stored."""
+    return bool(_settings["numa_enable"])
+
+
+def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
+    """Stores the setting, which has no effect."""
+    _settings["enable_autotune"] = _checks.flag("enable", enable)
+
+
+def get_enable_autotune() -> bool:
+    """Returns what `set_enable_autotune` stored."""
+    return bool(_settings["enable_autotune"])
+
+
+def set_autotune_interval(interval: int) -> None:
+    """Stores the setting, which has no effect."""
+    _settings["autotune_interval"] = _checks.integer("interval", interval, 0, _checks.INT32_MAX)
+
+
+def get_autotune_interval() -> int:
+    """Returns what `set_autotune_interval` stored."""
+    return int(_settings["autotune_interval"])

@@ -1,0 +1,18 @@
+import mindrecord
+import mindrecord.dataset
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def fresh_settings(monkeypatch):
+    """Undoes whatever a test sets for the whole process."""
+    for name in ("_key", "_enc_mode", "_dec_mode", "_hash_mode"):
+        monkeypatch.setattr(mindrecord.config, name, getattr(mindrecord.config, name))
+    monkeypatch.setattr(mindrecord.dataset.config, "_seed", None)
+    monkeypatch.setattr(mindrecord.dataset.config, "_settings", dict(mindrecord.dataset.config._settings))

@@ -1,0 +1,67 @@
+"""Datasets that MindSpore wrote, in the folder that MINDRECORD_REFERENCE_FILES names."""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+import mindrecord
+import numpy as np
+import pytest
+from support import exact, read
+
+ROOT = os.environ.get("MINDRECORD_REFERENCE_FILES")
+FOLDERS = sorted(path.parent for path in Path(ROOT).glob("*/expected.json")) if ROOT else []
+
+pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def described(value, field):
+    """A value in the form of expected.json."""
+    if isinstance(value, bytes):
+        return {"sha256": hashlib.sha256(value).hexdigest(), "length": len(value)}
+    if isinstance(value, np.ndarray):
+        values = [described(item, field) for item in value.ravel().tolist()]
+        return {"dtype": value.dtype.name, "shape": list(value.shape), "values": values}
+    if isinstance(value, float):
+        return repr(float(np.float32(value)) if field["type"] == "float32" else value)
+    return value
+
+
+def load(folder):
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    if "encryption" in expected:
+        mindrecord.set_enc_key(expected["encryption"]["key"])
+    return expected
+
+
+def check(path, expected):
+    schema = mindrecord.FileReader(path).schema()
+    assert schema == expected["schema"]
+    assert [{name: described(row[name], schema[name]) for name in row} for row in read(path)] == expected["rows"]
+
+
+def test_rows_are_as_expected(folder):
+    expected = load(folder)
+    check(folder / expected["open"], expected)
+    check(folder, expected)
+
+
+def test_rows_are_the_same_without_indexes(folder, tmp_path):
+    expected = load(folder)
+    shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("*.db"), copy_function=shutil.copyfile)
+    check(tmp_path / "copy" / expected["open"], expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*NaN or infinity")
+def test_an_append_keeps_the_old_rows(folder, tmp_path):
+    expected = load(folder)
+    for file in folder.iterdir():
+        shutil.copyfile(file, tmp_path / file.name)
+    path = tmp_path / expected["open"]
+    old = read(path)
+    with mindrecord.FileWriter.open_for_append(path) as writer:
+        for row in old:
+            writer.write_raw_data([row])
+    assert sorted(map(repr, exact(read(path)))) == sorted(map(repr, exact(old + old)))
