@@ -117,17 +117,15 @@ impl Filter {
     {
         let (from, width, rounding) = (input.size(), output.size().width, self.rounding);
         let [lanes, narrowed, totals] = &mut self.sums;
-        let lanes = room::<S>(lanes, from.width * LANES).as_chunks_mut::<LANES>().0;
+        let lanes = room::<T>(lanes, from.width * LANES).as_chunks_mut::<LANES>().0;
         let narrowed = room::<S>(narrowed, from.height.next_multiple_of(LANES) * width);
         let totals = room::<S>(totals, width);
         let pillow = matches!(rounding, Rounding::Pillow);
 
         for plane in 0..input.count() {
             for (group, rows) in narrowed.chunks_exact_mut(LANES * width).enumerate() {
-                for lane in 0..LANES {
-                    let row = input.row::<T>(plane, (group * LANES + lane).min(from.height - 1));
-                    lanes.iter_mut().zip(row).for_each(|(slots, &element)| slots[lane] = S::cast(element));
-                }
+                let row = |lane: usize| input.row::<T>(plane, (group * LANES + lane).min(from.height - 1));
+                interleave([row(0), row(1), row(2), row(3), row(4), row(5), row(6), row(7)], lanes);
                 for (x, taps) in self.columns.iter().enumerate() {
                     let mut sums = [S::zeroed(); LANES];
                     taps.iter().for_each(|&(place, weight)| accumulate(&mut sums, &lanes[place], weight));
@@ -140,18 +138,38 @@ impl Filter {
             for (y, taps) in self.rows.iter().enumerate() {
                 totals.fill(S::zeroed());
                 taps.iter().for_each(|&(place, weight)| accumulate(totals, &narrowed[place * width..], weight));
-                for (slot, total) in output.row_mut::<T>(plane, y).iter_mut().zip(&*totals) {
-                    let value = match rounding {
-                        Rounding::ToEven => total.to_f64(),
-                        Rounding::Mean(factor) if limits.is_none() => total.to_f64() * f64::from(factor),
-                        Rounding::Mean(factor) => (total.to_f32() * factor).into(),
-                        Rounding::Quarter => (total.to_f64() / 4.0 + 0.5).floor(),
-                        Rounding::Pillow => (total.to_f64() + 0.5).floor(),
-                    };
-                    *slot = T::cast(limits.map_or(value, |[low, high]| value.round_ties_even().clamp(low, high)));
+                let (row, half_up) = (output.row_mut::<T>(plane, y), |value: f64| (value + 0.5).floor());
+                match rounding {
+                    Rounding::ToEven => store(totals, limits, row, S::to_f64),
+                    Rounding::Mean(factor) if limits.is_none() => {
+                        store(totals, limits, row, |total| total.to_f64() * f64::from(factor));
+                    }
+                    Rounding::Mean(factor) => store(totals, limits, row, |total| (total.to_f32() * factor).into()),
+                    Rounding::Quarter => store(totals, limits, row, |total| half_up(total.to_f64() / 4.0)),
+                    Rounding::Pillow => store(totals, limits, row, |total| half_up(total.to_f64())),
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn interleave<T: Copy>(rows: [&[T]; LANES], lanes: &mut [[T; LANES]]) {
+    let [a, b, c, d, e, f, g, h] = rows.map(|row| &row[..lanes.len()]);
+    for x in 0..lanes.len() {
+        lanes[x] = [a[x], b[x], c[x], d[x], e[x], f[x], g[x], h[x]];
+    }
+}
+
+#[inline(always)]
+fn store<S: Scalar, T: Scalar>(totals: &[S], limits: Option<[f64; 2]>, row: &mut [T], finish: impl Fn(S) -> f64) {
+    // Adding this rounds to even and leaves the integer in the low bits. Unlike a cast, that vectorises.
+    const NO_FRACTION: f64 = (3u64 << 51) as f64;
+    for (slot, &total) in row.iter_mut().zip(totals) {
+        *slot = match limits {
+            Some([low, high]) => T::cast((finish(total).clamp(low, high) + NO_FRACTION).to_bits() as i32),
+            None => T::cast(finish(total)),
+        };
     }
 }
 
@@ -161,6 +179,6 @@ fn room<S: Scalar>(words: &mut Vec<u64>, count: usize) -> &mut [S] {
 }
 
 #[inline(always)]
-fn accumulate<S: Scalar + Add<Output = S> + Mul<Output = S>>(sums: &mut [S], values: &[S], weight: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum = *sum + value * S::cast(weight));
+fn accumulate<S: Scalar + Add<Output = S> + Mul<Output = S>>(sums: &mut [S], values: &[impl Scalar], weight: f32) {
+    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum = *sum + S::cast(value) * S::cast(weight));
 }
