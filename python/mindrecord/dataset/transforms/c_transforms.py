@@ -1,0 +1,4 @@
+"""The home of these transforms before MindSpore 1.8."""
+
+from .transforms import *  # noqa: F403
+from .transforms import __getattr__ as __getattr__
