@@ -3,6 +3,11 @@ from typing import Any
 
 __version__: str
 DEBUG_BUILD: bool
+MAX_PIXELS: int
+
+class Chain:
+    def __init__(self, steps: str) -> None: ...
+    def apply(self, value: Any, seed: int) -> Any: ...
 
 def parse_size(text: str) -> int: ...
 

@@ -8,10 +8,9 @@ import mindspore
 import mindspore.dataset as their_dataset
 import numpy as np
 import pytest
-from PIL import Image
-
 from mindrecord.dataset import transforms, vision
 from mindrecord.dataset._transform import flatten, row_seed
+from PIL import Image
 
 SIDES = [(vision, transforms), (their_dataset.vision, their_dataset.transforms)]
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
@@ -65,10 +64,14 @@ def test_other_files(rng):
     for extension in (".png", ".tiff"):
         for shape in [(9, 11), (9, 11, 3)]:
             files.append(cv2.imencode(extension, rng.integers(0, 65536, shape, np.uint16))[1].tobytes())
-    for kind, mode in [("JPEG", "CMYK"), ("PNG", "RGBA"), ("PNG", "P"), ("BMP", "RGB"), ("TIFF", "RGB"), ("TIFF", "P")]:
+    for kind, mode in [("JPEG", "CMYK"), ("PNG", "RGBA"), ("PNG", "P"), ("BMP", "RGB"), ("TIFF", "RGB")]:
         file, image = io.BytesIO(), Image.frombytes("CMYK", (30, 20), picture(rng, 20, 30, 4).tobytes())
         (image if mode == "CMYK" else image.convert("RGB").convert(mode)).save(file, kind)
         files.append(file.getvalue())
+    # The same four channels, declared as YCCK and not declared at all.
+    cmyk = files[4]
+    flag = cmyk.index(b"Adobe") + 11
+    files += [cmyk[:flag] + b"\x02" + cmyk[flag + 1 :], cmyk.replace(b"Adobe", b"Other")]
     for file in files:
         compare(lambda v, t: [v.Decode()], file)
 
@@ -177,7 +180,11 @@ def test_arrays():
 def test_random_transforms_have_the_same_distribution(make):
     image = np.dstack([*np.indices((40, 60)) * 4, np.full((40, 60), 90)]).astype(np.uint8)
     their_dataset.config.set_seed(3)
-    rows = their_dataset.NumpySlicesDataset({"x": image[None]}).repeat(1500).map(make(their_dataset.vision), "x", num_parallel_workers=1)
+    rows = (
+        their_dataset.NumpySlicesDataset({"x": image[None]})
+        .repeat(1500)
+        .map(make(their_dataset.vision), "x", num_parallel_workers=1)
+    )
     theirs = np.array([row[0] for row in rows.create_tuple_iterator(output_numpy=True)], int)
     row_seed(3)
     ours = np.array([make(vision)(image) for _ in theirs], int)

@@ -5,13 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-
 from mindrecord.dataset import transforms, vision
 from mindrecord.dataset._transform import flatten
 from mindrecord.dataset.transforms import Compose, OneHot, PadEnd, Slice, TypeCast
 
 TABLE = np.arange(6).reshape(2, 3)
-TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+TYPES = [np.dtype(code).name for code in "?bBhHiIqQefd"]
 
 
 def assert_same(found, expected):
@@ -134,7 +133,9 @@ def test_older_names():
     assert py_vision.Normalize([0, 1], [1, 1])(np.ones((2, 1, 1))).tolist() == [[[1]], [[0]]]
 
 
-@pytest.mark.parametrize("module", [vision, vision.c_transforms, vision.py_transforms, transforms, transforms.transforms])
+@pytest.mark.parametrize(
+    "module", [vision, vision.c_transforms, vision.py_transforms, transforms, transforms.transforms]
+)
 def test_a_name_that_is_not_offered_says_what_to_do(module):
     with pytest.raises(AttributeError, match=r"does not offer it\. Any Python function can go in map"):
         module.RandomApply  # noqa: B018

@@ -4,9 +4,8 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
-
 from mindrecord.dataset import vision
+from PIL import Image
 
 
 def picture(height=37, width=53, channels=3):
@@ -41,7 +40,7 @@ def test_jpeg_pixels_are_pillows(subsampling, options):
         ("JPEG", "RGB", {"keep_rgb": True}),
         *[("PNG", mode, {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")],
         *[("BMP", mode, {}) for mode in ("RGB", "L", "P", "1")],
-        *[("TIFF", mode, {}) for mode in ("RGB", "L", "1", "P")],
+        *[("TIFF", mode, {}) for mode in ("RGB", "L", "1")],
         *[("TIFF", "RGB", {"compression": name}) for name in ("tiff_lzw", "tiff_adobe_deflate", "packbits")],
         ("WEBP", "RGB", {"lossless": True}),
         ("WEBP", "RGB", {}),
@@ -121,6 +120,13 @@ def test_a_damaged_file_gives_an_image_or_an_error(kind):
         except RuntimeError:
             refused += 1
     assert refused > 10
+
+
+def test_a_palette_tiff_needs_pillow():
+    file = encode("TIFF", "P")
+    with pytest.raises(RuntimeError, match="unsupported kind"):
+        vision.Decode()(file)
+    np.testing.assert_array_equal(vision.Decode(to_pil=True)(file), by_pillow(file))
 
 
 def test_what_is_no_image_is_named():

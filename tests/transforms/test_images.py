@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from PIL import Image
-
 from mindrecord.dataset import transforms, vision
 from mindrecord.dataset.vision import Border, Inter
+from PIL import Image
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (37, 53, 3), np.uint8)
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]

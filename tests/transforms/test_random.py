@@ -5,10 +5,9 @@ import threading
 
 import numpy as np
 import pytest
-from PIL import Image
-
 from mindrecord.dataset import config, vision
 from mindrecord.dataset._transform import row_seed
+from PIL import Image
 
 DRAWS = 1000
 

@@ -6,6 +6,7 @@ mod ndarray;
 mod reader;
 mod schema;
 mod tensor;
+mod transforms;
 mod values;
 mod writer;
 
@@ -15,9 +16,11 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
+    module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
     module.add_class::<encryption::Encryption>()?;
     module.add_class::<reader::Reader>()?;
     module.add_class::<schema::Schema>()?;
+    module.add_class::<transforms::Chain>()?;
     module.add_class::<writer::Writer>()?;
     module.add_class::<writer::WriteOptions>()?;
     module.add_function(wrap_pyfunction!(writer::parse_size, module)?)?;

@@ -10,6 +10,7 @@ from . import _checks
 _DEFAULT_SEED = 5489
 
 _seed: int | None = None
+_times_seeded = 0
 _settings: dict[str, Any] = {
     "prefetch_size": 16,
     "num_parallel_workers": 8,
@@ -22,8 +23,9 @@ _settings: dict[str, Any] = {
 
 def set_seed(seed: int) -> None:
     """Fixes every order and every random transform. The seed is from 0 to 2**32 - 1."""
-    global _seed
+    global _seed, _times_seeded
     _seed = _checks.integer("seed", seed, 0, 2**32 - 1)
+    _times_seeded += 1
 
 
 def get_seed() -> int:

@@ -4,10 +4,48 @@ from typing import Any
 
 from .._transform import not_offered
 from . import c_transforms, py_transforms, transforms, utils
-from .transforms import (HWC2CHW, CenterCrop, Decode, Normalize, Pad, RandomColorAdjust, RandomCrop, RandomCropDecodeResize, RandomHorizontalFlip, RandomResizedCrop, Rescale, Resize, ToPIL, ToTensor, ToType,)
+from .transforms import (
+    HWC2CHW,
+    CenterCrop,
+    Decode,
+    Normalize,
+    Pad,
+    RandomColorAdjust,
+    RandomCrop,
+    RandomCropDecodeResize,
+    RandomHorizontalFlip,
+    RandomResizedCrop,
+    Rescale,
+    Resize,
+    ToPIL,
+    ToTensor,
+    ToType,
+)
 from .utils import Border, Inter
 
-__all__ = ['HWC2CHW', 'Border', 'CenterCrop', 'Decode', 'Inter', 'Normalize', 'Pad', 'RandomColorAdjust', 'RandomCrop', 'RandomCropDecodeResize', 'RandomHorizontalFlip', 'RandomResizedCrop', 'Rescale', 'Resize', 'ToPIL', 'ToTensor', 'ToType', 'c_transforms', 'py_transforms', 'transforms', 'utils']
+__all__ = [
+    "HWC2CHW",
+    "Border",
+    "CenterCrop",
+    "Decode",
+    "Inter",
+    "Normalize",
+    "Pad",
+    "RandomColorAdjust",
+    "RandomCrop",
+    "RandomCropDecodeResize",
+    "RandomHorizontalFlip",
+    "RandomResizedCrop",
+    "Rescale",
+    "Resize",
+    "ToPIL",
+    "ToTensor",
+    "ToType",
+    "c_transforms",
+    "py_transforms",
+    "transforms",
+    "utils",
+]
 
 
 def __getattr__(name: str) -> Any:

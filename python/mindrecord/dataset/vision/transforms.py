@@ -141,7 +141,9 @@ class Resize(_KeepsPil):
 
     def __init__(self, size: int | Sequence[int], interpolation: Inter = Inter.LINEAR) -> None:
         sides, method = _size(size), _METHODS[_choice("interpolation", interpolation, Inter)]
-        super().__init__({"op": "Resize", "size": sides if check.is_sequence(size) else sides[0], "interpolation": method})
+        super().__init__(
+            {"op": "Resize", "size": sides if check.is_sequence(size) else sides[0], "interpolation": method}
+        )
 
 
 class CenterCrop(_KeepsPil):
