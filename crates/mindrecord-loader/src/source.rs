@@ -20,6 +20,11 @@ pub trait Source: Send + Sync {
     /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
     fn identity(&self) -> String;
 
+    /// Whether it matters in what order rows are read. If so, a source with one worker is read in the epoch's.
+    fn keeps_state(&self) -> bool {
+        false
+    }
+
     /// Whether reads mostly wait on a network, so that more of them than there are cores should be under way.
     fn is_remote(&self) -> bool {
         false

@@ -1,0 +1,33 @@
+//! Stages that users write.
+
+use crate::{Column, RowError};
+
+/// A function of the user's, for `map`, `filter` or a batch. It is given many rows at a time.
+pub trait Function: Send + Sync {
+    /// What messages call it.
+    fn name(&self) -> String;
+
+    /// Makes output columns from input columns. For `map` each needs a tensor for every row, and for `filter`
+    /// there is one, of booleans. For a batch the inputs are its rows, and the outputs are stacked.
+    fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError>;
+}
+
+/// What a [`Function`] is told about its rows.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Call<'a> {
+    /// A seed for each row, or one for a batch. It depends only on the loader's seed, the epoch and the position.
+    pub seeds: &'a [u64],
+    /// Which batch it is, for a function of a batch.
+    pub batch: Option<BatchInfo>,
+}
+
+/// Where a batch is in the stream. Both numbers count from 0.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct BatchInfo {
+    /// The epoch.
+    pub epoch: u64,
+    /// The batch's number within the epoch.
+    pub number: u64,
+}

@@ -1,0 +1,237 @@
+//! The order of an epoch. It is a function of the seed and the epoch, worked out on row numbers before any read.
+
+mod computed;
+mod seeded;
+mod sharding;
+mod shuffle;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use computed::Permutation;
+use serde::{Deserialize, Serialize};
+pub(crate) use sharding::Handover;
+pub use sharding::{Share, Sharding};
+pub use shuffle::Shuffle;
+
+use crate::random::{Rng, derive};
+use crate::{Cause, Error, Result};
+
+/// Picks rows for each epoch. In a list of samplers, each picks from what the one before it gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Sampler {
+    /// Every row.
+    Shuffled(Shuffle),
+    /// One rank's share.
+    Sharded(Sharding),
+    /// Consecutive rows, as far as there are any.
+    Range {
+        /// The first row.
+        start: u64,
+        /// The most rows.
+        count: Option<u64>,
+    },
+    /// This many draws with replacement, by default as many as there are rows.
+    Draws(Option<u64>),
+    /// These rows. Numbers wrap, so -1 is the last row.
+    Subset(Vec<i64>),
+    /// Draws in proportion to a weight for each row.
+    Weighted {
+        /// Rows beyond these are never drawn.
+        weights: Vec<f64>,
+        /// The number of draws, by default the number of rows.
+        count: Option<u64>,
+        /// Whether a row can be drawn again.
+        replacement: bool,
+    },
+    /// The same number of rows from each class, class after class. Small classes repeat their rows.
+    PerClass {
+        /// The rows of each class.
+        classes: Vec<Vec<u64>>,
+        /// How many to take of each.
+        count: u64,
+        /// Whether to take them at random, and not from the first on.
+        shuffle: bool,
+    },
+    /// The rows that a function of the user's gives. Resuming calls it again.
+    #[serde(skip_deserializing)]
+    Custom(#[serde(skip)] CustomSampler),
+}
+
+/// Gives an epoch's rows when told how many there are.
+#[derive(Clone)]
+pub struct CustomSampler(pub Arc<dyn Fn(u64) -> Result<Vec<u64>, Cause> + Send + Sync>);
+
+impl fmt::Debug for CustomSampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CustomSampler")
+    }
+}
+
+/// The row at each position of an epoch.
+#[derive(Clone)]
+pub(crate) struct Order {
+    pub len: u64,
+    row_at: Arc<dyn Fn(u64) -> u64 + Send + Sync>,
+}
+
+impl Order {
+    fn new(len: u64, row_at: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
+        Self { len, row_at: Arc::new(row_at) }
+    }
+
+    fn listed<T: Copy + Into<u64> + Send + Sync + 'static>(rows: Arc<Vec<T>>) -> Self {
+        Self::new(rows.len() as u64, move |position| rows[position as usize].into())
+    }
+
+    /// An order that takes the rows at other positions of this one.
+    fn pick(&self, len: u64, position_at: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
+        let inner = self.row_at.clone();
+        Self::new(len, move |position| inner(position_at(position)))
+    }
+
+    #[inline]
+    pub fn at(&self, position: u64) -> u64 {
+        (self.row_at)(position)
+    }
+}
+
+type Remembered = (u32, u64, Arc<Vec<u32>>);
+
+/// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.
+#[derive(Default)]
+pub(crate) struct Memo(Mutex<Option<Remembered>>);
+
+impl Memo {
+    fn take(&self) -> Option<Remembered> {
+        self.0.try_lock().ok()?.take()
+    }
+
+    fn put(&self, remembered: Remembered) {
+        if let Ok(mut slot) = self.0.try_lock() {
+            *slot = Some(remembered);
+        }
+    }
+}
+
+/// MindSpore counts epochs from 1, and adds them to the seed.
+fn epoch_seed(seed: u32, epoch: u64) -> u32 {
+    seed.wrapping_add(epoch as u32).wrapping_add(1)
+}
+
+/// What an epoch's order depends on beside its samplers.
+#[derive(Clone, Copy)]
+pub(crate) struct Epoch {
+    pub number: u64,
+    pub seed: u32,
+    pub handover: Option<Handover>,
+}
+
+/// The number of rows that a list of samplers gives, unless one of them must be asked.
+pub(crate) fn length(samplers: &[Sampler], rows: u64, epoch: Epoch) -> Option<u64> {
+    samplers.iter().try_fold(rows, |rows, sampler| sampler.len(rows, epoch))
+}
+
+/// The order that a list of samplers gives. There is one memo for each.
+pub(crate) fn order(samplers: &[Sampler], memos: &[Memo], files: &[u64], epoch: Epoch) -> Result<Order> {
+    let mut order = Order::new(files.iter().sum(), |position| position);
+    for (number, (sampler, memo)) in samplers.iter().zip(memos).enumerate() {
+        let picks = if number == 0 { sampler.order(files, epoch, memo) } else { sampler.order(&[order.len], epoch, memo) }?;
+        order = if number == 0 { picks } else { order.pick(picks.len, move |position| picks.at(position)) };
+    }
+    Ok(order)
+}
+
+impl Sampler {
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::Sharded(sharding) => sharding.check(),
+            Self::Weighted { weights, .. } if !weights.iter().all(|weight| weight.is_finite() && *weight >= 0.0) => {
+                Err(Error::Plan("weights must be finite and not negative".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the order differs between epochs.
+    pub(crate) fn is_random(&self) -> bool {
+        match self {
+            Self::Shuffled(shuffle) | Self::Sharded(Sharding { shuffle, .. }) => *shuffle != Shuffle::Off,
+            Self::PerClass { shuffle, .. } => *shuffle,
+            Self::Range { .. } | Self::Subset(_) => false,
+            Self::Draws(_) | Self::Weighted { .. } | Self::Custom(_) => true,
+        }
+    }
+
+    fn len(&self, rows: u64, epoch: Epoch) -> Option<u64> {
+        Some(match self {
+            Self::Custom(_) => return None,
+            _ if rows == 0 => 0,
+            Self::Shuffled(_) => rows,
+            Self::Sharded(sharding) => sharding.len(rows, epoch.number, epoch.handover),
+            Self::Range { start, count } => rows.saturating_sub(*start).min(count.unwrap_or(u64::MAX)),
+            Self::Draws(count) => count.unwrap_or(rows),
+            Self::Subset(indices) => indices.len() as u64,
+            Self::Weighted { weights, count, replacement } => {
+                let drawable = weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
+                count.unwrap_or(rows).min(if *replacement && drawable > 0 { u64::MAX } else { drawable })
+            }
+            Self::PerClass { classes, count, .. } => classes.iter().filter(|rows| !rows.is_empty()).count() as u64 * count,
+        })
+    }
+
+    fn order(&self, files: &[u64], epoch: Epoch, memo: &Memo) -> Result<Order> {
+        let rows: u64 = files.iter().sum();
+        let (length, key) = (self.len(rows, epoch).unwrap_or(0), derive(epoch.seed.into(), epoch.number));
+        let listed = |list: Vec<u64>| match list.iter().find(|&&row| row >= rows) {
+            Some(row) => Err(Error::Plan(format!("a sampler gave row {row}, but there are {rows} rows"))),
+            None => Ok(Order::listed(Arc::new(list))),
+        };
+        match self {
+            Self::Custom(CustomSampler(pick)) => listed(pick(rows).map_err(Error::Source)?),
+            _ if length == 0 => listed(Vec::new()),
+            Self::Shuffled(shuffle) => shuffle.cumulative(files, epoch.seed, epoch.number, memo),
+            Self::Sharded(sharding) => sharding.order(files, epoch.number, epoch.handover),
+            &Self::Range { start, .. } => Ok(Order::new(length, move |position| start + position)),
+            // The first epoch is MindSpore's. Its later ones draw only from the one before, so they are not copied.
+            Self::Draws(_) => Ok(Order::new(length, move |position| match u32::try_from(rows) {
+                Ok(rows) if epoch.number == 0 => seeded::draw(epoch_seed(epoch.seed, position), rows),
+                _ => Rng::new(derive(key, position)).below(rows),
+            })),
+            Self::Subset(indices) => listed(indices.iter().map(|index| index.rem_euclid(rows as i64) as u64).collect()),
+            Self::Weighted { weights, .. } if weights.len() as u64 > rows => {
+                Err(Error::Plan(format!("there are {} weights for {rows} rows", weights.len())))
+            }
+            Self::Weighted { weights, replacement: true, .. } => Ok(weighted_draws(weights, length, key)),
+            Self::Weighted { weights, .. } => listed(weighted_race(weights, length, key)),
+            Self::PerClass { classes, count, shuffle } => {
+                let picks = classes.iter().zip(0..).filter(|(rows, _)| !rows.is_empty()).flat_map(|(rows, class)| {
+                    let (size, random) = (rows.len() as u64, Permutation::new(rows.len() as u64, derive(key, class)));
+                    (0..*count).map(move |pick| rows[if *shuffle { random.at(pick % size) } else { pick % size } as usize])
+                });
+                listed(picks.collect())
+            }
+        }
+    }
+}
+
+fn weighted_draws(weights: &[f64], length: u64, key: u64) -> Order {
+    let largest = weights.iter().copied().fold(0.0, f64::max);
+    let sums: Vec<f64> = weights.iter().scan(0.0, |sum, weight| Some(*sum + weight / largest).inspect(|next| *sum = *next)).collect();
+    let total = sums[sums.len() - 1];
+    Order::new(length, move |position| {
+        let point = Rng::new(derive(key, position)).uniform(0.0, total).min(total.next_down());
+        sums.partition_point(|&sum| sum <= point) as u64
+    })
+}
+
+/// Without replacement: each row waits a random time with its weight as the rate, and the first ones win.
+fn weighted_race(weights: &[f64], length: u64, key: u64) -> Vec<u64> {
+    let mut random = Rng::new(key);
+    let drawable = weights.iter().zip(0..).filter(|(weight, _)| **weight > 0.0);
+    let mut times: Vec<(f64, u64)> = drawable.map(|(weight, row)| (-random.uniform(1.0, 0.0).ln() / weight, row)).collect();
+    times.sort_by(|a, b| a.0.total_cmp(&b.0));
+    times.into_iter().take(length as usize).map(|(_, row)| row).collect()
+}
