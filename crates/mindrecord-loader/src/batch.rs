@@ -20,8 +20,7 @@ pub enum BatchSize {
 }
 
 /// What fills the space that padding adds.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, Default)]
 pub enum Filler {
     /// Zeros, or empty strings.
     #[default]
@@ -70,7 +69,12 @@ impl From<usize> for Batching {
 }
 
 /// Stacks runs of `sizes` tensors. Without padding, tensors that are alike stay where they are.
-pub(crate) fn stack(mut column: Column, sizes: &[usize], padding: Option<&Padding>, name: &str) -> Result<Column, RowError> {
+pub(crate) fn stack(
+    mut column: Column,
+    sizes: &[usize],
+    padding: Option<&Padding>,
+    name: &str,
+) -> Result<Column, RowError> {
     if padding.is_none() && column.stack_in_place(sizes) {
         return Ok(column);
     }
@@ -84,7 +88,12 @@ pub(crate) fn stack(mut column: Column, sizes: &[usize], padding: Option<&Paddin
 }
 
 /// Copies some of `column`'s tensors into one. Strings and bytes get the width of the widest.
-pub(crate) fn stack_into(out: &mut Column, column: &Column, rows: Range<usize>, padding: Option<&Padding>) -> Result<(), (usize, String)> {
+pub(crate) fn stack_into(
+    out: &mut Column,
+    column: &Column,
+    rows: Range<usize>,
+    padding: Option<&Padding>,
+) -> Result<(), (usize, String)> {
     let first = column.get(rows.start);
     let (mut kind, mut shape) = (first.kind, Shape::from_slice(first.shape));
     for (row, tensor) in rows.clone().map(|row| (row, column.get(row))) {
@@ -103,14 +112,17 @@ pub(crate) fn stack_into(out: &mut Column, column: &Column, rows: Range<usize>, 
         }
         shape.iter_mut().zip(tensor.shape).for_each(|(largest, axis)| *largest = *axis.max(largest));
     }
-    if let Some(wanted) = padding.and_then(|padding| padding.shape.as_ref()).filter(|wanted| !wanted.is_empty() && !shape.is_empty()) {
+    if let Some(wanted) =
+        padding.and_then(|padding| padding.shape.as_ref()).filter(|wanted| !wanted.is_empty() && !shape.is_empty())
+    {
         if wanted.len() != shape.len() {
             return Err((rows.start, format!("has {} axes, but its padded shape {}", shape.len(), wanted.len())));
         }
         shape.iter_mut().zip(wanted).for_each(|(axis, wanted)| *axis = wanted.unwrap_or(*axis));
     }
 
-    let filler = filler_bytes(&mut kind, padding.map_or(&Filler::Zero, |padding| &padding.filler)).map_err(|why| (rows.start, why))?;
+    let filler = filler_bytes(&mut kind, padding.map_or(&Filler::Zero, |padding| &padding.filler))
+        .map_err(|why| (rows.start, why))?;
     let batch_shape: Shape = std::iter::once(rows.len()).chain(shape.iter().copied()).collect();
     if kind == Kind::Object {
         let objects: Vec<_> = rows.flat_map(|row| column.get(row).objects).cloned().collect();
@@ -118,7 +130,8 @@ pub(crate) fn stack_into(out: &mut Column, column: &Column, rows: Range<usize>, 
         return Ok(());
     }
     let total = batch_shape.iter().try_fold(kind.size(), |size, axis| size.checked_mul(*axis));
-    let total = total.filter(|&total| total <= MAX_PADDED).ok_or((rows.start, "would pass 16 GiB in one batch".to_owned()))?;
+    let total =
+        total.filter(|&total| total <= MAX_PADDED).ok_or((rows.start, "would pass 16 GiB in one batch".to_owned()))?;
     let target = out.push(kind, &batch_shape);
     if total > 0 {
         match filler.iter().any(|&byte| byte != 0) {
@@ -142,7 +155,13 @@ fn filler_bytes(kind: &mut Kind, filler: &Filler) -> Result<Vec<u8>, String> {
         (_, Filler::Zero) => return Ok(Vec::new()),
         (Kind::Text(width), Filler::Text(text)) => {
             *width = text.chars().count().max(*width);
-            return Ok(text.chars().map(u32::from).chain(std::iter::repeat(0)).take(*width).flat_map(u32::to_ne_bytes).collect());
+            return Ok(text
+                .chars()
+                .map(u32::from)
+                .chain(std::iter::repeat(0))
+                .take(*width)
+                .flat_map(u32::to_ne_bytes)
+                .collect());
         }
         (Kind::Number(_), &Filler::Int(value)) => (value, value as f64),
         (Kind::Number(_), &Filler::Float(value)) => (value as i64, value),

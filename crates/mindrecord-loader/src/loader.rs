@@ -53,8 +53,12 @@ impl Dataset {
     /// Whether ranks in step have all consumed the start of one sequence of rows.
     fn can_change_ranks(&self) -> bool {
         !self.any(&|step| match &step.op {
-            Op::Source { samplers, .. } => !matches!(&samplers[..], [Sampler::Sharded(sharding)] if sharding.can_hand_over()),
-            op => !matches!(op, Op::Transform { .. } | Op::Map { .. } | Op::Select(_) | Op::Batch { .. } | Op::Repeat(_)),
+            Op::Source { samplers, .. } => {
+                !matches!(&samplers[..], [Sampler::Sharded(sharding)] if sharding.can_hand_over())
+            }
+            op => {
+                !matches!(op, Op::Transform { .. } | Op::Map { .. } | Op::Select(_) | Op::Batch { .. } | Op::Repeat(_))
+            }
         })
     }
 }
@@ -105,7 +109,9 @@ impl Loader {
         self.state.identify(&self.stages);
         self.state.check_matches(saved)?;
         let mut seeds = saved.shardings.iter();
-        let stages = engine::stages(&self.plan.with_shardings(&mut |sharding| sharding.seed = seeds.next().map_or(0, |saved| saved.1)));
+        let stages = engine::stages(
+            &self.plan.with_shardings(&mut |sharding| sharding.seed = seeds.next().map_or(0, |saved| saved.1)),
+        );
         let mut state = saved.clone();
         state.shardings = shardings(&stages).map(|sharding| (sharding.count, sharding.seed)).collect();
         if state.shardings != saved.shardings {
@@ -135,7 +141,8 @@ impl Loader {
         let run = Arc::new(run);
         engine::open(&run, 0, Pass::of_epoch(saved.epoch)).skip(saved.position)?;
         let (epoch, rows) = *lock(&run.progress);
-        let before = saved.handover.filter(|handover| handover.epoch == epoch).unwrap_or(Handover { epoch, count, start: 0 });
+        let before =
+            saved.handover.filter(|handover| handover.epoch == epoch).unwrap_or(Handover { epoch, count, start: 0 });
         Ok(Some(Handover { start: before.start + rows * count, ..before }))
     }
 
@@ -145,9 +152,11 @@ impl Loader {
         let run = Arc::new(Run::new(self.stages.clone(), self.state.seed, &[]));
         // A buffer shuffle's generator runs on through the epochs.
         if self.plan.any(&|step| matches!(step.op, Op::Shuffle(_))) && !self.plan.is_endless() {
-            (0..epoch).try_for_each(|earlier| engine::open(&run, 0, Pass::of_epoch(earlier)).skip(u64::MAX).map(drop))?;
+            (0..epoch)
+                .try_for_each(|earlier| engine::open(&run, 0, Pass::of_epoch(earlier)).skip(u64::MAX).map(drop))?;
         }
-        (self.state.epoch, self.state.position, self.state.draws, self.state.handover) = (epoch, position, run.draws(), None);
+        (self.state.epoch, self.state.position, self.state.draws, self.state.handover) =
+            (epoch, position, run.draws(), None);
         Ok(())
     }
 

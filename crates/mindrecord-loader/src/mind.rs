@@ -27,7 +27,8 @@ pub struct MindSource {
 impl MindSource {
     /// A source of these columns in this order, or of all, sorted by name.
     pub fn new(reader: &Reader, columns: Option<Vec<String>>) -> Result<Self> {
-        let names = columns.unwrap_or_else(|| reader.schema().fields().iter().map(|field| field.name().into()).collect());
+        let names =
+            columns.unwrap_or_else(|| reader.schema().fields().iter().map(|field| field.name().into()).collect());
         let reader = reader.select(&names)?;
         let column = |field: &mindrecord::Field| names.iter().position(|name| name == field.name());
         let columns = reader.schema().fields().iter().filter_map(column).collect();
@@ -103,7 +104,10 @@ impl Source for MindSource {
             let runs = rows.chunk_by(|a, b| (*a < stored) == (*b < stored)).flat_map(|run| run.chunks(FETCH_ROWS));
             let outcome = runs.into_iter().try_for_each(|run| match &self.filler {
                 Some((filler, _)) if run[0] >= stored => {
-                    columns.iter_mut().zip(filler).for_each(|(column, value)| run.iter().for_each(|_| column.push_copy(value.get(0))));
+                    columns
+                        .iter_mut()
+                        .zip(filler)
+                        .for_each(|(column, value)| run.iter().for_each(|_| column.push_copy(value.get(0))));
                     Ok(())
                 }
                 _ => self.read_stored(run, records, columns),

@@ -23,14 +23,32 @@ pub(crate) struct Wiring {
 
 #[derive(Clone)]
 pub(crate) enum Op {
-    Source { source: Arc<dyn Source>, files: Arc<[u64]>, samplers: Arc<[Sampler]> },
+    Source {
+        source: Arc<dyn Source>,
+        files: Arc<[u64]>,
+        samplers: Arc<[Sampler]>,
+    },
     Stream(Arc<dyn Stream>),
     /// Leaves out the rows that its source, which is its input, finds damaged.
     SkipDamaged,
-    Transform { column: usize, chain: Chain },
-    Map { function: Arc<dyn Function>, wiring: Wiring },
-    Filter { function: Arc<dyn Function>, inputs: Vec<usize> },
-    Batch { size: BatchSize, drop_remainder: bool, padding: Vec<Option<Padding>>, function: Option<(Arc<dyn Function>, Wiring)> },
+    Transform {
+        column: usize,
+        chain: Chain,
+    },
+    Map {
+        function: Arc<dyn Function>,
+        wiring: Wiring,
+    },
+    Filter {
+        function: Arc<dyn Function>,
+        inputs: Vec<usize>,
+    },
+    Batch {
+        size: BatchSize,
+        drop_remainder: bool,
+        padding: Vec<Option<Padding>>,
+        function: Option<(Arc<dyn Function>, Wiring)>,
+    },
     Select(Vec<usize>),
     Repeat(Option<u64>),
     Shuffle(usize),
@@ -80,7 +98,12 @@ impl Dataset {
     pub fn from_source(source: Arc<dyn Source>, samplers: Vec<Sampler>) -> Result<Self> {
         samplers.iter().try_for_each(Sampler::check)?;
         let (columns, files) = (distinct(source.columns())?, source.files().into());
-        Ok(Self { op: Op::Source { source, files, samplers: samplers.into() }, inputs: [].into(), columns, workers: None })
+        Ok(Self {
+            op: Op::Source { source, files, samplers: samplers.into() },
+            inputs: [].into(),
+            columns,
+            workers: None,
+        })
     }
 
     /// The rows of `stream`, in its order.
@@ -153,7 +176,12 @@ impl Dataset {
     }
 
     /// Replaces the columns `inputs` with the `outputs` that a function makes of them.
-    pub fn map(&self, function: Arc<dyn Function>, inputs: &[impl AsRef<str>], outputs: &[impl AsRef<str>]) -> Result<Self> {
+    pub fn map(
+        &self,
+        function: Arc<dyn Function>,
+        inputs: &[impl AsRef<str>],
+        outputs: &[impl AsRef<str>],
+    ) -> Result<Self> {
         let (wiring, columns) = self.wire(inputs, outputs)?;
         Ok(Self { columns, ..self.then(Op::Map { function, wiring }) })
     }
@@ -169,7 +197,8 @@ impl Dataset {
         if matches!(size, BatchSize::Fixed(0)) {
             return Err(Error::Plan("a batch needs at least one row".into()));
         }
-        let wired = function.map(|(function, inputs, outputs)| self.wire(&inputs, &outputs).map(|wired| (function, wired)));
+        let wired =
+            function.map(|(function, inputs, outputs)| self.wire(&inputs, &outputs).map(|wired| (function, wired)));
         let (function, columns) = match wired.transpose()? {
             Some((function, (wiring, columns))) => (Some((function, wiring)), columns),
             None => (None, self.columns.clone()),

@@ -11,12 +11,19 @@ impl Dataset {
     ///
     /// With `keep_types`, names and narrow types are kept. Without it they change as in MindSpore: punctuation
     /// becomes `_`, and `uint8` becomes `int32`. Several shards keep the order, unless a filter or stream hides the size.
-    pub fn save(&self, path: impl AsRef<Path>, seed: u32, keep_types: bool, options: &WriteOptions) -> Result<Committed> {
+    pub fn save(
+        &self,
+        path: impl AsRef<Path>,
+        seed: u32,
+        keep_types: bool,
+        options: &WriteOptions,
+    ) -> Result<Committed> {
         if self.is_endless() {
             return Err(Error::Plan("the dataset repeats for ever, so it cannot be saved; use take".into()));
         }
         let mut items = Loader::new(self, seed);
-        let first = items.next().ok_or_else(|| Error::Plan("the dataset is empty, so it has no schema to save".into()))??;
+        let first =
+            items.next().ok_or_else(|| Error::Plan("the dataset is empty, so it has no schema to save".into()))??;
         let fields = first.iter().map(|(name, tensor)| field(name, tensor, keep_types)).collect::<Result<Vec<_>>>()?;
         let schema = Schema::new(fields.clone())?.with_description("mindrecord");
         let column_of = |sorted: &Field| fields.iter().position(|field| field.name() == sorted.name());
@@ -44,12 +51,16 @@ fn field(name: &str, tensor: Tensor<'_>, keep_types: bool) -> Result<Field> {
             let dtype = if keep_types && dtype != DType::UInt64 { dtype } else { dtype.stored() };
             match tensor.shape {
                 [] => FieldType::Number(dtype),
-                [_, rest @ ..] => FieldType::Array(dtype, [-1].into_iter().chain(rest.iter().map(|&axis| axis as i64)).collect()),
+                [_, rest @ ..] => {
+                    FieldType::Array(dtype, [-1].into_iter().chain(rest.iter().map(|&axis| axis as i64)).collect())
+                }
             }
         }
         kind => {
             let shape = tensor.shape;
-            return Err(Error::Plan(format!("column {name:?} holds {kind} of shape {shape:?}; only numbers can be saved as arrays, and no dictionaries")));
+            return Err(Error::Plan(format!(
+                "column {name:?} holds {kind} of shape {shape:?}; only numbers can be saved as arrays, and no dictionaries"
+            )));
         }
     };
     let plain = |c: char| if !keep_types && (c.is_ascii_punctuation() || c == ' ') { '_' } else { c };
@@ -60,7 +71,10 @@ fn write(writer: &mut Writer, item: &Item, columns: &[usize], fields: &[Field]) 
     let mut batch = writer.batch()?;
     let value = |&column: &usize| {
         let (tensor, field) = (item.block.columns[column].get(item.row), &fields[column]);
-        let same_axes = |declared: &[i64]| declared.len() == tensor.shape.len() && declared.iter().zip(tensor.shape).all(|(&a, &b)| a == -1 || a == b as i64);
+        let same_axes = |declared: &[i64]| {
+            declared.len() == tensor.shape.len()
+                && declared.iter().zip(tensor.shape).all(|(&a, &b)| a == -1 || a == b as i64)
+        };
         match (tensor.kind, field.kind()) {
             (Kind::Number(dtype), kind) if same_axes(kind.shape().unwrap_or_default()) => {
                 Array::from_bytes(dtype, tensor.shape, tensor.bytes).ok().map(Value::Array)

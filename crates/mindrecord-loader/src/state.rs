@@ -31,13 +31,25 @@ impl State {
     pub(crate) fn new(stages: &[Stage], seed: u32) -> Self {
         let shardings = shardings(stages).map(|sharding| (sharding.count, sharding.seed)).collect();
         let (data, pipeline) = (String::new(), String::new());
-        Self { version: VERSION, data, pipeline, seed, shardings, epoch: 0, position: 0, draws: Vec::new(), handover: None }
+        Self {
+            version: VERSION,
+            data,
+            pipeline,
+            seed,
+            shardings,
+            epoch: 0,
+            position: 0,
+            draws: Vec::new(),
+            handover: None,
+        }
     }
 
     /// Enters the digests, which may read a few rows, so it is left until a state is saved or loaded.
     pub(crate) fn identify(&mut self, stages: &[Stage]) {
         if self.data.is_empty() {
-            let identity = |stage: &Stage| if let Op::Source { source, .. } = &stage.step.op { Some(source.identity()) } else { None };
+            let identity = |stage: &Stage| {
+                if let Op::Source { source, .. } = &stage.step.op { Some(source.identity()) } else { None }
+            };
             self.data = digest(stages.iter().filter_map(identity));
             self.pipeline = digest(stages.iter().filter_map(|stage| outline(&stage.step.op, stage.inputs.len())));
         }
@@ -49,7 +61,9 @@ impl State {
             "the state was saved from other data; open the same files with the same condition, or start afresh"
         } else if saved.pipeline != self.pipeline || saved.shardings.len() != self.shardings.len() {
             "the state was saved from a pipeline with other sampling, sharding, batching or repeating; build the same one"
-        } else if saved.shardings.iter().any(|(count, _)| *count == 0) || saved.handover.is_some_and(|handover| handover.count == 0) {
+        } else if saved.shardings.iter().any(|(count, _)| *count == 0)
+            || saved.handover.is_some_and(|handover| handover.count == 0)
+        {
             "the state has been changed"
         } else {
             return Ok(());
@@ -67,14 +81,18 @@ impl State {
         let unreadable = |error: serde_json::Error| Error::State(format!("this is not a loader's state ({error})"));
         let value: serde_json::Value = serde_json::from_str(json).map_err(unreadable)?;
         match value["version"].as_u64() {
-            Some(version) if version > VERSION.into() => Err(Error::State("a later version of mindrecord saved the state; upgrade".into())),
+            Some(version) if version > VERSION.into() => {
+                Err(Error::State("a later version of mindrecord saved the state; upgrade".into()))
+            }
             _ => serde_json::from_value(value).map_err(unreadable),
         }
     }
 }
 
 pub(crate) fn shardings(stages: &[Stage]) -> impl Iterator<Item = &Sharding> {
-    let samplers = stages.iter().flat_map(|stage| if let Op::Source { samplers, .. } = &stage.step.op { &samplers[..] } else { &[] });
+    let samplers = stages
+        .iter()
+        .flat_map(|stage| if let Op::Source { samplers, .. } = &stage.step.op { &samplers[..] } else { &[] });
     samplers.filter_map(|sampler| if let Sampler::Sharded(sharding) = sampler { Some(sharding) } else { None })
 }
 
@@ -87,7 +105,9 @@ fn outline(op: &Op, inputs: usize) -> Option<String> {
     };
     Some(match op {
         Op::Transform { .. } | Op::Map { .. } | Op::Select(_) => return None,
-        Op::Source { samplers, .. } => serde_json::to_string(&samplers.iter().map(unranked).collect::<Vec<_>>()).ok()?,
+        Op::Source { samplers, .. } => {
+            serde_json::to_string(&samplers.iter().map(unranked).collect::<Vec<_>>()).ok()?
+        }
         Op::Part(part) => serde_json::to_string(part).ok()?,
         Op::Stream(_) => "stream".into(),
         Op::SkipDamaged => "skip damaged".into(),

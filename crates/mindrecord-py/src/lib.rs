@@ -1,8 +1,11 @@
 //! `mindrecord._native`: thin bindings. Names, defaults and argument checks are in the Python package.
 
+mod callbacks;
 mod encryption;
 mod errors;
+mod loader;
 mod ndarray;
+mod plan;
 mod reader;
 mod schema;
 mod tensor;
@@ -18,6 +21,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
     module.add_class::<encryption::Encryption>()?;
+    module.add_class::<callbacks::PyFunction>()?;
+    module.add_class::<loader::Loader>()?;
+    module.add_class::<plan::Plan>()?;
+    module.add_class::<plan::Source>()?;
     module.add_class::<reader::Reader>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<transforms::Chain>()?;

@@ -1,3 +1,51 @@
 """Training-data pipelines. Stands in for ``mindspore.dataset``."""
 
-from . import config as config
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+from . import config, transforms, vision
+from ._combined import zip as zip
+from ._dataset import Dataset
+from ._generator import GeneratorDataset, NumpySlicesDataset, PaddedDataset
+from ._mind import MindDataset
+from ._steps import BatchInfo
+from ._transform import not_offered as _not_offered
+from .samplers import (
+    DistributedSampler,
+    PKSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    Shuffle,
+    SubsetRandomSampler,
+    SubsetSampler,
+    WeightedRandomSampler,
+)
+
+__all__ = [
+    "BatchInfo",
+    "Dataset",
+    "DistributedSampler",
+    "GeneratorDataset",
+    "MindDataset",
+    "NumpySlicesDataset",
+    "PKSampler",
+    "PaddedDataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "Shuffle",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+    "config",
+    "transforms",
+    "vision",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "engine":
+            return _import_module(".engine", __name__)
+        raise _not_offered(__name__, name)

@@ -52,7 +52,8 @@ pub(super) fn sift(job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Res
         return Ok(kept);
     }
 
-    let again: Vec<Ticket> = tickets.iter().map(|ticket| Ticket { content: Content::Stored(stored_row(ticket)), ..*ticket }).collect();
+    let again: Vec<Ticket> =
+        tickets.iter().map(|ticket| Ticket { content: Content::Stored(stored_row(ticket)), ..*ticket }).collect();
     match job.evaluate(input, tickets) {
         Err(Error::Dataset(mindrecord::Error::Damaged { .. })) => {}
         whole => return whole.map(|block| (block, keys)),
@@ -80,9 +81,15 @@ fn copy(column: &Column, rows: std::ops::Range<usize>) -> Column {
 }
 
 /// Calls a function, which must give `outputs` columns that are not empty, and outside batches one tensor a row.
-fn checked_call(function: &dyn Function, inputs: Vec<Column>, call: &Call<'_>, outputs: usize) -> Result<Vec<Column>, RowError> {
+fn checked_call(
+    function: &dyn Function,
+    inputs: Vec<Column>,
+    call: &Call<'_>,
+    outputs: usize,
+) -> Result<Vec<Column>, RowError> {
     let made = function.call(inputs, call)?;
-    let is_whole = |column: &Column| if call.batch.is_some() { !column.is_empty() } else { column.len() == call.seeds.len() };
+    let is_whole =
+        |column: &Column| if call.batch.is_some() { !column.is_empty() } else { column.len() == call.seeds.len() };
     let cause = if made.len() != outputs {
         format!("it gave {} columns where {outputs} were expected; name them all in output_columns", made.len())
     } else if !made.iter().all(is_whole) {
@@ -95,7 +102,12 @@ fn checked_call(function: &dyn Function, inputs: Vec<Column>, call: &Call<'_>, o
 
 impl Wiring {
     /// Calls a function on its columns, and puts what it makes among the others.
-    fn apply(&self, function: &dyn Function, mut columns: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
+    fn apply(
+        &self,
+        function: &dyn Function,
+        mut columns: Vec<Column>,
+        call: &Call<'_>,
+    ) -> Result<Vec<Column>, RowError> {
         let inputs = self.inputs.iter().map(|&column| std::mem::take(&mut columns[column])).collect();
         let mut made = checked_call(function, inputs, call, self.outputs)?;
         let take = |slot: &Slot| match *slot {
@@ -123,7 +135,11 @@ impl<'a> Job<'a> {
 
     fn blame<'b>(&self, stage: String, origins: &'b [Origin]) -> impl FnOnce(RowError) -> Error + use<'a, 'b> {
         let run = self.run;
-        move |RowError { position, cause }| Error::Stage { stage, origin: run.describe(origins[position.min(origins.len() - 1)]), cause }
+        move |RowError { position, cause }| Error::Stage {
+            stage,
+            origin: run.describe(origins[position.min(origins.len() - 1)]),
+            cause,
+        }
     }
 
     fn evaluate(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
@@ -133,7 +149,9 @@ impl<'a> Job<'a> {
             Op::Stream(_) | Op::Filter { .. } | Op::SkipDamaged => {
                 let mut block = Block::with_capacity(step.columns.len(), tickets.len());
                 for ticket in tickets {
-                    let Content::Ready(from, row) = ticket.content else { unreachable!("these stages issue finished rows") };
+                    let Content::Ready(from, row) = ticket.content else {
+                        unreachable!("these stages issue finished rows")
+                    };
                     block.push_copy(&from, row);
                 }
                 Ok(block)
@@ -147,15 +165,21 @@ impl<'a> Job<'a> {
             Op::Map { function, wiring } => {
                 let seeds = self.seeds(stage, &tickets);
                 let Block { columns, origins } = self.evaluate(inputs[0], tickets)?;
-                let made = self.in_turn(stage, || wiring.apply(function.as_ref(), columns, &Call { seeds: &seeds, batch: None }));
+                let made = self
+                    .in_turn(stage, || wiring.apply(function.as_ref(), columns, &Call { seeds: &seeds, batch: None }));
                 Ok(Block { columns: made.map_err(self.blame(format!("map({})", function.name()), &origins))?, origins })
             }
             Op::Batch { padding, function, .. } => self.batch(stage, tickets, padding, function.as_ref()),
             Op::Select(positions) => {
                 let Block { mut columns, origins } = self.evaluate(inputs[0], tickets)?;
-                Ok(Block { columns: positions.iter().map(|&column| std::mem::take(&mut columns[column])).collect(), origins })
+                Ok(Block {
+                    columns: positions.iter().map(|&column| std::mem::take(&mut columns[column])).collect(),
+                    origins,
+                })
             }
-            Op::Repeat(_) | Op::Shuffle(_) | Op::Skip(_) | Op::Take(_) | Op::Part(_) => self.evaluate(inputs[0], tickets),
+            Op::Repeat(_) | Op::Shuffle(_) | Op::Skip(_) | Op::Take(_) | Op::Part(_) => {
+                self.evaluate(inputs[0], tickets)
+            }
             Op::Concat => self.concat(stage, tickets),
             Op::Zip => self.zip(inputs, tickets),
         }
@@ -166,13 +190,23 @@ impl<'a> Job<'a> {
         let mut block = Block::with_capacity(self.run.stages[stage].step.columns.len(), rows.len());
         self.in_turn(stage, || source.read(&rows, &seeds, &mut block.columns))?;
         if block.columns.iter().any(|column| column.len() != rows.len()) {
-            return Err(Error::Plan(format!("a source gave too few or too many rows from {}", source.describe(rows[0]))));
+            return Err(Error::Plan(format!(
+                "a source gave too few or too many rows from {}",
+                source.describe(rows[0])
+            )));
         }
         block.origins.extend(rows.iter().map(|&row| Origin { stage, row }));
         Ok(block)
     }
 
-    fn transform(&mut self, chain: &Chain, block: &Block, column: usize, name: &str, seeds: Vec<u64>) -> Result<Column> {
+    fn transform(
+        &mut self,
+        chain: &Chain,
+        block: &Block,
+        column: usize,
+        name: &str,
+        seeds: Vec<u64>,
+    ) -> Result<Column> {
         let mut output = Column::with_capacity(block.len());
         for (position, (input, seed)) in block.columns[column].iter().zip(seeds).enumerate() {
             check_interrupt()?;
@@ -195,7 +229,9 @@ impl<'a> Job<'a> {
         let (names, seeds) = (&self.run.stages[stage].step.columns, self.seeds(stage, &tickets));
         let (mut rows, mut sizes, mut infos) = (Vec::new(), Vec::new(), Vec::<BatchInfo>::new());
         for ticket in tickets {
-            let Content::Batch(mut members, info) = ticket.content else { unreachable!("a batch stage issues only batches") };
+            let Content::Batch(mut members, info) = ticket.content else {
+                unreachable!("a batch stage issues only batches")
+            };
             sizes.push(members.len());
             infos.push(info);
             if rows.is_empty() { rows = members } else { rows.append(&mut members) }
@@ -212,15 +248,24 @@ impl<'a> Job<'a> {
             return Ok(batches);
         };
         let mut add_batch = |number: usize| {
-            let own = columns.iter().map(|column| copy(column, starts[number]..starts[number] + sizes[number])).collect();
-            let made = wiring.apply(function.as_ref(), own, &Call { seeds: &seeds[number..=number], batch: Some(infos[number]) })?;
+            let own =
+                columns.iter().map(|column| copy(column, starts[number]..starts[number] + sizes[number])).collect();
+            let made = wiring.apply(
+                function.as_ref(),
+                own,
+                &Call { seeds: &seeds[number..=number], batch: Some(infos[number]) },
+            )?;
             for (position, column) in made.iter().enumerate() {
                 stack_into(&mut batches.columns[position], column, 0..column.len(), padding[position].as_ref())
-                    .map_err(|(_, reason)| RowError { position: 0, cause: format!("column {:?} {reason}", names[position]).into() })?;
+                    .map_err(|(_, reason)| RowError {
+                        position: 0,
+                        cause: format!("column {:?} {reason}", names[position]).into(),
+                    })?;
             }
             Ok(())
         };
-        let in_batch = |number: usize| add_batch(number).map_err(|error: RowError| RowError { position: starts[number], ..error });
+        let in_batch =
+            |number: usize| add_batch(number).map_err(|error: RowError| RowError { position: starts[number], ..error });
         let outcome = self.in_turn(stage, || (0..sizes.len()).try_for_each(in_batch));
         outcome.map_err(self.blame(format!("batch({})", function.name()), &origins))?;
         Ok(batches)
@@ -228,7 +273,8 @@ impl<'a> Job<'a> {
 
     fn concat(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
         let (inputs, width) = (&self.run.stages[stage].inputs, self.run.stages[stage].step.columns.len());
-        let owners: Vec<usize> = tickets.iter().map(|ticket| inputs.partition_point(|&input| input <= ticket.stage) - 1).collect();
+        let owners: Vec<usize> =
+            tickets.iter().map(|ticket| inputs.partition_point(|&input| input <= ticket.stage) - 1).collect();
         if owners.iter().all(|&owner| owner == owners[0]) {
             return self.evaluate(inputs[owners[0]], tickets);
         }

@@ -100,11 +100,24 @@ impl InTurn {
         // Until the epoch that other ranks began has gone by, passes are empty by design.
         let patience = self.run.handover.map_or(0, |handover| handover.epoch + 1);
         let next = match self.passes {
-            Passes::Concat { stage, pass } => self.run.stages[stage].inputs.get(self.started as usize).map(|&input| (input, pass)),
-            Passes::Repeat { count, .. } if count.map_or(self.empty_passes > patience, |count| self.started == count) => None,
+            Passes::Concat { stage, pass } => {
+                self.run.stages[stage].inputs.get(self.started as usize).map(|&input| (input, pass))
+            }
+            Passes::Repeat { count, .. }
+                if count.map_or(self.empty_passes > patience, |count| self.started == count) =>
+            {
+                None
+            }
             Passes::Repeat { input, count, pass } => {
                 let inner = |epoch: u64| epoch.wrapping_mul(count.unwrap_or(1)).wrapping_add(self.started);
-                Some((input, Pass { epoch: inner(pass.epoch), frozen: pass.frozen.map(|(seed, epoch)| (seed, inner(epoch))), ..pass }))
+                Some((
+                    input,
+                    Pass {
+                        epoch: inner(pass.epoch),
+                        frozen: pass.frozen.map(|(seed, epoch)| (seed, inner(epoch))),
+                        ..pass
+                    },
+                ))
             }
         };
         // The last pass goes first, so that its order can be reused.

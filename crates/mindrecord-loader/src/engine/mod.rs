@@ -37,7 +37,11 @@ pub(crate) fn stages(plan: &Dataset) -> Arc<[Stage]> {
     fn add(step: &Dataset, stages: &mut Vec<Stage>) -> usize {
         let samplers = if let Op::Source { samplers, .. } = &step.op { samplers.len() } else { 0 };
         let number = stages.len();
-        stages.push(Stage { step: step.clone(), inputs: Vec::new(), memos: (0..samplers).map(|_| Memo::default()).collect() });
+        stages.push(Stage {
+            step: step.clone(),
+            inputs: Vec::new(),
+            memos: (0..samplers).map(|_| Memo::default()).collect(),
+        });
         stages[number].inputs = step.inputs.iter().map(|input| add(input, stages)).collect();
         number
     }
@@ -82,7 +86,15 @@ impl Run {
         let shuffles = stages.iter().enumerate().filter(|(_, stage)| matches!(stage.step.op, Op::Shuffle(_)));
         let draws = draws.iter().copied().chain(std::iter::repeat(0));
         let generators = Mutex::new(shuffles.zip(draws).map(|((stage, _), draws)| (stage, (None, draws))).collect());
-        Self { stages, seed, prefetch: 1, handover: None, generators, progress: Mutex::default(), skipped: Arc::default() }
+        Self {
+            stages,
+            seed,
+            prefetch: 1,
+            handover: None,
+            generators,
+            progress: Mutex::default(),
+            skipped: Arc::default(),
+        }
     }
 
     pub fn draws(&self) -> Vec<u64> {

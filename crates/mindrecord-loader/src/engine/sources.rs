@@ -47,13 +47,20 @@ impl Stored {
             position: 0,
             stride: (0, 1),
         };
-        let sharding = this.parts().1.iter().find_map(|sampler| if let Sampler::Sharded(sharding) = sampler { Some(sharding) } else { None });
-        this.stride = sharding.map_or((0, 1), |sharding| (sharding.first_position(number, run.handover), sharding.count));
+        let sharding = this
+            .parts()
+            .1
+            .iter()
+            .find_map(|sampler| if let Sampler::Sharded(sharding) = sampler { Some(sharding) } else { None });
+        this.stride =
+            sharding.map_or((0, 1), |sharding| (sharding.first_position(number, run.handover), sharding.count));
         this
     }
 
     fn parts(&self) -> (&[u64], &[Sampler]) {
-        let Op::Source { files, samplers, .. } = &self.run.stages[self.stage].step.op else { unreachable!("made for a source") };
+        let Op::Source { files, samplers, .. } = &self.run.stages[self.stage].step.op else {
+            unreachable!("made for a source")
+        };
         (files, samplers)
     }
 
@@ -70,7 +77,9 @@ impl Stored {
 impl Tickets for Stored {
     fn next(&mut self) -> Result<Option<Ticket>> {
         let position = self.position;
-        let Some(row) = self.order().map(|order| (position < order.len).then(|| order.at(position)))? else { return Ok(None) };
+        let Some(row) = self.order().map(|order| (position < order.len).then(|| order.at(position)))? else {
+            return Ok(None);
+        };
         self.position += 1;
         let key = derive(self.key, self.stride.0 + position * self.stride.1);
         Ok(Some(Ticket { stage: self.stage, key, content: Content::Stored(row) }))

@@ -77,7 +77,9 @@ pub(crate) fn open(run: &Arc<Run>, stage: usize, pass: Pass) -> Box<dyn Tickets>
         Op::Batch { size, drop_remainder, .. } => {
             Box::new(flow::Batches::new(stage, input(pass), size.clone(), *drop_remainder, pass.epoch))
         }
-        Op::Repeat(count) => in_turn(flow::Passes::Repeat { input: inputs[0], count: count.or(pass.once.then_some(1)), pass }),
+        Op::Repeat(count) => {
+            in_turn(flow::Passes::Repeat { input: inputs[0], count: count.or(pass.once.then_some(1)), pass })
+        }
         Op::Concat => in_turn(flow::Passes::Concat { stage, pass }),
         Op::Shuffle(buffer) => Box::new(flow::Shuffled::new(run, stage, input(pass), *buffer, pass)),
         Op::Skip(count) => Box::new(flow::Window::new(input(pass), *count, u64::MAX, false)),

@@ -15,7 +15,9 @@ pub(super) struct Turnstile {
 impl Turnstile {
     /// Waits until every earlier job has left. Jobs start in order, so the earliest never waits.
     pub fn enter(&self, job: u64) {
-        drop(self.turned.wait_while(lock(&self.state), |(turn, _)| *turn < job).unwrap_or_else(PoisonError::into_inner));
+        drop(
+            self.turned.wait_while(lock(&self.state), |(turn, _)| *turn < job).unwrap_or_else(PoisonError::into_inner),
+        );
     }
 
     /// Every job must call this, whether it entered or not. Calling it again does nothing.

@@ -76,12 +76,14 @@ impl Workers {
         let plan = &run.stages[stage].step;
         let remote = plan.any(&|step| matches!(&step.op, Op::Source { source, .. } if source.is_remote()));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = most_workers(plan).unwrap_or(cores).min(cores) * if remote { REMOTE_THREADS_PER_WORKER } else { 1 };
+        let threads =
+            most_workers(plan).unwrap_or(cores).min(cores) * if remote { REMOTE_THREADS_PER_WORKER } else { 1 };
         let in_order = |step: &Dataset| match &step.op {
             Op::Source { source, .. } => source.keeps_state(),
             op => matches!(op, Op::Map { .. } | Op::Filter { .. } | Op::Batch { .. }),
         };
-        let serial = run.stages.iter().enumerate().filter(|(_, stage)| stage.step.workers == Some(1) && in_order(&stage.step));
+        let serial =
+            run.stages.iter().enumerate().filter(|(_, stage)| stage.step.workers == Some(1) && in_order(&stage.step));
         // A generator may hold what works on one thread only, so one thread draws all its tickets, and does no more.
         let has_drawer = !plan.inputs.iter().all(Dataset::is_lazy) || matches!(plan.op, Op::Stream(_));
         let queue = Queue {
@@ -108,10 +110,12 @@ impl Workers {
         });
 
         let mut workers = Self { shared, threads: Vec::new(), process: std::process::id(), ended: false };
-        let roles = has_drawer.then_some((true, false)).into_iter().chain(std::iter::repeat_n((!has_drawer, true), threads));
+        let roles =
+            has_drawer.then_some((true, false)).into_iter().chain(std::iter::repeat_n((!has_drawer, true), threads));
         for (draws, works) in roles {
             let (shared, watched) = (workers.shared.clone(), workers.shared.clone());
-            let serve = move || interruptible(move || watched.stop.load(Ordering::Relaxed), || shared.serve(draws, works));
+            let serve =
+                move || interruptible(move || watched.stop.load(Ordering::Relaxed), || shared.serve(draws, works));
             let thread = std::thread::Builder::new().name("mindrecord-load".into()).stack_size(8 << 20).spawn(serve);
             workers.threads.push(thread.map_err(|error| Error::Plan(format!("cannot start a thread: {error}")))?);
         }
@@ -127,7 +131,8 @@ impl Workers {
     pub fn next(&mut self) -> Result<Option<Output>> {
         while !self.ended {
             let not_yet = |queue: &mut Queue| !queue.done.contains_key(&queue.taken);
-            let waited = self.shared.result.wait_timeout_while(lock(&self.shared.queue), Duration::from_millis(50), not_yet);
+            let waited =
+                self.shared.result.wait_timeout_while(lock(&self.shared.queue), Duration::from_millis(50), not_yet);
             let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
             let number = queue.taken;
             if let Some(outcome) = queue.done.remove(&number) {
@@ -149,7 +154,8 @@ fn most_workers(plan: &Dataset) -> Option<usize> {
 }
 
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Plan("a loader thread panicked; please report this".into())))
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Plan("a loader thread panicked; please report this".into())))
 }
 
 impl Shared {
@@ -162,7 +168,9 @@ impl Shared {
             if let Some((number, tickets)) = works.then(|| queue.waiting.pop_front()).flatten() {
                 drop(queue);
                 queue = self.run_job(number, tickets, &mut scratch);
-            } else if let Some(tickets) = (draws && queue.issued - queue.taken < ahead as u64).then(|| queue.tickets.take()).flatten() {
+            } else if let Some(tickets) =
+                (draws && queue.issued - queue.taken < ahead as u64).then(|| queue.tickets.take()).flatten()
+            {
                 let count = queue.job_tickets;
                 drop(queue);
                 queue = self.draw(tickets, count, works);

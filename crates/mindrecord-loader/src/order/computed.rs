@@ -24,7 +24,8 @@ impl Permutation {
     pub fn at(&self, mut position: u64) -> u64 {
         let mask = (1 << self.half_bits) - 1;
         loop {
-            let round = |(left, right): (u64, u64), key: &u64| (right, left ^ (Rng::new(key ^ right).next_u64() & mask));
+            let round =
+                |(left, right): (u64, u64), key: &u64| (right, left ^ (Rng::new(key ^ right).next_u64() & mask));
             let (left, right) = self.keys.iter().fold((position >> self.half_bits, position & mask), round);
             position = (left << self.half_bits) | right;
             if position < self.size {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) use computed::Permutation;
 use serde::{Deserialize, Serialize};
 pub(crate) use sharding::Handover;
-pub use sharding::{Share, Sharding};
+pub use sharding::{Sharding, Share};
 pub use shuffle::Shuffle;
 
 use crate::random::{Rng, derive};
@@ -138,7 +138,8 @@ pub(crate) fn length(samplers: &[Sampler], rows: u64, epoch: Epoch) -> Option<u6
 pub(crate) fn order(samplers: &[Sampler], memos: &[Memo], files: &[u64], epoch: Epoch) -> Result<Order> {
     let mut order = Order::new(files.iter().sum(), |position| position);
     for (number, (sampler, memo)) in samplers.iter().zip(memos).enumerate() {
-        let picks = if number == 0 { sampler.order(files, epoch, memo) } else { sampler.order(&[order.len], epoch, memo) }?;
+        let picks =
+            if number == 0 { sampler.order(files, epoch, memo) } else { sampler.order(&[order.len], epoch, memo) }?;
         order = if number == 0 { picks } else { order.pick(picks.len, move |position| picks.at(position)) };
     }
     Ok(order)
@@ -178,7 +179,9 @@ impl Sampler {
                 let drawable = weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
                 count.unwrap_or(rows).min(if *replacement && drawable > 0 { u64::MAX } else { drawable })
             }
-            Self::PerClass { classes, count, .. } => classes.iter().filter(|rows| !rows.is_empty()).count() as u64 * count,
+            Self::PerClass { classes, count, .. } => {
+                classes.iter().filter(|rows| !rows.is_empty()).count() as u64 * count
+            }
         })
     }
 
@@ -209,7 +212,8 @@ impl Sampler {
             Self::PerClass { classes, count, shuffle } => {
                 let picks = classes.iter().zip(0..).filter(|(rows, _)| !rows.is_empty()).flat_map(|(rows, class)| {
                     let (size, random) = (rows.len() as u64, Permutation::new(rows.len() as u64, derive(key, class)));
-                    (0..*count).map(move |pick| rows[if *shuffle { random.at(pick % size) } else { pick % size } as usize])
+                    (0..*count)
+                        .map(move |pick| rows[if *shuffle { random.at(pick % size) } else { pick % size } as usize])
                 });
                 listed(picks.collect())
             }
@@ -219,7 +223,8 @@ impl Sampler {
 
 fn weighted_draws(weights: &[f64], length: u64, key: u64) -> Order {
     let largest = weights.iter().copied().fold(0.0, f64::max);
-    let sums: Vec<f64> = weights.iter().scan(0.0, |sum, weight| Some(*sum + weight / largest).inspect(|next| *sum = *next)).collect();
+    let sums: Vec<f64> =
+        weights.iter().scan(0.0, |sum, weight| Some(*sum + weight / largest).inspect(|next| *sum = *next)).collect();
     let total = sums[sums.len() - 1];
     Order::new(length, move |position| {
         let point = Rng::new(derive(key, position)).uniform(0.0, total).min(total.next_down());
@@ -231,7 +236,8 @@ fn weighted_draws(weights: &[f64], length: u64, key: u64) -> Order {
 fn weighted_race(weights: &[f64], length: u64, key: u64) -> Vec<u64> {
     let mut random = Rng::new(key);
     let drawable = weights.iter().zip(0..).filter(|(weight, _)| **weight > 0.0);
-    let mut times: Vec<(f64, u64)> = drawable.map(|(weight, row)| (-random.uniform(1.0, 0.0).ln() / weight, row)).collect();
+    let mut times: Vec<(f64, u64)> =
+        drawable.map(|(weight, row)| (-random.uniform(1.0, 0.0).ln() / weight, row)).collect();
     times.sort_by(|a, b| a.0.total_cmp(&b.0));
     times.into_iter().take(length as usize).map(|(_, row)| row).collect()
 }

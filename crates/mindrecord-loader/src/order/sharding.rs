@@ -126,7 +126,8 @@ impl Sharding {
         };
         let old = Self { count, ..self.clone() };
         let shares = (0..count).map(|id| share(&old, id)).collect::<Result<Vec<_>>>()?;
-        let (first, step, total) = (self.first_position(epoch, handover), self.count, self.sequence_length(count, rows));
+        let (first, step, total) =
+            (self.first_position(epoch, handover), self.count, self.sequence_length(count, rows));
         Ok(Order::new(length, move |position| {
             let position = (first + position * step) % total;
             shares[(position % count) as usize].at(position / count)

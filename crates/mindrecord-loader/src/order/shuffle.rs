@@ -91,7 +91,8 @@ pub(super) fn within_windows(order: Order, seed: u32) -> Result<Order> {
         seeded::shuffle(&mut positions, seed).map(|()| positions)
     };
     let (window, rest) = (WINDOW as u64, order.len % WINDOW as u64);
-    let (full, last, last_start) = (table(if order.len >= window { window } else { 0 })?, table(rest)?, order.len - rest);
+    let (full, last, last_start) =
+        (table(if order.len >= window { window } else { 0 })?, table(rest)?, order.len - rest);
     Ok(order.pick(order.len, move |position| {
         let start = position - position % window;
         start + u64::from(if start == last_start { &last } else { &full }[(position - start) as usize])

@@ -1,0 +1,182 @@
+//! Python functions and generators as stages and sources of the loader.
+//!
+//! Each Python callable here takes a list of rows and a list of seeds, and returns an iterator of rows. A row is
+//! copied before the next is asked for, so users' code may reuse its arrays.
+
+use mindrecord_loader::{Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyIterator, PyList, PyTuple};
+
+use crate::tensor::{self, Arrays};
+
+/// Adds up to `limit` rows to `columns`, counting them in `done`.
+fn drain(rows: &Bound<'_, PyIterator>, limit: usize, columns: &mut [Column], done: &mut usize) -> PyResult<()> {
+    for row in rows.clone().take(limit) {
+        let row = row?.cast_into::<PyTuple>()?;
+        if row.len() != columns.len() {
+            let (found, expected) = (row.len(), columns.len());
+            return Err(PyValueError::new_err(format!(
+                "it gave {found} values for {expected} columns; name a column for each"
+            )));
+        }
+        columns.iter_mut().zip(row).try_for_each(|(column, value)| tensor::push(column, &value))?;
+        *done += 1;
+    }
+    Ok(())
+}
+
+/// A mapped function, a filter's predicate or a function of a batch.
+#[pyclass(frozen, from_py_object, module = "mindrecord._native", name = "Function")]
+#[derive(Clone)]
+pub struct PyFunction(pub std::sync::Arc<dyn Function>);
+
+#[pymethods]
+impl PyFunction {
+    #[new]
+    fn new(name: String, run: Py<PyAny>, outputs: usize) -> Self {
+        Self(std::sync::Arc::new(Mapped { name, run, outputs }))
+    }
+}
+
+struct Mapped {
+    name: String,
+    run: Py<PyAny>,
+    outputs: usize,
+}
+
+impl Mapped {
+    fn rows(&self, py: Python<'_>, inputs: Vec<Column>, call: &Call<'_>, done: &mut usize) -> PyResult<Vec<Column>> {
+        let mut lists = Vec::new();
+        for column in inputs {
+            let (rows, mut arrays) = (column.len(), Arrays::new(py, column)?);
+            lists.push((0..rows).map(|row| arrays.get(py, row, None)).collect::<PyResult<Vec<_>>>()?);
+        }
+        let mut outputs: Vec<Column> = (0..self.outputs).map(|_| Column::with_capacity(call.seeds.len())).collect();
+        let Some(batch) = call.batch else {
+            let rows = (0..call.seeds.len()).map(|row| PyTuple::new(py, lists.iter().map(|list| &list[row])));
+            let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds))?.try_iter()?;
+            return drain(&made, usize::MAX, &mut outputs, done).map(|()| outputs);
+        };
+        // A batch is one row of lists.
+        let mut made = self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds))?.try_iter()?;
+        let lists = made.next().transpose()?.map(|lists| lists.cast_into::<PyTuple>()).transpose()?;
+        outputs.resize_with(lists.as_ref().map_or(0, |lists| lists.len()), Column::default);
+        for (column, list) in outputs.iter_mut().zip(lists.into_iter().flatten()) {
+            list.try_iter()?.try_for_each(|value| tensor::push(column, &value?))?;
+        }
+        // Running the iterator out lets it release its worker.
+        made.try_for_each(|rest| rest.map(drop)).map(|()| outputs)
+    }
+}
+
+impl Function for Mapped {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
+        let mut position = 0;
+        Python::attach(|py| self.rows(py, inputs, call, &mut position))
+            .map_err(|error| RowError { position, cause: error.into() })
+    }
+}
+
+/// An object that can be indexed.
+pub struct Indexed {
+    pub name: String,
+    pub run: Py<PyAny>,
+    pub columns: Vec<String>,
+    pub length: u64,
+}
+
+impl Source for Indexed {
+    fn columns(&self) -> Vec<String> {
+        self.columns.clone()
+    }
+
+    fn files(&self) -> Vec<u64> {
+        vec![self.length]
+    }
+
+    fn read(&self, rows: &[u64], seeds: &[u64], columns: &mut [Column]) -> Result<()> {
+        let mut done = 0;
+        let outcome = Python::attach(|py| {
+            let arguments = PyList::new(py, rows.iter().map(|&row| (row,)))?;
+            drain(&self.run.bind(py).call1((arguments, seeds))?.try_iter()?, usize::MAX, columns, &mut done)
+        });
+        outcome.map_err(|error| failure(&self.name, rows[done.min(rows.len() - 1)], error))
+    }
+
+    fn describe(&self, row: u64) -> String {
+        format!("row {row} of the {}", self.name)
+    }
+
+    fn identity(&self) -> String {
+        self.length.to_string()
+    }
+
+    fn keeps_state(&self) -> bool {
+        true
+    }
+}
+
+fn failure(name: &str, row: u64, error: PyErr) -> Error {
+    Error::Stage { stage: name.into(), origin: format!("row {row}"), cause: error.into() }
+}
+
+/// A function that returns an iterator of rows.
+pub struct Generated {
+    pub start: Py<PyAny>,
+    pub columns: Vec<String>,
+    pub length: Option<u64>,
+}
+
+const GENERATOR: &str = "GeneratorDataset";
+
+impl Stream for Generated {
+    fn columns(&self) -> Vec<String> {
+        self.columns.clone()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.length
+    }
+
+    fn open(&self) -> Result<Box<dyn StreamReader>> {
+        let rows = Python::attach(|py| self.start.bind(py).call0()?.try_iter().map(Bound::unbind));
+        Ok(Box::new(Generating { rows: Some(rows.map_err(|error| failure(GENERATOR, 0, error))?), done: 0 }))
+    }
+}
+
+struct Generating {
+    rows: Option<Py<PyIterator>>,
+    done: usize,
+}
+
+impl StreamReader for Generating {
+    fn read(&mut self, limit: usize, columns: &mut [Column]) -> Result<()> {
+        let outcome = Python::attach(|py| {
+            self.rows.iter().try_for_each(|rows| drain(rows.bind(py), limit, columns, &mut self.done))
+        });
+        outcome.map_err(|error| failure(GENERATOR, self.done as u64, error))
+    }
+}
+
+impl Drop for Generating {
+    /// The generator's own clean-up runs now, and on the thread on which it ran.
+    fn drop(&mut self) {
+        let rows = self.rows.take();
+        Python::try_attach(|_| drop(rows));
+    }
+}
+
+/// Calls a function that takes and returns plain values.
+pub fn call_plain<A, T>(function: &Py<PyAny>, arguments: A) -> Result<T, Cause>
+where
+    A: for<'py> pyo3::call::PyCallArgs<'py>,
+    T: for<'py> FromPyObjectOwned<'py>,
+{
+    Python::attach(|py| function.bind(py).call1(arguments)?.extract().map_err(Into::into))
+        .map_err(|error: PyErr| error.into())
+}

@@ -1,0 +1,193 @@
+//! Building pipelines. Settings that are plain data come as JSON.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mindrecord_loader::{
+    BatchInfo, BatchSize, Batching, Column, CustomSampler, Dataset, Filler, MindSource, Padding, Part, Sampler,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::callbacks::{Generated, Indexed, PyFunction, call_plain};
+use crate::errors::{Raise, call, warn};
+use crate::reader::Reader;
+use crate::tensor;
+use crate::writer::WriteOptions;
+
+/// Rows that can be read by number.
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Source(pub Arc<dyn mindrecord_loader::Source>);
+
+#[pymethods]
+impl Source {
+    /// `filler` is a padding row and the number of its copies.
+    #[staticmethod]
+    fn of_reader(
+        reader: &Reader,
+        columns: Option<Vec<String>>,
+        filler: Option<(Vec<Bound<'_, PyAny>>, u64)>,
+    ) -> PyResult<Self> {
+        let mut source = MindSource::new(&reader.inner, columns).map_err(Raise::raise)?;
+        if let Some((values, count)) = filler {
+            let mut row: Vec<Column> = values.iter().map(|_| Column::with_capacity(1)).collect();
+            row.iter_mut().zip(&values).try_for_each(|(column, value)| tensor::push(column, value))?;
+            source = source.with_filler(row, count).map_err(Raise::raise)?;
+        }
+        Ok(Self(Arc::new(source)))
+    }
+
+    #[staticmethod]
+    fn of_function(name: String, run: Py<PyAny>, columns: Vec<String>, length: u64) -> Self {
+        Self(Arc::new(Indexed { name, run, columns, length }))
+    }
+
+    /// The rows in each file.
+    fn files(&self) -> Vec<u64> {
+        self.0.files()
+    }
+}
+
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Plan(pub Dataset);
+
+fn planned(outcome: mindrecord_loader::Result<Dataset>) -> PyResult<Plan> {
+    outcome.map(Plan).map_err(Raise::raise)
+}
+
+fn parsed<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+#[derive(FromPyObject)]
+enum ValueOrFunction<T> {
+    Value(T),
+    Function(Py<PyAny>),
+}
+
+#[derive(FromPyObject)]
+enum PyFiller {
+    Int(i64),
+    Float(f64),
+    Text(String),
+}
+
+/// A column's name, its padded shape and what fills it.
+type PaddedColumn = (String, Option<Vec<Option<usize>>>, Option<PyFiller>);
+
+#[pymethods]
+impl Plan {
+    #[staticmethod]
+    fn from_source(source: &Source, samplers: Vec<ValueOrFunction<String>>) -> PyResult<Self> {
+        let sampler = |given| match given {
+            ValueOrFunction::<String>::Value(json) => parsed(&json),
+            ValueOrFunction::Function(pick) => {
+                Ok(Sampler::Custom(CustomSampler(Arc::new(move |rows| call_plain(&pick, (rows,))))))
+            }
+        };
+        planned(Dataset::from_source(source.0.clone(), samplers.into_iter().map(sampler).collect::<PyResult<_>>()?))
+    }
+
+    #[staticmethod]
+    fn from_generator(start: Py<PyAny>, columns: Vec<String>, length: Option<u64>) -> PyResult<Self> {
+        planned(Dataset::from_stream(Arc::new(Generated { start, columns, length })))
+    }
+
+    #[staticmethod]
+    fn concat(plans: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
+        planned(Dataset::concat(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
+    }
+
+    #[staticmethod]
+    fn zip(plans: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
+        planned(Dataset::zip(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
+    }
+
+    fn columns(&self) -> &[String] {
+        self.0.columns()
+    }
+
+    fn with_workers(&self, workers: Option<usize>) -> Self {
+        Self(workers.into_iter().fold(self.0.clone(), Dataset::with_workers))
+    }
+
+    fn skip_damaged(&self) -> PyResult<Self> {
+        planned(self.0.skip_damaged())
+    }
+
+    fn transform(&self, column: String, transforms: String) -> PyResult<Self> {
+        planned(self.0.transform(&column, parsed(&transforms)?))
+    }
+
+    fn map(&self, function: PyFunction, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
+        planned(self.0.map(function.0, &inputs, &outputs))
+    }
+
+    fn filter(&self, function: PyFunction, inputs: Vec<String>) -> PyResult<Self> {
+        planned(self.0.filter(function.0, &inputs))
+    }
+
+    fn batch(
+        &self,
+        size: ValueOrFunction<usize>,
+        drop_remainder: bool,
+        padding: Vec<PaddedColumn>,
+        function: Option<(PyFunction, Vec<String>, Vec<String>)>,
+    ) -> PyResult<Self> {
+        let mut batching = Batching::from(match size {
+            ValueOrFunction::Value(size) => BatchSize::Fixed(size),
+            ValueOrFunction::Function(choose) => {
+                BatchSize::Chosen(Arc::new(move |info: BatchInfo| call_plain(&choose, (info.epoch, info.number))))
+            }
+        });
+        batching.drop_remainder = drop_remainder;
+        for (name, shape, filler) in padding {
+            let filler = match filler {
+                None => Filler::Zero,
+                Some(PyFiller::Int(value)) => Filler::Int(value),
+                Some(PyFiller::Float(value)) => Filler::Float(value),
+                Some(PyFiller::Text(text)) => Filler::Text(text),
+            };
+            batching.padding.push((name, Padding { shape, filler }));
+        }
+        batching.function = function.map(|(function, inputs, outputs)| (function.0, inputs, outputs));
+        planned(self.0.batch(batching))
+    }
+
+    fn project(&self, columns: Vec<String>) -> PyResult<Self> {
+        planned(self.0.project(&columns))
+    }
+
+    fn rename(&self, from: Vec<String>, to: Vec<String>) -> PyResult<Self> {
+        planned(self.0.rename(&from, &to))
+    }
+
+    fn repeat(&self, count: Option<u64>) -> Self {
+        Self(self.0.repeat(count))
+    }
+
+    fn shuffle(&self, buffer: usize) -> Self {
+        Self(self.0.shuffle(buffer))
+    }
+
+    fn skip(&self, count: u64) -> Self {
+        Self(self.0.skip(count))
+    }
+
+    fn take(&self, count: u64) -> Self {
+        Self(self.0.take(count))
+    }
+
+    fn part(&self, total: u64, ranges: Vec<(u64, u64)>, randomize: bool, seed: u32) -> Self {
+        let ranges = ranges.into_iter().map(|(start, end)| start..end).collect();
+        Self(self.0.part(Part { total, ranges, randomize, seed }))
+    }
+
+    fn size(&self, py: Python<'_>) -> PyResult<u64> {
+        call(py, || self.0.size())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, seed: u32, keep_types: bool, options: &WriteOptions) -> PyResult<()> {
+        warn(py, &call(py, || self.0.save(path, seed, keep_types, &options.0))?.warnings)
+    }
+}

@@ -1,0 +1,151 @@
+"""MindRecord files as the source of a pipeline."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _native, _paths
+from ..common.exceptions import ParamValueError
+from . import _checks
+from ._context import Context
+from ._sources import SampledDataset
+from .samplers import DistributedSampler, Shuffle, _level
+
+
+def _padding_value(name: str, value: Any, field: Mapping[str, Any]) -> Any:
+    """A value of the padded sample, typed as the field's own values are."""
+    kind, shape = field["type"], field.get("shape", [])
+    if kind == "string" and isinstance(value, str):
+        return value
+    if kind == "bytes" and isinstance(value, (bytes, bytearray)):
+        return np.ndarray((1,), f"S{len(value)}", bytearray(value))
+    given = np.asarray(value)
+    if kind not in ("string", "bytes") and given.dtype.kind in "biuf":
+        with np.errstate(invalid="ignore", over="ignore"):
+            typed = given.astype(kind)
+        fixed = abs(int(np.prod(shape)))
+        fits = given.size % fixed == 0 if -1 in shape else given.size == fixed
+        if fits and (typed.dtype.kind == "f" or np.array_equal(typed, given)):
+            return typed.reshape([given.size // fixed if axis == -1 else axis for axis in shape])
+    raise RuntimeError(f"padded_sample[{name!r}] does not fit its field, which is {kind}{shape or ''}")
+
+
+class MindDataset(SampledDataset):
+    """The rows of a MindRecord dataset, **shuffled unless told otherwise**.
+
+    A number comes as an array with no axes, a string likewise, and bytes as an ``S`` array of shape ``(1,)``.
+
+    Args:
+        dataset_files: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
+        columns_list: The columns, in order. By default all, sorted by name.
+        num_parallel_workers: The most threads. It never changes a result.
+        shuffle: A `Shuffle`, or whether to shuffle all rows afresh in each epoch.
+        num_shards: The number of ranks, which must share the seed.
+        shard_id: This rank.
+        sampler: In place of `shuffle`, the sharding and `num_samples`.
+        padded_sample: A row of which `num_padded` copies are added, so that the rows divide among the ranks.
+        num_padded: See `padded_sample`.
+        num_samples: The most rows in an epoch. Shuffled and unsharded, they are drawn **with replacement**.
+        cache: Has no effect.
+        where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
+        equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.
+        on_damage: ``"raise"``, or ``"skip"`` to go on past damaged rows, which makes sizes upper bounds.
+        dataset_file: The older name of `dataset_files`.
+    """
+
+    def __init__(
+        self,
+        dataset_files: _paths.Paths | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        sampler: object = None,
+        padded_sample: Mapping[str, Any] | None = None,
+        num_padded: int | None = None,
+        num_samples: int | None = None,
+        cache: object = None,
+        *,
+        where: str | None = None,
+        equal_shards: bool = True,
+        on_damage: str = "raise",
+        dataset_file: _paths.Paths | None = None,
+    ) -> None:
+        files = dataset_file if dataset_files is None else dataset_files
+        try:
+            self._paths = _paths.texts(files)
+        except ParamValueError as error:
+            raise (ValueError if files == "" else TypeError)(f"dataset_files: {error.args[0]}") from None
+        names = [] if columns_list is None else columns_list
+        if not isinstance(names, (list, tuple)) or not all(isinstance(name, str) for name in names):
+            raise TypeError(f"columns_list must be a list of column names, not {columns_list!r}")
+        if not isinstance(where, (str, type(None))) or not isinstance(padded_sample, (Mapping, type(None))):
+            raise TypeError('where must be a condition such as "label == 3", and padded_sample a dict')
+        if on_damage not in ("raise", "skip"):
+            raise ValueError(f'on_damage must be "raise" or "skip", not {on_damage!r}')
+        super().__init__(num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id)
+        if num_samples and _level(shuffle) in (Shuffle.FILES, Shuffle.INFILE):
+            raise ValueError("num_samples cannot go with Shuffle.FILES or Shuffle.INFILE; use take")
+
+        self._columns, self._where, self._skips_damage = list(names) or None, where, on_damage == "skip"
+        self._equal = _checks.flag("equal_shards", equal_shards)
+        self._padding = self._check_padding(padded_sample, _checks.optional_integer("num_padded", num_padded))
+        if os.environ.get("MS_DEV_MINDRECORD_SHARD_BY_BLOCK", "").lower() == "true":
+            self._share = "blocks"
+        # An empty list is an error only on use, as in MindSpore.
+        self._reader = self._open_reader() if self._paths else None
+        self._paths = _paths.anchored(self._paths)
+
+    def _check_padding(self, sample: Mapping[str, Any] | None, count: int | None) -> tuple[dict[str, Any], int] | None:
+        if sample is None and count is None:
+            return None
+        if sample is None or count is None or self._columns is None:
+            raise RuntimeError("padded_sample, num_padded and columns_list go together; give all three")
+        if missing := [name for name in self._columns if name not in sample]:
+            raise ValueError(f"padded_sample has no value for {missing}")
+        return dict(sample), count
+
+    def _open_reader(self) -> _native.Reader:
+        reader = _paths.open_reader(self._paths, ValueError, self._skips_damage)
+        return reader if self._where is None else reader.filter(self._where)
+
+    def _rows(self) -> _native.Reader:
+        if self._reader is None:
+            self._reader = self._open_reader()
+        return self._reader
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_reader": None}
+
+    def _open(self) -> _native.Source:
+        reader, filler = self._rows(), None
+        if self._padding is not None and self._columns is not None:
+            (sample, count), fields = self._padding, reader.select(self._columns).schema().fields()
+            filler = ([_padding_value(name, sample[name], fields[name]) for name in self._columns], count)
+        return _native.Source.of_reader(reader, self._columns, filler)
+
+    def _class_values(self, column: str) -> Sequence[Any]:
+        if column not in self._rows().schema().index():
+            raise RuntimeError(f"PKSampler needs an indexed column, and {column!r} is none")
+        return self._rows().column(column)
+
+    def _plan(self, context: Context) -> _native.Plan:
+        for sampler in self._sampler._chain():
+            if isinstance(sampler, DistributedSampler) and self._padding and self._count_rows() % sampler.num_shards:
+                raise RuntimeError(
+                    f"{self._count_rows()} rows with the padded ones do not divide among {sampler.num_shards} "
+                    "shards; change num_padded"
+                )
+        plan = super()._plan(context)
+        return plan.skip_damaged() if self._skips_damage else plan
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Returns the label of each class name, if the dataset was made from a folder of classes."""
+        schema = self._rows().schema()
+        names = schema.details("label")[1] if "label" in schema.fields() else []
+        return {name: label for label, name in enumerate(names)}

@@ -1,0 +1,6 @@
+"""An older home of the names in `mindrecord.dataset`."""
+
+from . import *  # noqa: F403
+from . import iterators as iterators
+from . import samplers as samplers
+from . import zip as zip

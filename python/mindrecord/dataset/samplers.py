@@ -1,0 +1,252 @@
+"""Samplers, which choose the rows of each epoch and their order."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any, Callable, Union
+
+from . import _checks, config
+
+if TYPE_CHECKING:
+    from ._sources import SampledDataset
+
+# What the engine takes: JSON, or a function from the number of rows to an epoch's rows.
+Step = Union[dict[str, Any], Callable[[int], list[int]]]
+
+
+class Shuffle(str, Enum):
+    """What is shuffled in each epoch."""
+
+    FALSE = "false"
+    """Nothing."""
+    ADAPTIVE = "adaptive"
+    """All rows; above 100 million, by a permutation that takes no memory."""
+    GLOBAL = "global"
+    """All rows."""
+    PARTIAL = "partial"
+    """The files, then the rows within windows of a million."""
+    FILES = "files"
+    """The files, and not their rows."""
+    INFILE = "infile"
+    """The rows within each file."""
+
+
+def _level(shuffle: object) -> Shuffle:
+    if isinstance(shuffle, Shuffle):
+        return shuffle
+    # MindSpore's own enum, in a script that has changed only some of its imports.
+    if isinstance(shuffle, Enum) and shuffle.name in Shuffle.__members__:
+        return Shuffle[shuffle.name]
+    return Shuffle.ADAPTIVE if shuffle is None or _checks.flag("shuffle", shuffle) else Shuffle.FALSE
+
+
+def _encode(steps: list[Step]) -> list[str | Callable[[int], list[int]]]:
+    return [step if callable(step) else json.dumps(step) for step in steps]
+
+
+class Sampler:
+    """The base of all samplers. For one of your own, derive from it and yield row numbers from ``__iter__``.
+
+    There, ``self.dataset_size`` is the number of rows to pick from.
+    """
+
+    # Defaults, because users' classes often leave out the call of this constructor.
+    num_samples: int | None = None
+    child_sampler: Sampler | None = None
+    dataset_size = 0
+
+    def __init__(self, num_samples: int | None = None) -> None:
+        self.num_samples = _checks.optional_integer("num_samples", num_samples)
+
+    def __iter__(self) -> Iterator[int]:
+        raise TypeError(f"{type(self).__name__} cannot be iterated: give it to a dataset, or define __iter__")
+
+    def add_child(self, sampler: Sampler) -> None:
+        """Makes this sampler pick from what `sampler` gives."""
+        if self.child_sampler is not None:
+            raise RuntimeError("the sampler has a child already")
+        self.child_sampler = _as_sampler(sampler)
+
+    def get_child(self) -> Sampler | None:
+        """Returns the sampler that this one picks from."""
+        return self.child_sampler
+
+    def get_num_samples(self) -> int | None:
+        """Returns the limit on the rows of an epoch."""
+        return self.num_samples
+
+    def _chain(self) -> list[Sampler]:
+        """This sampler after those that it picks from."""
+        return [*(self.child_sampler._chain() if self.child_sampler is not None else []), self]
+
+    def _limit(self) -> list[Step]:
+        return [{"range": {"start": 0, "count": self.num_samples}}] if self.num_samples else []
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        def pick(rows: int) -> list[int]:
+            self.dataset_size = rows
+            picks = map(operator.index, itertools.islice(self, self.num_samples or None))
+            return [row + rows if -rows <= row < 0 else row for row in picks]
+
+        return [pick]
+
+
+class _IterableSampler(Sampler):
+    def __init__(self, rows: Iterable[int]) -> None:
+        # An iterator would be empty from the second epoch on.
+        self._rows = list(rows) if isinstance(rows, Iterator) and type(rows).__module__ == "builtins" else rows
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)
+
+
+def _as_sampler(given: Any) -> Sampler:
+    if isinstance(given, Sampler):
+        return given
+    if isinstance(given, int) and not isinstance(given, bool):
+        return SubsetSampler([given])
+    if isinstance(given, str) or not isinstance(given, Iterable) or type(given).__module__.startswith("mindspore."):
+        raise TypeError(f"a sampler is one from mindrecord.dataset, or row numbers to iterate over, not {given!r}")
+    return _IterableSampler(given)
+
+
+class SequentialSampler(Sampler):
+    """Consecutive rows from `start_index` on."""
+
+    def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.start_index = _checks.optional_integer("start_index", start_index) or 0
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        return [{"range": {"start": self.start_index, "count": self.num_samples or None}}]
+
+
+class RandomSampler(Sampler):
+    """Rows in random order. With `replacement`, exactly `num_samples` draws, by default as many as there are rows."""
+
+    def __init__(
+        self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
+    ) -> None:
+        super().__init__(num_samples)
+        self.replacement = _checks.flag("replacement", replacement)
+        self.shuffle = _level(shuffle)
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        if self.replacement:
+            return [{"draws": self.num_samples or None}]
+        return [{"shuffled": self.shuffle.value}, *self._limit()]
+
+
+class DistributedSampler(Sampler):
+    """One rank's share of the rows, which all ranks shuffle alike.
+
+    Shards are equally long, and wrap to the start to be so. With an `offset` of 0 or more they are consecutive blocks
+    that do not wrap.
+    """
+
+    def __init__(
+        self,
+        num_shards: int,
+        shard_id: int,
+        shuffle: bool | Shuffle = True,
+        num_samples: int | None = None,
+        offset: int = -1,
+    ) -> None:
+        super().__init__(num_samples)
+        self.num_shards = _checks.integer("num_shards", num_shards, 1, _checks.INT32_MAX)
+        self.shard_id = _checks.integer("shard_id", shard_id, 0, self.num_shards - 1)
+        self.shuffle = _level(shuffle)
+        self.offset = _checks.integer("offset", offset, -_checks.INT32_MAX, self.num_shards)
+        self._seed = config.get_seed()
+        self._equal = True
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        sharding = {
+            "count": self.num_shards,
+            "id": self.shard_id,
+            "shuffle": self.shuffle.value,
+            "seed": self._seed,
+            "share": {"offset": self.offset} if self.offset >= 0 else dataset._share,
+            "equal": self._equal and dataset._equal,
+            "limit": self.num_samples or None,
+        }
+        return [{"sharded": sharding}]
+
+
+class SubsetSampler(Sampler):
+    """The rows with these numbers, in order. Numbers wrap, so -1 is the last row."""
+
+    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        listed = indices if isinstance(indices, Iterable) else [indices]
+        self.indices = [_checks.integer("an index", index, -_checks.INT64_MAX) for index in listed]
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        indices, rows = self.indices[: self.num_samples or None], dataset._count_rows()
+        if len(indices) > rows:
+            raise RuntimeError(f"the sampler has {len(indices)} indices, but the dataset only {rows} rows")
+        return [{"subset": indices}]
+
+
+class SubsetRandomSampler(SubsetSampler):
+    """The rows with these numbers, in another order in each epoch."""
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        return [*super()._steps(dataset), {"shuffled": Shuffle.GLOBAL.value}]
+
+
+class WeightedRandomSampler(Sampler):
+    """Draws rows in proportion to their `weights`, by default as many as there are rows."""
+
+    def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
+        super().__init__(num_samples)
+        listed = list(weights) if isinstance(weights, Iterable) else [weights]
+        if any(isinstance(weight, (str, bytes)) for weight in listed):
+            raise TypeError("weights must be numbers")
+        self.weights = [float(weight) for weight in listed]
+        self.replacement = _checks.flag("replacement", replacement)
+        if not all(math.isfinite(weight) and weight >= 0 for weight in self.weights) or not any(self.weights):
+            raise ValueError("weights must be finite and not negative, and one must be above 0")
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        count = self.num_samples or None
+        return [{"weighted": {"weights": self.weights, "count": count, "replacement": self.replacement}}]
+
+
+class PKSampler(Sampler):
+    """`num_val` rows of each class of `class_column`, class after class. Small classes repeat their rows."""
+
+    def __init__(
+        self,
+        num_val: int,
+        num_class: None = None,
+        shuffle: bool = False,
+        class_column: str = "label",
+        num_samples: int | None = None,
+    ) -> None:
+        super().__init__(num_samples)
+        if num_class is not None:
+            raise NotImplementedError("num_class is not supported; leave it out")
+        if not isinstance(class_column, str):
+            raise TypeError(f"class_column must be a column name, not {class_column!r}")
+        self.num_val = _checks.integer("num_val", num_val, 1, _checks.INT32_MAX)
+        self.shuffle = _checks.flag("shuffle", shuffle)
+        self.class_column = class_column
+
+    def _steps(self, dataset: SampledDataset) -> list[Step]:
+        if dataset._sampler._chain()[0] is not self:
+            raise RuntimeError("PKSampler picks from all rows, so it cannot follow another sampler")
+        classes: dict[Any, list[int]] = {}
+        for row, value in enumerate(dataset._class_values(self.class_column)):
+            classes.setdefault(value, []).append(row)
+        step = {
+            "classes": [classes[value] for value in sorted(classes)],
+            "count": self.num_val,
+            "shuffle": self.shuffle,
+        }
+        return [{"per_class": step}, *self._limit()]
