@@ -63,6 +63,14 @@ pub struct CsvOptions {
     pub drop_lines: Vec<u64>,
     /// Lines that are data although they look like units or totals.
     pub keep_lines: Vec<u64>,
+    /// Keeps all such lines, and keeps cells such as `1,234` as text unless the file uses semicolons.
+    pub literal: bool,
+}
+
+impl CsvOptions {
+    pub(crate) fn keeps(&self, line: u64) -> bool {
+        self.literal || self.keep_lines.contains(&line)
+    }
 }
 
 /// A format that can be converted.

@@ -171,7 +171,7 @@ impl Layout {
             }
             return Err(Error::input(at(header), reason));
         }
-        if looks_like_units(&rows, header.len()) && !options.keep_lines.contains(&rows[0].line) {
+        if looks_like_units(&rows, header.len()) && !options.keeps(rows[0].line) {
             let line = rows[0].line;
             let reason = format!(
                 "this row has words where all others have numbers; pass --drop-lines {line} if it holds units, \

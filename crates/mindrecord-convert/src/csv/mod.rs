@@ -49,7 +49,7 @@ impl CsvTable {
         for (column, (name, _)) in table.layout.columns.iter().enumerate() {
             table.notations.push(whole.notation(column, name, &mut notices)?);
         }
-        if let Some(totals) = totals.filter(|totals| !options.csv.keep_lines.contains(&totals.line)) {
+        if let Some(totals) = totals.filter(|totals| !options.csv.keeps(totals.line)) {
             table.refuse_totals(&totals)?;
         }
         if let Some((line, count)) = blank_rows {

@@ -75,6 +75,9 @@ impl Table<'_> {
         let (cell, as_text) = (excerpt(cell), self.options.spelling.kind(name, "string"));
         // Semicolons come from places that write decimal commas. Elsewhere `3,14` is as likely a list of labels.
         let european = self.delimiter == b';';
+        if self.options.csv.literal && !european {
+            return Ok(Notation::Plain);
+        }
         let elsewhere = |notation| self.marks.iter().any(|marks| marks.proves() == Some(notation));
         let notation = match (marks.proves(), elsewhere(Notation::Point), european && elsewhere(Notation::Comma)) {
             (Some(Notation::Comma), ..) if !european && asked.is_none() => {
