@@ -28,6 +28,7 @@ struct Objects {
     reader: Box<dyn BufRead>,
     line: u64,
     previous: u8,
+    has_begun: bool,
     in_array: bool,
     /// Whether an object may take several lines. If not, a line that is cut short spoils only itself.
     spans_lines: bool,
@@ -39,6 +40,11 @@ impl Objects {
         self.previous = byte;
     }
 
+    /// Whether the `[` that comes next starts a list of objects.
+    fn opens_array(&mut self) -> io::Result<bool> {
+        Ok(matches!(self.reader.fill_buf()?[1..].trim_ascii_start(), [] | [b'{' | b']', ..]))
+    }
+
     /// Reads the next object, or the line that stands in its place, and returns its line number.
     fn next(&mut self, text: &mut Vec<u8>) -> io::Result<Option<u64>> {
         loop {
@@ -46,7 +52,8 @@ impl Objects {
             let (line, Some(&byte)) = (self.line, self.reader.fill_buf()?.first()) else { return Ok(None) };
             match byte {
                 b'{' => return self.read_object(text).map(|()| Some(line)),
-                b'[' | b']' if self.in_array == (byte == b']') => self.in_array = !self.in_array,
+                b'[' if !self.has_begun && self.opens_array()? => (self.in_array, self.has_begun) = (true, true),
+                b']' if self.in_array => self.in_array = false,
                 b' ' | b'\t' | b'\r' | b'\n' | b',' => {}
                 _ => {
                     text::read_line(&mut self.reader, text)?;
@@ -99,7 +106,7 @@ impl Objects {
                 break;
             }
         }
-        self.previous = b'{';
+        (self.previous, self.has_begun) = (b'{', true);
         if spans_lines {
             text.iter().for_each(|&byte| self.count_line(byte));
         }
@@ -119,7 +126,14 @@ impl Table for JsonTable {
     fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
         self.file.notice.iter().for_each(|notice| sink.notice(notice.clone()));
         let spans_lines = crate::files::extension(&self.file.path) == "json";
-        let mut objects = Objects { reader: self.file.reader()?, line: 1, previous: 0, in_array: false, spans_lines };
+        let mut objects = Objects {
+            reader: self.file.reader()?,
+            line: 1,
+            previous: 0,
+            has_begun: false,
+            in_array: false,
+            spans_lines,
+        };
         let (mut rows, mut bytes) = (NamedRows::default(), Vec::new());
         while let Some(line) = objects.next(&mut bytes).at(&self.file.path)? {
             let place = Place { file: &self.file.name, unit: "line", number: line };

@@ -1,6 +1,7 @@
 //! What the values of a column say about its type.
 
 use mindrecord::{DType, FieldType, Value};
+use smallvec::SmallVec;
 
 use crate::table::{Column, Place, excerpt};
 use crate::{Datum, datum, number};
@@ -117,14 +118,15 @@ impl Evidence {
         self.dtype = Some(self.dtype.map_or(dtype, |own| promote(own, dtype)));
     }
 
-    fn merge_axes(&mut self, place: impl ToString, axes: impl ExactSizeIterator<Item = Axis>) {
-        if self.axes.is_empty() {
-            self.axes = axes.collect();
-        } else if self.axes.len() == axes.len() {
-            self.axes.iter_mut().zip(axes).for_each(|(own, axis)| own.merge(axis));
-        } else {
-            self.foreign.add(place, || "lists of different depths".into());
+    fn merge_axes(&mut self, place: impl ToString, axes: impl Iterator<Item = Axis>) {
+        let axes: SmallVec<[Axis; 4]> = axes.collect();
+        // Lists that end in empty ones may be of any greater depth.
+        let shallower = if axes.len() < self.axes.len() { &axes[..] } else { &self.axes };
+        if axes.len() != self.axes.len() && shallower.last().is_some_and(|&last| last != Axis::Fixed(0)) {
+            return self.foreign.add(place, || "lists of different depths".into());
         }
+        self.axes.resize(self.axes.len().max(axes.len()), Axis::Unknown);
+        self.axes.iter_mut().zip(axes).for_each(|(own, axis)| own.merge(axis));
     }
 
     pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) {

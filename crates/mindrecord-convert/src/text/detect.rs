@@ -4,7 +4,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, GB18030, GBK, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{EUC_KR, Encoding, GB18030, GBK, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use mindrecord::check_interrupt;
 
 use super::{Malformed, decode};
@@ -148,6 +148,11 @@ fn is_common_chinese(bytes: &[u8], rival: &'static Encoding) -> bool {
         let [lead @ (0xa1 | 0xa3 | 0xb0..=0xd7), 0xa1..=0xfe, tail @ ..] = &rest[start..] else { return false };
         (rest, highest, count) = (tail, highest.max(*lead), count + 1);
     }
-    let rival_limit = if rival == encoding_rs::EUC_KR { 0xc8 } else { 0xcf };
-    if rival.is_single_byte() { count > 1 } else { highest > rival_limit }
+    if rival != EUC_KR {
+        return if rival.is_single_byte() { count > 1 } else { highest > 0xcf };
+    }
+    // Nearly all Korean syllables end in a vowel or one of six consonants. Chinese, misread, has many others.
+    let is_odd =
+        |&c: &char| ('가'..='힣').contains(&c) && ![0, 1, 4, 8, 16, 17, 21].contains(&((u32::from(c) - 0xac00) % 28));
+    highest > 0xc8 || 4 * rival.decode(bytes).0.chars().filter(is_odd).count() >= count
 }
