@@ -3,6 +3,7 @@
 from . import _native, _warn
 from ._rows import Rows as Rows
 from ._rows import open as open
+from ._write import write as write
 from .common.exceptions import *  # noqa: F403
 from .common.status import FAILED, SUCCESS
 from .config import set_dec_mode, set_enc_key, set_enc_mode
@@ -10,6 +11,12 @@ from .config import set_hash_mode as set_hash_mode
 from .filereader import FileReader
 from .filewriter import FileWriter
 from .mindpage import MindPage
+from .tools.cifar10_to_mr import Cifar10ToMR
+from .tools.cifar100_to_mr import Cifar100ToMR
+from .tools.csv_to_mr import CsvToMR
+from .tools.imagenet_to_mr import ImageNetToMR
+from .tools.mnist_to_mr import MnistToMR
+from .tools.tfrecord_to_mr import TFRecordToMR
 
 __version__: str = _native.__version__
 
@@ -17,9 +24,15 @@ __version__: str = _native.__version__
 __all__ = [
     "FAILED",
     "SUCCESS",
+    "Cifar10ToMR",
+    "Cifar100ToMR",
+    "CsvToMR",
     "FileReader",
     "FileWriter",
+    "ImageNetToMR",
     "MindPage",
+    "MnistToMR",
+    "TFRecordToMR",
     "set_dec_mode",
     "set_enc_key",
     "set_enc_mode",

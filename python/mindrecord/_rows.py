@@ -80,6 +80,10 @@ class Rows(Sequence[Row]):
     def __iter__(self) -> Iterator[Row]:
         return self._reader.scan(0, len(self))
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Returns the rows as an Arrow stream, which pyarrow, pandas, Polars and DuckDB take. Arrays become lists."""
+        return _native.arrow_stream(self._reader)
+
     def __repr__(self) -> str:
         files = self._reader.files()
         place = repr(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")

@@ -9,12 +9,12 @@ use std::rc::Rc;
 use arrow_array::RecordBatchReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
-use mindrecord::{Array, DType, Shape, Value, check_interrupt};
+use mindrecord::{Array, DType, FieldType, Shape, Value, check_interrupt};
 use tempfile::SpooledTempFile;
 
 use crate::arrow::files::IpcTable;
 use crate::error::{At, Error, Result};
-use crate::table::{Members, NamedRows, Place, Sink, Table};
+use crate::table::{self, Column, Members, NamedRows, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, Notation, datum, files};
 
 /// What messages call rows that have no file.
@@ -139,6 +139,16 @@ fn item<'a>(column: &'a Datum<'_>, row: usize) -> Datum<'a> {
     }
 }
 
+/// An array without rows still has a type.
+fn empty_column(name: &str, column: &Datum<'_>) -> Column {
+    let Datum::Value(Value::Array(array)) = column else { return Column::named(name) };
+    let kind = match &array.shape()[1..] {
+        [] => FieldType::Number(array.dtype()),
+        shape => FieldType::Array(array.dtype(), shape.iter().map(|&axis| axis as i64).collect()),
+    };
+    Column { kind: Some(kind), ..Column::named(name) }
+}
+
 struct RowTable(Shared);
 
 impl Table for RowTable {
@@ -164,7 +174,11 @@ impl Table for RowTable {
                 place.number += 1;
                 continue;
             }
-            for row in 0..members.first().and_then(|(_, column)| length(column)).unwrap_or(0) {
+            let count = members.first().and_then(|(_, column)| length(column)).unwrap_or(0);
+            if count == 0 {
+                table::declare(sink, members.iter().map(|(name, column)| empty_column(name, column)))?;
+            }
+            for row in 0..count {
                 rows.emit(
                     sink,
                     place,

@@ -1,6 +1,10 @@
 //! `mindrecord._native`: thin bindings. Names, defaults and argument checks are in the Python package.
 
 mod callbacks;
+mod arrow;
+mod cli;
+mod convert;
+mod convert_readers;
 mod encryption;
 mod errors;
 mod loader;
@@ -8,6 +12,7 @@ mod ndarray;
 mod plan;
 mod reader;
 mod schema;
+mod sources;
 mod tensor;
 mod transforms;
 mod values;
@@ -20,6 +25,13 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
+    module.add_class::<convert::Converter>()?;
+    module.add_class::<convert_readers::Examples>()?;
+    module.add_class::<sources::FileSource>()?;
+    module.add_function(wrap_pyfunction!(arrow::arrow_stream, module)?)?;
+    module.add_function(wrap_pyfunction!(cli::run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(convert::convert_csv, module)?)?;
+    module.add_function(wrap_pyfunction!(convert_readers::list_images, module)?)?;
     module.add_class::<encryption::Encryption>()?;
     module.add_class::<callbacks::PyFunction>()?;
     module.add_class::<loader::Loader>()?;

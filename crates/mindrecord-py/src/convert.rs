@@ -1,0 +1,181 @@
+//! Conversions whose schema is inferred: `mindrecord.write` and `CsvToMR`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mindrecord::Array;
+use mindrecord_convert::{
+    Conversion, ConvertOptions, Datum, Error, Format, Index, Notation, Report, RowSpool, Spelling, check_destination,
+    parse_type,
+};
+use mindrecord_loader::Kind;
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
+
+use crate::errors::{Raise, call, warn};
+use crate::writer::WriteOptions;
+use crate::{arrow, ndarray};
+
+/// Deeper than any array, and it ends a list that holds itself.
+const MAX_DEPTH: usize = 64;
+
+impl Raise for Error {
+    fn raise(self) -> PyErr {
+        match self {
+            Self::Dataset(mindrecord::Error::Schema(reason)) => PyValueError::new_err(reason),
+            Self::Dataset(error) => error.raise(),
+            other => PyValueError::new_err(other.to_string()),
+        }
+    }
+}
+
+/// Copies a Python value. `simplify` turns any other type into one that is known here, or into a `Decimal`.
+fn datum(object: &Bound<'_, PyAny>, simplify: &Bound<'_, PyAny>, depth: usize) -> PyResult<Datum<'static>> {
+    if depth > MAX_DEPTH {
+        return Err(PyValueError::new_err(format!("values are nested more than {MAX_DEPTH} deep")));
+    }
+    Ok(if object.is_none() {
+        Datum::Null
+    } else if let Ok(truth) = object.cast::<PyBool>() {
+        truth.is_true().into()
+    } else if let Ok(integer) = object.cast_exact::<PyInt>() {
+        integer.extract::<i64>().map_or_else(|_| Datum::Text(integer.to_string().into(), Notation::Plain), Datum::from)
+    } else if let Ok(float) = object.cast::<PyFloat>() {
+        float.value().into()
+    } else if let Ok(text) = object.cast::<PyString>() {
+        text.to_cow()?.into_owned().into()
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        bytes.as_bytes().to_vec().into()
+    } else if let Some((Kind::Number(dtype), shape, bytes)) = ndarray::contents(object) {
+        Array::from_bytes(dtype, shape, bytes.to_vec()).map_err(Raise::raise)?.into()
+    } else if let Ok(list) = object.cast::<PyList>() {
+        Datum::List(list.iter().map(|item| datum(&item, simplify, depth + 1)).collect::<PyResult<_>>()?)
+    } else if let Ok(dict) = object.cast::<PyDict>() {
+        let member =
+            |(name, item): (Bound<'_, PyAny>, _)| Ok((name.to_string().into(), datum(&item, simplify, depth + 1)?));
+        Datum::Record(dict.copy()?.iter().map(member).collect::<PyResult<_>>()?)
+    } else {
+        match simplify.call1((object,))? {
+            decimal if decimal.is(object) => Datum::Decimal(decimal.to_string().into()),
+            simpler => datum(&simpler, simplify, depth + 1)?,
+        }
+    })
+}
+
+/// The settings of one call of `mindrecord.write`.
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Converter {
+    destination: PathBuf,
+    options: ConvertOptions,
+}
+
+/// A dict of these keys.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Settings {
+    columns: Option<Vec<String>>,
+    types: BTreeMap<String, String>,
+    fill: Option<String>,
+    fill_columns: BTreeMap<String, String>,
+    classes: BTreeMap<String, Vec<String>>,
+    index: Option<Vec<String>>,
+    description: Option<String>,
+}
+
+impl Converter {
+    fn spool(&self) -> RowSpool {
+        RowSpool::new(&self.destination, &self.options)
+    }
+}
+
+fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
+    warn(py, &report.notices).map(|()| report.rows)
+}
+
+#[pymethods]
+impl Converter {
+    #[new]
+    fn new(py: Python<'_>, destination: PathBuf, write: &WriteOptions, settings: Settings) -> PyResult<Self> {
+        let mut options = ConvertOptions::default();
+        for (column, kind) in settings.types {
+            options.types.insert(column, parse_type(&kind).map_err(Raise::raise)?);
+        }
+        (options.columns, options.classes, options.description) =
+            (settings.columns, settings.classes, settings.description);
+        (options.fill, options.fill_columns) = (settings.fill, settings.fill_columns);
+        options.index = settings.index.map_or(Index::Automatic, Index::Fields);
+        (options.write, options.spelling) = (write.0.clone(), Spelling::Keywords);
+        call(py, || check_destination(&destination, &options))?;
+        Ok(Self { destination, options })
+    }
+
+    /// Collects dicts, each of which is a row or, with `as_columns`, holds whole columns. Then writes them.
+    fn write_dicts(&self, dicts: &Bound<'_, PyAny>, as_columns: bool, simplify: &Bound<'_, PyAny>) -> PyResult<u64> {
+        let (py, mut spool) = (dicts.py(), self.spool());
+        for (number, item) in dicts.try_iter()?.enumerate() {
+            py.check_signals()?;
+            let item = item?;
+            let item = if item.is_instance_of::<PyDict>() { item } else { simplify.call1((item,))? };
+            let wrong =
+                || PyTypeError::new_err(format!("data, row {number}: a row must be a dict of column names and values"));
+            let mut members: Vec<(Cow<'_, str>, _)> = Vec::new();
+            for (name, value) in item.cast::<PyDict>().map_err(|_| wrong())?.copy()? {
+                let name = name.to_string();
+                let value = datum(&value, simplify, 0).map_err(|error| {
+                    let row = if as_columns { String::new() } else { format!(", row {number}") };
+                    let is_ours = error.is_instance_of::<PyTypeError>(py) || error.is_instance_of::<PyValueError>(py);
+                    if is_ours {
+                        PyValueError::new_err(format!("data{row}, column {name:?}: {}", error.value(py)))
+                    } else {
+                        error
+                    }
+                })?;
+                members.push((name.into(), value));
+            }
+            if as_columns { spool.push_columns(&members) } else { spool.push_row(&members) }.map_err(Raise::raise)?;
+        }
+        tell(py, call(py, || Conversion::of_rows(spool, &self.options)?.write(&self.destination, &mut drop))?)
+    }
+
+    fn write_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<u64> {
+        let (py, batches, spool) = (capsule.py(), arrow::take_stream(capsule)?, self.spool());
+        tell(
+            py,
+            call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut drop))?,
+        )
+    }
+}
+
+/// Converts as MindSpore's `CsvToMR` does: in the format's own types, with every column indexed.
+#[pyfunction]
+pub fn convert_csv(
+    py: Python<'_>,
+    source: PathBuf,
+    destination: PathBuf,
+    write: &WriteOptions,
+    columns: Option<Vec<String>>,
+) -> PyResult<u64> {
+    let mut options = ConvertOptions::default();
+    (options.format, options.columns, options.index) = (Some(Format::Csv), columns, Index::All);
+    (options.write, options.description, options.csv.literal) = (write.0.clone(), Some("csv_schema".into()), true);
+    let raise = |error: Error| match error {
+        Error::Usage(reason) => PyRuntimeError::new_err(reason),
+        Error::Input { .. } if error.to_string().contains(" --") => {
+            PyValueError::new_err(format!("{error} (in the command `mindrecord convert`)"))
+        }
+        other => other.raise(),
+    };
+    let convert = || {
+        check_destination(&destination, &options)?;
+        let conversion = Conversion::of_files(&[&source], &options, &mut drop)?.with_stored_types()?;
+        let mut names = conversion.schema().fields().iter().map(|field| field.name());
+        if let Some(name) = names.find(|name| name.bytes().all(|byte| byte.is_ascii_digit())) {
+            let reason = format!("the column name {name:?} is a number; the first line must name the columns");
+            return Err(Error::Input { place: source.display().to_string(), reason });
+        }
+        conversion.write(&destination, &mut drop)
+    };
+    tell(py, call(py, || convert().map_err(raise))?)
+}

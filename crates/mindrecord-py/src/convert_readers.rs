@@ -1,0 +1,82 @@
+//! The readers behind the converters whose schema is fixed, which write through `FileWriter`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, SamplingFactor};
+use mindrecord::DType;
+use mindrecord_convert::{Feature, TfRecordReader};
+use mindrecord_loader::{Column, Error, Source, Tensor};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList};
+
+use crate::errors::{Raise, call};
+use crate::ndarray;
+
+/// MindSpore encodes with OpenCV's defaults, which are this quality and 4:2:0.
+const JPEG_QUALITY: u8 = 95;
+
+fn to_jpeg(image: Tensor<'_>) -> Result<Vec<u8>, Error> {
+    let mut file = Vec::new();
+    let mut encoder = Encoder::new(&mut file, JPEG_QUALITY);
+    encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
+    encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
+    let color = if image.shape[2] == 1 { ColorType::Luma } else { ColorType::Rgb };
+    let encoded = encoder.encode(image.bytes, image.shape[1] as u16, image.shape[0] as u16, color);
+    encoded.map(|()| file).map_err(|error| Error::Source(error.into()))
+}
+
+/// Some rows of CIFAR or MNIST, each as a JPEG file and its labels.
+pub fn jpeg_rows(source: &dyn Source, rows: &[u64]) -> Result<Vec<(Vec<u8>, Vec<u32>)>, Error> {
+    let mut columns: Vec<_> = source.columns().iter().map(|_| Column::with_capacity(rows.len())).collect();
+    source.read(rows, rows, &mut columns)?;
+    let labels = |row| columns[1..].iter().filter_map(|column| Some(column.get(row).elements::<u32>()?[0])).collect();
+    (0..rows.len()).map(|row| Ok((to_jpeg(columns[0].get(row))?, labels(row)))).collect()
+}
+
+/// The images in a folder and below it, and the other files.
+#[pyfunction]
+pub fn list_images(py: Python<'_>, folder: PathBuf) -> PyResult<(Vec<OsString>, Vec<OsString>)> {
+    let (images, others) = call(py, || mindrecord_convert::list_images(folder))?;
+    let names = |paths: Vec<PathBuf>| paths.into_iter().map(Into::into).collect();
+    Ok((names(images), names(others)))
+}
+
+/// Yields each example of a TFRecord file as a dict of arrays and of lists of bytes.
+#[pyclass(module = "mindrecord._native")]
+pub struct Examples(TfRecordReader);
+
+#[pymethods]
+impl Examples {
+    #[new]
+    fn new(path: PathBuf) -> PyResult<Self> {
+        TfRecordReader::open(path).map(Self).map_err(Raise::raise)
+    }
+
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some(example) = self.0.read().map_err(Raise::raise)? else { return Ok(None) };
+        let array = |dtype: DType, bytes: &[u8]| {
+            ndarray::filled(py, dtype, &[bytes.len() / dtype.size()], |out| {
+                out.copy_from_slice(bytes);
+                Ok(())
+            })
+        };
+        let features = PyDict::new(py);
+        for (name, feature) in example {
+            let values = match feature {
+                Feature::Empty => PyList::empty(py).into_any(),
+                Feature::Bytes(values) => {
+                    PyList::new(py, values.iter().map(|bytes| PyBytes::new(py, bytes)))?.into_any()
+                }
+                Feature::Floats(values) => array(DType::Float32, mindrecord::Array::new(&values).bytes())?,
+                Feature::Integers(values) => array(DType::Int64, mindrecord::Array::new(&values).bytes())?,
+            };
+            features.set_item(name, values)?;
+        }
+        Ok(Some(features))
+    }
+}

@@ -1,0 +1,95 @@
+"""Folders of images, with a map of their labels, to MindRecord."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterator
+
+from .. import _native, _paths
+from .._warn import warn
+from ..common.exceptions import PathNotExistsError
+from ..filewriter import FileWriter
+from . import _common
+
+__all__ = ["ImageNetToMR"]
+
+
+class ImageNetToMR:
+    """Converts folders of images to rows of ``label``, ``file_name`` and ``image``, which is the file unchanged.
+
+    Missing folders, empty files and files that are no images are left out, each kind with a warning.
+
+    Args:
+        map_file: A text file with a line ``<folder> <label>`` for each class.
+        image_dir: The folder that holds those folders.
+        destination: The dataset.
+        partition_number: Its number of shards.
+    """
+
+    def __init__(
+        self, map_file: _paths.Path, image_dir: _paths.Path, destination: _paths.Path, partition_number: int = 1
+    ) -> None:
+        self.map_file, self.image_dir = _paths.text(map_file), _paths.text(image_dir)
+        self.destination = _paths.writable(destination)
+        self.partition_number = _common.partitions(partition_number)
+        self._writer()
+
+    def _writer(self) -> FileWriter:
+        writer = FileWriter(self.destination, self.partition_number)
+        writer.set_page_size(_common.PAGE_SIZE)
+        types = {"label": "int32", "image": "bytes", "file_name": "string"}
+        return _common.prepare(writer, types, "imagenet_schema", ["label", "file_name"])
+
+    def _labels(self) -> dict[str, int]:
+        """The label of each folder in the map."""
+        with open(self.map_file, "rb") as file:
+            content = file.read()
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = content.decode("utf-16" if is_wide else "utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{self.map_file} is not UTF-8 ({error}); save it as that") from None
+        labels: dict[str, int] = {}
+        for number, line in enumerate(text.splitlines(), 1):
+            # A folder's name may have spaces in it, and a class's name may follow the label.
+            words = [line.strip().rsplit(None, 1), line.split()[:2]]
+            pairs = [pair for pair in words if len(pair) == 2 and pair[1].removeprefix("-").isdecimal()]
+            pairs.sort(key=lambda pair: not os.path.isdir(os.path.join(self.image_dir, pair[0])))
+            if line.strip() and (not pairs or labels.setdefault(pairs[0][0], int(pairs[0][1])) != int(pairs[0][1])):
+                raise ValueError(f"{self.map_file}, line {number}: {line!r} is not a new folder and its label")
+        return labels
+
+    def _rows(self, folders: dict[str, int]) -> Iterator[_common.Row]:
+        others, empty = [], []
+        for folder, label in folders.items():
+            images, rest = _native.list_images(folder)
+            others += rest
+            for name in images:
+                with open(name, "rb") as file:
+                    image = file.read()
+                if image:
+                    yield {"file_name": name, "label": label, "image": image}
+                else:
+                    empty.append(name)
+        _tell(others, "it is no image")
+        _tell(empty, "it is empty")
+
+    def run(self) -> int:
+        """Converts as `transform` does, and returns 0."""
+        listed = {os.path.join(self.image_dir, name): label for name, label in self._labels().items()}
+        folders = {folder: label for folder, label in listed.items() if os.path.isdir(folder)}
+        if not folders:
+            raise PathNotExistsError(f"{self.image_dir} has none of the folders that {self.map_file} names")
+        _tell([folder for folder in listed if folder not in folders], "there is no such folder")
+        _common.write_all((self._writer(), self._rows(folders)))
+        return 0
+
+    def transform(self) -> None:
+        """Writes the dataset."""
+        self.run()
+
+
+def _tell(paths: list[str], reason: str) -> None:
+    if paths:
+        warn(f"{paths[0]} was left out, as {reason} ({len(paths)} such in all)")

@@ -1,0 +1,126 @@
+"""TFRecord to MindRecord."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _native, _paths
+from ..filewriter import FileWriter
+from . import _common
+
+__all__ = ["TFRecordToMR"]
+
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)} ]")
+_STORED_TYPES = {
+    **dict.fromkeys(["bool", "int8", "uint8", "int16", "uint16", "int32"], "int32"),
+    **dict.fromkeys(["uint32", "int64", "uint64"], "int64"),
+    **dict.fromkeys(["float16", "float32"], "float32"),
+    "float64": "float64",
+    **dict.fromkeys(["string", "str"], "string"),
+}
+
+
+class _Feature:
+    """One entry of a ``feature_dict``."""
+
+    def __init__(self, key: object, spec: Any, is_bytes: bool) -> None:
+        try:
+            self.shape = [int(axis) for axis in spec.shape]
+            dtype = spec.dtype
+            self.type = _STORED_TYPES[dtype if isinstance(dtype, str) else getattr(dtype, "name", "") or dtype.__name__]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise ValueError(f"feature {key!r} must have a shape and a dtype as tf.io.FixedLenFeature has") from None
+        if not isinstance(key, str) or hasattr(spec, "allow_missing"):
+            raise ValueError(f"feature {key!r} must have a string as its name, and be a tf.io.FixedLenFeature")
+        if len(self.shape) > (self.type != "string") or any(axis < 1 for axis in self.shape):
+            raise ValueError(f"feature {key!r} must have the shape [] or, for numbers, [n], not {self.shape}")
+        if is_bytes and self.type != "string":
+            raise ValueError(f"feature {key!r} is in bytes_fields, so its dtype must be tf.string")
+        self.key, self.name = key, _PUNCTUATION.sub("_", key)
+        self.type = "bytes" if is_bytes else self.type
+        self.default = getattr(spec, "default_value", None)
+
+    def field(self) -> dict[str, Any]:
+        return {"type": self.type, "shape": self.shape} if self.shape else {"type": self.type}
+
+    def value(self, values: Any) -> Any:
+        is_text = self.type in ("string", "bytes")
+        if values is None:
+            if self.default is None:
+                raise ValueError("the record lacks it")
+            default = self.default.encode() if isinstance(self.default, str) else self.default
+            values = [default] if is_text else np.asarray(default, self.type).ravel()
+        count = self.shape[0] if self.shape else 1
+        if len(values) != count:
+            raise ValueError(f"it has {len(values)} values, not {count}")
+        if is_text != isinstance(values, list) or (not is_text and values.dtype.kind != self.type[0]):
+            raise ValueError(f"it holds {'bytes' if isinstance(values, list) else values.dtype}, not {self.type}")
+        if is_text:
+            return values[0] if self.type == "bytes" else _text(values[0])
+        array = values.astype(self.type, copy=False)
+        if array.itemsize < values.itemsize and not np.array_equal(array, values):
+            raise ValueError(f"a value does not fit {self.type}")
+        return array if self.shape else array.item()
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text, so list it in bytes_fields") from None
+
+
+class TFRecordToMR:
+    """Converts a TFRecord file of ``tf.train.Example``, plain or compressed, and verifies its checksums.
+
+    Args:
+        source: The TFRecord file.
+        destination: The dataset.
+        feature_dict: For each feature a ``tf.io.FixedLenFeature``, or anything with its ``shape`` and ``dtype``.
+            Punctuation and spaces in names become ``_``.
+        bytes_fields: The string features that hold bytes rather than text.
+    """
+
+    def __init__(
+        self,
+        source: _paths.Path,
+        destination: _paths.Path,
+        feature_dict: Mapping[str, Any],
+        bytes_fields: Sequence[str] | None = None,
+    ) -> None:
+        self.source = _common.path_argument("source", source)
+        self.destination = _common.path_argument("destination", destination)
+        as_bytes = _common.names_argument("bytes_fields", bytes_fields) or []
+        if not isinstance(feature_dict, Mapping) or not feature_dict or not set(as_bytes) <= set(feature_dict):
+            raise ValueError("feature_dict must be a dict of features, and have every name in bytes_fields")
+        self.feature_dict = feature_dict
+        self._features = [_Feature(key, spec, key in as_bytes) for key, spec in feature_dict.items()]
+        self.mindrecord_schema = {feature.name: feature.field() for feature in self._features}
+        if len(self.mindrecord_schema) < len(self._features):
+            raise ValueError("two features differ only in punctuation, so they would get one name; leave one out")
+
+    def tfrecord_iterator(self) -> Iterator[dict[str, Any]]:
+        """Yields the converted rows."""
+        for number, example in enumerate(_native.Examples(self.source)):
+            row = {}
+            for feature in self._features:
+                try:
+                    row[feature.name] = feature.value(example.get(feature.key))
+                except ValueError as error:
+                    raise ValueError(f"{self.source}, record {number}, feature {feature.key!r}: {error}") from None
+            yield row
+
+    def run(self) -> None:
+        """Converts as `transform` does."""
+        writer = FileWriter(self.destination)
+        writer.add_schema(self.mindrecord_schema, "TFRecord to MindRecord")
+        _common.write_all((writer, self.tfrecord_iterator()))
+
+    def transform(self) -> None:
+        """Writes the dataset."""
+        self.run()
