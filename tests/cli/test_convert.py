@@ -126,6 +126,7 @@ def test_tables_of_every_kind_merge(tmp_path):
         frame.to_parquet(codec, compression=codec)
     command("convert", "t.csv", "t.jsonl.gz", "t.feather", *codecs, "-", "out", stdin=frame.to_csv(index=False))
     assert mr.open("out")[:] == frame.to_dict("records") * 9
+    assert "another format" in command("convert", "zstd", "t.csv", "--overwrite", code=2).stderr
     pq.write_table(pa.table({"id": [3]}), "narrow.parquet")
     assert "--columns" in command("convert", "zstd", "narrow.parquet", "other", code=1).stderr
     (tmp_path / "narrow.parquet").write_bytes((tmp_path / "zstd").read_bytes()[:-9])

@@ -181,7 +181,20 @@ impl Convert {
         Ok(options)
     }
 
+    /// A forgotten DEST makes the last source the destination, which --overwrite would then replace.
+    fn check_name(&self) -> Result<()> {
+        const FOREIGN: [&str; 10] =
+            ["csv", "tsv", "jsonl", "json", "parquet", "arrow", "feather", "tfrecord", "tfrecords", "gz"];
+        let (name, extension) = (self.destination.display(), self.destination.extension().unwrap_or_default());
+        if FOREIGN.iter().any(|foreign| extension.eq_ignore_ascii_case(foreign)) {
+            let advice = "end the line with the new dataset's name, or use `mindrecord export` to leave MindRecord";
+            return Err(usage(format!("{name} is named as another format; {advice}")));
+        }
+        Ok(())
+    }
+
     pub fn run(self) -> Result<()> {
+        self.check_name()?;
         let options = self.options()?;
         let mut bar = Bar::new("Writing");
         let report = convert(&self.sources, &self.destination, &options, &mut |progress| bar.advance(progress))?;
