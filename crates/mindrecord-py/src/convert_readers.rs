@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, SamplingFactor};
 use mindrecord::DType;
 use mindrecord_convert::{Feature, TfRecordReader};
-use mindrecord_loader::{Column, Error, Source, Tensor};
+use mindrecord_loader::{Column, Error, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::errors::{Raise, call};
 use crate::ndarray;
+use crate::plan::Source;
 
 /// MindSpore encodes with OpenCV's defaults, which are this quality and 4:2:0.
 const JPEG_QUALITY: u8 = 95;
@@ -26,12 +27,17 @@ fn to_jpeg(image: Tensor<'_>) -> Result<Vec<u8>, Error> {
     encoded.map(|()| file).map_err(|error| Error::Source(error.into()))
 }
 
-/// Some rows of CIFAR or MNIST, each as a JPEG file and its labels.
-pub fn jpeg_rows(source: &dyn Source, rows: &[u64]) -> Result<Vec<(Vec<u8>, Vec<u32>)>, Error> {
-    let mut columns: Vec<_> = source.columns().iter().map(|_| Column::with_capacity(rows.len())).collect();
-    source.read(rows, rows, &mut columns)?;
-    let labels = |row| columns[1..].iter().filter_map(|column| Some(column.get(row).elements::<u32>()?[0])).collect();
-    (0..rows.len()).map(|row| Ok((to_jpeg(columns[0].get(row))?, labels(row)))).collect()
+/// The rows of CIFAR or MNIST in a range, each as a JPEG file and its labels.
+#[pyfunction]
+pub fn jpeg_rows(py: Python<'_>, source: &Source, start: u64, stop: u64) -> PyResult<Vec<(Vec<u8>, Vec<u32>)>> {
+    let rows: Vec<_> = (start..stop.min(source.0.files().iter().sum())).collect();
+    call(py, || -> Result<_, Error> {
+        let mut columns: Vec<_> = source.0.columns().iter().map(|_| Column::with_capacity(rows.len())).collect();
+        source.0.read(&rows, &rows, &mut columns)?;
+        let labels =
+            |row| columns[1..].iter().filter_map(|column| Some(column.get(row).elements::<u32>()?[0])).collect();
+        (0..rows.len()).map(|row| Ok((to_jpeg(columns[0].get(row))?, labels(row)))).collect()
+    })
 }
 
 /// The images in a folder and below it, and the other files.

@@ -27,7 +27,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
     module.add_class::<convert::Converter>()?;
     module.add_class::<convert_readers::Examples>()?;
-    module.add_class::<sources::FileSource>()?;
+    sources::register(module)?;
+    module.add_function(wrap_pyfunction!(convert_readers::jpeg_rows, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::arrow_stream, module)?)?;
     module.add_function(wrap_pyfunction!(cli::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(convert::convert_csv, module)?)?;

@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING
 from . import config, transforms, vision
 from ._combined import zip as zip
 from ._dataset import Dataset
+from ._file_sources import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    CSVDataset,
+    ImageFolderDataset,
+    MnistDataset,
+    TFRecordDataset,
+)
 from ._generator import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from ._mind import MindDataset
+from ._schema import Schema
 from ._steps import BatchInfo
 from ._transform import not_offered as _not_offered
 from .samplers import (
@@ -24,19 +33,26 @@ from .samplers import (
 
 __all__ = [
     "BatchInfo",
+    "CSVDataset",
+    "Cifar10Dataset",
+    "Cifar100Dataset",
     "Dataset",
     "DistributedSampler",
     "GeneratorDataset",
+    "ImageFolderDataset",
     "MindDataset",
+    "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
     "PaddedDataset",
     "RandomSampler",
     "Sampler",
+    "Schema",
     "SequentialSampler",
     "Shuffle",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TFRecordDataset",
     "WeightedRandomSampler",
     "config",
     "transforms",

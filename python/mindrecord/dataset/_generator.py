@@ -176,7 +176,7 @@ class GeneratorDataset(SampledDataset):
 
 
 def _schema_names(schema: Any) -> list[str]:
-    from ._file_sources import Schema
+    from ._schema import Schema
 
     return [column["name"] for column in (schema if isinstance(schema, Schema) else Schema(schema)).columns]
 

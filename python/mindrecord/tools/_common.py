@@ -69,9 +69,9 @@ def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def jpeg_rows(source: _native.FileSource, labels: Sequence[str]) -> Iterator[Row]:
-    for start in range(0, len(source), ROWS_PER_CALL):
-        for number, (data, values) in enumerate(source.jpeg_rows(start, start + ROWS_PER_CALL), start):
+def jpeg_rows(source: _native.Source, labels: Sequence[str]) -> Iterator[Row]:
+    for start in range(0, sum(source.files()), ROWS_PER_CALL):
+        for number, (data, values) in enumerate(_native.jpeg_rows(source, start, start + ROWS_PER_CALL), start):
             yield {"id": number, "data": data, **dict(zip(labels, values))}
 
 
@@ -96,7 +96,7 @@ class CifarToMR:
         types = {"id": "int64", **dict.fromkeys(self._labels, "int64"), "data": "bytes"}
         for usage, suffix in (("train", ""), ("test", "_test")):
             writer = prepare(FileWriter(self.destination + suffix), types, f"img_{usage}", index)
-            source = _native.FileSource.cifar(self.source, self._classes, usage)
+            source = _native.open_cifar(self.source, self._classes, usage)
             outputs.append((writer, jpeg_rows(source, self._labels)))
         write_all(*outputs)
         return SUCCESS

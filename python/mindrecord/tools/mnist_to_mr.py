@@ -36,7 +36,7 @@ class MnistToMR:
         """Converts as `transform` does, and returns ``SUCCESS``."""
         if not glob.glob(os.path.join(glob.escape(self.source), "*idx3-ubyte*")):
             raise FileNotFoundError(f"{self.source} has no MNIST file such as train-images-idx3-ubyte.gz")
-        sources = {usage: _native.FileSource.mnist(self.source, usage) for usage in ("train", "test")}
+        sources = {usage: _native.open_mnist(self.source, usage) for usage in ("train", "test")}
         _common.write_all(
             *((self._writer(usage), _common.jpeg_rows(rows, ["label"])) for usage, rows in sources.items())
         )
