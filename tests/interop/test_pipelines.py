@@ -208,6 +208,6 @@ def test_init_step(path):
         m.config.set_seed(3)
         dataset = m.MindDataset(path, ["id", "data"], num_shards=2, shard_id=0).batch(5)
         dataset.set_init_step(4)
-        rows = dataset.create_dict_iterator(output_numpy=True)
+        rows = dataset.create_dict_iterator(num_epochs=3, output_numpy=True)
         found.append([[exact(batch) for batch in rows] for _ in range(2)])
     assert found[1] == found[0]

@@ -6,9 +6,14 @@ compile_error!("arrays are copied to and from the little-endian format as they a
 mod crypto;
 mod dtype;
 mod error;
+#[cfg(test)]
+mod faults;
 mod filter;
 mod format;
 mod index;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod interrupt;
 mod names;
 mod read;

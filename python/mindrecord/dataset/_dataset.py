@@ -59,7 +59,7 @@ class Dataset(Pipeline):
         otherwise they come first. With `python_multiprocessing`, functions run in worker processes, where
         ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. The rest have no effect.
         """
-        listed = list(operations) if isinstance(operations, (list, tuple)) else [operations]
+        listed: list[Any] = list(operations) if isinstance(operations, (list, tuple)) else [operations]
         if not listed or not all(callable(operation) for operation in listed):
             raise ValueError(f"operations must be a transform or function, or a list of them, not {operations!r}")
         if callbacks:
@@ -193,7 +193,7 @@ class Dataset(Pipeline):
 
 
 def _listed(datasets: object) -> list[Dataset]:
-    listed = list(datasets) if isinstance(datasets, (list, tuple)) else [datasets]
+    listed: list[Any] = list(datasets) if isinstance(datasets, (list, tuple)) else [datasets]
     if not all(isinstance(dataset, Dataset) for dataset in listed):
         raise TypeError("datasets must be a dataset of mindrecord.dataset, or a list of them")
     return listed

@@ -38,7 +38,7 @@ impl Discovery<'_> {
         match Shard::open(folder, name, self.options) {
             Ok(shard) if whole_set => self.set_of(shard),
             Err(missing @ Error::NotFound { .. }) => {
-                let mut sets = self.sets_called(folder, name).into_iter();
+                let mut sets = self.sets_called(folder, name)?.into_iter();
                 match (sets.next(), sets.next()) {
                     (Some(first), None) => self.set_of(first),
                     (Some(a), Some(b)) => Err(Error::Unusable {
@@ -48,7 +48,11 @@ impl Discovery<'_> {
                             a.name, b.name
                         ),
                     }),
-                    _ => Err(missing),
+                    // If a first shard is there and does not open, its reason is the one to give.
+                    _ => Err(names::first_shard_names(name)
+                        .filter_map(|first| Shard::open(folder, &first, self.options).err())
+                        .find(|error| matches!(error, Error::Damaged { .. }))
+                        .unwrap_or(missing)),
                 }
             }
             other => other.map(|shard| vec![shard]),
@@ -56,12 +60,15 @@ impl Discovery<'_> {
     }
 
     /// The first shard of each set of several whose files are `base` plus a number.
-    pub fn sets_called(&self, folder: &Arc<dyn Folder>, base: &str) -> Vec<Shard> {
+    pub fn sets_called(&self, folder: &Arc<dyn Folder>, base: &str) -> Result<Vec<Shard>> {
         let starts_set = |shard: &Shard| {
             shard.position() == Some(0) && names::shard_names(base, shard.header.shard_names.len())[0] == shard.name
         };
-        let firsts = names::first_shard_names(base).skip(1);
-        firsts.filter_map(|name| Shard::open(folder, &name, self.options).ok()).filter(starts_set).collect()
+        let mut firsts = Vec::new();
+        for name in names::first_shard_names(base).skip(1) {
+            firsts.extend(Shard::open_if_sound(folder, &name, self.options)?.filter(starts_set));
+        }
+        Ok(firsts)
     }
 
     /// Every shard of the set that `shard` belongs to, in order.

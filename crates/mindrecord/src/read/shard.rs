@@ -43,6 +43,15 @@ impl Shard {
         }
     }
 
+    /// Opens a file that may be absent or something else. Only a failure to look is an error.
+    pub(crate) fn open_if_sound(folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions) -> Result<Option<Self>> {
+        match Self::open(folder, name, options) {
+            Err(Error::NotFound { .. } | Error::Damaged { .. } | Error::Unusable { .. }) => Ok(None),
+            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::IsADirectory => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
     pub(crate) fn from_input(
         folder: &Arc<dyn Folder>,
         name: &str,

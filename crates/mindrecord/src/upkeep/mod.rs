@@ -11,6 +11,8 @@ pub use rename::rename;
 pub use repair::{RepairOptions, repair};
 pub use salvage::{LostRow, Salvaged, salvage};
 pub use verify::{Problem, ProblemKind, Report, verify};
+#[cfg(test)]
+pub(crate) use {rename::rename_in, repair::repair_in};
 
 use crate::storage::Folder;
 use crate::write::set::NewSet;

@@ -98,7 +98,8 @@ pub fn salvage(
 /// The shards of a set that still open under the names that they were written with, and why the others do not.
 fn surviving_shards(folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions) -> Option<(Reader, Vec<Error>)> {
     let discovery = Discovery { options, warnings: Vec::new() };
-    let witness = Shard::open(folder, name, options).ok().or_else(|| discovery.sets_called(folder, name).pop())?;
+    let witness =
+        Shard::open(folder, name, options).ok().or_else(|| discovery.sets_called(folder, name).ok()?.pop())?;
     let (mut shards, mut lost) = (Vec::new(), Vec::new());
     for sibling in witness.header.shard_names.iter().filter(|_| witness.header.shard_names.contains(&witness.name)) {
         match Shard::open(folder, sibling, options) {

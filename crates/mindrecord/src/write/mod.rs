@@ -304,7 +304,7 @@ impl Writer {
         changes.removals = match naming {
             Naming::Base { base, overwrite } => {
                 replace::check_free(set.folder.as_ref(), replace::with_indexes(&names), overwrite)?;
-                if overwrite { replace::left_over(&set.folder, &base, &names) } else { Vec::new() }
+                if overwrite { replace::left_over(&set.folder, &base, &names)? } else { Vec::new() }
             }
             Naming::Fixed { removals, .. } => removals,
         };

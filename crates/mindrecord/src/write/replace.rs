@@ -24,18 +24,20 @@ pub(crate) fn check_free(folder: &dyn Folder, names: impl Iterator<Item = String
 /// The files of the present dataset `base` that `new_names` do not replace, because it has another shard count.
 ///
 /// Only headers decide: a dataset that merely has a similar name, such as `base` plus a digit, is left alone.
-pub(super) fn left_over(folder: &Arc<dyn Folder>, base: &str, new_names: &[String]) -> Vec<String> {
+pub(super) fn left_over(folder: &Arc<dyn Folder>, base: &str, new_names: &[String]) -> Result<Vec<String>> {
     let options = ReadOptions { check_hash: false, salvaging: true, ..ReadOptions::default() };
     let mut old = Vec::new();
-    if Shard::open(folder, base, &options).is_ok_and(|shard| shard.header.shard_names.len() == 1) {
+    if Shard::open_if_sound(folder, base, &options)?.is_some_and(|shard| shard.header.shard_names.len() == 1) {
         old.push(base.to_owned());
     }
-    for first in (Discovery { options: &options, warnings: Vec::new() }).sets_called(folder, base) {
-        let is_stranger = |name: &String| {
-            Shard::open(folder, name, &options).is_ok_and(|shard| shard.header.shard_names != first.header.shard_names)
-        };
+    for first in (Discovery { options: &options, warnings: Vec::new() }).sets_called(folder, base)? {
         let members = names::shard_names(base, first.header.shard_names.len());
-        old.extend(members.into_iter().filter(|name| !new_names.contains(name) && !is_stranger(name)));
+        for name in members.into_iter().filter(|name| !new_names.contains(name)) {
+            let member = Shard::open_if_sound(folder, &name, &options)?;
+            if member.is_none_or(|shard| shard.header.shard_names == first.header.shard_names) {
+                old.push(name);
+            }
+        }
     }
-    with_indexes(old.iter().filter(|name| !new_names.contains(name))).collect()
+    Ok(with_indexes(old.iter().filter(|name| !new_names.contains(name))).collect())
 }

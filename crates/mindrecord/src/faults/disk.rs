@@ -1,0 +1,272 @@
+//! A disk in memory that fails on request, and knows what a power cut would leave of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::storage::disk::{Disk, Lock};
+use crate::storage::{Input, Medium, Output};
+
+/// What happens at the operation with this number.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// It fails, and later ones work.
+    Once(usize),
+    /// It fails, and so does every later one that needs space.
+    Full(usize),
+    /// It and all later ones never happen.
+    Cut(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Node {
+    Folder,
+    File(usize),
+}
+
+#[derive(Clone)]
+enum Effect {
+    Entries(Vec<(PathBuf, Option<Node>)>),
+    Write(usize, u64, Vec<u8>),
+    Length(usize, u64),
+}
+
+#[derive(Clone, Default)]
+struct Contents {
+    entries: BTreeMap<PathBuf, Node>,
+    files: BTreeMap<usize, Vec<u8>>,
+}
+
+impl Contents {
+    fn apply(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Entries(entries) => entries.iter().for_each(|(path, node)| match node {
+                Some(node) => drop(self.entries.insert(path.clone(), *node)),
+                None => drop(self.entries.remove(path)),
+            }),
+            Effect::Write(file, position, bytes) => {
+                let (file, end) = (self.files.entry(*file).or_default(), *position as usize + bytes.len());
+                file.extend_from_slice(&vec![0; end.saturating_sub(file.len())]);
+                file[*position as usize..end].copy_from_slice(bytes);
+            }
+            Effect::Length(file, length) => self.files.entry(*file).or_default().resize(*length as usize, 0),
+        }
+    }
+}
+
+#[derive(Default)]
+struct State {
+    at_start: Contents,
+    now: Contents,
+    /// Each with whether it has been synced.
+    effects: Vec<(Effect, bool)>,
+    locked: BTreeSet<usize>,
+    files_made: usize,
+    operations: usize,
+    fault: Option<Fault>,
+}
+
+impl State {
+    fn record(&mut self, effect: Effect) {
+        self.now.apply(&effect);
+        self.effects.push((effect, false));
+    }
+
+    fn file(&self, path: &Path) -> io::Result<usize> {
+        match self.now.entries.get(path) {
+            Some(Node::File(file)) => Ok(*file),
+            Some(Node::Folder) => Err(ErrorKind::IsADirectory.into()),
+            None => Err(ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn add(&mut self, path: &Path, node: Node) -> io::Result<()> {
+        if self.now.entries.contains_key(path) {
+            return Err(ErrorKind::AlreadyExists.into());
+        } else if !has_parent(&self.now.entries, path) {
+            return Err(ErrorKind::NotFound.into());
+        }
+        self.record(Effect::Entries(vec![(path.into(), Some(node))]));
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path) -> io::Result<usize> {
+        self.files_made += 1;
+        self.add(path, Node::File(self.files_made)).map(|()| self.files_made)
+    }
+}
+
+pub const ROOT: &str = "/data";
+
+fn has_parent(entries: &BTreeMap<PathBuf, Node>, path: &Path) -> bool {
+    path.parent().is_some_and(|parent| parent == Path::new(ROOT) || entries.get(parent) == Some(&Node::Folder))
+}
+
+#[derive(Clone, Default)]
+pub struct FaultyDisk(Arc<Mutex<State>>);
+
+impl FaultyDisk {
+    /// The disk after a restart. Of what was never synced, `survives` picks what is there all the same.
+    pub fn restarted(&self, mut survives: impl FnMut() -> bool, fault: Option<Fault>) -> Self {
+        let state = self.0.lock().unwrap();
+        let mut contents = state.at_start.clone();
+        state.effects.iter().filter(|(_, synced)| *synced || survives()).for_each(|(effect, _)| contents.apply(effect));
+        let entries = contents.entries.clone();
+        contents.entries.retain(|path, _| has_parent(&entries, path));
+        contents.files.retain(|file, _| contents.entries.values().any(|node| *node == Node::File(*file)));
+        let (at_start, files_made) = (contents.clone(), state.files_made);
+        Self(Arc::new(Mutex::new(State { at_start, now: contents, files_made, fault, ..State::default() })))
+    }
+
+    pub fn operations(&self) -> usize {
+        self.0.lock().unwrap().operations
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let state = self.0.lock().unwrap();
+        state.now.entries.keys().map(|path| path.strip_prefix(ROOT).unwrap().to_str().unwrap().into()).collect()
+    }
+
+    fn operation(&self, needs_space: bool) -> io::Result<MutexGuard<'_, State>> {
+        let mut state = self.0.lock().unwrap();
+        let number = state.operations;
+        state.operations += 1;
+        match state.fault {
+            Some(Fault::Once(at)) if number == at => Err(io::Error::other("injected")),
+            Some(Fault::Full(at)) if number >= at && needs_space => Err(ErrorKind::StorageFull.into()),
+            Some(Fault::Cut(at)) if number >= at => Err(io::Error::other("cut off")),
+            _ => Ok(state),
+        }
+    }
+
+    fn handle(&self, state: &State, file: usize, durable: bool) -> Handle {
+        Handle {
+            disk: self.clone(),
+            file,
+            length: state.now.files.get(&file).map_or(0, |bytes| bytes.len() as u64),
+            durable,
+        }
+    }
+}
+
+impl Disk for FaultyDisk {
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn Input>> {
+        let state = self.operation(false)?;
+        Ok(Arc::new(self.handle(&state, state.file(path)?, false)))
+    }
+
+    fn write(&self, path: &Path, create: bool, durable: bool) -> io::Result<Box<dyn Output>> {
+        let mut state = self.operation(create)?;
+        let file = if create { state.add_file(path) } else { state.file(path) }?;
+        Ok(Box::new(self.handle(&state, file, durable)))
+    }
+
+    fn exists(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.operation(false)?.now.entries.contains_key(path))
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
+        let state = self.operation(false)?;
+        let within = state.now.entries.iter().filter(|(path, _)| path.parent() == Some(folder));
+        Ok(within
+            .map(|(path, node)| (path.file_name().unwrap().to_str().unwrap().into(), *node == Node::Folder))
+            .collect())
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut state = self.operation(false)?;
+        let file = state.file(from)?;
+        state.record(Effect::Entries(vec![(to.into(), Some(Node::File(file))), (from.into(), None)]));
+        Ok(())
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut state = self.operation(true)?;
+        let file = state.file(from)?;
+        state.add(to, Node::File(file))
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        let mut state = self.operation(false)?;
+        state.file(path).map(|_| state.record(Effect::Entries(vec![(path.into(), None)])))
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        self.operation(true)?.add(path, Node::Folder)
+    }
+
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        let mut state = self.operation(false)?;
+        if state.now.entries.keys().any(|entry| entry.parent() == Some(path)) {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        state.record(Effect::Entries(vec![(path.into(), None)]));
+        Ok(())
+    }
+
+    fn sync_folder(&self, path: &Path) -> io::Result<()> {
+        for (effect, synced) in &mut self.operation(false)?.effects {
+            *synced |= matches!(effect, Effect::Entries(entries) if entries[0].0.parent() == Some(path));
+        }
+        Ok(())
+    }
+
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+        struct Held(FaultyDisk, usize);
+        impl Drop for Held {
+            fn drop(&mut self) {
+                self.0.0.lock().unwrap().locked.remove(&self.1);
+            }
+        }
+        let mut state = self.operation(true)?;
+        let file = state.file(path).or_else(|_| state.add_file(path))?;
+        Ok(state.locked.insert(file).then(|| Box::new(Held(self.clone(), file)) as Lock))
+    }
+}
+
+struct Handle {
+    disk: FaultyDisk,
+    file: usize,
+    length: u64,
+    durable: bool,
+}
+
+impl Input for Handle {
+    fn len(&self) -> u64 {
+        self.length
+    }
+
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.disk.operation(false)?.now.files.get(&self.file).unwrap_or(&Vec::new()).read_at(position, buffer)
+    }
+
+    fn medium(&self) -> Medium {
+        Medium::Memory
+    }
+}
+
+impl Output for Handle {
+    fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()> {
+        // In two halves, so that a write can be torn.
+        let (front, back) = bytes.split_at(bytes.len() / 2);
+        self.disk.operation(true)?.record(Effect::Write(self.file, position, front.into()));
+        self.disk.operation(true)?.record(Effect::Write(self.file, position + front.len() as u64, back.into()));
+        Ok(())
+    }
+
+    fn settle(&mut self, _: Range<u64>) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, length: u64) -> io::Result<()> {
+        self.disk.operation(false)?.record(Effect::Length(self.file, length));
+        if self.durable {
+            for (effect, synced) in &mut self.disk.operation(false)?.effects {
+                *synced |= matches!(effect, Effect::Write(file, ..) | Effect::Length(file, _) if *file == self.file);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+"""Writes first inputs for the fuzzers, which would take long to find a sound file by themselves."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import mindrecord
+import numpy as np
+
+SCHEMA = {
+    "a": {"type": "int32"},
+    "b": {"type": "uint8", "shape": [-1, 1]},
+    "c": {"type": "string"},
+    "名": {"type": "bytes"},
+}
+PAGE, HEADER, SMALL_PAGE, SMALL_HEADER = 1 << 15, 1 << 14, 256, 1200
+
+
+def sample() -> bytes:
+    """A data file of three rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        with mindrecord.FileWriter(Path(folder) / "x") as writer:
+            writer.set_header_size(HEADER)
+            writer.set_page_size(PAGE)
+            writer.add_schema(SCHEMA)
+            writer.write_raw_data([{"a": i, "b": np.arange(9 * i) * 9, "c": "text", "名": b"bytes"} for i in range(3)])
+        return (Path(folder) / "x").read_bytes()
+
+
+def main() -> None:
+    """Fills corpus/, with the sample's padding cut out so that most changes hit something."""
+    data = sample()
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    header.update(header_size=SMALL_HEADER, page_size=SMALL_PAGE)
+    raw, blob = data[HEADER : HEADER + PAGE], data[HEADER + PAGE :]
+    pages = raw[: SMALL_PAGE - 48] + raw[-48:] + blob
+    seeds = {"records/raw": b"\x54" + raw[8:19], "records/blob": b"\x54" + blob[8:33]}
+    for name, document in [("sealed", header), ("plain", {**header, "mindrecord": None})]:
+        text = json.dumps(document, separators=(",", ":")).encode()
+        seeds[f"header/{name}"] = text
+        seeds[f"table/{name}"] = (len(text).to_bytes(8, "little") + text).ljust(SMALL_HEADER, b"\0") + pages
+    for name, content in seeds.items():
+        path = Path(__file__).parent / "corpus" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+if __name__ == "__main__":
+    main()
