@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import mindrecord
 import numpy as np
@@ -55,7 +56,7 @@ def exact(value):
 
 def command(script, *arguments):
     """The command that runs a script in a new interpreter, which can import this module."""
-    prelude = f"import sys; sys.path.insert(0, {__file__.rsplit('support', 1)[0]!r})\n"
+    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
     return [sys.executable, "-c", prelude + textwrap.dedent(script), *map(str, arguments)]
 
 
@@ -64,3 +65,15 @@ def run(script, *arguments, timeout=120):
     done = subprocess.run(command(script, *arguments), capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def example(name, folder, *arguments):
+    """Runs a script of examples/ in `folder`, and returns what it prints."""
+    script = Path(__file__).parents[1] / "examples" / name
+    done = subprocess.run([sys.executable, script, *arguments], cwd=folder, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def accuracy(output):
+    return float(output.rsplit("Test accuracy: ", 1)[1].split("%")[0])

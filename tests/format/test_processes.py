@@ -137,7 +137,7 @@ def test_readers_go_on_in_a_forked_child_and_writers_refuse(tmp_path):
 
 
 LONG_CALLS = {
-    "count": "ds.GeneratorDataset(range(10**12), 'a', shuffle=False).shuffle(9).skip(10**11).create_dict_iterator().__next__()",
+    "count": "next(iter(ds.GeneratorDataset(range(10**12), 'a', shuffle=False).shuffle(9).skip(10**11)))",
     "wait": "next(iter(ds.MindDataset(path).map(lambda x: time.sleep(60))))",
     "workers": "next(iter(ds.MindDataset(path).map(lambda x: time.sleep(60), python_multiprocessing=True)))",
     "save": "ds.MindDataset(path).repeat(10**9).save(path + '-new')",

@@ -10,11 +10,12 @@ import mindspore.dataset
 import mindspore.mindrecord as theirs
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from rows import datasets
 from support import NUMBERED, exact, ids, numbered, read, run, write
 
+# Shrinking a failure is left out below, since MindSpore would take many minutes over it.
 LAYOUTS = st.tuples(st.integers(1, 9), st.integers(1, 3))
 
 
@@ -58,7 +59,7 @@ def check_both_read(path, schema, rows):
         assert next(loaded) == next(loaded)
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(datasets(plain=True), LAYOUTS, st.booleans())
 def test_mindspore_takes_our_files(tmp_path_factory, dataset, layout, compact):
     schema, rows = dataset
@@ -69,7 +70,7 @@ def test_mindspore_takes_our_files(tmp_path_factory, dataset, layout, compact):
         check_both_read(path, schema, rows * count)
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(datasets(plain=True), LAYOUTS)
 def test_we_take_mindspores_files(tmp_path_factory, dataset, layout):
     schema, rows = dataset
@@ -79,7 +80,7 @@ def test_we_take_mindspores_files(tmp_path_factory, dataset, layout):
     check_both_read(path, schema, rows * 2)
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(
     st.lists(
         st.tuples(st.integers(-3, 12), st.sampled_from(["a", "猫", "B c"]), st.sampled_from([0.5, 2.0, 1e20])),

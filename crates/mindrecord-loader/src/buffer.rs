@@ -1,16 +1,18 @@
 //! Aligned memory for columns, recycled between batches.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The allocator returns blocks of this size and more to the system, and faulting them in again costs more than
 /// filling them. Smaller blocks it recycles well enough itself.
 const RECYCLE_FROM: usize = 64 << 10;
 /// Spare buffers are kept up to this many bytes and this many buffers.
-const SPARE_BYTES: usize = 512 << 20;
+const SPARE_BYTES: usize = 256 << 20;
 const SPARE_COUNT: usize = 32;
 
 /// Only ever taken with `try_lock`, so a fork in mid-use costs the child its recycling and nothing else.
 static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
+static USERS: AtomicUsize = AtomicUsize::new(0);
 
 /// Bytes aligned for any element. New space holds zeros or old contents, so it costs no pass of its own.
 #[derive(Default)]
@@ -50,16 +52,30 @@ fn recycled(words: usize) -> Option<Vec<u64>> {
     Some(spare.remove(position))
 }
 
-/// Frees the spare buffers.
-pub(crate) fn release_spare() {
-    if let Ok(mut spare) = SPARE.try_lock() {
-        spare.clear();
+/// Buffers are kept for reuse only while one of these exists.
+pub(crate) struct Recycling(());
+
+impl Recycling {
+    pub fn start() -> Self {
+        USERS.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Recycling {
+    fn drop(&mut self) {
+        if USERS.fetch_sub(1, Ordering::Relaxed) == 1
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            spare.clear();
+        }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         if self.capacity() >= RECYCLE_FROM
+            && USERS.load(Ordering::Relaxed) > 0
             && let Ok(mut spare) = SPARE.try_lock()
         {
             spare.push(std::mem::take(&mut self.words));

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use crate::block::Block;
+use crate::buffer::Recycling;
 use crate::engine::{self, Pass, Run, Skipped, Stage, Workers, lock};
 use crate::order::Handover;
 use crate::plan::Op;
@@ -27,6 +28,7 @@ pub struct Loader {
     running: Option<(Arc<Run>, Workers)>,
     /// The block whose rows the iterator is giving out.
     current: Option<(Arc<Block>, Range<usize>)>,
+    _recycling: Recycling,
 }
 
 impl Dataset {
@@ -68,7 +70,16 @@ impl Loader {
     pub fn new(dataset: &Dataset, seed: u32) -> Self {
         let stages = engine::stages(dataset);
         let (plan, state) = (dataset.clone(), State::new(&stages, seed));
-        Self { plan, stages, state, prefetch: DEFAULT_PREFETCH, skipped: Arc::default(), running: None, current: None }
+        Self {
+            plan,
+            stages,
+            state,
+            prefetch: DEFAULT_PREFETCH,
+            skipped: Arc::default(),
+            running: None,
+            current: None,
+            _recycling: Recycling::start(),
+        }
     }
 
     /// Sets how many finished jobs may wait, by default 16. A job is one batch, or under 1 MB of smaller ones.
@@ -219,12 +230,5 @@ impl Iterator for Loader {
                 Err(error) => return Some(Err(error)),
             }
         }
-    }
-}
-
-impl Drop for Loader {
-    fn drop(&mut self) {
-        self.stop();
-        crate::buffer::release_spare();
     }
 }

@@ -1,7 +1,7 @@
 //! `mindrecord._native`: thin bindings. Names, defaults and argument checks are in the Python package.
 
-mod callbacks;
 mod arrow;
+mod callbacks;
 mod cli;
 mod convert;
 mod convert_readers;

@@ -38,8 +38,11 @@ impl Arrays {
     ) -> PyResult<Bound<'py, PyAny>> {
         let column = &self.memory.get().0;
         let (kind, shape, offset) = column.layout(row);
-        if kind == Kind::Object {
-            return objects(py, column.get(row));
+        match kind {
+            Kind::Object => return objects(py, column.get(row)),
+            // NumPy's own empty strings have a character of padding.
+            Kind::Text(0) => return py.import("numpy")?.call_method1("zeros", (shape, "U1")),
+            _ => {}
         }
         let descriptor = match &self.last_descriptor {
             Some((last, descriptor)) if *last == kind => descriptor,

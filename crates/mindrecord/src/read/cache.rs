@@ -27,12 +27,13 @@ pub(super) struct BlockCache {
 }
 
 impl BlockCache {
-    pub fn new(input: &dyn Input) -> Self {
+    /// Blocks stop at `used`. What lies beyond belongs to an append, which may be taken back.
+    pub fn new(input: &dyn Input, used: u64) -> Self {
         // A block is about what one read gets for the price of the smallest.
         let (shift, length) = match input.medium() {
             Medium::Memory => (0, 0),
-            Medium::Disk => (12, input.len()),
-            Medium::Network => (16, input.len()),
+            Medium::Disk => (12, input.len().min(used)),
+            Medium::Network => (16, input.len().min(used)),
         };
         Self { shift, length, regions: OnceBox::new(), used: AtomicUsize::new(0) }
     }

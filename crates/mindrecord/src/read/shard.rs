@@ -104,7 +104,7 @@ impl Shard {
             wrapped: digest.is_some() || options.encryption.is_some(),
             encryption: options.encryption.clone(),
             offsets: Offsets::new(groups.len()),
-            cache: BlockCache::new(input.as_ref()),
+            cache: BlockCache::new(input.as_ref(), header.data_end().unwrap_or(0)),
             input,
             header,
             groups,

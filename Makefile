@@ -1,0 +1,76 @@
+# Needs cargo, a C compiler, make and Python. Everything else goes into virtual environments under .venv/.
+PYTHON ?= python3
+# A folder with real CIFAR-10, in its binary form, for the demo.
+CIFAR10 ?=
+# Python 3.9, for test-oldest.
+OLDEST_PYTHON ?= python3.9
+# The S3 server for test-interop.
+MINIO ?= minio
+
+ENV := $(CURDIR)/.venv
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
+
+.PHONY: demo wheel lint test test-oldest test-interop test-install bench fuzz environments clean
+.SECONDARY:
+
+demo: $(ENV)/build/installed
+	rm -rf target/demo && mkdir -p target/demo
+	cd target/demo && $(ENV)/build/bin/python ../../examples/images.py
+	cd target/demo && $(ENV)/build/bin/python ../../examples/text.py
+	cd target/demo && $(ENV)/build/bin/python ../../examples/cifar10.py $(abspath $(CIFAR10))
+
+wheel: dist/built
+
+lint: $(ENV)/lint/ready $(ENV)/test/ready
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	$(ENV)/lint/bin/ruff check
+	$(ENV)/lint/bin/ruff format --check
+	$(ENV)/lint/bin/mypy --python-executable $(ENV)/test/bin/python
+
+test: lint $(ENV)/test/installed
+	cargo test --locked --workspace --exclude mindrecord-py
+	$(ENV)/test/bin/pytest -q
+
+test-oldest: $(ENV)/oldest/installed
+	$(ENV)/oldest/bin/pytest -q
+
+test-interop: export MINDRECORD_TEST_MINDSPORE_PYTHON := $(ENV)/mindspore/bin/python
+test-interop: export MINDRECORD_TEST_PEERS_PYTHON := $(ENV)/peers/bin/python
+test-interop: export MINDRECORD_TEST_MINIO := $(MINIO)
+test-interop: $(ENV)/mindspore/installed $(ENV)/peers/installed
+	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
+	tests/interop/loopback-only.sh $(ENV)/peers/bin/pytest -q tests/interop/peers
+
+# Builds the source distribution and the last commit as pip would, outside the checkout.
+test-install: $(ENV)/build/ready
+	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
+
+bench: $(ENV)/mindspore/installed $(ENV)/bench/installed
+	$(ENV)/bench/bin/python bench/compare.py --mindspore-python $(ENV)/mindspore/bin/python
+	$(ENV)/bench/bin/python bench/scaling.py
+
+# Needs cargo-fuzz. Without sanitizers it runs on stable Rust.
+fuzz: $(ENV)/build/installed
+	$(ENV)/build/bin/python fuzz/seed.py
+	for target in header records table; do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
+
+environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers))
+
+clean:
+	rm -rf $(ENV) dist target bench/data
+
+dist/built: $(ENV)/build/ready $(SOURCES)
+	rm -rf dist
+	$(ENV)/build/bin/maturin build --locked --release --interpreter $(ENV)/build/bin/python --out dist
+	touch $@
+
+$(ENV)/oldest/ready: PYTHON := $(OLDEST_PYTHON)
+$(ENV)/%/ready: requirements/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(ENV)/%/installed: $(ENV)/%/ready dist/built
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps dist/*.whl
+	touch $@

@@ -1,0 +1,106 @@
+"""Measures how memory, time and disk reads grow."""
+
+import argparse
+import multiprocessing
+import os
+import shutil
+import statistics
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+import bagz
+import mindrecord
+import mindrecord.dataset as ds
+import numpy as np
+from measure import DATA, race
+from race import SCHEMAS, memory_mb
+
+COLD_ROWS, COLD_ROW_BYTES = 32_768, 32 << 10
+
+
+def alone(function: Callable[..., Any], *arguments: object) -> Any:
+    """Calls a function in a new process, whose peak memory is its own."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def writer_peak(folder: Path, rows: int) -> float:
+    batch = [{"name": f"item_{i:09}", "label": i % 1000} for i in range(10_000)]
+    with mindrecord.FileWriter(folder / "tall", 4, overwrite=True) as writer:
+        writer.add_schema(SCHEMAS["tiny"])
+        for _ in range(rows // len(batch)):
+            writer.write_raw_data(batch)
+    return memory_mb("VmHWM")
+
+
+def epoch_memory(path: Path) -> list[int]:
+    batches, sizes = ds.MindDataset(path).batch(256).create_dict_iterator(output_numpy=True), []
+    for _ in range(40):
+        for _ in batches:
+            pass
+        sizes.append(round(memory_mb("VmHWM")))
+    return [sizes[4], sizes[-1]]
+
+
+def disk_bytes() -> int:
+    return int(Path("/proc/self/io").read_text().split("\nread_bytes:")[1].split()[0])
+
+
+def cold_epoch(folder: Path, system: str) -> tuple[float, float]:
+    """The seconds of a shuffled epoch, and the bytes that it read over those that it needed."""
+    for path in folder.glob("cold*"):
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    before, start = disk_bytes(), time.perf_counter()
+    if system == "bagz":
+        options = bagz.Reader.Options(limits_storage=bagz.LimitsStorage.IN_MEMORY)
+        reader, order = bagz.Reader(str(folder / "cold.bag"), options), np.random.permutation(COLD_ROWS)
+        rows = sum(len(reader.read_indices(part.tolist())) for part in np.split(order, COLD_ROWS // 64))
+    else:
+        rows = sum(len(data) for (data,) in ds.MindDataset(folder / "cold").batch(64))
+    assert rows == COLD_ROWS
+    return time.perf_counter() - start, (disk_bytes() - before) / (COLD_ROWS * COLD_ROW_BYTES)
+
+
+def cold(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    with mindrecord.FileWriter(folder / "cold") as ours, bagz.Writer(str(folder / "cold.bag")) as theirs:
+        ours.add_schema({"data": {"type": "bytes"}})
+        for data in (random.bytes(COLD_ROW_BYTES) for _ in range(COLD_ROWS)):
+            ours.write_raw_data([{"data": data}])
+            theirs.write(data)
+    for system in ("mindrecord", "bagz"):
+        seconds, share = map(statistics.median, zip(*(alone(cold_epoch, folder, system) for _ in range(3))))
+        print(f"Cold shuffled epoch of 32 KiB rows, {system}: {seconds:.2f} s, {share:.2f}x the bytes needed")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dir", type=Path, default=DATA)
+    root = parser.parse_args().dir
+    races, scratch = root / "peers", root / "scaling"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+
+    for scale in (1, 5):
+        growth = race("open", "mindrecord", races, "--scale", scale)["rss_growth_mb"]
+        print(f"Opening {scale} million rows, shuffled: {growth} MB")
+    for rows in (1, 20):
+        print(f"Peak of a process that writes {rows} million rows: {alone(writer_peak, scratch, rows * 10**6):.0f} MB")
+    for workload in ("write_small", "read_rows", "read_batches", "read_tokens", "scan"):
+        small, large = (
+            race(workload, "mindrecord", races, "--scale", scale, "--repeat", 5, "--no-sync")["wall"]
+            for scale in (0.5, 5)
+        )
+        print(f"{workload}, time per row at ten times the rows: {large / small / 10:.2f}x")
+    one, two = (race("train_images", "mindrecord", races, "--workers", n, "--repeat", 3)["wall"] for n in (1, 2))
+    print(f"train_images, two workers over one: {one / two:.2f}x")
+    print("Peak after 5 and after 40 epochs, MB:", *alone(epoch_memory, races / "mindrecord-small-50000"))
+    cold(scratch)
+    shutil.rmtree(scratch)
+
+
+if __name__ == "__main__":
+    main()
