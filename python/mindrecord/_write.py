@@ -180,6 +180,10 @@ def write(
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
         return _write_frame(converter, data)
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(data, polars.DataFrame):
+        # Polars gives a column of nothing but nulls a buffer, which Arrow's rules forbid.
+        data = data.cast({name: polars.String for name, kind in data.schema.items() if kind == polars.Null})
     if hasattr(data, "__arrow_c_stream__"):
         return converter.write_stream(data.__arrow_c_stream__())
     if isinstance(data, Mapping):

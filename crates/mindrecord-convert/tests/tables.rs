@@ -135,6 +135,7 @@ fn headers_keep_their_names() {
     assert_mentions(&report.notices[0], &["x_3"]);
     assert_eq!(csv("land,2019,2020\nfr,1,2"), [r#"{"2019":1,"2020":2,"land":"fr"}"#]);
     assert_eq!(csv(",0,1\n0,5,6"), [r#"{"0":5,"1":6,"column_1":0}"#]);
+    assert_eq!(csv("Notes, 2024\n\nid,n,text\n1,2, a\n3,4,b")[0], r#"{"id":1,"n":2,"text":" a"}"#);
     assert_eq!(csv("text\nfoo;bar\n\"\"\nbaz").len(), 3);
 }
 

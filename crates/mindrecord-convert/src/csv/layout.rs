@@ -142,7 +142,8 @@ impl Layout {
         };
         let is_spaced = |record: &Record| record.iter().skip(1).all(|cell| cell.starts_with(' ') || cell.is_empty());
         let rows = sample(file, dialect, from_line)?.0;
-        dialect.spaced = rows.iter().find(|record| record.filled() > 1).is_some_and(is_spaced);
+        let spaced: Vec<_> = rows.iter().filter(|record| record.filled() > 1).map(is_spaced).collect();
+        dialect.spaced = spaced.first() == Some(&true) && 2 * spaced.iter().filter(|&&is| is).count() > spaced.len();
         let (mut rows, fault) = sample(file, dialect, from_line)?;
         rows.retain(|record| !options.drop_lines.contains(&record.line));
         if rows.iter().all(Record::is_blank) {
