@@ -133,6 +133,15 @@ def test_tables_of_every_kind_merge(tmp_path):
     assert "narrow.parquet" in command("convert", "narrow.parquet", "other", code=1).stderr
 
 
+@pytest.mark.parametrize("options", [{}, {"use_dictionary": False, "data_page_version": "2.0"}])
+def test_parquet_with_large_pages(options):
+    blobs = [b"same"] * 1500 + [None if i % 100 == 0 else i.to_bytes(4, "big") * 1500 for i in range(5500)]
+    table = pa.table({"id": range(7000), "image": [{"bytes": blob} for blob in blobs]})
+    pq.write_table(table, "t.parquet", row_group_size=6000, **options)
+    command("convert", "t.parquet", "out")
+    assert mr.open("out")[:] == [{"id": i, "image.bytes": blob or b""} for i, blob in enumerate(blobs)]
+
+
 def test_flags_reach_the_reader():
     flags = ["--type", "zip=string", "--null", "NA", "--fill", "-1", "--index", "n", "--classes", "n=a,b", "--compact"]
     outcome = report("convert", "-", "out", "--columns", "zip,n", *flags, stdin="zip,n,x\n123,1,5\n456,NA,6\n")

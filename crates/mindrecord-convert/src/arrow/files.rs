@@ -1,19 +1,22 @@
 //! Parquet files, and Arrow IPC files and streams.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
 
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowGroups};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::BatchFeed;
 use super::batches::description;
+use super::pages::PagedFile;
 use crate::error::{At, Error, Result};
 use crate::files;
 use crate::table::{Sink, Table};
@@ -22,9 +25,30 @@ use crate::table::{Sink, Table};
 const BATCH_BYTES: i64 = 8 << 20;
 const BATCH_ROWS: i64 = 1024;
 
+thread_local! {
+    static DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Catches a panic of `work` without its message. All other panics reach the program's hook as before.
+fn catch_quietly<T>(work: impl FnOnce() -> T) -> std::thread::Result<T> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                previous(panic);
+            }
+        }));
+    });
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    DECODING.set(false);
+    outcome
+}
+
 /// Runs a decoder. Some damage makes these libraries panic rather than fail.
 fn decode<T, E: Display>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let cause = match panic::catch_unwind(AssertUnwindSafe(work)) {
+    let cause = match catch_quietly(work) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(cause)) => cause.to_string(),
         Err(_) => "the decoder gave up".into(),
@@ -32,19 +56,28 @@ fn decode<T, E: Display>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Res
     Err(Error::input(name, format!("the file is damaged, cut short or of another format ({cause}); get a new copy")))
 }
 
-fn drain(name: &str, mut batches: impl RecordBatchReader, mut feed: BatchFeed<'_>, sink: &mut dyn Sink) -> Result<()> {
+/// Feeds the sink with every batch, and returns the number of rows.
+fn drain(
+    name: &str,
+    mut batches: impl RecordBatchReader,
+    mut feed: BatchFeed<'_>,
+    sink: &mut dyn Sink,
+) -> Result<usize> {
+    let mut rows = 0;
     while let Some(batch) = decode(name, || batches.next().transpose())? {
         feed.feed(&batch, sink)?;
+        rows += batch.num_rows();
     }
-    Ok(())
+    Ok(rows)
 }
 
 pub(crate) struct ParquetTable(pub PathBuf);
 
 impl ParquetTable {
-    fn builder(&self) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    fn open(&self) -> Result<(File, ArrowReaderMetadata)> {
         let file = File::open(&self.0).at(&self.0)?;
-        decode(&self.name(), || ParquetRecordBatchReaderBuilder::try_new(file))
+        let options = ArrowReaderOptions::new().with_encoding_stats_as_mask(false);
+        decode(&self.name(), || ArrowReaderMetadata::load(&file, options)).map(|about| (file, about))
     }
 }
 
@@ -63,17 +96,22 @@ impl Table for ParquetTable {
     }
 
     fn description(&self) -> Option<String> {
-        description(self.builder().ok()?.schema())
+        description(self.open().ok()?.1.schema())
     }
 
     fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        let (name, builder) = (self.name(), self.builder()?);
-        let mut feed = BatchFeed::new(&name, builder.schema(), sink)?;
-        let mask = ProjectionMask::roots(builder.parquet_schema(), feed.project());
-        let largest = builder.metadata().row_groups().iter().map(row_size).max().unwrap_or(0);
+        let (name, (file, about)) = (self.name(), self.open()?);
+        let mut feed = BatchFeed::new(&name, about.schema(), sink)?;
+        let mask = ProjectionMask::roots(about.parquet_schema(), feed.project());
+        let largest = about.metadata().row_groups().iter().map(row_size).max().unwrap_or(0);
         let batch_size = (BATCH_BYTES / largest.max(1)).clamp(1, BATCH_ROWS) as usize;
-        let batches = decode(&name, || builder.with_projection(mask).with_batch_size(batch_size).build())?;
-        drain(&name, batches, feed, sink)
+        let pages = PagedFile { file: Arc::new(file), metadata: about.metadata().clone() };
+        let batches = decode(&name, || {
+            let levels = parquet_to_arrow_field_levels(about.parquet_schema(), mask, Some(about.schema().fields()))?;
+            ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, batch_size, None)
+        })?;
+        let (found, expected) = (drain(&name, batches, feed, sink)?, pages.num_rows());
+        decode(&name, || if found == expected { Ok(()) } else { Err(format!("it has {found} of its {expected} rows")) })
     }
 }
 
@@ -118,6 +156,17 @@ impl Table for IpcTable {
     fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
         let batches = self.batches()?;
         let feed = BatchFeed::new(&self.name, &batches.schema(), sink)?;
-        drain(&self.name, batches, feed, sink)
+        drain(&self.name, batches, feed, sink).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_of_a_decoder_is_an_error_that_names_the_file() {
+        let message = decode::<(), String>("t.parquet", || panic!("out of bounds")).unwrap_err().to_string();
+        assert!(message.starts_with("t.parquet: the file is damaged"), "{message}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod batches;
 pub(crate) mod files;
+mod pages;
 mod values;
 pub(crate) mod write;
 
