@@ -14,7 +14,7 @@ const LARGEST_PAGE: u64 = 256 << 20;
 
 /// Converts files or folders of any [`Format`](crate::Format) to one dataset, keeping their order.
 ///
-/// Memory does not grow with the data. If this fails, the destination is as it was.
+/// Rows are streamed. If this fails, the destination is as it was.
 pub fn convert(
     sources: &[impl AsRef<Path>],
     destination: impl AsRef<Path>,
