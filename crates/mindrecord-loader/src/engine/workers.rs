@@ -169,7 +169,7 @@ impl Shared {
                 drop(queue);
                 queue = self.run_job(number, tickets, &mut scratch);
             } else if let Some(tickets) =
-                (draws && queue.issued - queue.taken < ahead as u64).then(|| queue.tickets.take()).flatten()
+                (draws && queue.issued < queue.taken + ahead as u64).then(|| queue.tickets.take()).flatten()
             {
                 let count = queue.job_tickets;
                 drop(queue);
