@@ -1,12 +1,14 @@
 //! Reading in order, with the next rows fetched on another thread meanwhile.
 
 use std::ops::Range;
-use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use super::{Reader, Records};
-use crate::{Result, Row, check_interrupt};
+use crate::{Error, Result, Row, check_interrupt, interruptible};
 
 /// Chunks that are fetched ahead of the one in use.
 const AHEAD: usize = 2;
@@ -30,6 +32,8 @@ struct Helper {
     answers: Mutex<Receiver<Fetched>>,
     requested_until: u64,
     thread: Option<JoinHandle<()>>,
+    /// Ends its wait for a server.
+    stop: Arc<AtomicBool>,
     process: u32,
 }
 
@@ -51,14 +55,21 @@ impl Scan {
         let start = self.rest.start;
         if start >= self.singly_until {
             let (rows, outcome) = self.fetch_chunk();
-            if outcome.is_ok() {
-                self.rest.start = rows.end;
-                return Some(Ok(&self.current));
+            match outcome {
+                Ok(()) => {
+                    self.rest.start = rows.end;
+                    return Some(Ok(&self.current));
+                }
+                Err(Error::Interrupted) => {
+                    self.stop_helper();
+                    return Some(Err(Error::Interrupted));
+                }
+                Err(_) => self.singly_until = rows.end,
             }
-            self.singly_until = rows.end;
         }
-        self.rest.start += 1;
-        Some(self.reader.fetch(&[start], &mut self.current).map(|()| &self.current))
+        let outcome = self.reader.fetch(&[start], &mut self.current);
+        self.rest.start += u64::from(!matches!(outcome, Err(Error::Interrupted)));
+        Some(outcome.map(|()| &self.current))
     }
 
     /// The chunk that [`next_chunk`](Self::next_chunk) last gave.
@@ -77,9 +88,7 @@ impl Scan {
         }
         if let Some(helper) = &mut self.helper {
             helper.request(&self.reader, self.rest.end, std::mem::take(&mut self.current));
-            if let Some((rows, records, outcome)) =
-                helper.answers.get_mut().ok().and_then(|answers| answers.recv().ok())
-            {
+            if let Some((rows, records, outcome)) = helper.answer() {
                 self.current = records;
                 return (rows, outcome);
             }
@@ -98,6 +107,7 @@ impl Scan {
             Some(helper) if helper.process != std::process::id() => std::mem::forget(helper),
             Some(mut helper) => {
                 helper.requests = None;
+                helper.stop.store(true, Ordering::Relaxed);
                 helper.thread.take().map(JoinHandle::join);
             }
             None => {}
@@ -121,7 +131,11 @@ impl Helper {
                 let _ = results.send((rows, records, outcome));
             }
         };
+        let stop = Arc::new(AtomicBool::new(false));
+        let watched = stop.clone();
+        let serve = move || interruptible(move || watched.load(Ordering::Relaxed), serve);
         let mut helper = Self {
+            stop,
             requests: Some(requests),
             answers: Mutex::new(answers),
             requested_until: rows.start,
@@ -130,6 +144,17 @@ impl Helper {
         };
         (0..AHEAD).for_each(|_| helper.request(reader, rows.end, Records::default()));
         Some(helper)
+    }
+
+    /// The next chunk or an interruption, or `None` if the thread has ended.
+    fn answer(&mut self) -> Option<Fetched> {
+        loop {
+            match self.answers.get_mut().ok()?.recv_timeout(Duration::from_millis(50)) {
+                Err(RecvTimeoutError::Timeout) if check_interrupt().is_ok() => {}
+                Err(RecvTimeoutError::Timeout) => return Some((0..0, Records::default(), Err(Error::Interrupted))),
+                answer => return answer.ok(),
+            }
+        }
     }
 
     fn request(&mut self, reader: &Reader, end: u64, records: Records) {
