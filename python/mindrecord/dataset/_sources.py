@@ -51,6 +51,8 @@ class SampledDataset(Dataset):
     # How a sharded source deals out its rows, and whether short shards wrap.
     _share = "strided"
     _equal = True
+    # The rows that a shuffle keeps together.
+    _block: int | None = None
     _opened: _native.Source | None = None
 
     def __init__(

@@ -45,6 +45,11 @@ def _level(shuffle: object) -> Shuffle:
     return Shuffle.ADAPTIVE if shuffle is None or _checks.flag("shuffle", shuffle) else Shuffle.FALSE
 
 
+def _shuffle_step(level: Shuffle, dataset: SampledDataset) -> object:
+    shuffles_all = level in (Shuffle.ADAPTIVE, Shuffle.GLOBAL)
+    return {"blocks": dataset._block} if dataset._block and shuffles_all else level.value
+
+
 def _encode(steps: list[Step]) -> list[str | Callable[[int], list[int]]]:
     return [step if callable(step) else json.dumps(step) for step in steps]
 
@@ -139,7 +144,7 @@ class RandomSampler(Sampler):
     def _steps(self, dataset: SampledDataset) -> list[Step]:
         if self.replacement:
             return [{"draws": self.num_samples or None}]
-        return [{"shuffled": self.shuffle.value}, *self._limit()]
+        return [{"shuffled": _shuffle_step(self.shuffle, dataset)}, *self._limit()]
 
 
 class DistributedSampler(Sampler):
@@ -169,7 +174,7 @@ class DistributedSampler(Sampler):
         sharding = {
             "count": self.num_shards,
             "id": self.shard_id,
-            "shuffle": self.shuffle.value,
+            "shuffle": _shuffle_step(self.shuffle, dataset),
             "seed": self._seed,
             "share": {"offset": self.offset} if self.offset >= 0 else dataset._share,
             "equal": self._equal and dataset._equal,

@@ -1,9 +1,12 @@
 //! The levels of shuffling, as permutations of positions.
 
+use std::num::NonZeroU64;
+
 use super::computed::Permutation;
 use super::seeded::{self, MAX_SHUFFLED};
 use super::{Memo, Order};
 use crate::Result;
+use crate::random::Rng;
 
 /// Above this many rows, `Adaptive` computes its permutation. MindSpore falls back to windows there.
 const STORED_UP_TO: u64 = 100_000_000;
@@ -27,11 +30,18 @@ pub enum Shuffle {
     Files,
     /// The rows within each file.
     Infile,
+    /// Runs of this many consecutive rows, each of which costs one read. Their borders move in each epoch.
+    /// Ranks keep them whole with [`Share::Blocks`](super::Share::Blocks).
+    Blocks(NonZeroU64),
 }
 
 impl Shuffle {
     fn is_computed(self, rows: u64) -> bool {
-        rows > if self == Self::Adaptive { STORED_UP_TO } else { MAX_SHUFFLED }
+        match self {
+            Self::Blocks(_) => true,
+            Self::Adaptive => rows > STORED_UP_TO,
+            _ => rows > MAX_SHUFFLED,
+        }
     }
 
     /// One epoch's permutation of the stored order. `Partial` also needs [`within_windows`].
@@ -39,6 +49,12 @@ impl Shuffle {
         let rows = files.iter().sum();
         if self == Self::Off {
             Ok(Order::new(rows, |position| position))
+        } else if let Self::Blocks(size) = self {
+            let (blocks, first) = (rows / size, Rng::new(seed.into()).below(rows.max(1)));
+            let permutation = Permutation::new(blocks, seed.into());
+            // The rows that fill no block come last.
+            let block = move |number| if number < blocks { permutation.at(number) } else { number };
+            Ok(Order::new(rows, move |position| (first + block(position / size) * size.get() + position % size) % rows))
         } else if self.is_computed(rows) {
             let permutation = Permutation::new(rows, seed.into());
             Ok(Order::new(rows, move |position| permutation.at(position)))
