@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Union
+from collections.abc import Mapping, Sequence
+from typing import Optional, Union
 
 from . import _native, config
 from .common.exceptions import ParamValueError
 
 Path = Union[str, "os.PathLike[str]"]
 Paths = Union[Path, Sequence[Path]]
+StorageOptions = Optional[Mapping[str, object]]
 
 _FORBIDDEN = frozenset("\\:*?\"<>|`&;'")
 
@@ -40,17 +41,33 @@ def texts(paths: object) -> str | list[str]:
     return [text(path) for path in paths] if isinstance(paths, (list, tuple)) else text(paths)
 
 
+def anchor(path: str) -> str:
+    """The same path, made independent of the working directory."""
+    return path if "://" in path else os.path.join(os.getcwd(), path)
+
+
 def anchored(paths: str | list[str]) -> str | list[str]:
-    """The same paths, made independent of the working directory."""
-
-    def anchor(path: str) -> str:
-        return path if "://" in path else os.path.join(os.getcwd(), path)
-
+    """As `anchor`, for one path or a list."""
     return anchor(paths) if isinstance(paths, str) else [anchor(path) for path in paths]
 
 
+def storage(options: StorageOptions) -> dict[str, str]:
+    """The ``storage_options`` as text. No value may get into a message."""
+    if not isinstance(options, (Mapping, type(None))):
+        raise TypeError(f"storage_options must be a dict, not a {type(options).__name__}")
+    given = {str(name): value for name, value in (options or {}).items() if value is not None}
+    for name, value in given.items():
+        if not isinstance(value, (str, int, float, os.PathLike)):
+            raise TypeError(f"storage_options[{name!r}] must be a text, a number, a truth value or a path")
+    return {name: os.fspath(value) if isinstance(value, os.PathLike) else str(value) for name, value in given.items()}
+
+
 def open_reader(
-    paths: str | list[str], missing: type[Exception] = RuntimeError, allow_damage: bool = False
+    paths: str | list[str],
+    storage_options: StorageOptions,
+    missing: type[Exception] = RuntimeError,
+    allow_damage: bool = False,
 ) -> _native.Reader:
     """Opens a dataset with the process's key, and raises ``missing`` if it is not there."""
-    return _native.Reader(paths, config._encryption(), config._checks_hashes(), allow_damage, missing)
+    key, checks_hashes = config._encryption(), config._checks_hashes()
+    return _native.Reader(paths, key, checks_hashes, allow_damage, missing, storage(storage_options))

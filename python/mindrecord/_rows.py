@@ -15,13 +15,21 @@ class Rows(Sequence[Row]):
     """The rows of a dataset, each a dict as `FileReader` gives it. Made by `mindrecord.open`.
 
     It pickles as its arguments and opens its files again on first use, so it suits
-    ``torch.utils.data.DataLoader``. A key is never pickled: a spawned process must set its own.
+    ``torch.utils.data.DataLoader``. An encryption key is never pickled: a spawned process must set its own.
     """
 
-    def __init__(self, path: _paths.Paths, columns: Sequence[str] | None = None, where: str | None = None) -> None:
+    def __init__(
+        self,
+        path: _paths.Paths,
+        columns: Sequence[str] | None = None,
+        where: str | None = None,
+        *,
+        storage_options: _paths.StorageOptions = None,
+    ) -> None:
         if isinstance(columns, str) or not isinstance(where, (str, type(None))):
             raise TypeError('columns must be a list of names, and where a condition such as "label == 3"')
         self._paths = _paths.texts(path)
+        self._storage = _paths.storage(storage_options)
         self._columns = None if columns is None else list(columns)
         self._where = where
         self._fingerprint: str | None = None
@@ -29,7 +37,7 @@ class Rows(Sequence[Row]):
         self._paths = _paths.anchored(self._paths)
 
     def _open(self) -> _native.Reader:
-        reader = _paths.open_reader(self._paths, FileNotFoundError)
+        reader = _paths.open_reader(self._paths, self._storage, FileNotFoundError)
         if self._where is not None:
             reader = reader.filter(self._where)
         if self._columns is not None:
@@ -92,12 +100,19 @@ class Rows(Sequence[Row]):
         return f"<mindrecord.Rows: {len(self):,} rows of {place}{condition}; {fields}>"
 
 
-def open(path: _paths.Paths, columns: Sequence[str] | None = None, where: str | None = None) -> Rows:
+def open(
+    path: _paths.Paths,
+    columns: Sequence[str] | None = None,
+    where: str | None = None,
+    *,
+    storage_options: _paths.StorageOptions = None,
+) -> Rows:
     """Opens a dataset as a sequence of rows.
 
     Args:
         path: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
         columns: The fields to read, by default all.
         where: A condition on numbers and strings, such as ``"label in (1, 4) and id >= 50"``.
+        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
-    return Rows(path, columns, where)
+    return Rows(path, columns, where, storage_options=storage_options)

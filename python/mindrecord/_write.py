@@ -120,6 +120,25 @@ def _type_name(kind: Any) -> str:
     return kind if isinstance(kind, str) else {str: "string", bytes: "bytes"}.get(kind) or np.dtype(kind).name
 
 
+def _conversion_settings(
+    columns: Sequence[str] | None,
+    types: Mapping[str, Any] | None,
+    fill: float | Mapping[str, float | str] | None,
+    classes: Mapping[str, Sequence[str]] | None,
+    index: Sequence[str] | None,
+    description: str | None,
+) -> dict[str, Any]:
+    return {
+        "columns": columns,
+        "types": {name: _type_name(kind) for name, kind in (types or {}).items()},
+        "fill": None if fill is None or isinstance(fill, Mapping) else str(fill),
+        "fill_columns": {name: str(value) for name, value in fill.items()} if isinstance(fill, Mapping) else {},
+        "classes": dict(classes or {}),
+        "index": index,
+        "description": description,
+    }
+
+
 def write(
     data: Any,
     path: _paths.Path,
@@ -135,6 +154,7 @@ def write(
     overwrite: bool = False,
     compact: bool = False,
     durable: bool = True,
+    storage_options: _paths.StorageOptions = None,
 ) -> int:
     """Writes a dataset, with a schema inferred from all the values, and returns its number of rows.
 
@@ -156,6 +176,7 @@ def write(
         overwrite: Replace a dataset of this name, once the new one is whole.
         compact: Fit the header and page sizes to the data.
         durable: Sync the files before returning.
+        storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
     if isinstance(data, (str, bytes, os.PathLike)):
         raise TypeError("data comes first and the path second; `mindrecord convert` converts files")
@@ -165,17 +186,10 @@ def write(
         overwrite=overwrite,
         durable=durable,
         compact=compact,
+        storage=_paths.storage(storage_options),
         encryption=config._encryption(writing=True),
     )
-    settings = {
-        "columns": columns,
-        "types": {name: _type_name(kind) for name, kind in (types or {}).items()},
-        "fill": None if fill is None or isinstance(fill, Mapping) else str(fill),
-        "fill_columns": {name: str(value) for name, value in fill.items()} if isinstance(fill, Mapping) else {},
-        "classes": dict(classes or {}),
-        "index": index,
-        "description": description,
-    }
+    settings = _conversion_settings(columns, types, fill, classes, index, description)
     converter = _native.Converter(_paths.writable(path), options, settings)
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):

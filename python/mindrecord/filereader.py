@@ -22,6 +22,7 @@ class FileReader:
         num_consumer: An upper limit on threads. Reading uses one beside the caller's.
         columns: The fields to read, by default all.
         operator: Unused.
+        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
 
     def __init__(
@@ -30,12 +31,14 @@ class FileReader:
         num_consumer: int = 4,
         columns: Sequence[str] | None = None,
         operator: object = None,
+        *,
+        storage_options: _paths.StorageOptions = None,
     ) -> None:
         paths = _paths.texts(file_name)
         _check_consumers(num_consumer)
         if columns and not (isinstance(columns, (list, tuple)) and all(isinstance(name, str) for name in columns)):
             raise ParamTypeError("columns must be a list of field names")
-        reader = _paths.open_reader(paths)
+        reader = _paths.open_reader(paths, storage_options)
         self._schema, self._length = reader.schema(), len(reader)
         self._rows = (reader.select(list(dict.fromkeys(columns))) if columns else reader).scan(0, self._length)
 

@@ -63,6 +63,7 @@ class FileWriter:
         shard_size: In place of `shard_num`, start a new shard at this size, such as ``"1GB"``. Keeps the order.
         durable: Sync the files before `commit` returns.
         compact: Fit the header and page sizes to the data, in a second pass.
+        storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class FileWriter:
         shard_size: int | str | None = None,
         durable: bool = True,
         compact: bool = False,
+        storage_options: _paths.StorageOptions = None,
     ) -> None:
         self._path = _paths.writable(file_name)
         if not _is_int(shard_num) or not 1 <= shard_num <= 1000:
@@ -96,6 +98,7 @@ class FileWriter:
             overwrite=overwrite,
             durable=durable,
             compact=compact,
+            storage=_paths.storage(storage_options),
             encryption=config._encryption(writing=True),
         )
 
@@ -153,11 +156,14 @@ class FileWriter:
         self._index += index_fields
 
     def set_header_size(self, header_size: int) -> None:
-        """Sets the space for the header: 16 KiB to 128 MiB, by default 16 MiB. A page takes about 200 bytes of it."""
+        """Sets the space for the header: 16 KiB to 128 MiB, by default 16 MiB, and 1 MiB in a bucket.
+
+        A page takes about 200 bytes of it.
+        """
         self._set_size("header_size", header_size)
 
     def set_page_size(self, page_size: int) -> None:
-        """Sets the page size: 32 KiB to 256 MiB, by default 32 MiB. A row must fit one page."""
+        """Sets the page size: 32 KiB to 256 MiB, by default 32 MiB, and 4 MiB in a bucket. A row must fit one page."""
         self._set_size("page_size", page_size)
 
     def _set_size(self, name: str, size: int) -> None:

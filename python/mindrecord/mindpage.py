@@ -31,12 +31,15 @@ class MindPage:
     Args:
         file_name: As for `FileReader`.
         num_consumer: As for `FileReader`.
+        storage_options: As for `FileReader`.
     """
 
-    def __init__(self, file_name: _paths.Paths, num_consumer: int = 4) -> None:
+    def __init__(
+        self, file_name: _paths.Paths, num_consumer: int = 4, *, storage_options: _paths.StorageOptions = None
+    ) -> None:
         paths = _paths.texts(file_name)
         _check_consumers(num_consumer)
-        self._reader = _paths.open_reader(paths)
+        self._reader = _paths.open_reader(paths, storage_options)
         self._field: str | None = None
         self._groups: dict[str, array[int]] = {}
         self._names: list[str] = []

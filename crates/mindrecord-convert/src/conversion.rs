@@ -103,7 +103,7 @@ impl<'a> Conversion<'a> {
                 .map(|size| format!("pages of {} MiB were chosen, to fit the largest row", size >> 20)),
         );
         notices.extend(committed.warnings);
-        Ok(Report { files: committed.files, schema, rows, notices, skipped })
+        Ok(Report { files: committed.files, schema, rows, notices, skipped, receipt: committed.receipt })
     }
 
     fn attempt(

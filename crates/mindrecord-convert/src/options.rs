@@ -191,4 +191,7 @@ pub struct Report {
     pub notices: Vec<String>,
     /// Why each row that was left out could not be read.
     pub skipped: Vec<String>,
+    /// See [`Committed`](mindrecord::Committed).
+    #[doc(hidden)]
+    pub receipt: Option<String>,
 }

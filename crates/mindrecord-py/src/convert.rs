@@ -15,6 +15,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::errors::{Raise, call, warn};
+use crate::schema::Schema;
 use crate::writer::WriteOptions;
 use crate::{arrow, ndarray};
 
@@ -88,6 +89,11 @@ impl Converter {
     fn spool(&self) -> RowSpool {
         RowSpool::new(&self.destination, &self.options)
     }
+
+    fn convert_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<Report> {
+        let (py, batches, spool) = (capsule.py(), arrow::take_stream(capsule)?, self.spool());
+        call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut drop))
+    }
 }
 
 fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
@@ -140,11 +146,12 @@ impl Converter {
     }
 
     fn write_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<u64> {
-        let (py, batches, spool) = (capsule.py(), arrow::take_stream(capsule)?, self.spool());
-        tell(
-            py,
-            call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut drop))?,
-        )
+        tell(capsule.py(), self.convert_stream(capsule)?)
+    }
+
+    /// For options with a ticket. Returns the receipt, the schema and the notices.
+    fn write_shard(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<(Option<String>, Schema, Vec<String>)> {
+        self.convert_stream(capsule).map(|report| (report.receipt, Schema(report.schema), report.notices))
     }
 }
 

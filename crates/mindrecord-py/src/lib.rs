@@ -13,6 +13,7 @@ mod plan;
 mod reader;
 mod schema;
 mod sources;
+mod team;
 mod tensor;
 mod transforms;
 mod values;
@@ -40,6 +41,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<plan::Source>()?;
     module.add_class::<reader::Reader>()?;
     module.add_class::<schema::Schema>()?;
+    module.add_class::<team::TeamWriter>()?;
     module.add_class::<transforms::Chain>()?;
     module.add_class::<writer::Writer>()?;
     module.add_class::<writer::WriteOptions>()?;

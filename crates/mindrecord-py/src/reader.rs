@@ -1,5 +1,6 @@
 //! Reading rows as dictionaries.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -45,10 +46,12 @@ impl Reader {
         check_hash: bool,
         allow_damage: bool,
         missing: Bound<'_, PyType>,
+        storage: BTreeMap<String, String>,
     ) -> PyResult<Self> {
         let (py, mut options) = (missing.py(), ReadOptions::default());
         (options.check_hash, options.allow_damage) = (check_hash, allow_damage);
         options.encryption = encryption.map(|encryption| encryption.0.clone());
+        options.storage = storage.into_iter().collect();
         let opened = detached(py, || match paths {
             Paths::One(path) => mindrecord::Reader::open_with(path, &options),
             Paths::Exactly(paths) => mindrecord::Reader::open_files(&paths, &options),
@@ -71,6 +74,18 @@ impl Reader {
 
     fn files(&self) -> Vec<std::ffi::OsString> {
         self.inner.shards().iter().map(|shard| shard.path().into()).collect()
+    }
+
+    /// For each data file: its path, the digest of its header, the bytes of its rows, and the rows of each group.
+    fn layout(&self) -> Vec<(std::ffi::OsString, u64, u64, Vec<u64>)> {
+        let shards = self.inner.shards().iter();
+        shards
+            .map(|shard| (shard.path().into(), shard.header_digest(), shard.data_size(), shard.row_groups().collect()))
+            .collect()
+    }
+
+    fn slice(&self, py: Python<'_>, start: u64, stop: u64) -> Self {
+        Self::wrap(py, self.inner.slice(start..stop))
     }
 
     fn fingerprint(&self, py: Python<'_>) -> String {

@@ -1,5 +1,6 @@
 //! Writing rows that are dictionaries.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -29,7 +30,7 @@ impl WriteOptions {
     /// Raises `RuntimeError` if a setting is out of range.
     #[new]
     #[pyo3(signature = (*, shards=1, shard_size=None, whole_batches=false, overwrite=false, durable=true,
-        header_size=None, page_size=None, compact=false, encryption=None))]
+        header_size=None, page_size=None, compact=false, encryption=None, storage=None, ticket=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         shards: usize,
@@ -41,12 +42,15 @@ impl WriteOptions {
         page_size: Option<u64>,
         compact: bool,
         encryption: Option<&Encryption>,
+        storage: Option<BTreeMap<String, String>>,
+        ticket: Option<String>,
     ) -> PyResult<Self> {
         let mut options = mindrecord::WriteOptions::default();
         (options.shards, options.shard_size, options.whole_batches) = (shards, shard_size, whole_batches);
         (options.overwrite, options.durable, options.compact) = (overwrite, durable, compact);
         (options.header_size, options.page_size) = (header_size, page_size);
         options.encryption = encryption.map(|encryption| encryption.0.clone());
+        (options.storage, options.ticket) = (storage.into_iter().flatten().collect(), ticket);
         options.check().map(|()| Self(options)).map_err(Raise::raise)
     }
 }

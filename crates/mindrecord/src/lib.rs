@@ -34,6 +34,9 @@ pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
 pub use read::{ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema};
+pub use storage::{StorageOptions, is_url};
 pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
 pub use value::{Array, Row, Shape, Value};
+#[doc(hidden)]
+pub use write::team::TeamWriter;
 pub use write::{Batch, Committed, WriteOptions, Writer, parse_size};

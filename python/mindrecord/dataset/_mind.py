@@ -54,6 +54,9 @@ class MindDataset(SampledDataset):
         where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
         equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.
         on_damage: ``"raise"``, or ``"skip"`` to go on past damaged rows, which makes sizes upper bounds.
+        shuffle_block: Shuffle runs of this many consecutive rows, and not single rows. From a bucket, a run costs
+            as many requests as a row does.
+        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
         dataset_file: The older name of `dataset_files`.
     """
 
@@ -74,6 +77,8 @@ class MindDataset(SampledDataset):
         where: str | None = None,
         equal_shards: bool = True,
         on_damage: str = "raise",
+        shuffle_block: int | None = None,
+        storage_options: _paths.StorageOptions = None,
         dataset_file: _paths.Paths | None = None,
     ) -> None:
         files = dataset_file if dataset_files is None else dataset_files
@@ -97,6 +102,12 @@ class MindDataset(SampledDataset):
         self._padding = self._check_padding(padded_sample, _checks.optional_integer("num_padded", num_padded))
         if os.environ.get("MS_DEV_MINDRECORD_SHARD_BY_BLOCK", "").lower() == "true":
             self._share = "blocks"
+        self._storage = _paths.storage(storage_options)
+        self._block = _checks.optional_integer("shuffle_block", shuffle_block, 1)
+        if self._block is not None:
+            if sampler is not None or num_samples or _level(shuffle) not in (Shuffle.ADAPTIVE, Shuffle.GLOBAL):
+                raise ValueError("shuffle_block goes with shuffle=True, and with no sampler or num_samples; use take")
+            self._share = "blocks"
         # An empty list is an error only on use, as in MindSpore.
         self._reader = self._open_reader() if self._paths else None
         self._paths = _paths.anchored(self._paths)
@@ -111,7 +122,7 @@ class MindDataset(SampledDataset):
         return dict(sample), count
 
     def _open_reader(self) -> _native.Reader:
-        reader = _paths.open_reader(self._paths, ValueError, self._skips_damage)
+        reader = _paths.open_reader(self._paths, self._storage, ValueError, self._skips_damage)
         return reader if self._where is None else reader.filter(self._where)
 
     def _rows(self) -> _native.Reader:

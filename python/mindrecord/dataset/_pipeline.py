@@ -150,17 +150,21 @@ class Pipeline(abc.ABC):
         *,
         keep_types: bool = False,
         overwrite: bool = False,
+        storage_options: _paths.StorageOptions = None,
     ) -> None:
         """Writes one epoch as a MindRecord dataset of `num_files` shards. The first row fixes the schema.
 
         Narrow types are widened and punctuation in names becomes ``_``, as in MindSpore, unless `keep_types` is set.
+        `storage_options` are for an ``s3://`` URL.
         """
         if file_type != "mindrecord":
             raise ValueError(f'file_type must be "mindrecord", not {file_type!r}')
         if not isinstance(num_files, int) or not 1 <= num_files <= 1000:
             raise ValueError(f"num_files must be an integer from 1 to 1000, not {num_files!r}")
         key, overwrite = encryption._encryption(writing=True), _checks.flag("overwrite", overwrite)
-        options = _native.WriteOptions(shards=num_files, overwrite=overwrite, encryption=key)
+        options = _native.WriteOptions(
+            shards=num_files, overwrite=overwrite, encryption=key, storage=_paths.storage(storage_options)
+        )
         path, keep_types = _paths.writable(file_name), _checks.flag("keep_types", keep_types)
         with contextlib.closing(Context(iteration_seed())) as context:
             self._plan(context).save(path, context.seed, keep_types, options)

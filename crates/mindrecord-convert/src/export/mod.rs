@@ -103,6 +103,11 @@ pub fn replace_file(
 }
 
 fn parent(path: &Path) -> Result<&Path> {
+    if mindrecord::is_url(path) {
+        return Err(Error::Usage(
+            "only MindRecord is written to a bucket; export to a local path, and copy that".into(),
+        ));
+    }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
     fs::metadata(folder).at(folder).map(|_| folder)
 }

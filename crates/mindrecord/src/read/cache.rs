@@ -33,7 +33,7 @@ impl BlockCache {
         let (shift, length) = match input.medium() {
             Medium::Memory => (0, 0),
             Medium::Disk => (12, input.len().min(used)),
-            Medium::Network => (16, input.len().min(used)),
+            Medium::Network => (14, input.len().min(used)),
         };
         Self { shift, length, regions: OnceBox::new(), used: AtomicUsize::new(0) }
     }

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::ahead::Ahead;
 use super::{ReadOptions, Shard};
 use crate::format::header;
 use crate::storage::{self, Folder, io_error, optional, read_range};
@@ -13,21 +14,41 @@ use crate::{Error, Result, check_interrupt, crypto, index, names};
 pub(crate) struct Discovery<'a> {
     pub options: &'a ReadOptions,
     pub warnings: Vec<String>,
+    ahead: Ahead,
 }
 
-impl Discovery<'_> {
+impl<'a> Discovery<'a> {
+    pub fn new(options: &'a ReadOptions) -> Self {
+        Self { options, warnings: Vec::new(), ahead: Ahead::default() }
+    }
+
+    /// Opens those of the paths that are URLs, all at once, for [`expand`](Self::expand) to find.
+    pub fn open_ahead(&mut self, paths: &[impl AsRef<Path>]) -> Result<()> {
+        let urls = paths.iter().map(AsRef::as_ref).filter(|path| storage::is_url(path));
+        let files: Vec<_> = urls.filter_map(|url| storage::locate(url, &self.options.storage).ok()).collect();
+        self.ahead.open(files.iter().map(|(folder, name)| (folder, name)), self.options)
+    }
+
     /// The shards of a folder, of a pattern, or of the set that a file belongs to.
     /// Without `whole_set`, a file stands for itself alone.
     pub fn expand(&mut self, path: &Path, whole_set: bool) -> Result<Vec<Shard>> {
-        if path.file_name().is_none() {
-            return self.matching(&storage::folder(path)?, "*");
+        let options = &self.options.storage;
+        if storage::names_no_file(path) {
+            return self.matching(&storage::folder(path, options)?, "*");
         }
-        let (folder, name) = storage::locate(path)?;
+        let (folder, name) = storage::locate(path, options)?;
         let found = match self.named(&folder, &name, whole_set) {
             Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::IsADirectory => {
-                return self.matching(&storage::folder(path)?, "*");
+                return self.matching(&storage::folder(path, options)?, "*");
             }
             Err(Error::NotFound { .. }) if is_pattern(&path.to_string_lossy()) => self.glob(path, &name)?,
+            // A bucket has no folders, only keys that start alike.
+            Err(Error::NotFound { .. }) if folder.is_remote() => {
+                match self.matching(&storage::folder(path, options)?, "*") {
+                    Err(Error::NotFound { .. }) => Vec::new(),
+                    other => other?,
+                }
+            }
             other => return other,
         };
         if found.is_empty() { Err(Error::NotFound { path: path.into() }) } else { Ok(found) }
@@ -35,7 +56,7 @@ impl Discovery<'_> {
 
     /// As [`expand`](Self::expand), for a file or for the name under which several shards were written.
     pub fn named(&mut self, folder: &Arc<dyn Folder>, name: &str, whole_set: bool) -> Result<Vec<Shard>> {
-        match Shard::open(folder, name, self.options) {
+        match self.ahead.take(folder, name, self.options) {
             Ok(shard) if whole_set => self.set_of(shard),
             Err(missing @ Error::NotFound { .. }) => {
                 let mut sets = self.sets_called(folder, name)?.into_iter();
@@ -91,9 +112,11 @@ impl Discovery<'_> {
     /// The other shards, if they are under these names.
     fn siblings(&mut self, shard: &Shard, position: usize, names: &[String]) -> Result<Vec<Shard>> {
         let mut siblings = Vec::new();
+        self.ahead
+            .open(names.iter().filter(|name| **name != shard.name).map(|name| (&shard.folder, name)), self.options)?;
         for (number, name) in names.iter().enumerate().filter(|&(number, _)| number != position) {
             check_interrupt()?;
-            let mut sibling = match Shard::open(&shard.folder, name, self.options) {
+            let mut sibling = match self.ahead.take(&shard.folder, name, self.options) {
                 Err(Error::NotFound { path }) => return Err(missing_shard(&path, shard)),
                 other => other?,
             };
@@ -165,14 +188,12 @@ impl Discovery<'_> {
         let parent = path.parent().unwrap_or(path);
         let mut parents = vec![parent.to_owned()];
         if let Some(text) = parent.to_str().filter(|text| is_pattern(text) && !parent.is_dir()) {
-            let hidden = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
-            parents =
-                glob::glob_with(text, hidden).into_iter().flatten().flatten().filter(|path| path.is_dir()).collect();
+            parents = storage::folders_matching(text, &self.options.storage)?;
             parents.sort_by_cached_key(|path| names::natural_key(&path.to_string_lossy()));
         }
         let mut shards = Vec::new();
         for parent in parents {
-            match self.matching(&storage::folder(&parent)?, pattern) {
+            match self.matching(&storage::folder(&parent, &self.options.storage)?, pattern) {
                 Err(Error::NotFound { .. }) => {}
                 found => shards.extend(found?),
             }
@@ -189,6 +210,8 @@ impl Discovery<'_> {
         let wanted = |name: &&String| pattern.matches(name) && !name.starts_with('.') && !index::is_index_name(name);
         let mut candidates: Vec<&String> = all.iter().filter(wanted).collect();
         candidates.sort_by_cached_key(|name| names::natural_key(name));
+        let indexed = candidates.iter().filter(|name| all.contains(&index::name_for(name)));
+        self.ahead.open(indexed.map(|name| (folder, *name)), self.options)?;
 
         let (mut shards, mut seen) = (Vec::<Shard>::new(), HashSet::new());
         for name in candidates {
@@ -196,7 +219,7 @@ impl Discovery<'_> {
             if seen.contains(name) || !(all.contains(&index::name_for(name)) || is_data_file(folder.as_ref(), name)?) {
                 continue;
             }
-            let shard = Shard::open(folder, name, self.options)?;
+            let shard = self.ahead.take(folder, name, self.options)?;
             let stored = &shard.header.shard_names;
             let in_part = stored.contains(name) && !stored.iter().all(|name| pattern.matches(name));
             if let Some(absent) = stored.iter().find(|name| in_part && pattern.matches(name) && !all.contains(*name)) {

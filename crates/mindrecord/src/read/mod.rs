@@ -1,5 +1,6 @@
 //! Reading: paths become shards, row numbers become places, places become records.
 
+mod ahead;
 mod cache;
 pub(crate) mod discover;
 mod fetch;
@@ -21,7 +22,7 @@ pub use shard::Shard;
 
 use crate::filter::Filter;
 use crate::storage::Medium;
-use crate::{Cell, Encryption, Error, Field, Result, Row, Schema};
+use crate::{Cell, Encryption, Error, Field, Result, Row, Schema, StorageOptions};
 
 /// A chunk of a scan stays within the processor's second-level cache. Over a network, requests should be few.
 const CHUNK_BYTES: u64 = 512 << 10;
@@ -39,13 +40,21 @@ pub struct ReadOptions {
     pub allow_damage: bool,
     /// Checks the hash trailer of MindSpore 2.3 and 2.4, which reads the whole file. On by default.
     pub check_hash: bool,
+    /// How to reach an `s3://` URL.
+    pub storage: StorageOptions,
     /// Takes even a header that does not match its checksum.
     pub(crate) salvaging: bool,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { encryption: None, allow_damage: false, check_hash: true, salvaging: false }
+        Self {
+            encryption: None,
+            allow_damage: false,
+            check_hash: true,
+            storage: StorageOptions::default(),
+            salvaging: false,
+        }
     }
 }
 
@@ -92,6 +101,7 @@ impl Reader {
     pub fn open_files(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
         Self::discover(options, |discovery| {
             let mut shards = Vec::new();
+            discovery.open_ahead(paths)?;
             for path in paths {
                 crate::check_interrupt()?;
                 shards.extend(discovery.expand(path.as_ref(), false)?);
@@ -105,7 +115,7 @@ impl Reader {
         find: impl Fn(&mut Discovery<'_>) -> Result<Vec<Shard>>,
     ) -> Result<Self> {
         let attempt = || {
-            let mut discovery = Discovery { options, warnings: Vec::new() };
+            let mut discovery = Discovery::new(options);
             let shards = find(&mut discovery)?;
             discover::check_unmixed(&shards)?;
             Self::from_shards(shards, discovery.warnings, options.allow_damage)
@@ -252,6 +262,13 @@ impl Reader {
         }
         let want = Want { raw: self.view.want.raw || self.files.allow_damage, ..self.view.want };
         Ok(self.with_view(View { rows: Some(Arc::new(rows)), want, ..View::clone(&self.view) }))
+    }
+
+    /// A reader of just those of these rows that exist. It keeps eight bytes for each.
+    #[doc(hidden)]
+    pub fn slice(&self, rows: Range<u64>) -> Self {
+        let rows = (rows.start..rows.end.min(self.len())).map(|row| self.stored_row(row)).collect();
+        self.with_view(View { rows: Some(Arc::new(rows)), ..View::clone(&self.view) })
     }
 
     /// A reader that fetches raw records and the places of blob records, and with `blobs` those too, whatever the schema.

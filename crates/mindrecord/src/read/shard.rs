@@ -11,7 +11,7 @@ use crate::crypto::{self, Refusal, hash};
 use crate::format::header::{self, Header};
 use crate::format::page::Group;
 use crate::format::record::{Codec, PREFIX};
-use crate::storage::{Folder, Input, io_error, read_range};
+use crate::storage::{Folder, Input, Medium, REMOTE_FIRST_READ, io_error, read_range};
 use crate::{Encryption, Error, Result, Schema, index};
 
 /// The smallest header size: one read of this much gets most headers whole.
@@ -65,7 +65,8 @@ impl Shard {
 
         let stored_size = stored.len();
         let input = unwrap(stored, options.encryption.as_ref(), &path)?;
-        let mut bytes = read_range(input.as_ref(), 0..input.len().min(FIRST_READ)).map_err(failed)?;
+        let first_read = if input.medium() == Medium::Network { REMOTE_FIRST_READ } else { FIRST_READ };
+        let mut bytes = read_range(input.as_ref(), 0..input.len().min(first_read)).map_err(failed)?;
         let Some(length) = header::json_length(&bytes) else {
             return Err(unusable(if options.encryption.is_some() {
                 "it cannot be decrypted: the key is wrong, or the file is damaged"
@@ -82,8 +83,8 @@ impl Shard {
         let json_end = (PREFIX + length) as u64;
         if json_end > input.len() {
             return Err(damaged("the file ends inside its header".into()));
-        } else if json_end > FIRST_READ {
-            bytes.extend(read_range(input.as_ref(), FIRST_READ..json_end).map_err(failed)?);
+        } else if json_end > first_read {
+            bytes.extend(read_range(input.as_ref(), first_read..json_end).map_err(failed)?);
         }
         let header = Header::parse(&bytes[PREFIX..json_end as usize], !options.salvaging).map_err(damaged)?;
         let groups = header.groups().map_err(damaged)?;
@@ -160,6 +161,12 @@ impl Shard {
     /// The version of the format: `"2.0"` or `"3.0"`.
     pub fn version(&self) -> &'static str {
         if self.header.version == header::Version::Two { "2.0" } else { "3.0" }
+    }
+
+    /// Differs between files that differ in their pages or their commit.
+    #[doc(hidden)]
+    pub fn header_digest(&self) -> u64 {
+        crc_fast::crc64_nvme(&self.header.to_bytes())
     }
 
     /// The shard's position in its set.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::Disk;
+use super::guest::Guest;
 use super::journal::{Record, header_path, staged_base, staged_path, staging_name};
 use super::staging::Staging;
 use super::{Folder, Input, Medium, Transaction, optional, read_range};
@@ -71,6 +72,10 @@ impl Folder for LocalFolder {
             }
         }
         Ok(names.into_iter().collect())
+    }
+
+    fn join(&self, base: &str, _tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>> {
+        Ok(Box::new(Guest::new(self.disk.clone(), self.root.join(staging_name(base)), durable)?))
     }
 
     fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>> {

@@ -1,8 +1,12 @@
 //! Where files live. Readers and writers see only these traits.
 
 pub(crate) mod disk;
+mod guest;
 mod journal;
 pub(crate) mod local;
+#[cfg(feature = "s3")]
+mod object;
+mod options;
 mod os;
 mod staging;
 
@@ -11,7 +15,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use options::{StorageOptions, is_url};
+
 use crate::{Error, Result};
+
+/// An object is opened by reading this much. No header is shorter, so none of it is padding.
+pub(crate) const REMOTE_FIRST_READ: u64 = 256;
 
 /// What a read costs, which decides how reads are planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +47,12 @@ pub(crate) trait Input: Send + Sync {
 
     /// A path at which another library can open the same bytes.
     fn local_path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The object that this is, so that reads of it can be merged.
+    #[cfg(feature = "s3")]
+    fn object(&self) -> Option<&object::Object> {
         None
     }
 }
@@ -82,6 +97,11 @@ pub(crate) fn read_all(requests: &mut [Request<'_>]) -> Result<(), (usize, io::E
         if !input.read_if_ready(*position, buffer).map_err(|error| (number, error))? {
             waiting.push(number);
         }
+    }
+    #[cfg(feature = "s3")]
+    if waiting.iter().any(|&number| requests[number].input.object().is_some()) {
+        object::read_all(requests)?;
+        waiting.retain(|&number| requests[number].input.object().is_none());
     }
     waiting.into_iter().try_for_each(|number| {
         let Request { input, position, buffer } = &mut requests[number];
@@ -132,6 +152,19 @@ pub(crate) trait Folder: Send + Sync {
     /// The names of the files, in any order.
     fn list(&self) -> io::Result<Vec<String>>;
 
+    /// The names that start with `stem`.
+    fn list_from(&self, stem: &str) -> io::Result<Vec<String>> {
+        Ok(self.list()?.into_iter().filter(|name| name.starts_with(stem)).collect())
+    }
+
+    /// Whether this is in an object store, where a file can be replaced but not changed.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Takes part in another process's transaction on `base`, with what [`Transaction::delegate`] gave it.
+    fn join(&self, base: &str, tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>>;
+
     /// Starts to change the dataset called `base`, whose data files will include `names`.
     fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>>;
 }
@@ -151,6 +184,21 @@ pub(crate) trait Transaction: Send {
     fn extend(&mut self, name: &str) -> io::Result<Box<dyn Output>>;
 
     fn commit(self: Box<Self>, changes: Changes) -> Result<()>;
+
+    /// Returns a token for each of these files, with which another process can [`join`](Folder::join) and stage it.
+    fn delegate(&mut self, _names: &[String]) -> io::Result<Vec<String>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// In a process that has joined: a token for a file that it has finished.
+    fn hand_back(&mut self, _staged: &str) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Takes over the file of such a token, and returns the name under which it is staged.
+    fn take_back(&mut self, _token: &str) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// What a commit does.
@@ -165,14 +213,62 @@ pub(crate) struct Changes {
 }
 
 /// The folder at `path`.
-pub(crate) fn folder(path: &Path) -> Result<Arc<dyn Folder>> {
-    Ok(Arc::new(local::LocalFolder::new(Arc::new(disk::RealDisk), path).map_err(io_error(path))?))
+#[cfg_attr(not(feature = "s3"), expect(unused_variables))]
+pub(crate) fn folder(path: &Path, options: &StorageOptions) -> Result<Arc<dyn Folder>> {
+    let reason = match options::split_url(path) {
+        None => return Ok(Arc::new(local::LocalFolder::new(Arc::new(disk::RealDisk), path).map_err(io_error(path))?)),
+        #[cfg(feature = "s3")]
+        Some(("s3", place)) => return Ok(Arc::new(object::Prefix::new(path, place, options)?)),
+        #[cfg(not(feature = "s3"))]
+        Some(("s3", _)) => "s3:// needs the cargo feature `s3`".into(),
+        Some((scheme, _)) => {
+            format!("{scheme}:// cannot be opened; for a store with an S3 interface, use s3:// and set its endpoint")
+        }
+    };
+    Err(Error::Usage(reason))
+}
+
+/// The folders that match a pattern, in any order. Hidden ones are left out.
+#[cfg_attr(not(feature = "s3"), expect(unused_variables))]
+pub(crate) fn folders_matching(pattern: &str, options: &StorageOptions) -> Result<Vec<PathBuf>> {
+    #[cfg(feature = "s3")]
+    if let Some(place) = pattern.strip_prefix("s3://") {
+        return object::glob(Path::new(pattern), place, options);
+    }
+    let hidden = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+    Ok(glob::glob_with(pattern, hidden).into_iter().flatten().flatten().filter(|path| path.is_dir()).collect())
+}
+
+/// Whether a path can only be that of a folder.
+pub(crate) fn names_no_file(path: &Path) -> bool {
+    match options::split_url(path) {
+        Some((_, place)) => place.ends_with('/') || !place.contains('/'),
+        None => path.file_name().is_none(),
+    }
+}
+
+/// Refuses to do `what` in a bucket.
+pub(crate) fn check_local(path: &Path, what: &str) -> Result<()> {
+    if !is_url(path) {
+        return Ok(());
+    }
+    Err(Error::Usage(format!(
+        "{what} cannot be made safe in a bucket: objects cannot be changed, nor several replaced at once, so an \
+         interruption would leave a broken dataset. Write the rows under a new name, as `mindrecord convert` does"
+    )))
+}
+
+/// 32 random hexadecimal digits.
+pub(crate) fn random_id() -> io::Result<String> {
+    let mut id = [0; 16];
+    getrandom::fill(&mut id).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(id)))
 }
 
 /// The folder that holds `path`, and the name within it.
-pub(crate) fn locate(path: &Path) -> Result<(Arc<dyn Folder>, String)> {
+pub(crate) fn locate(path: &Path, options: &StorageOptions) -> Result<(Arc<dyn Folder>, String)> {
     match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
-        (Some(parent), Some(name)) => Ok((folder(parent)?, name.to_owned())),
+        (Some(parent), Some(name)) if !names_no_file(path) => Ok((folder(parent, options)?, name.to_owned())),
         _ => Err(Error::Usage(format!("{path:?} must end in a file name, in UTF-8"))),
     }
 }

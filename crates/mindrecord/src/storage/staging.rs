@@ -172,6 +172,15 @@ impl Transaction for Staging {
         Ok(output)
     }
 
+    fn delegate(&mut self, names: &[String]) -> io::Result<Vec<String>> {
+        // Empty files claim the names against writers of related datasets.
+        names.iter().map(|name| self.create(name).map(|_| String::new())).collect()
+    }
+
+    fn take_back(&mut self, token: &str) -> io::Result<String> {
+        self.open(token).map(|_| token.into())
+    }
+
     fn commit(mut self: Box<Self>, changes: Changes) -> Result<()> {
         let record = self.decide(changes).map_err(io_error(&self.dataset))?;
         self.extended.clear();

@@ -23,7 +23,8 @@ pub struct RepairOptions {
 ///
 /// It takes effect whole or not at all, and returns the data files. Damaged rows need [`salvage`](crate::salvage).
 pub fn repair(path: impl AsRef<Path>, options: &RepairOptions) -> Result<Vec<PathBuf>> {
-    let (folder, name) = storage::locate(path.as_ref())?;
+    storage::check_local(path.as_ref(), "repairing in place")?;
+    let (folder, name) = storage::locate(path.as_ref(), &Default::default())?;
     let write = WriteOptions { encryption: options.encryption.clone(), ..WriteOptions::default() };
     repair_in(&folder, &name, options.add_checksums, &write)
 }

@@ -45,13 +45,14 @@ pub fn salvage(
 ) -> Result<Salvaged> {
     let read = ReadOptions {
         encryption: options.encryption.clone(),
+        storage: options.storage.clone(),
         allow_damage: true,
         salvaging: true,
         ..ReadOptions::default()
     };
     let (reader, lost_shards) = match Reader::open_with(&source, &read) {
         Err(error @ (Error::Damaged { .. } | Error::Unusable { .. })) => {
-            let (folder, name) = storage::locate(source.as_ref())?;
+            let (folder, name) = storage::locate(source.as_ref(), &options.storage)?;
             surviving_shards(&folder, &name, &read).ok_or(error)?
         }
         opened => (opened?, Vec::new()),
@@ -97,7 +98,7 @@ pub fn salvage(
 
 /// The shards of a set that still open under the names that they were written with, and why the others do not.
 fn surviving_shards(folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions) -> Option<(Reader, Vec<Error>)> {
-    let discovery = Discovery { options, warnings: Vec::new() };
+    let discovery = Discovery::new(options);
     let witness =
         Shard::open(folder, name, options).ok().or_else(|| discovery.sets_called(folder, name).ok()?.pop())?;
     let (mut shards, mut lost) = (Vec::new(), Vec::new());

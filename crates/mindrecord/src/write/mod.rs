@@ -10,6 +10,7 @@ pub(crate) mod replace;
 pub(crate) mod rewrite;
 pub(crate) mod set;
 mod shard;
+pub(crate) mod team;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -22,6 +23,7 @@ use encoded::Encoded;
 pub use options::{WriteOptions, parse_size};
 use placement::{Placement, Run, Spread};
 use set::{Adoption, NewSet};
+use team::Ticket;
 
 use crate::format::header::{Header, MAX_SHARDS, Version};
 use crate::format::record::Codec;
@@ -31,6 +33,9 @@ use crate::{Error, ReadOptions, Reader, Result, Schema, Shard, Value, index, nam
 
 const DEFAULT_HEADER_SIZE: u64 = 16 << 20;
 pub(crate) const DEFAULT_PAGE_SIZE: u64 = 32 << 20;
+/// A bucket stores padding, so sizes are small there. Together these allow a shard of about 20 GB.
+const REMOTE_HEADER_SIZE: u64 = 1 << 20;
+const REMOTE_PAGE_SIZE: u64 = 4 << 20;
 /// Rows are handed to the writing threads once there are this many bytes of them, plus a share for each shard.
 const FLUSH_BYTES: usize = 1 << 20;
 const FLUSH_BYTES_PER_SHARD: usize = 32 << 10;
@@ -48,6 +53,8 @@ enum Naming {
         names: Vec<String>,
         removals: Vec<String>,
     },
+    /// One shard of the set that the header names, which another process commits.
+    Member,
 }
 
 /// Writes a dataset, or appends to one.
@@ -83,12 +90,15 @@ pub struct Committed {
     pub rows: u64,
     /// Warnings that [`Writer::take_warnings`] has not given.
     pub warnings: Vec<String>,
+    /// With a ticket, nothing is visible yet, and this goes to [`TeamWriter::commit`](crate::TeamWriter::commit).
+    #[doc(hidden)]
+    pub receipt: Option<String>,
 }
 
 impl Writer {
     /// Starts a dataset. One shard is called `path`, and several get their numbers added to it.
     pub fn create(path: impl AsRef<Path>, schema: Schema, options: &WriteOptions) -> Result<Self> {
-        let (folder, base) = storage::locate(path.as_ref())?;
+        let (folder, base) = storage::locate(path.as_ref(), &options.storage)?;
         Self::create_in(folder, base, schema, options)
     }
 
@@ -100,16 +110,28 @@ impl Writer {
     ) -> Result<Self> {
         options.check()?;
         names::check_writable(&base)?;
-        let names = names::shard_names(&base, options.shards);
-        let claimed =
-            if options.shard_size.is_some() { names::first_shard_names(&base).collect() } else { names.clone() };
-        let mut set = NewSet::begin(folder, &base, &claimed, options)?;
-        replace::check_free(set.folder.as_ref(), replace::with_indexes(&claimed), options.overwrite)?;
+        let (header_size, page_size) = match folder.is_remote() {
+            true => options.check_for_bucket().map(|()| (REMOTE_HEADER_SIZE, REMOTE_PAGE_SIZE))?,
+            false => (DEFAULT_HEADER_SIZE, DEFAULT_PAGE_SIZE),
+        };
+        let (mut set, names, claimed, naming);
+        if let Some(ticket) = options.ticket.as_deref().map(Ticket::parse).transpose()? {
+            claimed = names::shard_names(&base, ticket.shards);
+            names = vec![claimed[ticket.position].clone()];
+            (set, naming) = (NewSet::join(folder, &base, ticket, options)?, Naming::Member);
+        } else {
+            names = names::shard_names(&base, options.shards);
+            claimed =
+                if options.shard_size.is_some() { names::first_shard_names(&base).collect() } else { names.clone() };
+            set = NewSet::begin(folder, &base, &claimed, options)?;
+            replace::check_place(&set.folder, &base, &claimed, options.overwrite)?;
+            naming = Naming::Base { base, overwrite: options.overwrite };
+        }
 
         let header = Header {
             version: Version::Three,
-            header_size: options.header_size.unwrap_or(DEFAULT_HEADER_SIZE) as u32,
-            page_size: options.page_size.unwrap_or(DEFAULT_PAGE_SIZE) as u32,
+            header_size: options.header_size.unwrap_or(header_size) as u32,
+            page_size: options.page_size.unwrap_or(page_size) as u32,
             schema: Arc::new(schema),
             statistics: Vec::new(),
             compression_size: 0,
@@ -123,8 +145,7 @@ impl Writer {
             set.add(name, &header)?;
         }
         let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
-        let mut writer =
-            Self::assemble(set, header, cursors, spread, Naming::Base { base, overwrite: options.overwrite })?;
+        let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
         Ok(writer)
     }
@@ -134,7 +155,8 @@ impl Writer {
     /// Old rows stay where they are, unless the file is encrypted or has a hash trailer. Of `options`, only
     /// `durable` and `encryption` apply.
     pub fn append(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
-        let (folder, name) = storage::locate(path.as_ref())?;
+        storage::check_local(path.as_ref(), "appending")?;
+        let (folder, name) = storage::locate(path.as_ref(), &options.storage)?;
         Self::append_in(&folder, &name, options)
     }
 
@@ -295,16 +317,18 @@ impl Writer {
     pub fn commit(mut self) -> Result<Committed> {
         self.check_usable()?;
         self.flush()?;
-        let Self { mut set, naming, rows, warnings, compact, .. } = self;
+        let Self { mut set, naming, rows, warnings, compact, header, .. } = self;
         let names = match &naming {
             Naming::Base { base, .. } => names::shard_names(base, set.len()),
             Naming::Fixed { names, .. } => names.clone(),
+            Naming::Member => header.shard_names.to_vec(),
         };
         let mut changes = set.finish(&names)?;
         changes.removals = match naming {
-            Naming::Base { base, overwrite } => {
-                replace::check_free(set.folder.as_ref(), replace::with_indexes(&names), overwrite)?;
-                if overwrite { replace::left_over(&set.folder, &base, &names)? } else { Vec::new() }
+            Naming::Base { base, overwrite } => replace::make_way(&set.folder, &base, &names, overwrite)?,
+            Naming::Member => {
+                let receipt = Some(team::receipt(set, &header, changes, rows)?);
+                return Ok(Committed { files: Vec::new(), rows, warnings, receipt });
             }
             Naming::Fixed { removals, .. } => removals,
         };
@@ -319,6 +343,6 @@ impl Writer {
         } else {
             set.commit(changes)?;
         }
-        Ok(Committed { files, rows, warnings })
+        Ok(Committed { files, rows, warnings, receipt: None })
     }
 }

@@ -3,7 +3,10 @@
 use std::ops::RangeInclusive;
 
 use crate::format::header::{HEADER_SIZES, MAX_SHARDS, PAGE_SIZES};
-use crate::{Encryption, Error, Result};
+use crate::{Encryption, Error, Result, StorageOptions};
+
+/// S3 copies up to 5 GiB in one request, and padding can double a shard.
+const LARGEST_REMOTE_SHARD_SIZE: u64 = 2 << 30;
 
 /// How a dataset is written. Start from [`default`](Self::default) and change fields.
 #[derive(Clone, Debug)]
@@ -23,15 +26,22 @@ pub struct WriteOptions {
     pub overwrite: bool,
     /// Syncs the data and the folder before the commit returns. On by default.
     pub durable: bool,
-    /// The space for the header, 16 KiB to 128 MiB. It limits the number of pages. The default is 16 MiB.
+    /// The space for the header, 16 KiB to 128 MiB. It limits the number of pages. The default is 16 MiB, and
+    /// 1 MiB in a bucket.
     pub header_size: Option<u64>,
-    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 32 MiB.
+    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 32 MiB, and 4 MiB in
+    /// a bucket.
     pub page_size: Option<u64>,
     /// Fits the header and page sizes to the data, in a second pass at the commit. The files are as small as they
     /// can be, but MindSpore opens them in a list only with others of the same sizes.
     pub compact: bool,
     /// Encrypts the dataset, which must be a single shard of at most 4 GiB.
     pub encryption: Option<Encryption>,
+    /// How to reach an `s3://` URL.
+    pub storage: StorageOptions,
+    /// From a [`TeamWriter`](crate::TeamWriter): the writer makes one shard of that set, and leaves the commit to it.
+    #[doc(hidden)]
+    pub ticket: Option<String>,
     /// The most threads that write.
     pub(crate) lanes: usize,
 }
@@ -49,6 +59,8 @@ impl Default for WriteOptions {
             page_size: None,
             compact: false,
             encryption: None,
+            storage: StorageOptions::default(),
+            ticket: None,
             lanes: 4,
         }
     }
@@ -69,6 +81,22 @@ impl WriteOptions {
             "give either a number of shards or a shard size above 0, and not both".into()
         } else if self.encryption.is_some() && (self.shards > 1 || self.shard_size.is_some()) {
             "MindSpore reads an encrypted dataset only as a single shard; write several datasets of one shard".into()
+        } else if self.ticket.is_some() && (self.shards > 1 || self.shard_size.is_some() || self.compact) {
+            "a ticket is for exactly one shard, of fixed sizes".into()
+        } else {
+            return Ok(());
+        }))
+    }
+
+    /// Fails if a setting cannot work in a bucket.
+    pub(super) fn check_for_bucket(&self) -> Result<()> {
+        Err(Error::Usage(if self.compact {
+            "compact needs a second pass, which a bucket does not allow; leave it out, as sizes are small there anyway"
+                .into()
+        } else if self.shard_size.is_some_and(|size| size > LARGEST_REMOTE_SHARD_SIZE) {
+            "in a bucket the shard size is at most 2 GiB, since shards are copied to their names once their number is \
+             known; give a smaller size, or a number of shards"
+                .into()
         } else {
             return Ok(());
         }))

@@ -9,9 +9,10 @@ use super::encoded::Encoded;
 use super::lanes::Lanes;
 use super::placement::Run;
 use super::shard::ShardWriter;
+use super::team::Ticket;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
-use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, read_range};
+use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, random_id, read_range};
 use crate::{Cell, Encryption, Reader, Result, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
@@ -40,29 +41,49 @@ pub(crate) struct NewSet {
     /// First, so that the threads have ended before the transaction clears their files away.
     lanes: Lanes,
     members: Vec<Member>,
-    transaction: Box<dyn Transaction>,
+    pub(super) transaction: Box<dyn Transaction>,
     pub(super) folder: Arc<dyn Folder>,
     /// The dataset, for messages.
     pub(super) path: PathBuf,
     pub(super) encryption: Option<Encryption>,
     commit_id: String,
+    /// The position of the first member in the set. Those before it are written by other processes.
+    first: usize,
 }
 
 impl NewSet {
     /// Takes the lock of the dataset `base`, whose shards will include `names`.
     pub fn begin(folder: Arc<dyn Folder>, base: &str, names: &[String], options: &WriteOptions) -> Result<Self> {
         let path = folder.path(if base.is_empty() { &names[0] } else { base });
-        let mut id = [0; 16];
-        getrandom::fill(&mut id).map_err(|error| io_error(&path)(io::Error::other(error.to_string())))?;
-        Ok(Self {
+        let commit_id = random_id().map_err(io_error(&path))?;
+        let transaction = folder.begin(base, names, options.durable)?;
+        Ok(Self::new(folder, path, transaction, commit_id, options))
+    }
+
+    /// The one shard of another process's set that `ticket` is for.
+    pub(super) fn join(folder: Arc<dyn Folder>, base: &str, ticket: Ticket, options: &WriteOptions) -> Result<Self> {
+        let path = folder.path(base);
+        let transaction = folder.join(base, &ticket.tokens, options.durable).map_err(io_error(&path))?;
+        Ok(Self { first: ticket.position, ..Self::new(folder, path, transaction, ticket.commit, options) })
+    }
+
+    fn new(
+        folder: Arc<dyn Folder>,
+        path: PathBuf,
+        transaction: Box<dyn Transaction>,
+        commit_id: String,
+        options: &WriteOptions,
+    ) -> Self {
+        Self {
             lanes: Lanes::new(options.lanes),
             members: Vec::new(),
-            transaction: folder.begin(base, names, options.durable)?,
+            transaction,
             folder,
             path,
             encryption: options.encryption.clone(),
-            commit_id: format!("{:032x}", u128::from_le_bytes(id)),
-        })
+            commit_id,
+            first: 0,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -174,7 +195,9 @@ impl NewSet {
         self.lanes.wait(0)?;
         let (shared_names, headers) = (Arc::<[String]>::from(names), Arc::new(Mutex::new(Vec::new())));
         let mut moves = Vec::new();
-        for (position, (member, name)) in std::mem::take(&mut self.members).into_iter().zip(names).enumerate() {
+        for (member, (position, name)) in
+            std::mem::take(&mut self.members).into_iter().zip(names.iter().enumerate().skip(self.first))
+        {
             moves.push((index::name_for(&member.staged), index::name_for(name)));
             moves.extend(member.data_is_staged.then(|| (member.staged, name.clone())));
             let (names, headers, path) = (shared_names.clone(), headers.clone(), self.folder.path(name));

@@ -1,0 +1,228 @@
+//! Reading one version of an object, many ranges at a time.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use object_store::client::{HttpError, HttpErrorKind};
+use object_store::path::Path as Key;
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use super::cache::BLOCK;
+use super::failure::replaced;
+use super::session::{Bucket, Client};
+use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
+
+/// The headers of a request and its answer take about this much, so a smaller gap is cheaper to read than to skip.
+const GAP: u64 = 1 << 10;
+/// One connection is far slower than several, so long ranges are cut.
+const PIECE: u64 = 2 << 20;
+
+pub(crate) struct Object {
+    bucket: Arc<Bucket>,
+    about: Arc<ObjectMeta>,
+    /// The first bytes, which came with the answer that gave the length.
+    front: Vec<u8>,
+}
+
+/// Some bytes of an object, as far as it has them, and what it is now.
+pub(super) async fn get(client: &Client, key: &Key, options: GetOptions) -> io::Result<(ObjectMeta, Vec<u8>)> {
+    let attempt = || async {
+        let answer = client.store.get_opts(key, options.clone()).await?;
+        let (about, length) = (answer.meta.clone(), answer.range.end - answer.range.start);
+        let pieces: Vec<_> = answer.into_stream().try_collect().await?;
+        match pieces.concat() {
+            body if body.len() as u64 == length => Ok((about, body)),
+            _ => {
+                let short = io::Error::other("the answer ended early");
+                let source = HttpError::new(HttpErrorKind::Interrupted, short);
+                Err(object_store::Error::Generic { store: "S3", source: source.into() })
+            }
+        }
+    };
+    client.request(attempt).await
+}
+
+impl Object {
+    pub(super) fn open(bucket: &Arc<Bucket>, key: Key) -> io::Result<Self> {
+        let (about, front) = bucket.run(|client| async move {
+            match get(&client, &key, GetOptions::new().with_range(Some(0..REMOTE_FIRST_READ))).await {
+                // An empty object has no first byte.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    Ok((client.request(|| client.store.head(&key)).await?, Vec::new()))
+                }
+                other => other,
+            }
+        })?;
+        Ok(Self { bucket: bucket.clone(), about: Arc::new(about), front })
+    }
+
+    /// What the cache knows this version by. Without an ETag, versions cannot be told apart well enough to keep.
+    fn version(&self) -> Option<String> {
+        let (settings, ObjectMeta { location, size, e_tag, last_modified, .. }) = (&self.bucket.settings, &*self.about);
+        let (server, bucket) = (settings.server(), &settings.bucket);
+        Some(format!("{server}\n{bucket}\n{location}\n{size}\n{last_modified}\n{}", e_tag.as_ref()?))
+    }
+
+    async fn fetch(about: &ObjectMeta, client: &Client, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(about.e_tag.clone());
+        match get(client, &about.location, options).await {
+            // Not every server heeds the condition.
+            Ok((now, bytes)) if (&now.e_tag, now.size) == (&about.e_tag, about.size) => Ok(bytes),
+            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => Err(error),
+            _ => Err(replaced()),
+        }
+    }
+}
+
+impl Input for Object {
+    fn len(&self) -> u64 {
+        self.about.size
+    }
+
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        read_all(&mut [Request { input: self, position, buffer }]).map_err(|(_, error)| error)
+    }
+
+    fn read_if_ready(&self, position: u64, buffer: &mut [u8]) -> io::Result<bool> {
+        if position + buffer.len() as u64 > self.len() {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let known = self.front.get(position as usize..position as usize + buffer.len());
+        Ok(known.map(|known| buffer.copy_from_slice(known)).is_some() || buffer.is_empty())
+    }
+
+    fn medium(&self) -> Medium {
+        Medium::Network
+    }
+
+    fn object(&self) -> Option<&Object> {
+        Some(self)
+    }
+}
+
+/// The requests to one object, by their numbers and in the order of their positions.
+struct Wanted<'a> {
+    object: &'a Object,
+    numbers: Vec<usize>,
+    longest: u64,
+    version: Option<String>,
+}
+
+impl Wanted<'_> {
+    /// Gives every request its share of `bytes`, which lie at `start`.
+    fn deliver(&self, requests: &mut [Request<'_>], start: u64, bytes: &[u8]) {
+        let end = start + bytes.len() as u64;
+        let first = self.numbers.partition_point(|&number| requests[number].position + self.longest <= start);
+        for &number in &self.numbers[first..] {
+            let Request { position, buffer, .. } = &mut requests[number];
+            let (from, to) = (start.max(*position), end.min(*position + buffer.len() as u64));
+            if *position >= end {
+                break;
+            } else if from < to {
+                buffer[(from - *position) as usize..(to - *position) as usize]
+                    .copy_from_slice(&bytes[(from - start) as usize..(to - start) as usize]);
+            }
+        }
+    }
+
+    /// Serves what the cache has, and returns the ranges to fetch.
+    fn plan(&self, requests: &mut [Request<'_>]) -> io::Result<Vec<Range<u64>>> {
+        let span = |&number: &usize| {
+            requests[number].position..requests[number].position + requests[number].buffer.len() as u64
+        };
+        let (Some(cache), Some(version)) = (&self.object.bucket.session()?.cache, &self.version) else {
+            return Ok(merge(self.numbers.iter().map(span)));
+        };
+        let blocks = |span: Range<u64>| span.start / BLOCK..span.end.div_ceil(BLOCK);
+        let mut numbers: Vec<u64> = self.numbers.iter().map(span).flat_map(blocks).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let (mut missing, mut block) = (Vec::new(), vec![0; BLOCK as usize]);
+        for number in numbers {
+            let range = number * BLOCK..self.object.len().min((number + 1) * BLOCK);
+            let block = &mut block[..(range.end - range.start) as usize];
+            match cache.get(version, number, block) {
+                true => self.deliver(requests, range.start, block),
+                false => missing.push(range),
+            }
+        }
+        Ok(merge(missing.into_iter()))
+    }
+}
+
+/// Joins ranges that are near each other, and cuts long ones. They come in the order of their starts.
+fn merge(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut joined: Vec<Range<u64>> = Vec::new();
+    for range in ranges {
+        match joined.last_mut() {
+            Some(last) if range.start <= last.end + GAP => last.end = last.end.max(range.end),
+            _ => joined.push(range),
+        }
+    }
+    let pieces =
+        |range: Range<u64>| range.clone().step_by(PIECE as usize).map(move |start| start..range.end.min(start + PIECE));
+    joined.into_iter().flat_map(pieces).collect()
+}
+
+/// Serves those of the requests that are to objects, all at once. An error comes with the number of its request.
+pub(crate) fn read_all(requests: &mut [Request<'_>]) -> Result<(), (usize, io::Error)> {
+    let mut waiting = Vec::new();
+    for (number, Request { input, position, buffer }) in requests.iter_mut().enumerate() {
+        if let Some(object) = input.object()
+            && !object.read_if_ready(*position, buffer).map_err(|error| (number, error))?
+        {
+            waiting.push((object, *position, number, buffer.len() as u64));
+        }
+    }
+    waiting.sort_by_key(|&(object, position, ..)| (std::ptr::from_ref(object), position));
+    let wanted: Vec<_> = (waiting.chunk_by(|a, b| std::ptr::eq(a.0, b.0)))
+        .map(|run| Wanted {
+            object: run[0].0,
+            numbers: run.iter().map(|request| request.2).collect(),
+            longest: run.iter().map(|request| request.3).max().unwrap_or(0),
+            version: run[0].0.bucket.settings.cache.as_ref().and_then(|_| run[0].0.version()),
+        })
+        .collect();
+
+    // Every object's work is started before any is waited for.
+    let mut started = Vec::new();
+    for wanted in &wanted {
+        let failed = |error| (wanted.numbers[0], error);
+        let (ranges, about) = (wanted.plan(requests).map_err(failed)?, wanted.object.about.clone());
+        let fetch = move |client: Arc<Client>, range: Range<u64>| {
+            let about = about.clone();
+            async move { Ok((range.start, Object::fetch(&about, &client, range).await?)) }
+        };
+        if !ranges.is_empty() {
+            started.push((wanted, wanted.object.bucket.start_each(ranges, fetch).map_err(failed)?));
+        }
+    }
+    for (wanted, pending) in started {
+        let failed = |error| (wanted.numbers[0], error);
+        for (start, bytes) in pending.wait().map_err(failed)? {
+            wanted.deliver(requests, start, &bytes);
+            if let (Some(cache), Some(version)) =
+                (&wanted.object.bucket.session().map_err(failed)?.cache, &wanted.version)
+            {
+                (start / BLOCK..)
+                    .zip(bytes.chunks(BLOCK as usize))
+                    .for_each(|(number, block)| cache.put(version, number, block));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_ranges_are_joined_and_long_ones_cut() {
+        let far = 3 * GAP;
+        let merged = merge([0..100, 10..20, 100 + GAP..200 + GAP, far..far + PIECE + 1].into_iter());
+        assert_eq!(merged, [0..200 + GAP, far..far + PIECE, far + PIECE..far + PIECE + 1]);
+    }
+}

@@ -1,0 +1,232 @@
+//! From `StorageOptions` and the environment to a configured client.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
+use reqwest::Url;
+
+use crate::{StorageOptions, parse_size};
+
+/// The settings that `object_store` does not have. Each can also be a variable: this prefix, then the name.
+const OWN: [&str; 6] = ["anonymous", "instance_credentials", "cache_dir", "cache_size", "max_requests", "max_retries"];
+const OWN_PREFIX: &str = "MINDRECORD_S3_";
+const USUAL: &str = "access_key_id, secret_access_key, session_token, region, endpoint";
+
+/// At 40 ms each, this many at once make 3,000 requests a second. Each takes a descriptor.
+const MAX_REQUESTS: u32 = 128;
+/// With the waits between them, these ride out about 20 seconds of failures.
+const MAX_RETRIES: u32 = 8;
+const TIMEOUT: Duration = Duration::from_secs(60);
+const CACHE_SIZE: u64 = 10 << 30;
+const SMALLEST_CACHE: u64 = 1_000_000;
+
+const IDENTITY: [Key; 3] = [Key::AccessKeyId, Key::SecretAccessKey, Key::Token];
+
+/// Everything that decides how one bucket is reached. It holds credentials, so it has no `Debug`.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Settings {
+    pub bucket: String,
+    /// By the names that `object_store` gives them.
+    values: BTreeMap<String, String>,
+    pub cache: Option<(PathBuf, u64)>,
+    pub max_requests: u32,
+    pub max_retries: u32,
+}
+
+/// The one name of a setting that has several. `key`, `secret` and `anon` are those of s3fs.
+fn canonical(name: &str) -> Option<String> {
+    let key = match name.to_ascii_lowercase().as_str() {
+        own if OWN.contains(&own) => return Some(own.into()),
+        "anon" | "skip_signature" | "aws_skip_signature" => return Some("anonymous".into()),
+        "key" => Key::AccessKeyId,
+        "secret" => Key::SecretAccessKey,
+        other => other.parse().ok()?,
+    };
+    Some(if key == Key::S3Endpoint { Key::Endpoint } else { key }.as_ref().into())
+}
+
+fn flag(name: &str, value: Option<&String>) -> Result<bool, String> {
+    match value.map(|value| value.to_ascii_lowercase()).as_deref() {
+        None | Some("false" | "0" | "no" | "off") => Ok(false),
+        Some("true" | "1" | "yes" | "on") => Ok(true),
+        Some(_) => Err(format!("the storage option {name} must be true or false")),
+    }
+}
+
+/// The given settings over those of the variables.
+fn merge(
+    options: &StorageOptions,
+    variables: impl Iterator<Item = (String, String)>,
+) -> Result<BTreeMap<String, String>, String> {
+    let mut given = BTreeMap::new();
+    for (name, value) in options.0.iter().filter(|(_, value)| !value.trim().is_empty()) {
+        let unknown = || format!("{name:?} is no storage option; the usual ones are {USUAL}, {}", OWN.join(", "));
+        given.insert(canonical(name).ok_or_else(unknown)?, value.trim().to_owned());
+    }
+    // A token from the environment would spoil keys that were given.
+    let has_identity = IDENTITY.iter().any(|key| given.contains_key(key.as_ref()));
+    let is_overruled =
+        |name: &str| has_identity && (name == "anonymous" || IDENTITY.iter().any(|key| key.as_ref() == name));
+    let mut values = BTreeMap::new();
+    // In this order, AWS_ENDPOINT_URL_S3 wins over AWS_ENDPOINT_URL.
+    for (name, value) in variables.filter(|(_, value)| !value.trim().is_empty()).collect::<BTreeMap<_, _>>() {
+        let name = name.strip_prefix(OWN_PREFIX).or(name.starts_with("AWS_").then_some(&name)).and_then(canonical);
+        values.extend(name.filter(|name| !is_overruled(name)).map(|name| (name, value.trim().to_owned())));
+    }
+    values.extend(given);
+    Ok(values)
+}
+
+impl Settings {
+    /// An error is a reason that quotes no value.
+    pub fn new(
+        bucket: &str,
+        options: &StorageOptions,
+        variables: impl Iterator<Item = (String, String)>,
+    ) -> Result<Self, String> {
+        let mut values = merge(options, variables)?;
+        let mut number = |name: &str, default: u32, least: u32| match values.remove(name).map(|text| text.parse()) {
+            None => Ok(default),
+            Some(Ok(number)) if (least..=10_000).contains(&number) => Ok(number),
+            _ => Err(format!("the storage option {name} must be a whole number from {least} to 10000")),
+        };
+        let (max_requests, max_retries) =
+            (number("max_requests", MAX_REQUESTS, 1)?, number("max_retries", MAX_RETRIES, 0)?);
+        let size = values.remove("cache_size").map_or(Some(CACHE_SIZE), |text| parse_size(&text).ok());
+        let size = size.filter(|size| *size >= SMALLEST_CACHE).ok_or("cache_size must be a size of 1MB or more")?;
+        let folder = values.remove("cache_dir").map(std::path::absolute).transpose();
+        let cache = folder.map_err(|error| format!("cache_dir: {error}"))?.map(|folder| (folder, size));
+
+        let mut settings = Self { bucket: bucket.into(), values, cache, max_requests, max_retries };
+        settings.settle_credentials()?;
+        settings.settle_endpoint()?;
+        Ok(settings)
+    }
+
+    fn get(&self, key: Key) -> Option<&String> {
+        self.values.get(key.as_ref())
+    }
+
+    fn set(&mut self, key: Key, value: &str) {
+        self.values.insert(key.as_ref().into(), value.into());
+    }
+
+    /// Without keys, `object_store` asks the machine's metadata address. Here that must be asked for.
+    fn settle_credentials(&mut self) -> Result<(), String> {
+        let mut take = |name| flag(name, self.values.remove(name).as_ref());
+        let (anonymous, instance) = (take("anonymous")?, take("instance_credentials")?);
+        if anonymous {
+            // Keys that are never used keep it from setting up any other source of them.
+            IDENTITY.iter().for_each(|key| self.set(*key, "anonymous"));
+            self.set(Key::SkipSignature, "true");
+        }
+        // These go into headers, and `object_store` panics at what a header cannot hold.
+        for key in [Key::AccessKeyId, Key::Token, Key::Region, Key::DefaultRegion] {
+            let is_region = matches!(key, Key::Region | Key::DefaultRegion);
+            let fits = |byte: u8| {
+                byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_' || (!is_region && byte.is_ascii_graphic())
+            };
+            if self.get(key).is_some_and(|value| !value.bytes().all(fits)) {
+                return Err(format!("{} has a space or another character that it cannot have", key.as_ref()));
+            }
+        }
+        let has = |key| self.get(key).is_some();
+        match (has(Key::AccessKeyId), has(Key::SecretAccessKey)) {
+            (true, true) => Ok(()),
+            (false, false) if instance || (has(Key::WebIdentityTokenFile) && has(Key::RoleArn)) => Ok(()),
+            _ => {
+                Err("there are no credentials; set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give them as \
+                 storage options. For a public bucket set the option anonymous (MINDRECORD_S3_ANONYMOUS=1), and for \
+                 the role of this machine or container instance_credentials (MINDRECORD_S3_INSTANCE_CREDENTIALS=1)"
+                    .into())
+            }
+        }
+    }
+
+    fn settle_endpoint(&mut self) -> Result<(), String> {
+        let Some(text) = self.get(Key::Endpoint) else { return Ok(()) };
+        let malformed = || "the endpoint must be a URL such as https://host:9000, with no user or password".to_owned();
+        let url = Url::parse(&if text.contains("://") { text.clone() } else { format!("https://{text}") }).ok();
+        let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+        let mut url =
+            url.filter(|url| ["http", "https"].contains(&url.scheme()) && is_plain(url)).ok_or_else(malformed)?;
+        let host = url.host_str().ok_or_else(malformed)?.to_owned();
+        if flag("virtual_hosted_style_request", self.get(Key::VirtualHostedStyleRequest))?
+            && !host.starts_with(&format!("{}.", self.bucket))
+        {
+            url.set_host(Some(&format!("{}.{host}", self.bucket))).map_err(|_| malformed())?;
+        }
+        self.set(Key::Endpoint, url.as_str().trim_end_matches('/'));
+        Ok(())
+    }
+
+    /// The server, for messages and to tell buckets of one name apart.
+    pub fn server(&self) -> &str {
+        self.get(Key::Endpoint).map_or("Amazon S3", String::as_str)
+    }
+
+    /// `text` without any credential.
+    pub fn scrub(&self, text: String) -> String {
+        let is_secret = |name: &str| ["key", "token", "proxy_url"].iter().any(|word| name.contains(word));
+        let secrets = self.values.iter().filter(|(name, _)| is_secret(name));
+        secrets.fold(text, |text, (_, secret)| text.replace(secret, "***"))
+    }
+
+    pub fn connect(&self) -> Result<AmazonS3, String> {
+        // This fails if the program has chosen a provider, and then that one serves.
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is a far smaller build than aws-lc")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut client = ClientOptions::new().with_timeout(TIMEOUT);
+        if self.server().starts_with("http://") {
+            let needs_tls = self.get(Key::AccessKeyId).is_none();
+            client = client
+                .with_allow_http(true)
+                .with_config(ClientConfigKey::NoSystemCertificates, (!needs_tls).to_string());
+        }
+        // The session retries, since `object_store` does not for an answer that breaks off.
+        let retry = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+        let mut builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
+        for (name, value) in &self.values {
+            builder = builder.with_config(name.parse().map_err(|_| format!("{name} is no storage option"))?, value);
+        }
+        builder.with_bucket_name(&self.bucket).build().map_err(|error| self.scrub(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(options: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Settings, String> {
+        let variables = variables.iter().map(|&(name, value)| (name.into(), value.into()));
+        Settings::new("b", &options.iter().copied().collect(), variables)
+    }
+
+    #[test]
+    fn the_metadata_address_must_be_asked_for() {
+        let container = [("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2"), ("AWS_ACCESS_KEY_ID", "")];
+        assert!(settings(&[], &container).is_err_and(|reason| reason.contains("no credentials")));
+        assert!(settings(&[("instance_credentials", "false")], &[]).is_err());
+        assert!(settings(&[("instance_credentials", "true")], &[]).is_ok());
+        assert!(settings(&[], &[("MINDRECORD_S3_ANONYMOUS", "1")]).is_ok_and(|s| s.get(Key::AccessKeyId).is_some()));
+    }
+
+    #[test]
+    fn given_settings_replace_those_of_the_environment() {
+        let variables = [("AWS_SESSION_TOKEN", "t"), ("AWS_ENDPOINT_URL_S3", "http://a"), ("AWS_REGION", "r")];
+        let found = settings(&[("key", "k\n"), ("secret", "s"), ("endpoint", "c")], &variables).unwrap();
+        assert_eq!((found.get(Key::Token), found.server()), (None, "https://c"));
+        assert_eq!([Key::AccessKeyId, Key::Region].map(|key| found.get(key).unwrap().as_str()), ["k", "r"]);
+    }
+
+    #[test]
+    fn a_virtual_host_gets_the_bucket_once() {
+        for endpoint in ["https://obs.example/", "b.obs.example"] {
+            let options = [("anon", "1"), ("virtual_hosted_style_request", "true"), ("endpoint", endpoint)];
+            assert_eq!(settings(&options, &[]).unwrap().server(), "https://b.obs.example");
+        }
+    }
+}

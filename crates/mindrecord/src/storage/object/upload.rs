@@ -1,0 +1,225 @@
+//! A file on its way into a bucket, as a multipart upload.
+//!
+//! Files are not written in order, so each part waits in a temporary file until all its bytes are settled.
+//! Memory holds only the parts that are being sent.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use object_store::PutPayload;
+use object_store::multipart::MultipartStore;
+use object_store::path::Path as Key;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+
+use super::lock;
+use super::session::{Bucket, Pending};
+use crate::storage::{Output, os};
+
+/// S3 wants at least 5 MiB in every part but the last, and takes at most 10,000.
+pub(super) const PART: u64 = 8 << 20;
+const MAX_PARTS: u64 = 10_000;
+/// The parts in memory, over all the files of a transaction.
+const PARTS_IN_FLIGHT: usize = 6;
+
+/// An upload as the server knows it. It becomes an object only when it is completed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Upload {
+    pub key: String,
+    pub id: String,
+    /// The tags of all its parts, once they are up.
+    pub parts: Vec<String>,
+    /// Of the first part, which holds the header and so the commit's id.
+    pub front_sum: u64,
+}
+
+impl Upload {
+    pub fn key(&self) -> io::Result<Key> {
+        super::key(&self.key)
+    }
+}
+
+/// What the files of one transaction share.
+pub(super) struct Uploads {
+    pub bucket: Arc<Bucket>,
+    /// By staged name.
+    pub begun: Mutex<BTreeMap<String, Upload>>,
+    waiting_room: File,
+    /// The places in the waiting room that are free again, and the end of the last.
+    places: Mutex<(Vec<u64>, u64)>,
+    in_flight: Arc<Semaphore>,
+}
+
+fn in_waiting_room(error: io::Error) -> io::Error {
+    let folder = std::env::temp_dir();
+    io::Error::other(format!(
+        "parts of an upload wait in {} ({error}); make room there, or set TMPDIR",
+        folder.display()
+    ))
+}
+
+impl Uploads {
+    pub fn new(bucket: Arc<Bucket>) -> io::Result<Self> {
+        let (waiting_room, in_flight) =
+            (tempfile::tempfile().map_err(in_waiting_room)?, Semaphore::new(PARTS_IN_FLIGHT));
+        Ok(Self {
+            bucket,
+            begun: Mutex::default(),
+            waiting_room,
+            places: Mutex::default(),
+            in_flight: Arc::new(in_flight),
+        })
+    }
+
+    /// Begins an upload for each pair of a staged name and a key.
+    pub fn begin(self: &Arc<Self>, files: Vec<(String, String)>) -> io::Result<()> {
+        let this = Arc::downgrade(self);
+        let begin = move |client: Arc<super::session::Client>, (staged, key): (String, String)| {
+            let this = this.clone();
+            async move {
+                let parsed = super::key(&key)?;
+                let id = client.request(|| client.store.create_multipart(&parsed)).await?;
+                // It is entered at once, so that it is aborted even if another fails.
+                this.upgrade()
+                    .map(|this| lock(&this.begun).insert(staged, Upload { key, id, parts: Vec::new(), front_sum: 0 }));
+                Ok(())
+            }
+        };
+        self.bucket.start_each(files, begin)?.wait().map(drop)
+    }
+
+    fn take_place(&self) -> u64 {
+        let (free, end) = &mut *lock(&self.places);
+        free.pop().unwrap_or_else(|| std::mem::replace(end, *end + PART))
+    }
+}
+
+#[derive(Default)]
+struct Part {
+    place: Option<u64>,
+    /// Within the part. A place is used many times, so all else in it is stale.
+    written: Vec<Range<u64>>,
+    settled: u64,
+}
+
+pub(super) struct Uploader {
+    uploads: Arc<Uploads>,
+    staged: String,
+    key: String,
+    open: BTreeMap<u64, Part>,
+    sending: VecDeque<(u64, Pending<String>)>,
+    /// A part that is here without a tag is being sent.
+    sent: BTreeMap<u64, Option<String>>,
+    front_sum: u64,
+}
+
+/// Each part that `range` touches, and the share of `range` within it.
+fn shares(range: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
+    let share =
+        move |number: u64| (number, range.start.saturating_sub(number * PART)..PART.min(range.end - number * PART));
+    (range.start / PART..range.end.div_ceil(PART)).map(share).filter(|(_, share)| !share.is_empty())
+}
+
+impl Uploader {
+    pub fn new(uploads: Arc<Uploads>, staged: &str, key: String) -> Self {
+        let (open, sending, sent) = Default::default();
+        Self { uploads, staged: staged.into(), key, open, sending, sent, front_sum: 0 }
+    }
+
+    fn part(&mut self, number: u64) -> io::Result<&mut Part> {
+        if number >= MAX_PARTS {
+            return Err(io::Error::other("a shard in a bucket holds at most 83 GB; write more shards"));
+        } else if self.sent.contains_key(&number) {
+            return Err(io::Error::other("a part changed after it was sent; please report this"));
+        }
+        Ok(self.open.entry(number).or_default())
+    }
+
+    /// Starts to send a part, as soon as there is memory for it.
+    fn send(&mut self, number: u64, length: u64) -> io::Result<()> {
+        let (uploads, part) = (self.uploads.clone(), std::mem::take(self.part(number)?));
+        self.open.remove(&number);
+        if !lock(&uploads.begun).contains_key(&self.staged) {
+            uploads.begin(vec![(self.staged.clone(), self.key.clone())])?;
+        }
+        let in_flight = uploads.in_flight.clone();
+        let permit = uploads.bucket.run(|_| async { in_flight.acquire_owned().await.map_err(io::Error::other) })?;
+        let mut bytes = vec![0; length as usize];
+        if let Some(place) = part.place {
+            for range in part.written.iter().filter(|range| range.start < length) {
+                let target = &mut bytes[range.start as usize..length.min(range.end) as usize];
+                os::read_at(&uploads.waiting_room, place + range.start, target).map_err(in_waiting_room)?;
+            }
+            lock(&uploads.places).0.push(place);
+        }
+        if number == 0 {
+            self.front_sum = crc_fast::crc64_nvme(&bytes);
+        }
+        let upload = lock(&uploads.begun)[&self.staged].clone();
+        let (key, bytes) = (upload.key()?, PutPayload::from(bytes));
+        let pending = uploads.bucket.start(|client| async move {
+            let _permit = permit;
+            let put = || client.store.put_part(&key, &upload.id, number as usize, bytes.clone());
+            Ok(client.request(put).await?.content_id)
+        })?;
+        self.sending.push_back((number, pending));
+        self.sent.insert(number, None);
+        self.wait(PARTS_IN_FLIGHT)
+    }
+
+    /// Waits until at most `parts` are being sent.
+    fn wait(&mut self, parts: usize) -> io::Result<()> {
+        for (number, pending) in self.sending.drain(..self.sending.len().saturating_sub(parts)) {
+            self.sent.insert(number, Some(pending.wait()?));
+        }
+        Ok(())
+    }
+}
+
+impl Output for Uploader {
+    fn write_at(&mut self, position: u64, mut bytes: &[u8]) -> io::Result<()> {
+        let uploads = self.uploads.clone();
+        for (number, share) in shares(position..position + bytes.len() as u64) {
+            let part = self.part(number)?;
+            let place = *part.place.get_or_insert_with(|| uploads.take_place());
+            let piece = bytes.split_off(..(share.end - share.start) as usize).expect("the shares add up");
+            os::write_at(&uploads.waiting_room, place + share.start, piece).map_err(in_waiting_room)?;
+            // Records grow forwards and their table backwards.
+            match part.written.iter_mut().find(|range| range.start <= share.end && share.start <= range.end) {
+                Some(range) => *range = range.start.min(share.start)..range.end.max(share.end),
+                None => part.written.push(share),
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, range: Range<u64>) -> io::Result<()> {
+        for (number, share) in shares(range) {
+            let part = self.part(number)?;
+            part.settled += share.end - share.start;
+            if part.settled == PART && number > 0 {
+                self.send(number, PART)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, length: u64) -> io::Result<()> {
+        for (number, share) in shares(PART..length.max(PART)) {
+            if !self.sent.contains_key(&number) {
+                self.send(number, share.end)?;
+            }
+        }
+        // The header goes up last, so not even a tool that completes stray uploads can make a file with holes.
+        self.wait(0)?;
+        self.send(0, length.min(PART))?;
+        self.wait(0)?;
+        if let Some(upload) = lock(&self.uploads.begun).get_mut(&self.staged) {
+            (upload.parts, upload.front_sum) = (self.sent.values().flatten().cloned().collect(), self.front_sum);
+        }
+        Ok(())
+    }
+}

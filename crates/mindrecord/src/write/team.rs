@@ -1,0 +1,122 @@
+//! One shard set whose shards are written by other processes, and committed by this one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::set::NewSet;
+use super::{Committed, WriteOptions, replace};
+use crate::format::header::Header;
+use crate::storage::{self, Changes, Folder, io_error};
+use crate::{Error, Result, index, names};
+
+/// The right to write one shard. Any number of attempts may use it, and the commit takes one of them.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ticket {
+    pub commit: String,
+    pub shards: usize,
+    pub position: usize,
+    /// What the storage needs to stage the shard's files.
+    pub tokens: Vec<String>,
+}
+
+/// What one attempt has made.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    rows: u64,
+    /// Of all that the headers of a set have in common.
+    digest: u64,
+    page_size: u32,
+    /// For each file, what the storage needs to find it, and its name.
+    files: Vec<(String, String)>,
+}
+
+fn parse<T: for<'a> Deserialize<'a>>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|_| Error::Usage("all machines need the same version of mindrecord".into()))
+}
+
+impl Ticket {
+    pub fn parse(text: &str) -> Result<Self> {
+        let ticket: Self = parse(text)?;
+        WriteOptions { shards: ticket.shards, ..WriteOptions::default() }.check()?;
+        if ticket.position < ticket.shards { Ok(ticket) } else { Err(Error::Usage("the ticket names no shard".into())) }
+    }
+}
+
+/// Hands back the files of a shard that is finished. `header` has no pages.
+pub(super) fn receipt(mut set: NewSet, header: &Header, changes: Changes, rows: u64) -> Result<String> {
+    let files = changes.moves.into_iter().map(|(staged, name)| Ok((set.transaction.hand_back(&staged)?, name)));
+    let files = files.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
+    let receipt =
+        Receipt { rows, digest: crc_fast::crc64_nvme(&header.to_bytes()), page_size: header.page_size, files };
+    Ok(serde_json::to_string(&receipt).expect("a receipt has only text keys"))
+}
+
+/// The side of a distributed write that commits. Dropping it discards all that the others wrote.
+///
+/// Each shard's [`Writer`](crate::Writer) gets one of the tickets in its options, and its commit gives a receipt.
+#[doc(hidden)]
+pub struct TeamWriter {
+    set: NewSet,
+    base: String,
+    names: Vec<String>,
+    overwrite: bool,
+    tickets: Vec<String>,
+}
+
+impl TeamWriter {
+    /// Of `options`, only the number of shards, `overwrite`, `durable` and `storage` apply.
+    pub fn begin(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
+        let (folder, base): (Arc<dyn Folder>, _) = storage::locate(path.as_ref(), &options.storage)?;
+        options.check()?;
+        names::check_writable(&base)?;
+        let names = names::shard_names(&base, options.shards);
+        let mut set = NewSet::begin(folder, &base, &names, options)?;
+        replace::check_place(&set.folder, &base, &names, options.overwrite)?;
+        let files: Vec<_> = replace::with_indexes(&names).collect();
+        let tokens = set.transaction.delegate(&files).map_err(io_error(&set.path))?;
+        let ticket = |(position, tokens): (usize, &[String])| {
+            let ticket =
+                Ticket { commit: set.empty_seal().commit, shards: names.len(), position, tokens: tokens.into() };
+            serde_json::to_string(&ticket).expect("a ticket has only text keys")
+        };
+        let tickets = tokens.chunks(2).enumerate().map(ticket).collect();
+        Ok(Self { set, base, names, overwrite: options.overwrite, tickets })
+    }
+
+    /// One for each shard.
+    pub fn tickets(&self) -> &[String] {
+        &self.tickets
+    }
+
+    /// The page size that a shard was written with. All must have the same.
+    pub fn page_size(receipt: &str) -> Result<u64> {
+        parse::<Receipt>(receipt).map(|receipt| receipt.page_size.into())
+    }
+
+    /// Makes the shards visible. It takes one receipt for each, in order.
+    pub fn commit(self, receipts: &[String]) -> Result<Committed> {
+        let Self { mut set, base, names, overwrite, .. } = self;
+        let receipts = receipts.iter().map(|text| parse(text)).collect::<Result<Vec<Receipt>>>()?;
+        let given = receipts.iter().flat_map(|receipt| &receipt.files);
+        let expected = names.iter().flat_map(|name| [index::name_for(name), name.clone()]);
+        if !given.clone().map(|(_, name)| name.clone()).eq(expected)
+            || receipts.iter().any(|other| other.digest != receipts[0].digest)
+        {
+            let reason = "each shard must be written once, and all with the same schema and sizes";
+            return Err(Error::Usage(format!("{}: {reason}", set.path.display())));
+        }
+        let moves = given.map(|(token, name)| Ok((set.transaction.take_back(token)?, name.clone())));
+        let moves = moves.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
+        let removals = replace::make_way(&set.folder, &base, &names, overwrite)?;
+        let files = names.iter().map(|name| set.folder.path(name)).collect();
+        set.commit(Changes { moves, removals, ..Changes::default() })?;
+        Ok(Committed {
+            files,
+            rows: receipts.iter().map(|receipt| receipt.rows).sum(),
+            warnings: Vec::new(),
+            receipt: None,
+        })
+    }
+}

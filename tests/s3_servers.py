@@ -1,0 +1,150 @@
+"""A real S3 server on loopback, and a proxy in front of it that delays, counts and breaks requests."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import re
+import socket
+import struct
+import subprocess
+import threading
+import time
+import urllib.request
+
+KEY, SECRET = "TESTKEYID0123456789", "test-secret-0123456789"
+
+
+@contextlib.contextmanager
+def closed_port():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def options(port, **more):
+    return {"access_key_id": KEY, "secret_access_key": SECRET, "endpoint": f"http://127.0.0.1:{port}", **more}
+
+
+@contextlib.contextmanager
+def minio(folder, buckets):
+    """Runs the program that MINDRECORD_TEST_MINIO names, and yields its port."""
+    for bucket in buckets:
+        (folder / "data" / bucket).mkdir(parents=True)
+    with closed_port() as port:
+        pass
+    settings = {"ROOT_USER": KEY, "ROOT_PASSWORD": SECRET, "UPDATE": "off", "BROWSER": "off", "CI_CD": "on"}
+    environment = {"HOME": str(folder), **{f"MINIO_{name}": value for name, value in settings.items()}}
+    command = [os.environ["MINDRECORD_TEST_MINIO"], "server", "--quiet", f"--address=127.0.0.1:{port}", folder / "data"]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with open(folder / "log", "w") as log, subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{port}/minio/health/cluster"):
+                    break
+                assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+                time.sleep(0.1)
+            yield port
+        finally:
+            server.kill()
+
+
+@dataclasses.dataclass
+class Request:
+    method: str
+    target: str
+    range: "range | None"
+    answer_size: int = 0
+
+    @property
+    def name(self):
+        return self.target.split("?")[0].rsplit("/", 1)[-1]
+
+    @property
+    def completes(self):
+        return self.method == "POST" and "uploadId=" in self.target
+
+
+async def message(stream, has_body=True):
+    """One HTTP message, as its head and its body."""
+    head, body = await stream.readuntil(b"\r\n\r\n"), b""
+    if has_body and (length := re.search(rb"(?i)\ncontent-length: *(\d+)", head)):
+        body = await stream.readexactly(int(length[1]))
+    elif has_body and re.search(rb"(?i)\ntransfer-encoding: *chunked", head):
+        size = None
+        while size != 0:
+            line = await stream.readline()
+            size = int(line, 16)
+            body += line + await stream.readexactly(size + 2)
+    return head, body
+
+
+class Proxy:
+    """Passes requests on after `delay` seconds, and logs them.
+
+    `fault` is asked about each request, and may answer ``"503"``, ``"reset"`` or ``"hang"`` to keep it from the
+    server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer.
+    """
+
+    def __init__(self, upstream):
+        self.upstream, self.delay, self.fault = upstream, 0, lambda request: None
+        self.log, self.active, self.most_active = [], 0, 0
+
+    def __enter__(self):
+        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.port, self._loop = listener.getsockname()[1], asyncio.new_event_loop()
+        self._server = self._loop.run_until_complete(asyncio.start_server(self._serve, sock=listener, limit=1 << 20))
+        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        async def close():
+            self._server.close()
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+        asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def fetched(self):
+        return sum(request.answer_size for request in self.log)
+
+    async def _serve(self, reader, writer):
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError, EOFError, asyncio.CancelledError), contextlib.closing(writer):
+            server = await asyncio.open_connection("127.0.0.1", self.upstream, limit=1 << 20)
+            with contextlib.closing(server[1]):
+                while await self._relay(reader, writer, *server):
+                    pass
+
+    async def _relay(self, reader, writer, from_server, to_server):
+        head, body = await message(reader)
+        span = re.search(rb"(?i)\nrange: bytes=(\d+)-(\d+)", head)
+        request = Request(*head.decode().split(" ")[:2], span and range(int(span[1]), int(span[2]) + 1))
+        self.log.append(request)
+        self.active += 1
+        self.most_active = max(self.most_active, self.active)
+        await asyncio.sleep(self.delay)
+        self.active -= 1
+        fault = self.fault(request)
+        if fault == "503":
+            writer.write(b"HTTP/1.1 503 Slow Down\r\nContent-Length: 36\r\n\r\n<Error><Code>SlowDown</Code></Error>")
+        elif fault == "reset":
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        elif fault == "hang":
+            await reader.read()
+        else:
+            to_server.write(head + body)
+            head, body = await message(from_server, request.method != "HEAD")
+            request.answer_size = len(body)
+            writer.write({"lost": b"", "short": head + body[: len(body) // 2]}.get(fault) if fault else head + body)
+        await writer.drain()
+        return fault in (None, "503")
