@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _native, _paths, config
+from . import _native, _paths, _warn, config
 from .common.exceptions import (
     MRMAddSchemaError,
     MRMBuildSchemaError,
@@ -49,6 +50,15 @@ def _field(name: object, entry: object) -> tuple[str, str, list[int] | None]:
     if shape is not None and list(shape).count(-1) > 1:
         raise MRMBuildSchemaError(f"field {name!r}: only one axis can be -1; store the other lengths as fields")
     return name, entry["type"], None if shape is None else [operator.index(axis) for axis in shape]
+
+
+def _abandon(writer: _native.Writer, path: str, process: int) -> None:
+    if writer.discard() and os.getpid() == process:
+        _warn.warn(f"{path}: the writer was never committed, so its rows are discarded")
+
+
+# Writers whose last call raised. A traceback may keep one alive, as in a notebook, and it must not block a new try.
+_stumbled: weakref.WeakValueDictionary[str, FileWriter] = weakref.WeakValueDictionary()
 
 
 class FileWriter:
@@ -107,7 +117,7 @@ class FileWriter:
         """Returns a writer that adds rows to the whole shard set that `file_name` belongs to."""
         writer = cls("unnamed", durable=durable)
         writer._path, writer._appending = _paths.text(file_name), True
-        writer._writer = _native.Writer.append(writer._path, _native.WriteOptions(**writer._settings))
+        writer._start()
         return writer
 
     def _set(self, **settings: Any) -> None:
@@ -175,15 +185,28 @@ class FileWriter:
     def open_and_set_header(self) -> None:
         """Does nothing. Older scripts call it before they write."""
 
-    def _started(self) -> _native.Writer:
+    def _start(self) -> _native.Writer:
         if self._closed:
             raise RuntimeError(f"{self._path}: the writer is closed; use open_for_append to add rows")
-        if self._writer is None:
-            if self._schema is None:
-                raise RuntimeError(f"{self._path}: call add_schema before writing")
-            self._set(encryption=config._encryption(writing=True))
-            self._writer = _native.Writer.create(self._path, self._schema, _native.WriteOptions(**self._settings))
+        if self._writer is not None:
+            return self._writer
+        self._key = os.path.abspath(self._path)
+        if (earlier := _stumbled.pop(self._key, None)) is not None:
+            earlier._discard()
+        options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
+        if self._appending:
+            self._writer = _native.Writer.append(self._path, options)
+        elif self._schema is None:
+            raise RuntimeError(f"{self._path}: call add_schema before writing")
+        else:
+            self._writer = _native.Writer.create(self._path, self._schema, options)
+        weakref.finalize(self, _abandon, self._writer, self._path, self._process)
         return self._writer
+
+    def _discard(self) -> None:
+        self._closed = True
+        if self._writer is not None:
+            self._writer.discard()
 
     def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> None:
         """Writes a list of rows, each a dict with a value for every field. Other keys are ignored.
@@ -192,9 +215,8 @@ class FileWriter:
         row of the call is written, and the writer can go on. With `parallel_writer`, whole calls go to the shards
         in turn; writing uses threads either way.
         """
-        wrong_type = ParamTypeError("raw_data must be a list of dicts")
         if not isinstance(raw_data, (list, tuple)):
-            raise wrong_type
+            raise ParamTypeError("raw_data must be a list of dicts")
         if not isinstance(parallel_writer, bool):
             raise TypeError(f"parallel_writer must be True or False, not {parallel_writer!r}")
         if not raw_data:
@@ -205,8 +227,14 @@ class FileWriter:
                 self._set(whole_batches=parallel_writer)
             elif parallel_writer != self._settings.get("whole_batches", False):
                 raise RuntimeError("parallel_writer must be the same in every call, and False when appending")
-            if not self._started().write(raw_data if isinstance(raw_data, list) else list(raw_data)):
-                raise wrong_type
+            writer = self._start()
+            try:
+                if not writer.write(raw_data if isinstance(raw_data, list) else list(raw_data)):
+                    raise ParamTypeError("raw_data must be a list of dicts")
+            except BaseException:
+                _stumbled[self._key] = self
+                raise
+            _stumbled.pop(self._key, None)
 
     def _check_process(self) -> None:
         if os.getpid() != self._process:
@@ -219,7 +247,7 @@ class FileWriter:
         """Makes the rows visible, all shards at once, and closes the writer."""
         self._check_process()
         with self._lock:
-            writer = self._started()
+            writer = self._start()
             self._closed = True
             writer.commit()
 
@@ -229,6 +257,4 @@ class FileWriter:
     def __exit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
         if exception_type is None and not self._closed:
             self.commit()
-        self._closed = True
-        if self._writer is not None:
-            self._writer.discard()
+        self._discard()

@@ -126,6 +126,22 @@ def test_an_exception_discards_the_rows_and_keeps_the_old_ones(tmp_path):
     assert (ids(tmp_path / "x"), sorted(os.listdir(tmp_path))) == ([1], ["x", "x.db"])
 
 
+def test_a_writer_that_raised_does_not_block_a_new_try(tmp_path):
+    first = started(tmp_path / "x")
+    first.write_raw_data(numbered([1]))
+    with pytest.raises(RuntimeError, match="no value"):
+        first.write_raw_data([{}])
+    assert ids(write(tmp_path / "x", numbered([2]))) == [2]
+    with pytest.raises(RuntimeError, match="closed"):
+        first.commit()
+
+
+def test_a_forgotten_commit_warns(tmp_path):
+    with pytest.warns(UserWarning, match="never committed"):
+        started(tmp_path / "x").write_raw_data(numbered([1]))
+    assert os.listdir(tmp_path) == []
+
+
 def test_shards_roll_over_by_size_in_written_order(tmp_path):
     with started(tmp_path / "x", shard_size="100KB") as writer:
         for start in range(0, 120, 7):

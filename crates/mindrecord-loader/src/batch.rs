@@ -42,6 +42,9 @@ pub struct Padding {
     pub filler: Filler,
 }
 
+/// A function, and the names of its input and of its output columns.
+pub type BatchFunction = (Arc<dyn Function>, Vec<String>, Vec<String>);
+
 /// How rows become batches.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -52,8 +55,8 @@ pub struct Batching {
     pub drop_remainder: bool,
     /// The columns that are padded, by name.
     pub padding: Vec<(String, Padding)>,
-    /// A function of each batch's rows before they are stacked, with the names of its input and output columns.
-    pub function: Option<(Arc<dyn Function>, Vec<String>, Vec<String>)>,
+    /// A function of each batch's rows before they are stacked.
+    pub function: Option<BatchFunction>,
 }
 
 impl From<BatchSize> for Batching {

@@ -17,7 +17,7 @@ mod source;
 mod state;
 pub mod transforms;
 
-pub use batch::{BatchSize, Batching, Filler, Padding};
+pub use batch::{BatchFunction, BatchSize, Batching, Filler, Padding};
 pub use block::Item;
 pub use column::{Column, Kind, Object, Tensor};
 pub use engine::Skipped;

@@ -74,7 +74,7 @@ impl Writer {
 }
 
 fn closed() -> PyErr {
-    PyRuntimeError::new_err("the writer is closed")
+    PyRuntimeError::new_err("an earlier write failed, so nothing can be committed; start a new writer")
 }
 
 #[pymethods]
@@ -109,8 +109,12 @@ impl Writer {
                 py.check_signals()?;
             }
         }
-        call(py, || batch.finish())?;
-        warn(py, &writer.take_warnings()).map(|()| true)
+        let (outcome, warnings) = (call(py, || batch.finish()), writer.take_warnings());
+        // A writer that cannot go on clears its files away at once.
+        if outcome.is_err() && writer.batch().is_err() {
+            self.discard(py);
+        }
+        outcome.and_then(|()| warn(py, &warnings)).map(|()| true)
     }
 
     fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
@@ -118,9 +122,10 @@ impl Writer {
         warn(py, &call(py, || writer.commit())?.warnings)
     }
 
-    fn discard(&mut self, py: Python<'_>) {
+    /// Returns whether any rows were lost by it.
+    fn discard(&mut self, py: Python<'_>) -> bool {
         let writer = self.take();
-        py.detach(|| drop(writer));
+        py.detach(|| writer.is_some_and(|writer| writer.rows() > 0))
     }
 }
 

@@ -31,7 +31,7 @@ pub enum Error {
         path: PathBuf,
     },
     /// Another writer is at work on the same files.
-    #[error("{} is being written by another writer; wait for it to finish, or choose another name", path.display())]
+    #[error("{} is being written by another writer; wait for it to finish, or drop it if it is this program's", path.display())]
     Busy {
         /// The dataset.
         path: PathBuf,

@@ -254,7 +254,7 @@ fn is_data_file(folder: &dyn Folder, name: &str) -> Result<bool> {
 pub(crate) fn same_commit(a: &Shard, b: &Shard) -> bool {
     let (a, b) = (&a.header, &b.header);
     a.seal.as_ref().map(|seal| &seal.commit) == b.seal.as_ref().map(|seal| &seal.commit)
-        && (a.shard_names == b.shard_names && a.schema == b.schema)
+        && (a.shard_names == b.shard_names && a.schema == b.schema && a.version == b.version)
         && (a.header_size, a.page_size, a.compression_size) == (b.header_size, b.page_size, b.compression_size)
 }
 

@@ -166,10 +166,6 @@ impl Writer {
             set.adopt(&reader, number, name, Adoption::Extend)?;
         }
         let first = &reader.shards()[0].header;
-        if let Some(other) = reader.shards().iter().find(|shard| shard.header.version != first.version) {
-            let reason = "its format version differs from that of its first shard; convert the dataset".into();
-            return Err(Error::Unusable { path: other.path(), reason });
-        }
         let header = Header { shard_names: names.as_slice().into(), seal: Some(set.empty_seal()), ..first.clone() };
         let cursors = reader.shards().iter().map(|shard| Cursor::after(&shard.header, &shard.groups)).collect();
         let spread = Spread::new(&WriteOptions::default(), names.len(), reader.len());
@@ -344,5 +340,20 @@ impl Writer {
             set.commit(changes)?;
         }
         Ok(Committed { files, rows, warnings, receipt: None })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Field, FieldType};
+
+    #[test]
+    fn a_shard_that_passes_the_advised_size_warns_once() {
+        let (folder, schema) = (tempfile::tempdir().unwrap(), Schema::new([Field::new("a", FieldType::Bytes)]));
+        let mut writer = Writer::create(folder.path().join("x"), schema.unwrap(), &WriteOptions::default()).unwrap();
+        writer.placement.cursors[0].data_size = ADVISED_SHARD_SIZE - 200;
+        let warnings = [(); 3].map(|()| writer.write(&[vec![0; 100].into()]).map(|()| writer.take_warnings().len()));
+        assert_eq!(warnings.map(Result::unwrap), [0, 1, 0]);
     }
 }
