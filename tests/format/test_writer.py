@@ -1,6 +1,8 @@
 import enum
 import os
 import stat
+import subprocess
+import sys
 import warnings
 
 import mindrecord as mr
@@ -116,6 +118,26 @@ def test_a_refused_batch_leaves_the_writer_and_the_list_as_they_were(tmp_path):
         assert len(batch) == 3
         writer.write_raw_data(numbered([2, 3]))
     assert ids(tmp_path / "x1") == [0, 2, 1, 3]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_large_batch_is_taken_back_whole(tmp_path, shards):
+    schema = {**NUMBERED, "text": {"type": "string"}}
+    good, bad = (
+        [{**row, "text": letter * (row["id"] % 7 * 1500)} for row in numbered(range(900), 5000)] for letter in "gb"
+    )
+    for name, refused in [("clean", []), ("x", [[*bad, {}], bad * 20])]:
+        with started(tmp_path / name, schema, shard_num=shards) as writer:
+            writer.set_page_size(1 << 17)
+            writer.set_header_size(1 << 15)
+            for batch in (good[:5], good[5:700], good[700:]):
+                for rows in refused:
+                    with pytest.raises(RuntimeError, match=r"row 900 of this batch|row 900,|header"):
+                        writer.write_raw_data(rows)
+                writer.write_raw_data(batch)
+    assert read(tmp_path / "x") == read(tmp_path / "clean")
+    assert sorted(ids(tmp_path / "x")) == list(range(900))
+    subprocess.run([sys.executable, "-m", "mindrecord", "verify", tmp_path / "x"], check=True)
 
 
 def test_an_exception_discards_the_rows_and_keeps_the_old_ones(tmp_path):

@@ -6,8 +6,10 @@ use mindrecord::{Cell, DType, FieldType, Reader, Records, f16};
 
 use crate::{Column, Error, Kind, Result, Source};
 
-/// A worker keeps its read buffer up to this many rows' worth at a time, so that a huge batch needs no second copy.
-const FETCH_ROWS: usize = 1024;
+/// Rows are fetched about this many bytes at a time, so that they are decoded from the processor's cache. But there
+/// are enough of them to keep a cold disk busy, and over a network as many as can be.
+const FETCH_BYTES: u64 = 128 << 10;
+const FETCH_ROWS: std::ops::RangeInclusive<u64> = 32..=1024;
 
 thread_local! {
     static RECORDS: RefCell<Records> = RefCell::default();
@@ -22,6 +24,7 @@ pub struct MindSource {
     /// For each of the reader's fields, its column.
     columns: Vec<usize>,
     filler: Option<(Vec<Column>, u64)>,
+    fetch_rows: usize,
 }
 
 impl MindSource {
@@ -32,7 +35,11 @@ impl MindSource {
         let reader = reader.select(&names)?;
         let column = |field: &mindrecord::Field| names.iter().position(|name| name == field.name());
         let columns = reader.schema().fields().iter().filter_map(column).collect();
-        Ok(Self { reader, names, columns, filler: None })
+        let (rows, bytes) =
+            reader.shards().iter().fold((0, 1), |sum, shard| (sum.0 + shard.rows(), sum.1 + shard.data_size()));
+        let fitting = if reader.is_remote() { u64::MAX } else { FETCH_BYTES.saturating_mul(rows) / bytes };
+        let fetch_rows = fitting.clamp(*FETCH_ROWS.start(), *FETCH_ROWS.end()) as usize;
+        Ok(Self { reader, names, columns, filler: None, fetch_rows })
     }
 
     /// Adds `count` copies of a row after the last, so that the rows divide among the ranks.
@@ -101,7 +108,7 @@ impl Source for MindSource {
     fn read(&self, rows: &[u64], _: &[u64], columns: &mut [Column]) -> Result<()> {
         let stored = self.reader.len();
         RECORDS.with_borrow_mut(|records| {
-            let runs = rows.chunk_by(|a, b| (*a < stored) == (*b < stored)).flat_map(|run| run.chunks(FETCH_ROWS));
+            let runs = rows.chunk_by(|a, b| (*a < stored) == (*b < stored)).flat_map(|run| run.chunks(self.fetch_rows));
             let outcome = runs.into_iter().try_for_each(|run| match &self.filler {
                 Some((filler, _)) if run[0] >= stored => {
                     columns

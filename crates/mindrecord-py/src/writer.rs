@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use mindrecord::{Batch, Value};
 use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, warn};
@@ -92,29 +92,14 @@ impl Writer {
     /// Writes all the rows or none. Returns false, having written none, if one is not a dictionary.
     fn write(&mut self, py: Python<'_>, rows: &Bound<'_, PyList>) -> PyResult<bool> {
         let writer = self.inner.get_mut().ok().and_then(Option::as_mut).ok_or_else(closed)?;
-        let mut batch = writer.batch().map_err(Raise::raise)?;
-        let mut objects = Vec::with_capacity(self.keys.len());
-        for (number, row) in rows.iter().enumerate() {
-            let Ok(row) = row.cast::<PyDict>() else { return Ok(false) };
-            objects.clear();
-            for key in &self.keys {
-                let missing = || batch.refusal(&key.to_string(), "the row has no value for it; add one").raise();
-                objects.push(row.get_item(key)?.ok_or_else(missing)?);
-            }
-            if !push_usual(&mut batch, &objects)? {
-                convert(&batch, &self.keys, &mut objects)?;
-                assert!(push_usual(&mut batch, &objects)?, "the values were converted");
-            }
-            if number % SIGNAL_ROWS == 0 {
-                py.check_signals()?;
-            }
-        }
-        let (outcome, warnings) = (call(py, || batch.finish()), writer.take_warnings());
+        // A copy, since the list could change while the GIL is released.
+        let outcome = write_batch(writer, &self.keys, &rows.to_tuple());
+        let warnings = writer.take_warnings();
         // A writer that cannot go on clears its files away at once.
         if outcome.is_err() && writer.batch().is_err() {
             self.discard(py);
         }
-        outcome.and_then(|()| warn(py, &warnings)).map(|()| true)
+        warn(py, &warnings).and(outcome)
     }
 
     fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
@@ -127,6 +112,31 @@ impl Writer {
         let writer = self.take();
         py.detach(|| writer.is_some_and(|writer| writer.rows() > 0))
     }
+}
+
+fn write_batch(writer: &mut mindrecord::Writer, keys: &[Py<PyString>], rows: &Bound<'_, PyTuple>) -> PyResult<bool> {
+    let (py, mut objects) = (rows.py(), Vec::with_capacity(keys.len()));
+    let mut batch = writer.batch().map_err(Raise::raise)?;
+    for (number, row) in rows.iter_borrowed().enumerate() {
+        if batch.can_send_on() {
+            let total = rows.len();
+            call(py, || batch.send_on(total))?;
+        }
+        let Ok(row) = row.cast::<PyDict>() else { return Ok(false) };
+        objects.clear();
+        for key in keys {
+            let missing = || batch.refusal(&key.to_string(), "the row has no value for it; add one").raise();
+            objects.push(row.get_item(key)?.ok_or_else(missing)?);
+        }
+        if !push_usual(&mut batch, &objects)? {
+            convert(&batch, keys, &mut objects)?;
+            assert!(push_usual(&mut batch, &objects)?, "the values were converted");
+        }
+        if number % SIGNAL_ROWS == 0 {
+            py.check_signals()?;
+        }
+    }
+    call(py, || batch.finish()).map(|()| true)
 }
 
 /// Pushes the row if all its values are of the usual types.

@@ -115,7 +115,7 @@ impl Pages {
 }
 
 /// A page of the tree: a leaf, or an interior page if it has a last child.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Node {
     cells: Vec<u8>,
     starts: Vec<u16>,
@@ -166,7 +166,31 @@ pub(super) struct Table {
     cell: Vec<u8>,
 }
 
+/// A table and its database's pages as they once were.
+pub(crate) struct Mark {
+    leaf: Node,
+    last_key: u32,
+    full_leaves: usize,
+    pages: u32,
+}
+
 impl Table {
+    /// No finished page may be waiting in `pages`.
+    pub fn mark(&self, pages: &Pages) -> Mark {
+        Mark {
+            leaf: self.leaf.clone(),
+            last_key: self.last_key,
+            full_leaves: self.full_leaves.len(),
+            pages: pages.count,
+        }
+    }
+
+    /// Forgets the rows since `mark`. Their pages will be written over.
+    pub fn go_back(&mut self, mark: Mark, pages: &mut Pages) {
+        (self.leaf, self.last_key, pages.count) = (mark.leaf, mark.last_key, mark.pages);
+        self.full_leaves.truncate(mark.full_leaves);
+    }
+
     /// Adds a row and empties `record`.
     pub fn push(&mut self, key: u32, record: &mut Record, pages: &mut Pages) {
         let cell = &mut self.cell;

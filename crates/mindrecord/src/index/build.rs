@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::io;
 
-use super::btree::{Pages, Record, Table};
+use super::btree::{Mark, Pages, Record, Table};
 use super::{PLACE_COLUMNS, indexed_text, place_values};
 use crate::format::Cell;
 use crate::format::page::Place;
@@ -59,6 +59,16 @@ impl IndexBuilder {
     /// Writes the pages that are full.
     pub fn flush(&mut self) -> io::Result<()> {
         write_ready(&mut self.pages, self.output.as_mut())
+    }
+
+    /// The present state, just after a flush.
+    pub fn mark(&self) -> Mark {
+        self.table.mark(&self.pages)
+    }
+
+    /// Forgets the rows since `mark`, just after a flush.
+    pub fn go_back(&mut self, mark: Mark) {
+        self.table.go_back(mark, &mut self.pages);
     }
 
     /// Completes the file, for the data file of this name.

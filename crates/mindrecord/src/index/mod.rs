@@ -4,6 +4,7 @@ mod btree;
 mod build;
 mod query;
 
+pub(crate) use btree::Mark;
 pub(crate) use build::IndexBuilder;
 pub(crate) use query::Index;
 

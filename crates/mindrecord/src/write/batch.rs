@@ -2,6 +2,7 @@
 
 use super::Writer;
 use super::cursor::page_needed;
+use super::placement::{Part, Placement};
 use crate::{Error, Result, Value};
 
 /// Rows that are written together or not at all. Made by [`Writer::batch`]; dropping it discards them.
@@ -11,11 +12,14 @@ pub struct Batch<'a> {
     /// The first of the writer's pending rows that are this batch's.
     first: usize,
     has_non_finite: Option<usize>,
+    /// The rows that have been sent on, and the placement before them.
+    sent: usize,
+    before_trial: Option<Placement>,
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn new(writer: &'a mut Writer) -> Self {
-        Self { first: writer.pending.len(), writer, has_non_finite: None }
+        Self { first: writer.pending.len(), writer, has_non_finite: None, sent: 0, before_trial: None }
     }
 
     /// Adds a row: one value for each of the schema's fields, in their order.
@@ -59,7 +63,7 @@ impl<'a> Batch<'a> {
     }
 
     fn position(&self) -> usize {
-        self.writer.pending.len() - self.first
+        self.sent + self.writer.pending.len() - self.first
     }
 
     /// The error for a value of the next row that the caller cannot convert. It names the file, row and field.
@@ -92,20 +96,58 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// Whether it is time to [`send_on`](Self::send_on). An upload or a new shard could not be taken back.
+    #[doc(hidden)]
+    pub fn can_send_on(&self) -> bool {
+        let writer = &self.writer;
+        writer.is_full()
+            && writer.pending.len() > self.first
+            && !writer.placement.is_rolling()
+            && !writer.set.folder.is_remote()
+    }
+
+    /// Starts to write the rows so far of a batch that will have `total`, so that a large one is never in memory
+    /// whole. Dropping the batch takes them back. At least one more row must follow.
+    #[doc(hidden)]
+    pub fn send_on(&mut self, total: usize) -> Result<()> {
+        let (position, first_run) = (self.position(), self.writer.runs.len());
+        assert!(self.can_send_on() && position < total, "rows are sent on too soon or too late");
+        if self.before_trial.is_none() {
+            self.before_trial = Some(self.writer.placement.clone());
+            self.writer.trials += 1;
+        }
+        self.place(total)?;
+        self.writer.runs[first_run..].iter_mut().for_each(|run| run.trial = Some(self.writer.trials));
+        (self.sent, self.first) = (position, 0);
+        self.writer.flush()
+    }
+
+    fn place(&mut self, total: usize) -> Result<()> {
+        self.writer.place(Part { rows: self.first..self.writer.pending.len(), before: self.sent, total })
+    }
+
     /// Writes the rows. If the dataset has no room for them, the writer stays as it was and can still commit.
     pub fn finish(mut self) -> Result<()> {
-        let rows = self.first..self.writer.pending.len();
-        self.writer.accept(rows, self.has_non_finite)?;
+        let total = self.position();
+        if total > 0 {
+            self.place(total)?;
+            self.writer.accept(total, self.has_non_finite);
+        }
         // They are the writer's now.
-        self.first = usize::MAX;
-        self.writer.flush_if_due()
+        (self.first, self.before_trial) = (usize::MAX, None);
+        if self.writer.is_full() { self.writer.flush() } else { Ok(()) }
     }
 }
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        if self.first <= self.writer.pending.len() {
-            self.writer.pending.truncate(self.first);
+        let writer = &mut *self.writer;
+        if self.first <= writer.pending.len() {
+            writer.pending.truncate(self.first);
+        }
+        if let Some(placement) = self.before_trial.take() {
+            writer.placement = placement;
+            writer.failed |= writer.set.take_back(writer.trials).is_err();
         }
     }
 }

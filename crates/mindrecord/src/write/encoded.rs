@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
+use crate::format::table;
+
 #[derive(Default)]
 pub(super) struct Encoded {
     pub raw: Vec<u8>,
     pub blob: Vec<u8>,
     /// Where each row ends in the two.
     ends: Vec<(usize, usize)>,
+    /// Of each row's two records, taken while they are still in the processor's cache.
+    pub crcs: Vec<[u32; 2]>,
 }
 
 impl Encoded {
@@ -22,6 +26,8 @@ impl Encoded {
     /// Makes a row of what was appended since the last.
     #[inline]
     pub fn end_row(&mut self) {
+        let (raw, blob) = self.start(self.len());
+        self.crcs.push([&self.raw[raw..], &self.blob[blob..]].map(table::crc));
         self.ends.push((self.raw.len(), self.blob.len()));
     }
 
@@ -29,6 +35,7 @@ impl Encoded {
     pub fn truncate(&mut self, rows: usize) {
         let (raw, blob) = self.start(rows);
         self.ends.truncate(rows);
+        self.crcs.truncate(rows);
         self.raw.truncate(raw);
         self.blob.truncate(blob);
     }

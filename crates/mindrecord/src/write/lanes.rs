@@ -1,4 +1,4 @@
-//! The threads that checksum, index and write while the caller encodes.
+//! The threads that index and write while the caller encodes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,6 +28,11 @@ impl Lanes {
 
     pub fn count(&self) -> usize {
         self.lanes.len()
+    }
+
+    /// The jobs that are not known to be finished.
+    pub fn running(&self) -> usize {
+        self.running
     }
 
     pub fn is_forked(&self) -> bool {

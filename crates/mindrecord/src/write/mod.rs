@@ -1,4 +1,4 @@
-//! Writing: rows are encoded and placed on the caller's thread, then checksummed, indexed and written on others.
+//! Writing: rows are encoded, checksummed and placed on the caller's thread, then indexed and written on others.
 
 mod batch;
 mod cursor;
@@ -13,7 +13,6 @@ mod shard;
 pub(crate) mod team;
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,7 +20,7 @@ pub use batch::Batch;
 use cursor::Cursor;
 use encoded::Encoded;
 pub use options::{WriteOptions, parse_size};
-use placement::{Placement, Run, Spread};
+use placement::{Part, Placement, Run, Spread};
 use set::{Adoption, NewSet};
 use team::Ticket;
 
@@ -39,6 +38,8 @@ const REMOTE_PAGE_SIZE: u64 = 4 << 20;
 /// Rows are handed to the writing threads once there are this many bytes of them, plus a share for each shard.
 const FLUSH_BYTES: usize = 1 << 20;
 const FLUSH_BYTES_PER_SHARD: usize = 32 << 10;
+/// The caller waits while the threads are further behind than this, which keeps the rows in the processor's cache.
+const BEHIND_BYTES: usize = 8 << 20;
 /// MindSpore's documentation advises against larger shards.
 const ADVISED_SHARD_SIZE: u64 = 20_000_000_000;
 
@@ -74,6 +75,8 @@ pub struct Writer {
     /// Buffers that the threads have or have had, oldest first.
     sent: VecDeque<Arc<Encoded>>,
     rows: u64,
+    /// The batches that have sent rows on before they were finished.
+    trials: u64,
     warnings: Vec<String>,
     warned_of_size: bool,
     warned_of_nan: bool,
@@ -193,6 +196,7 @@ impl Writer {
             runs: Vec::new(),
             sent: VecDeque::new(),
             rows: 0,
+            trials: 0,
             warnings: Vec::new(),
             warned_of_size: false,
             warned_of_nan: false,
@@ -254,20 +258,22 @@ impl Writer {
         Err(Error::Usage(format!("{}: {reason}", self.set.path.display())))
     }
 
-    /// Places pending rows, which makes them part of the dataset.
-    fn accept(&mut self, rows: Range<usize>, non_finite_field: Option<usize>) -> Result<()> {
-        let (count, first_run, path) = (rows.len() as u64, self.runs.len(), self.set.path.display());
-        if count == 0 {
-            return Ok(());
-        }
-        self.placement.place(&self.pending, rows, &mut self.runs).map_err(|reason| {
-            let rows = format!("rows {} to {}", self.rows, self.rows + count - 1);
+    /// Gives pending rows their places.
+    fn place(&mut self, part: Part) -> Result<()> {
+        let last = self.rows + part.total as u64 - 1;
+        self.placement.place(&self.pending, part, &mut self.runs).map_err(|reason| {
             Error::Usage(format!(
-                "{path}: {rows} were refused, because {reason}. The rows before them can still be committed"
+                "{}: rows {} to {last} were refused, because {reason}. The rows before them can still be committed",
+                self.set.path.display(),
+                self.rows
             ))
-        })?;
-        self.rows += count;
+        })
+    }
 
+    /// Makes a batch that has its places part of the dataset.
+    fn accept(&mut self, count: usize, non_finite_field: Option<usize>) {
+        let path = self.set.path.display();
+        self.rows += count as u64;
         if let Some(position) = non_finite_field.filter(|_| !self.warned_of_nan) {
             self.warned_of_nan = true;
             self.warnings.push(format!(
@@ -277,30 +283,31 @@ impl Writer {
             ));
         }
         let is_large = |run: &Run| self.placement.cursors[run.shard].data_size > ADVISED_SHARD_SIZE;
-        if !self.warned_of_size && self.runs[first_run..].iter().any(is_large) {
+        if !self.warned_of_size && self.runs.last().is_some_and(is_large) {
             self.warned_of_size = true;
             self.warnings.push(format!(
                 "{path}: a shard has passed 20 GB, the format's advised limit; use more shards, or a shard size"
             ));
         }
-        Ok(())
     }
 
-    fn flush_if_due(&mut self) -> Result<()> {
-        if self.pending.size() >= FLUSH_BYTES + FLUSH_BYTES_PER_SHARD * self.set.len() { self.flush() } else { Ok(()) }
+    fn is_full(&self) -> bool {
+        self.pending.size() >= FLUSH_BYTES + FLUSH_BYTES_PER_SHARD * self.set.len()
     }
 
-    /// Hands the pending rows to the threads, and waits for those that were handed over before.
+    /// Hands the pending rows to the threads, and waits if they are far behind.
     fn flush(&mut self) -> Result<()> {
         self.failed = true;
         while let (Naming::Base { base, .. }, true) = (&self.naming, self.set.len() < self.placement.cursors.len()) {
             self.set.add(&names::shard_names(base, MAX_SHARDS)[self.set.len()], &self.header)?;
         }
         let encoded = Arc::new(std::mem::take(&mut self.pending));
-        let jobs = self.set.write(&encoded, std::mem::take(&mut self.runs))?;
+        self.set.write(&encoded, std::mem::take(&mut self.runs))?;
+        let unwritten = || self.sent.iter().filter(|buffer| Arc::strong_count(buffer) > 1).map(|buffer| buffer.size());
+        let waited = self.set.wait_while(|| unwritten().sum::<usize>() > BEHIND_BYTES);
         self.sent.push_back(encoded);
         // Waiting can be interrupted without harm.
-        self.set.wait(jobs).inspect_err(|error| self.failed = !matches!(error, Error::Interrupted))?;
+        waited.inspect_err(|error| self.failed = !matches!(error, Error::Interrupted))?;
         if let Some(free) = self.sent.iter().position(|buffer| Arc::strong_count(buffer) == 1) {
             self.pending = self.sent.remove(free).and_then(Arc::into_inner).unwrap_or_default();
             self.pending.truncate(0);

@@ -8,8 +8,6 @@ use super::encoded::Encoded;
 use crate::crypto::MAX_ENCRYPTED;
 use crate::format::header::{Header, MAX_SHARDS};
 
-/// A run is checksummed and then written. At this size the write still finds it in the processor's cache.
-const RUN_BYTES: u32 = 256 << 10;
 /// MindSpore counts rows in 32 bits, with a sign.
 const MAX_ROWS: u32 = i32::MAX as u32;
 
@@ -19,6 +17,17 @@ pub(super) struct Run {
     /// Within the encoded rows.
     pub rows: Range<usize>,
     pub start: Cursor,
+    /// The number of its batch, if that is not finished and may be taken back.
+    pub trial: Option<u64>,
+}
+
+/// Some rows of a batch.
+pub(super) struct Part {
+    /// Within the encoded rows.
+    pub rows: Range<usize>,
+    /// How many of the batch's rows came before them, and how many it has in all.
+    pub before: usize,
+    pub total: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +57,7 @@ impl Spread {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Placement {
     pub cursors: Vec<Cursor>,
     spread: Spread,
@@ -88,11 +98,16 @@ impl Placement {
         u64::from(self.header_base.0) + u64::from(self.header_base.1) * self.cursors.len() as u64 + u64::from(list_size)
     }
 
-    /// Adds the runs of a batch. If a limit is in the way it says which, and leaves everything as it was.
-    pub fn place(&mut self, encoded: &Encoded, batch: Range<usize>, runs: &mut Vec<Run>) -> Result<(), String> {
+    /// Whether shards are added as rows come.
+    pub fn is_rolling(&self) -> bool {
+        matches!(self.spread, Spread::Rolling(_))
+    }
+
+    /// Adds the runs of a part of a batch. If a limit is in the way it says which, and leaves everything as it was.
+    pub fn place(&mut self, encoded: &Encoded, part: Part, runs: &mut Vec<Run>) -> Result<(), String> {
         let (shards, current, first_run) = (self.cursors.len(), self.current, runs.len());
         let mut undo = Vec::new();
-        let outcome = self.place_all(encoded, batch, runs, &mut undo);
+        let outcome = self.place_all(encoded, part, runs, &mut undo);
         if outcome.is_err() {
             undo.into_iter().rev().for_each(|(shard, cursor)| self.cursors[shard] = cursor);
             self.cursors.truncate(shards);
@@ -105,11 +120,11 @@ impl Placement {
     fn place_all(
         &mut self,
         encoded: &Encoded,
-        mut batch: Range<usize>,
+        Part { rows: mut batch, before, total }: Part,
         runs: &mut Vec<Run>,
         undo: &mut Vec<(usize, Cursor)>,
     ) -> Result<(), String> {
-        let (shards, total) = (self.cursors.len(), batch.len());
+        let (shards, after) = (self.cursors.len(), before + batch.len());
         let mut fill = |this: &mut Self, shard: usize, count: usize, batch: &mut Range<usize>| {
             undo.push((shard, this.cursors[shard]));
             batch.start += count;
@@ -117,17 +132,23 @@ impl Placement {
         };
         match self.spread {
             Spread::Split { next } => {
+                let mut end = 0;
                 for shard in 0..shards {
-                    let count = total / shards + usize::from((shard + shards - next) % shards < total % shards);
-                    if count > 0 {
+                    let start = end;
+                    end += total / shards + usize::from((shard + shards - next) % shards < total % shards);
+                    if let count @ 1.. = end.min(after).saturating_sub(start.max(before)) {
                         fill(self, shard, count, &mut batch)?;
                     }
                 }
-                self.spread = Spread::Split { next: (next + total) % shards };
+                if after == total {
+                    self.spread = Spread::Split { next: (next + total) % shards };
+                }
             }
             Spread::Whole { next } => {
-                fill(self, next, total, &mut batch)?;
-                self.spread = Spread::Whole { next: (next + 1) % shards };
+                fill(self, next, batch.len(), &mut batch)?;
+                if after == total {
+                    self.spread = Spread::Whole { next: (next + 1) % shards };
+                }
             }
             Spread::Ranges(_) | Spread::Rolling(_) => {
                 while !batch.is_empty() {
@@ -189,16 +210,13 @@ impl Placement {
         if rows.len() > MAX_ROWS.saturating_sub(cursor.rows) as usize {
             return Err(format!("a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"));
         }
-        let mut run_bytes = RUN_BYTES;
-        for row in rows {
+        for row in rows.clone() {
             let (raw, blob) = (encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
-            if cursor.make_room(raw, blob, self.page_size) || run_bytes >= RUN_BYTES {
-                runs.push(Run { shard, rows: row..row, start: cursor });
-                run_bytes = 0;
+            if cursor.make_room(raw, blob, self.page_size) || row == rows.start {
+                runs.push(Run { shard, rows: row..row, start: cursor, trial: None });
             }
             runs.last_mut().expect("the first row starts a run").rows.end += 1;
             cursor.advance(raw, blob);
-            run_bytes += raw + blob;
         }
         self.cursors[shard] = cursor;
         if self.encrypted && u64::from(self.header_size) + cursor.extent(self.page_size) >= MAX_ENCRYPTED {

@@ -164,14 +164,13 @@ impl NewSet {
     }
 
     /// Starts to write the runs.
-    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>) -> Result<usize> {
+    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>) -> Result<()> {
         let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(self.lanes.count()).collect();
         runs.sort_by_key(|run| run.shard);
         while let Some(shard) = runs.last().map(|run| run.shard) {
             let own = runs.split_off(runs.partition_point(|run| run.shard < shard));
             shares[shard % self.lanes.count()].push((self.members[shard].writer.clone(), own));
         }
-        let mut jobs = 0;
         for (lane, share) in shares.into_iter().enumerate().filter(|(_, share)| !share.is_empty()) {
             let (encoded, path) = (encoded.clone(), self.path.clone());
             let write = move |(slot, runs): (Arc<Mutex<_>>, Vec<Run>)| {
@@ -180,14 +179,26 @@ impl NewSet {
                 slot.lock().map(|mut slot| *slot = Some(writer)).map_err(|_| failed_before())
             };
             self.lanes.submit(lane, move || share.into_iter().try_for_each(write).map_err(io_error(path)))?;
-            jobs += 1;
         }
-        Ok(jobs)
+        Ok(())
     }
 
-    /// Waits until at most `jobs` of those that [`write`](Self::write) counted are unfinished.
-    pub(super) fn wait(&mut self, jobs: usize) -> Result<()> {
-        self.lanes.wait(jobs)
+    /// Waits for writes to end for as long as `is_behind`, and fails if any has failed.
+    pub(super) fn wait_while(&mut self, is_behind: impl Fn() -> bool) -> Result<()> {
+        self.lanes.wait(usize::MAX)?;
+        while self.lanes.running() > 0 && is_behind() {
+            self.lanes.wait(self.lanes.running() - 1)?;
+        }
+        Ok(())
+    }
+
+    /// Forgets the runs of a trial. It cannot be interrupted, and has only the writes under way to wait for.
+    pub(super) fn take_back(&mut self, trial: u64) -> Result<()> {
+        crate::interruptible(|| false, || self.lanes.wait(0))?;
+        for mut writer in self.members.iter().flat_map(|member| member.writer.lock()) {
+            writer.iter_mut().for_each(|writer| writer.take_back(trial));
+        }
+        Ok(())
     }
 
     /// Completes every file, and returns what gives them these names. The set is then empty again.

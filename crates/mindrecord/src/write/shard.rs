@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::encoded::Encoded;
 use super::placement::Run;
 use crate::format::header::{Header, Seal};
-use crate::format::page::Place;
+use crate::format::page::{Page, Place};
 use crate::format::record::{Codec, PREFIX};
 use crate::format::table::{self, Slot};
 use crate::format::{Cell, Malformed};
-use crate::index::IndexBuilder;
+use crate::index::{IndexBuilder, Mark};
 use crate::storage::Output;
 
 /// Smaller pieces are gathered before they are written.
@@ -26,13 +26,23 @@ pub(super) struct ShardWriter {
     seal: Seal,
     /// The raw page and the blob page that are being filled, and how much of the second is settled.
     filling: Option<(u32, u32, u32)>,
+    before_trial: Option<BeforeTrial>,
+}
+
+/// A shard as it was before it got rows of a batch that may yet be refused.
+struct BeforeTrial {
+    trial: u64,
+    pages: Vec<Page>,
+    digest: u32,
+    filling: Option<(u32, u32, u32)>,
+    index: Mark,
 }
 
 impl ShardWriter {
     /// `header` has the pages that `data` has already, and the seal that describes them.
     pub fn new(data: Option<Box<dyn Output>>, index: Box<dyn Output>, header: Header, seal: Seal) -> Self {
         let (index, codec) = (IndexBuilder::new(&header.schema, index), Codec::new(&header.schema, header.version));
-        Self { data, index, codec: Arc::new(codec), header, seal, filling: None }
+        Self { data, index, codec: Arc::new(codec), header, seal, filling: None, before_trial: None }
     }
 
     /// Adds a row to the index. `cells` is scratch space.
@@ -53,6 +63,26 @@ impl ShardWriter {
 
     /// Writes this shard's runs, which are in order.
     pub fn write(&mut self, encoded: &Encoded, runs: &[Run]) -> io::Result<()> {
+        runs.chunk_by(|a, b| a.trial == b.trial).try_for_each(|runs| {
+            if let Some(trial) =
+                runs[0].trial.filter(|&trial| self.before_trial.as_ref().is_none_or(|old| old.trial != trial))
+            {
+                let (pages, digest, filling) = (self.header.pages.clone(), self.seal.digest, self.filling);
+                self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index: self.index.mark() });
+            }
+            self.write_runs(encoded, runs)
+        })
+    }
+
+    /// Forgets the rows of a trial. Their bytes lie in what is unused space again.
+    pub fn take_back(&mut self, trial: u64) {
+        if let Some(before) = self.before_trial.take_if(|before| before.trial == trial) {
+            (self.header.pages, self.seal.digest, self.filling) = (before.pages, before.digest, before.filling);
+            self.index.go_back(before.index);
+        }
+    }
+
+    fn write_runs(&mut self, encoded: &Encoded, runs: &[Run]) -> io::Result<()> {
         let mut data = self.data.take().expect("a shard that gets rows has an output");
         let (mut raws, mut blobs, mut cells) = (Gathered::default(), Gathered::default(), Vec::new());
         for same_raw_page in runs.chunk_by(|a, b| a.start.raw_page == b.start.raw_page) {
@@ -110,7 +140,7 @@ impl ShardWriter {
             let (raw, blob, before) = (encoded.raw(row), encoded.blob(row), cursor);
             cursor.advance(raw.len() as u32, blob.len() as u32);
             let (raw_end, blob_end) = (cursor.raw_used, cursor.blob_used);
-            let (raw_crc, blob_crc) = (table::crc(raw), table::crc(blob));
+            let [raw_crc, blob_crc] = encoded.crcs[row];
             let [raw_sum, blob_sum] = [raw_crc, blob_crc].map(|crc| table::checksum(crc, before.rows, blob_end));
             slots.push(Slot { raw_end, blob_end, raw_sum, blob_sum }.to_bytes());
             self.seal.digest = table::extend_digest(self.seal.digest, raw_crc, blob_crc);
