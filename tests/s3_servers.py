@@ -88,14 +88,16 @@ class Proxy:
     server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer.
     """
 
-    def __init__(self, upstream):
+    def __init__(self, upstream, tls=None):
+        self._tls = tls
         self.upstream, self.delay, self.fault = upstream, 0, lambda request: None
         self.log, self.active, self.most_active = [], 0, 0
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.port, self._loop = listener.getsockname()[1], asyncio.new_event_loop()
-        self._server = self._loop.run_until_complete(asyncio.start_server(self._serve, sock=listener, limit=1 << 20))
+        start = asyncio.start_server(self._serve, sock=listener, limit=1 << 20, ssl=self._tls)
+        self._server = self._loop.run_until_complete(start)
         self._thread = threading.Thread(target=self._loop.run_forever)
         self._thread.start()
         return self

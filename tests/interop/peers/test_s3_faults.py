@@ -1,6 +1,8 @@
 """Servers that fail, and settings that are wrong."""
 
 import collections
+import ssl
+import subprocess
 import time
 import traceback
 
@@ -73,6 +75,22 @@ def test_a_wrong_setting_is_a_quick_error_without_credentials(bucket, url, optio
         shown = "".join(traceback.format_exception(caught.type, caught.value, None))
         assert not any(secret in shown for secret in ("HIDDEN", s3_servers.KEY, s3_servers.SECRET))
     assert time.monotonic() - start < 3
+
+
+def test_https_needs_a_certificate_that_is_trusted(bucket, minio, tmp_path, monkeypatch):
+    for name in ("server", "other"):
+        make = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.pem -subj /CN={name}"
+        make += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+        subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+    with s3_servers.Proxy(minio[0], tls) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
+        with pytest.raises(RuntimeError, match="certificate"):
+            read(bucket.url("x"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
+        assert read(write(bucket.url("x"), numbered(range(3)))) == numbered(range(3))
 
 
 def test_a_server_that_is_down_is_a_quick_error(bucket):
