@@ -85,11 +85,12 @@ class Proxy:
     """Passes requests on after `delay` seconds, and logs them.
 
     `fault` is asked about each request, and may answer ``"503"``, ``"reset"`` or ``"hang"`` to keep it from the
-    server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer.
+    server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer. With `replays`, a range that has
+    been read once is answered from memory.
     """
 
     def __init__(self, upstream, tls=None):
-        self._tls = tls
+        self._tls, self.replays, self._answers = tls, False, {}
         self.upstream, self.delay, self.fault = upstream, 0, lambda request: None
         self.log, self.active, self.most_active = [], 0, 0
 
@@ -144,8 +145,14 @@ class Proxy:
         elif fault == "hang":
             await reader.read()
         else:
-            to_server.write(head + body)
-            head, body = await message(from_server, request.method != "HEAD")
+            key = (request.target, request.range)
+            if self.replays and request.range and key in self._answers:
+                head, body = self._answers[key]
+            else:
+                to_server.write(head + body)
+                head, body = await message(from_server, request.method != "HEAD")
+                if self.replays:
+                    self._answers[key] = head, body
             request.answer_size = len(body)
             writer.write({"lost": b"", "short": head + body[: len(body) // 2]}.get(fault) if fault else head + body)
         await writer.drain()
