@@ -43,7 +43,8 @@ pub fn records(bytes: &[u8]) {
 /// Reads bytes as a whole data file, through its table or without one. The header's checksum is not enforced.
 pub fn file(bytes: &[u8]) {
     let options = ReadOptions { salvaging: true, ..ReadOptions::default() };
-    let folder = crate::storage::folder("no-such-folder".as_ref()).expect("naming a folder does not open it");
+    let folder =
+        crate::storage::folder("no-such-folder".as_ref(), &options.storage).expect("naming a folder does not open it");
     let shard = Shard::from_input(&folder, "x", Arc::new(bytes.to_vec()), &options);
     if let Ok(reader) = shard.and_then(|shard| Reader::from_shards(vec![shard], Vec::new(), true)) {
         let (rows, mut records) = ((0..reader.len().min(64)).collect::<Vec<_>>(), Records::default());
