@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -32,3 +33,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readmes_commands_run(tmp_path):
+    for name in ("cat", "dog"):
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / "photos" / name / "1.jpg")
+    for page in ROOT.glob("README*.md"):
+        lines = re.findall(
+            r"^mindrecord (?:convert|info|preview|verify|mv) [^#\n]*", page.read_text("utf-8"), re.MULTILINE
+        )
+        assert len(lines) >= 3
+        for line in lines:
+            subprocess.run([sys.executable, "-m", *line.split()], cwd=tmp_path, check=True)
+        for path in tmp_path.glob("*.*"):
+            path.unlink()

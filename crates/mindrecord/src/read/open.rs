@@ -1,0 +1,132 @@
+//! Opening: the shards that paths stand for become one reader.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::discover::{self, Discovery};
+use super::fetch::Want;
+use super::{Files, Reader, Shard, View, shard};
+use crate::{Encryption, Error, Result, StorageOptions};
+
+/// How a dataset is opened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The key, for an encrypted dataset.
+    pub encryption: Option<Encryption>,
+    /// Opens a file that is cut short, and lets a filter pass the rows that it cannot read.
+    /// Reading a damaged row is an error all the same, for the caller to skip.
+    pub allow_damage: bool,
+    /// Checks the hash trailer of MindSpore 2.3 and 2.4, which reads the whole file. On by default.
+    pub check_hash: bool,
+    /// How to reach an `s3://` URL.
+    pub storage: StorageOptions,
+    /// Takes even a header that does not match its checksum.
+    pub(crate) salvaging: bool,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            encryption: None,
+            allow_damage: false,
+            check_hash: true,
+            storage: StorageOptions::default(),
+            salvaging: false,
+        }
+    }
+}
+
+impl Reader {
+    /// Opens the whole shard set that a file belongs to, or every dataset in a folder, or all the files that
+    /// match a pattern such as `data/train*`. The name that a set was written under works too.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, &ReadOptions::default())
+    }
+
+    /// As [`open`](Self::open), with options.
+    pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        Self::discover(options, |discovery| discovery.expand(path.as_ref(), true))
+    }
+
+    /// Opens exactly these files, in this order. They need the same fields, and nothing else in common.
+    pub fn open_files(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
+        Self::discover(options, |discovery| {
+            let mut shards = Vec::new();
+            discovery.open_ahead(paths)?;
+            for path in paths {
+                crate::check_interrupt()?;
+                shards.extend(discovery.expand(path.as_ref(), false)?);
+            }
+            Ok(shards)
+        })
+    }
+
+    pub(crate) fn discover(
+        options: &ReadOptions,
+        find: impl Fn(&mut Discovery<'_>) -> Result<Vec<Shard>>,
+    ) -> Result<Self> {
+        let attempt = || {
+            let mut discovery = Discovery::new(options);
+            let shards = find(&mut discovery)?;
+            discover::check_unmixed(&shards)?;
+            Self::from_shards(shards, discovery.warnings, options.allow_damage)
+        };
+        // A commit between two of our reads looks like damage or a mix. It is over by the next try.
+        let in_flux = |outcome: &Result<Self>| {
+            options.encryption.is_none() && matches!(outcome, Err(Error::Damaged { .. } | Error::Unusable { .. }))
+        };
+        (0..2).fold(attempt(), |outcome, _| if in_flux(&outcome) { attempt() } else { outcome })
+    }
+
+    pub(crate) fn from_shards(shards: Vec<Shard>, mut warnings: Vec<String>, allow_damage: bool) -> Result<Self> {
+        let first = shards.first().ok_or_else(|| Error::Usage("the list of files is empty".into()))?;
+        let schema = first.header.schema.clone();
+        let outline = |shard: &Shard| -> Vec<String> {
+            shard.schema().fields().iter().map(|field| format!("{}: {}", field.name(), field.kind())).collect()
+        };
+        let classes = |shard: &Shard| -> Vec<_> {
+            shard.schema().fields().iter().map(|field| field.classes().to_vec()).collect()
+        };
+        let mut starts = vec![0];
+        for shard in &shards {
+            if shard.schema().fields() != schema.fields() {
+                let (found, expected, other) = (outline(shard), outline(first), first.path());
+                if found != expected {
+                    let reason = format!(
+                        "its fields are {found:?}, but those of {} are {expected:?}; open the two apart",
+                        other.display()
+                    );
+                    return Err(Error::Unusable { path: shard.path(), reason });
+                } else if classes(shard) != classes(first) {
+                    warnings.push(format!(
+                        "{} and {} give their labels different class names",
+                        other.display(),
+                        shard.path().display()
+                    ));
+                }
+            }
+            starts.push(starts[starts.len() - 1] + shard.rows());
+        }
+        let positions = (0..schema.fields().len()).map(Some).collect();
+        let view = Arc::new(View { want: Want::of(&schema), schema, positions, rows: None });
+        let reader = Self { files: Arc::new(Files { shards, starts, warnings, allow_damage }), view };
+        if !allow_damage {
+            reader.check_lengths()?;
+        }
+        Ok(reader)
+    }
+
+    /// Fails at once, and not hours into a run, if a file is cut short. The error names the first row that is lost.
+    fn check_lengths(&self) -> Result<()> {
+        for (shard, start) in self.shards().iter().zip(&self.files.starts) {
+            if let Some(group) = shard.groups.iter().find(|group| shard.is_cut_short(group)) {
+                let first = start + u64::from(group.first_row);
+                let mut scan = self.scan_range(first..first + u64::from(group.rows));
+                while scan.next_chunk().transpose()?.is_some() {}
+                return Err(shard.damaged(group.first_row, shard::CUT_SHORT));
+            }
+        }
+        Ok(())
+    }
+}

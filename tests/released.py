@@ -1,0 +1,57 @@
+"""What the datasets and resume states in fixtures/ were made from. Add to this; never change it."""
+
+import mindrecord.dataset as ds
+import numpy as np
+
+KEY = "fixture test key"
+SCHEMA = {
+    "id": {"type": "int64"},
+    "名 字": {"type": "string"},
+    "flag": {"type": "bool"},
+    "score": {"type": "float32"},
+    "image": {"type": "uint8", "shape": [4, -1, 3]},
+    "tokens": {"type": "int64", "shape": [-1]},
+    "data": {"type": "bytes"},
+}
+
+
+def rows(ids):
+    return [
+        {
+            "id": i,
+            "名 字": f"行{i}",
+            "flag": i % 2 == 0,
+            "score": i / 10,
+            "image": np.arange(i, i + 48, dtype=np.uint8).reshape(4, 4, 3),
+            "tokens": np.int64([i, -300, 70_000, 2**40])[: i % 5],
+            "data": bytes([i]) * (i * 150),
+        }
+        for i in ids
+    ]
+
+
+def _cropped(path, **options):
+    source = ds.MindDataset(path, ["id", "image"], **options)
+    return source.map([ds.vision.RandomCrop(2), ds.vision.RandomHorizontalFlip()], "image")
+
+
+def _second_half(path):
+    ds.config.set_seed(11)
+    return _cropped(path).split([0.5, 0.5])[1]
+
+
+PIPELINES = {
+    "shuffled": lambda path: _cropped(path, where="id > 2").batch(4),
+    "sharded": lambda path: _cropped(path, num_shards=3, shard_id=1).repeat(2).batch(4, True),
+    "other ranks": lambda path: _cropped(path, num_shards=2, shard_id=0).repeat(2).batch(4, True),
+    "buffered": lambda path: _cropped(path, shuffle=False).shuffle(6).skip(1).take(20),
+    "blocks": lambda path: _cropped(path, shuffle_block=4),
+    "split": _second_half,
+    "weighted": lambda path: _cropped(path, sampler=ds.WeightedRandomSampler(list(range(30)), 12)),
+    "computed": lambda _: ds.GeneratorDataset(range(10**9), "id").take(12),
+}
+
+
+def rest(iterator):
+    """What is left of an epoch and all of the next, in a form that JSON holds."""
+    return [[value.ravel().tolist() for value in row] for _ in range(2) for row in iterator]
