@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import math
+import os
 import subprocess
 import sys
 import textwrap
@@ -69,8 +70,10 @@ def run(script, *arguments, timeout=120):
 
 def example(name, folder, *arguments):
     """Runs a script of examples/ in `folder`, and returns what it prints."""
-    script = Path(__file__).parents[1] / "examples" / name
-    done = subprocess.run([sys.executable, script, *arguments], cwd=folder, capture_output=True, text=True, timeout=900)
+    line = [sys.executable, Path(__file__).parents[1] / "examples" / name, *arguments]
+    # Frameworks' threads spin while they wait, which takes very long on a busy machine.
+    environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

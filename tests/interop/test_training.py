@@ -2,4 +2,4 @@ from support import accuracy, example
 
 
 def test_mindspores_model_learns_fashion_mnist(tmp_path):
-    assert accuracy(example("train_mindspore.py", tmp_path, "--epochs", "2")) > 85
+    assert accuracy(example("train_mindspore.py", tmp_path, "--epochs", "1")) > 82

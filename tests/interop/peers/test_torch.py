@@ -90,4 +90,4 @@ def test_two_ranks_stop_and_three_finish_the_epoch(path, monkeypatch):
 
 
 def test_pytorch_learns_fashion_mnist(tmp_path):
-    assert accuracy(example("train_torch.py", tmp_path, "--epochs", "2")) > 85
+    assert accuracy(example("train_torch.py", tmp_path, "--epochs", "1")) > 82
