@@ -48,10 +48,10 @@ fn names(paths: &[std::path::PathBuf]) -> Vec<String> {
     paths.iter().map(|path| path.display().to_string()).collect()
 }
 
-/// `a`, or `a0 to a9 (10 shards)`
+/// `a`, or `a0 ... a9 (10 shards)`
 fn shard_range(paths: &[std::path::PathBuf]) -> String {
     match &names(paths)[..] {
-        [first, .., last] => format!("{first} to {last} ({} shards)", paths.len()),
+        [first, .., last] => format!("{first} ... {last} ({} shards)", paths.len()),
         names => names.concat(),
     }
 }

@@ -50,7 +50,10 @@ impl Repair {
         if self.json {
             terminal::print_json(&json!({"files": names(&files)}))?;
         } else {
-            terminal::print_lines(&[format!("Repaired {}", shard_range(&files))])?;
+            terminal::print_lines(&[format!(
+                "Rebuilt the indexes and names of {}. `mindrecord verify` checks the rows",
+                shard_range(&files)
+            )])?;
         }
         Ok(Exit::Success)
     }
