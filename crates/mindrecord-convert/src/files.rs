@@ -28,17 +28,6 @@ pub(crate) fn read_up_to(reader: impl Read, count: usize) -> io::Result<Vec<u8>>
     Ok(bytes)
 }
 
-/// Fills `buffer` from `offset`. Threads may do so at once on one file.
-pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset);
-    #[cfg(windows)]
-    match std::os::windows::fs::FileExt::seek_read(file, buffer, offset)? {
-        count if count == buffer.len() => Ok(()),
-        _ => Err(io::ErrorKind::UnexpectedEof.into()),
-    }
-}
-
 /// The last component of a path, as text.
 pub(crate) fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()

@@ -1,22 +1,4 @@
-//! Converts image folders, tables, TFRecord, CIFAR and MNIST to MindRecord, and MindRecord to tables and files.
-//!
-//! ```
-//! use mindrecord_convert::{ConvertOptions, convert};
-//!
-//! let folder = tempfile::tempdir()?;
-//! let (table, dataset) = (folder.path().join("prices.csv"), folder.path().join("prices.mindrecord"));
-//! std::fs::write(&table, "code;price\n007;1,50\n008;2,25\n")?;
-//!
-//! let report = convert(&[table], &dataset, &ConvertOptions::default(), &mut |_progress| {})?;
-//! assert_eq!(report.rows, 2);
-//! let row = mindrecord::Reader::open(&dataset)?.get(0)?;
-//! assert_eq!((row["code"].as_str(), row["price"].as_float()), (Some("007"), Some(1.5)));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! A conversion reads its sources twice: once to decide each column's type from all of its values, and once to
-//! write. [`Conversion`] has the two steps apart, and also takes Arrow streams and rows that a program makes.
-//! [`export()`] and [`ArrowBatches`] go the other way. [`sources`] lets the loader read the same formats directly.
+#![doc = include_str!("../README.md")]
 
 mod arrow;
 mod cifar;

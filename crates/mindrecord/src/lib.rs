@@ -34,6 +34,8 @@ pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
 pub use read::{ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema};
+#[doc(hidden)]
+pub use storage::os;
 pub use storage::{StorageOptions, is_url};
 pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
 pub use value::{Array, Row, Shape, Value};

@@ -112,7 +112,7 @@ impl Batch {
         let planes = match &self.content {
             Content::Binary(file) => {
                 let size = self.label_count + IMAGE_SIZE;
-                files::read_at(file, &mut record[..size], row * size as u64).at(&self.path)?;
+                mindrecord::os::read_at(file, row * size as u64, &mut record[..size]).at(&self.path)?;
                 &record[self.label_count..size]
             }
             Content::Pickled { bytes, pixels, labels } => {
@@ -120,11 +120,10 @@ impl Batch {
                 &bytes[pixels.clone()][row as usize * IMAGE_SIZE..][..IMAGE_SIZE]
             }
         };
-        let (red, green, blue) = (&planes[..PLANE], &planes[PLANE..2 * PLANE], &planes[2 * PLANE..]);
-        for (pixel, ((&red, &green), &blue)) in pixels.as_chunks_mut().0.iter_mut().zip(red.iter().zip(green).zip(blue))
-        {
-            *pixel = [red, green, blue];
-        }
+        mindrecord_loader::transforms::join_rgb(
+            [&planes[..PLANE], &planes[PLANE..2 * PLANE], &planes[2 * PLANE..]],
+            pixels,
+        );
         Ok([record[0], record[1]])
     }
 }

@@ -116,8 +116,9 @@ fn parent(path: &Path) -> Result<&Path> {
 fn staging(mode: u32) -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".mindrecord-export-");
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    if let Some(permissions) = mindrecord::os::permissions(mode) {
+        builder.permissions(permissions);
+    }
     builder
 }
 

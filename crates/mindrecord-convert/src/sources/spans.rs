@@ -62,7 +62,7 @@ impl Spans {
                 (_, open) => &open.insert((path, File::open(path).at(path)?)).1,
             };
             bytes.resize((end - start) as usize, 0);
-            files::read_at(source, &mut bytes, start).at(path)?;
+            mindrecord::os::read_at(source, start, &mut bytes).at(path)?;
             visit(row, &bytes)?;
         }
         Ok(())

@@ -7,11 +7,11 @@ use mindrecord::{Array, DType, FieldType, Shape, check_interrupt};
 use mindrecord_loader::{Column, Kind, Source};
 
 use super::spans::Spans;
+use crate::datum;
 use crate::error::{At, Error, Result};
 use crate::plan::Target;
 use crate::tfrecord::records::{self, HEADER, Records};
 use crate::tfrecord::{Feature, example};
-use crate::{datum, files};
 
 /// How a feature becomes a column.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ fn index(path: &Path) -> Result<Vec<u64>> {
         if at + HEADER as u64 > window_start + window.len() as u64 {
             check_interrupt()?;
             window.resize(WINDOW.min(size - at) as usize, 0);
-            files::read_at(&file, &mut window, at).at(path)?;
+            mindrecord::os::read_at(&file, at, &mut window).at(path)?;
             window_start = at;
         }
         let record = offsets.len() as u64 - 1;

@@ -35,6 +35,8 @@ mod transform;
 
 pub use chain::{Chain, Scratch};
 pub use decode::{ImageFormat, ImageInfo, check_image};
+#[doc(hidden)]
+pub use planes::join_rgb;
 pub use transform::{Border, Interpolation, PadValue, ResizeTo, Selection, Transform};
 
 /// The most pixels in an image that is decoded or made: 11,585 by 11,585, say. Each 4 channels count as one image.

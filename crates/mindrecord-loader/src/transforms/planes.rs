@@ -212,10 +212,7 @@ impl Planes {
         for (index, pixels) in output.chunks_exact_mut(width * channels).enumerate() {
             let (first, y) = (index / height * channels, index % height);
             if channels == 3 {
-                let sources = self.row(first, y).iter().zip(self.row(first + 1, y)).zip(self.row(first + 2, y));
-                for (pixel, ((&red, &green), &blue)) in pixels.as_chunks_mut().0.iter_mut().zip(sources) {
-                    *pixel = [map(0, red), map(1, green), map(2, blue)];
-                }
+                join_three([self.row(first, y), self.row(first + 1, y), self.row(first + 2, y)], pixels, &map);
             } else {
                 for channel in 0..channels {
                     let pairs = pixels.chunks_exact_mut(channels).zip(self.row(first + channel, y));
@@ -241,4 +238,19 @@ impl Planes {
             }
         }));
     }
+}
+
+#[inline(always)]
+fn join_three<T: Pod, U>([red, green, blue]: [&[T]; 3], pixels: &mut [U], map: &impl Fn(usize, T) -> U) {
+    for (pixel, ((&red, &green), &blue)) in pixels.as_chunks_mut().0.iter_mut().zip(red.iter().zip(green).zip(blue)) {
+        *pixel = [map(0, red), map(1, green), map(2, blue)];
+    }
+}
+
+/// Writes three planes of bytes as RGB pixels.
+pub fn join_rgb(planes: [&[u8]; 3], pixels: &mut [u8]) {
+    Cpu::detect().run(
+        #[inline(always)]
+        || join_three(planes, pixels, &|_, value| value),
+    );
 }

@@ -7,7 +7,7 @@ pub(crate) mod local;
 #[cfg(feature = "s3")]
 mod object;
 mod options;
-mod os;
+pub mod os;
 mod staging;
 
 use std::io;

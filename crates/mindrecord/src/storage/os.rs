@@ -1,6 +1,6 @@
 //! Everything that differs between operating systems.
 
-use std::fs::{File, Metadata};
+use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -8,20 +8,24 @@ use std::time::SystemTime;
 
 /// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Identity(u64, u64, Option<SystemTime>);
+pub(crate) struct Identity(u64, u64, Option<SystemTime>);
 
-pub(super) use imp::*;
+#[cfg(feature = "s3")]
+pub(super) use imp::make_private;
+pub(super) use imp::{descriptor_limit, identity, sync_folder, write_at};
+pub use imp::{permissions, read_at};
 
 #[cfg(unix)]
 mod imp {
-    use std::os::unix::fs::{FileExt, MetadataExt};
+    use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 
     use super::*;
 
-    pub fn identity(metadata: &Metadata) -> Identity {
+    pub(crate) fn identity(metadata: &Metadata) -> Identity {
         Identity(metadata.dev(), metadata.ino(), metadata.created().ok())
     }
 
+    /// Fills `buffer` from `position`. Threads may do so at once on one file.
     pub fn read_at(file: &File, position: u64, buffer: &mut [u8]) -> io::Result<()> {
         file.read_exact_at(buffer, position)
     }
@@ -38,6 +42,17 @@ mod imp {
         }
     }
 
+    /// These mode bits, where files have such.
+    pub fn permissions(mode: u32) -> Option<Permissions> {
+        Some(Permissions::from_mode(mode))
+    }
+
+    /// Keeps other users out of a file that these options create.
+    #[cfg(feature = "s3")]
+    pub fn make_private(options: &mut std::fs::OpenOptions) {
+        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    }
+
     pub fn descriptor_limit() -> usize {
         rustix::process::getrlimit(rustix::process::Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
     }
@@ -49,10 +64,11 @@ mod imp {
 
     use super::*;
 
-    pub fn identity(metadata: &Metadata) -> Identity {
+    pub(crate) fn identity(metadata: &Metadata) -> Identity {
         Identity(0, 0, metadata.created().ok())
     }
 
+    /// Fills `buffer` from `position`. Threads may do so at once on one file.
     pub fn read_at(file: &File, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {
         while !buffer.is_empty() {
             match file.seek_read(buffer, position)? {
@@ -77,6 +93,14 @@ mod imp {
     pub fn sync_folder(_: &Path) -> io::Result<()> {
         Ok(())
     }
+
+    /// A file inherits its folder's rights.
+    pub fn permissions(_: u32) -> Option<Permissions> {
+        None
+    }
+
+    #[cfg(feature = "s3")]
+    pub fn make_private(_: &mut std::fs::OpenOptions) {}
 
     /// Handles are not scarce here.
     pub fn descriptor_limit() -> usize {

@@ -53,8 +53,7 @@ impl Cache {
     /// The file has holes, so it takes room only as it fills.
     pub fn open(folder: &Path, size: u64) -> io::Result<Self> {
         let (sets, mut options) = (size / SET, OpenOptions::new());
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        os::make_private(&mut options);
         let mut open = || {
             fs::create_dir_all(folder)?;
             let file = options.read(true).write(true).create(true).open(folder.join("mindrecord-blocks"))?;
