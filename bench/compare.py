@@ -2,7 +2,9 @@
 
 import argparse
 import math
+import pickle
 import sys
+import zlib
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -68,6 +70,16 @@ def run(workload: str, options: argparse.Namespace) -> tuple[Optional[Duel], Opt
     return duels[0], duels[1]
 
 
+def with_photos(root: Path, photos: Path) -> Path:
+    """A folder of its own for these photos, in which race.py finds them as its cached pool."""
+    pool = pickle.dumps([path.read_bytes() for path in sorted(photos.glob("*.[jJ][pP]*[gG]"))])
+    folder = root / f"photos-{zlib.crc32(pool):08x}"
+    for side in ("mindspore", "peers"):
+        (folder / side).mkdir(parents=True, exist_ok=True)
+        (folder / side / "jpegs.pickle").write_bytes(pool)
+    return folder
+
+
 def table_row(workload: str, duels: tuple[Optional[Duel], Optional[Duel]]) -> str:
     cells = [f"{d.theirs * 1e3:,.0f} / {d.ours * 1e3:,.0f} | {d} | {d.goal:g}x" if d else " | | " for d in duels]
     return f"| {workload} | {cells[0]} | {peer_name(workload)} | {cells[1]} |"
@@ -107,7 +119,10 @@ def main() -> None:
     parser.add_argument("--dir", type=Path, default=DATA)
     parser.add_argument("--repeat", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--photos", type=Path, help="a folder of JPEG files, in place of the standard crops")
     options = parser.parse_args()
+    if options.photos:
+        options.dir = with_photos(options.dir, options.photos)
 
     print("| Workload | MindSpore / ours, ms | Ratio | Goal | Best peer | Peer / ours, ms | Ratio | Goal |")
     print("|---|--:|--:|--:|---|--:|--:|--:|")

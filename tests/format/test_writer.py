@@ -269,3 +269,10 @@ def test_a_wrong_call_raises_what_mindspore_raises(tmp_path, expected, call):
     with pytest.raises(expected) as caught:
         call(tmp_path / "x", started(tmp_path / "x"))
     assert type(caught.value) is expected
+
+
+@pytest.mark.parametrize(("size", "count"), [(10_000, 1_000), (100_000, 900), (20 << 20, 4)])
+def test_padding_and_reserved_space_take_no_room_on_the_disk(tmp_path, size, count):
+    with started(tmp_path / "data", {"data": {"type": "bytes"}}, shard_num=2) as writer:
+        writer.write_raw_data([{"data": b"x" * size}] * count)
+    assert sum(path.stat().st_blocks * 512 for path in tmp_path.iterdir()) < size * count + (1 << 20)

@@ -10,6 +10,7 @@ mod errors;
 mod loader;
 mod ndarray;
 mod plan;
+mod prefetch;
 mod reader;
 mod schema;
 mod sources;

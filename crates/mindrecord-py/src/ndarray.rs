@@ -112,6 +112,13 @@ fn data_pointer(array: &Bound<'_, PyUntypedArray>) -> *mut u8 {
     unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }
 
+/// Where a plain array has its shape and its elements. Neither is read.
+#[inline]
+pub fn addresses(object: &Bound<'_, PyAny>) -> Option<[*const u8; 2]> {
+    let array = object.cast_exact::<PyUntypedArray>().ok()?;
+    Some([array.shape().as_ptr().cast(), data_pointer(array)])
+}
+
 /// The kind, shape and bytes of a plain array in row-major, native order. `None` for any other object.
 ///
 /// No Python code may run while the result is in use, because it could resize the array.

@@ -12,7 +12,7 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, warn};
 use crate::schema::Schema;
-use crate::values;
+use crate::{prefetch, values};
 
 /// Rows between two looks for Ctrl-C.
 const SIGNAL_ROWS: usize = 64;
@@ -122,6 +122,7 @@ fn write_batch(writer: &mut mindrecord::Writer, keys: &[Py<PyString>], rows: &Bo
             let total = rows.len();
             call(py, || batch.send_on(total))?;
         }
+        prefetch::rows_after(rows, number, keys.len());
         let Ok(row) = row.cast::<PyDict>() else { return Ok(false) };
         objects.clear();
         for key in keys {

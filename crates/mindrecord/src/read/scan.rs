@@ -10,8 +10,11 @@ use std::time::Duration;
 use super::{Reader, Records};
 use crate::{Error, Result, Row, check_interrupt, interruptible};
 
-/// Chunks that are fetched ahead of the one in use.
-const AHEAD: usize = 2;
+/// Chunks that are fetched ahead of the one in use. Those of a bucket are much larger.
+const AHEAD: usize = 8;
+const REMOTE_AHEAD: usize = 2;
+/// Local chunks are asked for this many at a time, because waking the thread is dear.
+const TOGETHER: usize = 4;
 
 /// A reader's rows in order, a chunk at a time. Made by [`Reader::scan`].
 pub struct Scan {
@@ -31,6 +34,8 @@ struct Helper {
     /// The mutex only makes a scan `Sync`.
     answers: Mutex<Receiver<Fetched>>,
     requested_until: u64,
+    /// Used chunks, whose memory waits for the next request.
+    spare: Vec<Records>,
     thread: Option<JoinHandle<()>>,
     /// Ends its wait for a server.
     stop: Arc<AtomicBool>,
@@ -139,10 +144,12 @@ impl Helper {
             requests: Some(requests),
             answers: Mutex::new(answers),
             requested_until: rows.start,
+            spare: Vec::new(),
             thread: Some(std::thread::Builder::new().name("mindrecord-scan".into()).spawn(serve).ok()?),
             process: std::process::id(),
         };
-        (0..AHEAD).for_each(|_| helper.request(reader, rows.end, Records::default()));
+        let ahead = if reader.is_remote() { REMOTE_AHEAD } else { AHEAD };
+        (0..ahead).for_each(|_| helper.request(reader, rows.end, Records::default()));
         Some(helper)
     }
 
@@ -158,7 +165,12 @@ impl Helper {
     }
 
     fn request(&mut self, reader: &Reader, end: u64, records: Records) {
-        if let Some(requests) = self.requests.as_ref().filter(|_| self.requested_until < end) {
+        self.spare.push(records);
+        if self.spare.len() < TOGETHER && !reader.is_remote() {
+            return;
+        }
+        for records in self.spare.drain(..) {
+            let Some(requests) = self.requests.as_ref().filter(|_| self.requested_until < end) else { break };
             let rows = reader.chunk(self.requested_until..end);
             self.requested_until = rows.end;
             let _ = requests.send((rows, records));

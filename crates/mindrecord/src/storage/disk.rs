@@ -118,6 +118,7 @@ struct Handle {
     kept: Option<File>,
     writable: bool,
     durable: bool,
+    has_reserved: bool,
 }
 
 impl Handle {
@@ -126,7 +127,8 @@ impl Handle {
         let budget = os::descriptor_limit() / 4;
         let keep = KEPT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |kept| (kept < budget).then_some(kept + 1));
         let (identity, length) = (os::identity(&metadata), metadata.len());
-        Ok(Self { path: path.to_owned(), identity, length, kept: keep.is_ok().then_some(file), writable, durable })
+        let kept = keep.is_ok().then_some(file);
+        Ok(Self { path: path.to_owned(), identity, length, kept, writable, durable, has_reserved: false })
     }
 
     #[inline]
@@ -184,6 +186,10 @@ impl Output for Handle {
         Ok(())
     }
 
+    fn reserve(&mut self, range: Range<u64>) {
+        self.has_reserved |= self.with(|file| Ok(os::reserve(file, range))).unwrap_or(false);
+    }
+
     fn settle(&mut self, range: Range<u64>) -> io::Result<()> {
         if self.durable && range.end - range.start >= WRITE_BACK_FROM {
             self.with(|file| {
@@ -196,7 +202,8 @@ impl Output for Handle {
 
     fn finish(self: Box<Self>, length: u64) -> io::Result<()> {
         self.with(|file| {
-            if length != self.length {
+            // This also frees what is reserved past the end.
+            if length != self.length || self.has_reserved {
                 file.set_len(length)?;
             }
             if self.durable { file.sync_data() } else { Ok(()) }

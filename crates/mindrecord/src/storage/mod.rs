@@ -134,6 +134,9 @@ impl io::Read for Sequential<'_> {
 pub(crate) trait Output: Send {
     fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()>;
 
+    /// Says that `range` is likely to be written. It keeps its contents, and the file its length.
+    fn reserve(&mut self, _range: Range<u64>) {}
+
     /// Promises that nothing more will be written in `range`, so that it can be sent on its way.
     fn settle(&mut self, range: Range<u64>) -> io::Result<()>;
 

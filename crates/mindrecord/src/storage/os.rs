@@ -1,4 +1,4 @@
-//! Everything that differs between operating systems.
+//! Everything that differs between platforms, apart from vector code.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io;
@@ -140,3 +140,39 @@ pub(super) fn start_write_back(file: &File, range: Range<u64>) {
 
 #[cfg(not(target_os = "linux"))]
 pub(super) fn start_write_back(_: &File, _: Range<u64>) {}
+
+/// Allocates the blocks of a range at once, and returns whether it tried. On ext4 that saves a third of the time of
+/// writing them. Other file systems are left alone: on some it is slow, or turns compression off.
+#[cfg(target_os = "linux")]
+pub(super) fn reserve(file: &File, range: Range<u64>) -> bool {
+    use rustix::fs::{FallocateFlags, fallocate, fstatfs};
+
+    const EXT4: rustix::fs::FsWord = 0xEF53;
+    let is_ext4 = fstatfs(file).is_ok_and(|system| system.f_type == EXT4);
+    if is_ext4 {
+        // If there is no room, the writes will say so.
+        let _ = fallocate(file, FallocateFlags::KEEP_SIZE, range.start, range.end - range.start);
+    }
+    is_ext4
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn reserve(_: &File, _: Range<u64>) -> bool {
+    false
+}
+
+/// Asks the processor to bring the memory at `address` into its cache.
+#[inline]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch changes no value and cannot fault, whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}

@@ -1,6 +1,7 @@
 //! The two files of one shard, as they are written.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::encoded::Encoded;
@@ -15,6 +16,8 @@ use crate::storage::Output;
 
 /// Smaller pieces are gathered before they are written.
 const DIRECT_WRITE: usize = 64 << 10;
+/// Once a blob page holds the first figure, disk space is reserved up to as much again, and at most the second.
+const RESERVE: RangeInclusive<u32> = 1 << 20..=8 << 20;
 
 pub(super) struct ShardWriter {
     /// None if the data file stays as it is.
@@ -26,6 +29,8 @@ pub(super) struct ShardWriter {
     seal: Seal,
     /// The raw page and the blob page that are being filled, and how much of the second is settled.
     filling: Option<(u32, u32, u32)>,
+    /// The end of the disk space that was reserved last.
+    reserved: u64,
     before_trial: Option<BeforeTrial>,
 }
 
@@ -42,7 +47,7 @@ impl ShardWriter {
     /// `header` has the pages that `data` has already, and the seal that describes them.
     pub fn new(data: Option<Box<dyn Output>>, index: Box<dyn Output>, header: Header, seal: Seal) -> Self {
         let (index, codec) = (IndexBuilder::new(&header.schema, index), Codec::new(&header.schema, header.version));
-        Self { data, index, codec: Arc::new(codec), header, seal, filling: None, before_trial: None }
+        Self { data, index, codec: Arc::new(codec), header, seal, filling: None, reserved: 0, before_trial: None }
     }
 
     /// Adds a row to the index. `cells` is scratch space.
@@ -95,6 +100,9 @@ impl ShardWriter {
                 self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
                 let ((raw, blob), at) = (encoded.records(&run.rows), run.start);
                 raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
+                if fills_blob_pages(run.rows.len(), raw.len(), blob.len()) {
+                    self.reserve(at.blob_page, at.blob_used, blob.len() as u32, data.as_mut());
+                }
                 blobs.push(self.header.position(at.blob_page, at.blob_used), blob, data.as_mut())?;
             }
             raws.flush(data.as_mut())?;
@@ -112,6 +120,16 @@ impl ShardWriter {
         }
         self.data = Some(data);
         Ok(())
+    }
+
+    /// Reserves space for `length` bytes from `start` in a blob page, and for the rows that are likely to follow.
+    fn reserve(&mut self, page: u32, start: u32, length: u32, data: &mut dyn Output) {
+        let (end, at) = (start + length, |offset| self.header.position(page, offset));
+        if end >= *RESERVE.start() && at(end) > self.reserved {
+            let until = at(self.header.page_size.min(end + end.min(*RESERVE.end())));
+            data.reserve(at(start)..until);
+            self.reserved = until;
+        }
     }
 
     /// Settles the pages that `run` leaves behind, and lists those that it starts.
@@ -179,6 +197,11 @@ impl ShardWriter {
         }
         Ok(live.then_some(bytes))
     }
+}
+
+/// Whether rows like these use up what is reserved. A page ends early for a large row, or when the raw page is full.
+fn fills_blob_pages(rows: usize, raw_bytes: usize, blob_bytes: usize) -> bool {
+    blob_bytes <= rows * *RESERVE.start() as usize && blob_bytes >= 16 * (raw_bytes + rows * table::SLOT)
 }
 
 /// Joins small writes that follow each other in the file.

@@ -11,8 +11,15 @@ mod neon;
 mod shuffles;
 
 use crate::DType;
+use crate::os::prefetch;
 
 const COUNT: usize = 4;
+const WIDEST_QUAD: usize = 32;
+/// Packing checks its bounds once for this many quads, against a window with room for each step's whole vector.
+const BLOCK: usize = 4;
+const WINDOW: usize = (BLOCK + 1) * WIDEST_QUAD;
+/// Packing is quicker than memory, so it asks for the elements this many bytes ahead.
+const READ_AHEAD: usize = 2048;
 
 /// The two stored integer types.
 trait Integer: bytemuck::Pod + Into<i64> + From<i32> + TryFrom<i64> {}
@@ -83,30 +90,45 @@ fn pack_with<T: Integer>(
     let count = elements.len() / size_of::<T>();
     out.extend_from_slice(&(count as u32).to_be_bytes());
     let start = out.len();
-    // Each step writes a whole word or vector, so the last one needs room to spare.
-    out.resize(start + count.div_ceil(4) + elements.len() + 16, 0);
+    out.resize(start + count.div_ceil(4) + elements.len() + WINDOW, 0);
     let (codes, data) = out[start..].split_at_mut(count.div_ceil(4));
-    let mut used = 0;
-    let quads = elements.chunks_exact(4 * size_of::<T>());
-    let tail = quads.remainder();
-    for (quad, code) in quads.zip(codes.iter_mut()) {
-        let wide = bytemuck::pod_read_unaligned::<[T; 4]>(quad).map(T::into);
-        let narrow = wide.map(|value: i64| value as i32);
-        let fits = wide.iter().fold(0, |high, &value| high | (value.wrapping_add(1 << 31) >> 32)) == 0;
-        let target = data[used..].first_chunk_mut().filter(|_| fits);
-        let (quad_code, length) = match target.and_then(|target| pack_quad(narrow, target)) {
-            Some(packed) => packed,
-            None => pack_plain::<T>(quad, &mut data[used..]),
-        };
-        *code = quad_code;
-        used += length;
+    let (mut used, quad_size) = (0, 4 * size_of::<T>());
+    let blocks = elements.chunks_exact(BLOCK * quad_size);
+    let rest = blocks.remainder().chunks(quad_size).zip(blocks.len() * BLOCK..);
+    for (block, codes) in blocks.zip(codes.as_chunks_mut::<BLOCK>().0) {
+        prefetch(block.as_ptr().wrapping_add(READ_AHEAD));
+        let (window, mut at) = (&mut data[used..][..WINDOW], 0);
+        for (quad, code) in block.chunks_exact(quad_size).zip(codes) {
+            // The remainder changes nothing, but shows the compiler that the bounds hold.
+            at += pack_step::<T>(quad, code, &mut window[at % (BLOCK * WIDEST_QUAD)..], &pack_quad);
+        }
+        used += at;
     }
-    if !tail.is_empty() {
-        let (code, length) = pack_plain::<T>(tail, &mut data[used..]);
-        codes[count / 4] = code;
-        used += length;
+    for (quad, position) in rest {
+        used += pack_step::<T>(quad, &mut codes[position], &mut data[used..], &pack_quad);
     }
     out.truncate(start + count.div_ceil(4) + used);
+}
+
+/// Packs up to four elements in the quickest way that suits them, and returns their length.
+#[inline(always)]
+fn pack_step<T: Integer>(
+    quad: &[u8],
+    code: &mut u8,
+    out: &mut [u8],
+    pack_quad: &impl Fn([i32; 4], &mut [u8; 16]) -> Option<(u8, usize)>,
+) -> usize {
+    if let (Ok(values), Some(target)) = (bytemuck::try_pod_read_unaligned::<[T; 4]>(quad), out.first_chunk_mut())
+        && let wide = values.map(T::into)
+        && wide.iter().fold(0, |high, &value: &i64| high | (value.wrapping_add(1 << 31) >> 32)) == 0
+        && let Some((quad_code, length)) = pack_quad(wide.map(|value| value as i32), target)
+    {
+        *code = quad_code;
+        return length;
+    }
+    let length;
+    (*code, length) = pack_plain::<T>(quad, out);
+    length
 }
 
 /// Packs up to four elements.
