@@ -19,8 +19,9 @@ impl Encoded {
         self.ends.len()
     }
 
+    /// The bytes that the rows take in memory.
     pub fn size(&self) -> usize {
-        self.raw.len() + self.blob.len()
+        self.raw.len() + self.blob.len() + size_of_val(&*self.ends) + size_of_val(&*self.crcs)
     }
 
     /// Makes a row of what was appended since the last.

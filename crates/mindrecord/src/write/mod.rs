@@ -39,7 +39,7 @@ const REMOTE_PAGE_SIZE: u64 = 4 << 20;
 const FLUSH_BYTES: usize = 1 << 20;
 const FLUSH_BYTES_PER_SHARD: usize = 32 << 10;
 /// The caller waits while the threads are further behind than this, which keeps the rows in the processor's cache.
-const BEHIND_BYTES: usize = 8 << 20;
+const BEHIND_BYTES: usize = 4 << 20;
 /// MindSpore's documentation advises against larger shards.
 const ADVISED_SHARD_SIZE: u64 = 20_000_000_000;
 
