@@ -57,6 +57,7 @@ class Request:
     target: str
     range: "range | None"
     answer_size: int = 0
+    answered: bool = False
 
     @property
     def name(self):
@@ -82,7 +83,7 @@ async def message(stream, has_body=True):
 
 
 class Proxy:
-    """Passes requests on after `delay` seconds, and logs them.
+    """Passes requests on after `delay` seconds, and logs them. `arrival` is called with each before its delay.
 
     `fault` is asked about each request, and may answer ``"503"``, ``"reset"`` or ``"hang"`` to keep it from the
     server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer. With `replays`, a range that has
@@ -92,7 +93,7 @@ class Proxy:
     def __init__(self, upstream, tls=None):
         self._tls, self.replays, self._answers = tls, False, {}
         self.upstream, self.delay, self.fault = upstream, 0, lambda request: None
-        self.log, self.active, self.most_active = [], 0, 0
+        self.log, self.active, self.most_active, self.arrival = [], 0, 0, lambda request: None
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
@@ -133,6 +134,7 @@ class Proxy:
         span = re.search(rb"(?i)\nrange: bytes=(\d+)-(\d+)", head)
         request = Request(*head.decode().split(" ")[:2], span and range(int(span[1]), int(span[2]) + 1))
         self.log.append(request)
+        self.arrival(request)
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         await asyncio.sleep(self.delay)
@@ -153,7 +155,7 @@ class Proxy:
                 head, body = await message(from_server, request.method != "HEAD")
                 if self.replays:
                     self._answers[key] = head, body
-            request.answer_size = len(body)
+            request.answer_size, request.answered = len(body), True
             writer.write({"lost": b"", "short": head + body[: len(body) // 2]}.get(fault) if fault else head + body)
         await writer.drain()
         return fault in (None, "503")

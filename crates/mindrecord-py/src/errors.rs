@@ -87,6 +87,13 @@ pub fn call<T: Send, E: Raise + Send>(py: Python<'_>, work: impl FnOnce() -> Res
     RAISED.take().map_or(outcome, Err)
 }
 
+/// Drops a writer without the GIL. While a `KeyboardInterrupt` is being handled, it tidies up in a hurry.
+pub fn discard(py: Python<'_>, writer: impl Send) {
+    let handled = py.import("sys").and_then(|sys| sys.call_method0("exc_info")?.get_item(1));
+    let is_hurried = handled.is_ok_and(|error| error.is_instance_of::<PyKeyboardInterrupt>());
+    py.detach(|| mindrecord::interruptible(move || is_hurried, || drop(writer)));
+}
+
 /// Shows warnings at the line of the user's call.
 pub fn warn(py: Python<'_>, warnings: &[String]) -> PyResult<()> {
     warnings.iter().try_for_each(|warning| {

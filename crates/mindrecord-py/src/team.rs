@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::errors::{Raise, call};
+use crate::errors::{Raise, call, discard};
 use crate::writer::WriteOptions;
 
 #[pyclass(module = "mindrecord._native")]
@@ -42,7 +42,6 @@ impl TeamWriter {
     }
 
     fn discard(&mut self, py: Python<'_>) {
-        let writer = self.take();
-        py.detach(|| drop(writer));
+        discard(py, self.take());
     }
 }

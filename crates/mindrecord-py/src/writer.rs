@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use crate::encryption::Encryption;
-use crate::errors::{Raise, call, warn};
+use crate::errors::{Raise, call, discard, warn};
 use crate::schema::Schema;
 use crate::{prefetch, values};
 
@@ -110,7 +110,9 @@ impl Writer {
     /// Returns whether any rows were lost by it.
     fn discard(&mut self, py: Python<'_>) -> bool {
         let writer = self.take();
-        py.detach(|| writer.is_some_and(|writer| writer.rows() > 0))
+        let had_rows = writer.as_ref().is_some_and(|writer| writer.rows() > 0);
+        discard(py, writer);
+        had_rows
     }
 }
 

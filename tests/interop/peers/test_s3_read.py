@@ -225,6 +225,11 @@ def test_no_thread_or_descriptor_stays(bucket):
         ("rows = mindrecord.open(path); [0 for row in rows]", lambda request: request.range.start > 4 << 20),
         ("list(ds.MindDataset(path).create_dict_iterator(1, True))", lambda request: request.range.start > 1 << 16),
         ("support.write(path + 'y', support.numbered(range(9)))", lambda request: request.method == "PUT"),
+        (
+            "with mindrecord.FileWriter(path + 'y') as writer: writer.add_schema(support.NUMBERED); "
+            "writer.write_raw_data(support.numbered(range(30), 1_000_000)); signal.pause()",
+            lambda request: request.method == "PUT",
+        ),
     ],
 )
 def test_ctrl_c_ends_a_wait_for_the_server(bucket, call, stalls):

@@ -129,15 +129,23 @@ def test_the_later_of_two_writers_is_refused(bucket):
     assert ids(bucket.url("x")) == [2] and not bucket.open_uploads()
 
 
-def test_a_write_that_is_given_up_leaves_nothing(bucket):
+@pytest.mark.parametrize("method", ["POST", "PUT"])
+def test_a_write_that_is_given_up_lets_its_requests_end_and_leaves_nothing(bucket, method):
+    # An abort misses an upload that is only beginning, and a server may keep a part that arrives meanwhile.
+    under_way, bucket.proxy.delay = [], 0.3
+
+    def watch(request):
+        if request.method == "DELETE":
+            under_way.append([other for other in bucket.proxy.log[:-1] if not other.answered])
+
+    bucket.proxy.arrival = watch
     with pytest.raises(ZeroDivisionError), mindrecord.FileWriter(bucket.url("x")) as writer:
         writer.add_schema(NUMBERED)
-        for _ in range(6):
-            writer.write_raw_data(numbered(range(5), 1_000_000))
-        while not any(request.method == "PUT" for request in bucket.proxy.log):
-            time.sleep(0.05)
-        assert bucket.open_uploads()
+        while not any(request.method == method for request in bucket.proxy.log):
+            writer.write_raw_data(numbered([0], 1_000_000))
+            time.sleep(0.02)
         1 / 0  # noqa: B018
+    assert under_way == [[]]
     assert bucket.names() == [] and not bucket.open_uploads()
 
 

@@ -175,12 +175,12 @@ pub(super) struct Pending<T> {
 }
 
 impl<T> Pending<T> {
-    pub fn wait(self) -> io::Result<T> {
+    pub fn wait(&self) -> io::Result<T> {
         self.wait_while(|| check_interrupt().map_err(io::Error::other))
     }
 
     /// Waits for as long as `patient` does not fail.
-    pub fn wait_while(self, mut patient: impl FnMut() -> io::Result<()>) -> io::Result<T> {
+    pub fn wait_while(&self, mut patient: impl FnMut() -> io::Result<()>) -> io::Result<T> {
         let (outcome, _) = self.parts.as_ref().expect("only dropping takes the parts");
         loop {
             patient()?;
@@ -192,6 +192,17 @@ impl<T> Pending<T> {
                 }
             }
         }
+    }
+}
+
+/// A [`Pending`] whose result nobody wants any more.
+pub(super) trait Abandoned: Send {
+    fn has_ended(&self) -> bool;
+}
+
+impl<T: Send> Abandoned for Pending<T> {
+    fn has_ended(&self) -> bool {
+        self.parts.as_ref().is_none_or(|(_, task)| task.is_finished())
     }
 }
 

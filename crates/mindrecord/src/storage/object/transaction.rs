@@ -28,8 +28,9 @@ pub(super) struct NewObjects {
     /// Objects that must go unless the commit is carried through, and those that must go in any case.
     provisional: Arc<Mutex<Vec<String>>>,
     litter: Vec<String>,
-    /// The process that tidies up. A forked child or a delegate must leave the uploads alone.
-    owner: Option<u32>,
+    /// A forked child or a delegate must leave the uploads alone.
+    process: u32,
+    is_delegate: bool,
 }
 
 fn unsupported() -> io::Error {
@@ -46,14 +47,15 @@ impl NewObjects {
             uploads: Arc::new(Uploads::new(prefix.bucket.clone())?),
             provisional: Arc::default(),
             litter: Vec::new(),
-            owner: Some(std::process::id()),
+            process: std::process::id(),
+            is_delegate: false,
         })
     }
 
     /// Goes on with the uploads that another process began. A second attempt sends its parts over the first's.
     pub fn join(prefix: &Prefix, base: &str, tokens: &[String]) -> io::Result<Self> {
         let mut joined = Self::begin(prefix, base, &[base.into()])?;
-        joined.owner = None;
+        joined.is_delegate = true;
         tokens.iter().try_for_each(|token| joined.take_back(token).map(drop))?;
         Ok(joined)
     }
@@ -188,7 +190,12 @@ impl Transaction for NewObjects {
 
 impl Drop for NewObjects {
     fn drop(&mut self) {
-        if self.owner != Some(std::process::id()) {
+        if self.process != std::process::id() {
+            return;
+        }
+        let (start, allowed) = (Instant::now(), || check_interrupt().map_or(HURRIED_TIDY_TIME, |()| TIDY_TIME));
+        self.uploads.let_requests_end(|| start.elapsed() < allowed() / 2);
+        if self.is_delegate {
             return;
         }
         let uploads =
@@ -203,8 +210,7 @@ impl Drop for NewObjects {
             };
             Ok(())
         };
-        let start = Instant::now();
-        let patient = || match start.elapsed() < if check_interrupt().is_ok() { TIDY_TIME } else { HURRIED_TIDY_TIME } {
+        let patient = || match start.elapsed() < allowed() {
             true => Ok(()),
             false => Err(ErrorKind::TimedOut.into()),
         };

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use object_store::PutPayload;
 use object_store::multipart::MultipartStore;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use super::lock;
-use super::session::{Bucket, Pending};
+use super::session::{Abandoned, Bucket, Pending};
 use crate::storage::{Output, os};
 
 /// S3 wants at least 5 MiB in every part but the last, and takes at most 10,000.
@@ -51,6 +52,9 @@ pub(super) struct Uploads {
     /// The places in the waiting room that are free again, and the end of the last.
     places: Mutex<(Vec<u64>, u64)>,
     in_flight: Arc<Semaphore>,
+    /// A server carries out a request that it has received even if we hang up, so these go on until
+    /// [`let_requests_end`](Self::let_requests_end).
+    abandoned: Mutex<Vec<Box<dyn Abandoned>>>,
 }
 
 fn in_waiting_room(error: io::Error) -> io::Error {
@@ -71,6 +75,7 @@ impl Uploads {
             waiting_room,
             places: Mutex::default(),
             in_flight: Arc::new(in_flight),
+            abandoned: Mutex::default(),
         })
     }
 
@@ -88,7 +93,16 @@ impl Uploads {
                 Ok(())
             }
         };
-        self.bucket.start_each(files, begin)?.wait().map(drop)
+        let pending = self.bucket.start_each(files, begin)?;
+        pending.wait().map(drop).inspect_err(|_| lock(&self.abandoned).push(Box::new(pending)))
+    }
+
+    /// Waits for abandoned requests while `patient` holds, and stops the rest. An abort can miss what they create.
+    pub fn let_requests_end(&self, patient: impl Fn() -> bool) {
+        let abandoned = std::mem::take(&mut *lock(&self.abandoned));
+        while !abandoned.iter().all(|request| request.has_ended()) && patient() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     fn take_place(&self) -> u64 {
@@ -172,10 +186,20 @@ impl Uploader {
 
     /// Waits until at most `parts` are being sent.
     fn wait(&mut self, parts: usize) -> io::Result<()> {
-        for (number, pending) in self.sending.drain(..self.sending.len().saturating_sub(parts)) {
-            self.sent.insert(number, Some(pending.wait()?));
+        while self.sending.len() > parts {
+            let (number, pending) = &self.sending[0];
+            self.sent.insert(*number, Some(pending.wait()?));
+            self.sending.pop_front();
         }
         Ok(())
+    }
+}
+
+impl Drop for Uploader {
+    fn drop(&mut self) {
+        for (_, pending) in self.sending.drain(..) {
+            lock(&self.uploads.abandoned).push(Box::new(pending));
+        }
     }
 }
 
