@@ -144,6 +144,8 @@ def test_a_write_that_is_given_up_lets_its_requests_end_and_leaves_nothing(bucke
         while not any(request.method == method for request in bucket.proxy.log):
             writer.write_raw_data(numbered([0], 1_000_000))
             time.sleep(0.02)
+        if method == "PUT":
+            assert bucket.open_uploads()
         1 / 0  # noqa: B018
     assert under_way == [[]]
     assert bucket.names() == [] and not bucket.open_uploads()
