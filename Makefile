@@ -26,6 +26,7 @@ lint: $(ENV)/lint/ready $(ENV)/test/ready
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(ENV)/lint/bin/ruff check
 	$(ENV)/lint/bin/ruff format --check
+	PYTHONPATH=python $(ENV)/lint/bin/lint-imports --no-cache
 	$(ENV)/lint/bin/mypy --python-executable $(ENV)/test/bin/python
 
 test: lint $(ENV)/test/installed

@@ -1,9 +1,10 @@
 """Read, write and load MindRecord datasets. Stands in for ``mindspore.mindrecord``."""
 
-from . import _native, _warn
-from ._rows import Rows as Rows
-from ._rows import open as open
-from ._write import write as write
+from . import _native
+from ._base import extension as _extension
+from ._files.rows import Rows as Rows
+from ._files.rows import open as open
+from ._files.write import write as write
 from .common.exceptions import *  # noqa: F403
 from .common.status import FAILED, SUCCESS
 from .config import set_dec_mode, set_enc_key, set_enc_mode
@@ -38,5 +39,4 @@ __all__ = [
     "set_enc_mode",
 ]
 
-if _native.DEBUG_BUILD:
-    _warn.warn("this is a debug build of mindrecord, many times slower than a release build", RuntimeWarning)
+_extension.prepare()

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from . import _paths
+from ._base import paths as _paths
+from ._files.opening import open_reader
 from .common.exceptions import ParamTypeError, ParamValueError
 
 
@@ -38,7 +39,7 @@ class FileReader:
         _check_consumers(num_consumer)
         if columns and not (isinstance(columns, (list, tuple)) and all(isinstance(name, str) for name in columns)):
             raise ParamTypeError("columns must be a list of field names")
-        reader = _paths.open_reader(paths, storage_options)
+        reader = open_reader(paths, storage_options)
         self._schema, self._length = reader.schema(), len(reader)
         self._rows = (reader.select(list(dict.fromkeys(columns))) if columns else reader).scan(0, self._length)
 

@@ -9,9 +9,10 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from . import _native, _paths, _warn, config
+from . import _native, config
+from ._base import paths as _paths
+from ._base.sizes import byte_size, is_int
+from ._base.warnings import warn
 from .common.exceptions import (
     MRMAddSchemaError,
     MRMBuildSchemaError,
@@ -23,29 +24,13 @@ from .common.exceptions import (
 )
 
 
-def _is_int(value: object) -> bool:
-    return isinstance(value, (int, np.integer)) and not isinstance(value, bool)
-
-
-def _size(value: int | str) -> int:
-    """A number of bytes, given as such or as text like ``"1GB"``."""
-    try:
-        if isinstance(value, str):
-            return _native.parse_size(value)
-    except ValueError as error:
-        raise ParamValueError(str(error)) from None
-    if not _is_int(value) or not 0 < value < 2**63:
-        raise ParamValueError(f'a size is a number of bytes above 0 or a text such as "1GB", not {value!r}')
-    return int(value)
-
-
 def _field(name: object, entry: object) -> tuple[str, str, list[int] | None]:
     if not isinstance(name, str) or not isinstance(entry, Mapping) or not isinstance(entry.get("type"), str):
         raise MRMInvalidSchemaError(f'field {name!r} must have a string as its name, and a dict with a "type"')
     shape = entry.get("shape")
     if set(entry) - {"type", "shape"}:
         raise MRMInvalidSchemaError(f'field {name!r} may have only the keys "type" and "shape"')
-    if "shape" in entry and not (isinstance(shape, (list, tuple)) and all(map(_is_int, shape))):
+    if "shape" in entry and not (isinstance(shape, (list, tuple)) and all(map(is_int, shape))):
         raise MRMInvalidSchemaError(f"the shape of field {name!r} must be a list of integers")
     if shape is not None and list(shape).count(-1) > 1:
         raise MRMBuildSchemaError(f"field {name!r}: only one axis can be -1; store the other lengths as fields")
@@ -54,7 +39,7 @@ def _field(name: object, entry: object) -> tuple[str, str, list[int] | None]:
 
 def _abandon(writer: _native.Writer, path: str, process: int) -> None:
     if writer.discard() and os.getpid() == process:
-        _warn.warn(f"{path}: the writer was never committed, so its rows are discarded")
+        warn(f"{path}: the writer was never committed, so its rows are discarded")
 
 
 # Writers whose last call raised. A traceback may keep one alive, as in a notebook, and it must not block a new try.
@@ -88,7 +73,7 @@ class FileWriter:
         storage_options: _paths.StorageOptions = None,
     ) -> None:
         self._path = _paths.writable(file_name)
-        if not _is_int(shard_num) or not 1 <= shard_num <= 1000:
+        if not is_int(shard_num) or not 1 <= shard_num <= 1000:
             raise ParamValueError(f"shard_num must be an integer from 1 to 1000, not {shard_num!r}")
         if not all(isinstance(flag, bool) for flag in (overwrite, durable, compact)):
             raise ParamValueError("overwrite, durable and compact must be True or False")
@@ -104,7 +89,7 @@ class FileWriter:
         self._process = os.getpid()
         self._set(
             shards=int(shard_num),
-            shard_size=None if shard_size is None else _size(shard_size),
+            shard_size=None if shard_size is None else byte_size(shard_size),
             overwrite=overwrite,
             durable=durable,
             compact=compact,
@@ -177,7 +162,7 @@ class FileWriter:
         self._set_size("page_size", page_size)
 
     def _set_size(self, name: str, size: int) -> None:
-        if not _is_int(size):
+        if not is_int(size):
             raise TypeError(f"{name} must be an integer, not {type(size).__name__}")
         self._check_unstarted(f"set_{name}")
         self._set(**{name: min(max(int(size), 0), 2**63)})

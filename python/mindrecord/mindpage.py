@@ -7,7 +7,8 @@ from array import array
 from collections import defaultdict
 from typing import Any
 
-from . import _paths
+from ._base import paths as _paths
+from ._files.opening import open_reader
 from .common.exceptions import MRMDefineCategoryError, ParamTypeError, ParamValueError
 from .filereader import _check_consumers
 
@@ -39,7 +40,7 @@ class MindPage:
     ) -> None:
         paths = _paths.texts(file_name)
         _check_consumers(num_consumer)
-        self._reader = _paths.open_reader(paths, storage_options)
+        self._reader = open_reader(paths, storage_options)
         self._field: str | None = None
         self._groups: dict[str, array[int]] = {}
         self._names: list[str] = []

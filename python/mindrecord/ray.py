@@ -8,10 +8,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from . import _native, _paths, config
-from ._warn import warn
-from ._write import _conversion_settings, _type_name, write
-from .filewriter import _is_int, _size
+from . import _native, config
+from ._base import paths as _paths
+from ._base.sizes import byte_size, is_int
+from ._base.warnings import warn
+from ._files.opening import open_reader
+from ._files.write import _conversion_settings, _type_name, write
 
 try:
     import pyarrow as pa
@@ -55,7 +57,7 @@ def _batches(reader: _native.Reader, columns: list[str] | None, where: str | Non
 
 def _read(spans: list[_Span], columns: list[str] | None, where: str | None, storage: dict[str, str]) -> Iterator[Any]:
     for span in spans:
-        reader = _paths.open_reader([span.path], storage, FileNotFoundError)
+        reader = open_reader([span.path], storage, FileNotFoundError)
         if reader.layout()[0][1] != span.digest:
             raise RuntimeError(f"{span.path} has changed since read_mindrecord was called; call it again")
         for start in range(span.start, span.stop, _SLICE_ROWS):
@@ -66,7 +68,7 @@ def _read(spans: list[_Span], columns: list[str] | None, where: str | None, stor
 class _MindRecord(Datasource):  # type: ignore[misc]
     def __init__(self, path: _paths.Paths, columns: list[str] | None, where: str | None, storage: dict[str, str]):
         super().__init__()
-        reader = _paths.open_reader(_paths.anchored(_paths.texts(path)), storage, FileNotFoundError)
+        reader = open_reader(_paths.anchored(_paths.texts(path)), storage, FileNotFoundError)
         # This checks the columns and the condition, and reads no row.
         self._empty = _batches(reader.slice(0, 0), columns, where).schema.empty_table()
         self._columns, self._where, self._storage = columns, where, storage
@@ -288,7 +290,7 @@ def write_mindrecord(
         storage_options: For an ``s3://`` URL. They travel to the workers, which the ``AWS_*`` variables do not.
         ray_remote_args: Options of the tasks, such as ``{"max_retries": 5}``.
     """
-    if shards is not None and (not _is_int(shards) or shards < 1 or shard_size is not None):
+    if shards is not None and (not is_int(shards) or shards < 1 or shard_size is not None):
         raise ValueError("give either a number of shards above 0 or a shard_size, and not both")
     if shards is not None and shards > _MAX_SHARDS:
         raise ValueError(_too_many(shards))
@@ -296,7 +298,7 @@ def write_mindrecord(
         raise ValueError(
             "an encryption key is set, and keys do not travel to workers; unset it, or use mindrecord.write"
         )
-    size = None if shard_size is None else _size(shard_size)
+    size = None if shard_size is None else byte_size(shard_size)
     target = _paths.anchor(_paths.writable(path))
     options: dict[str, Any] = {"storage": _paths.storage(storage_options)}
     settings = _conversion_settings(None, types, fill, classes, index, description)

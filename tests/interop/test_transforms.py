@@ -9,7 +9,8 @@ import mindspore.dataset as their_dataset
 import numpy as np
 import pytest
 from mindrecord.dataset import transforms, vision
-from mindrecord.dataset._transform import flatten, row_seed
+from mindrecord.dataset._runtime.seeds import row_seed
+from mindrecord.dataset.transforms._transform import flatten
 from PIL import Image
 
 SIDES = [(vision, transforms), (their_dataset.vision, their_dataset.transforms)]

@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 from mindrecord.dataset import transforms, vision
-from mindrecord.dataset._transform import flatten
 from mindrecord.dataset.transforms import Compose, OneHot, PadEnd, Slice, TypeCast
+from mindrecord.dataset.transforms._transform import flatten
 
 TABLE = np.arange(6).reshape(2, 3)
 TYPES = [np.dtype(code).name for code in "?bBhHiIqQefd"]

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 from mindrecord.dataset import config, vision
-from mindrecord.dataset._transform import row_seed
+from mindrecord.dataset._runtime.seeds import row_seed
 from PIL import Image
 
 DRAWS = 1000

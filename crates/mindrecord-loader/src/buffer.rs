@@ -33,10 +33,14 @@ impl Buffer {
         bytemuck::cast_slice_mut(&mut self.words)
     }
 
-    /// Moves to a buffer of at least `capacity` bytes, keeping the first `keep`.
-    pub fn grow(&mut self, capacity: usize, keep: usize) {
-        let words = capacity.div_ceil(8);
-        let mut grown = Self { words: recycled(words).unwrap_or_else(|| vec![0; words]) };
+    /// Moves to a buffer of the `wanted` bytes, or failing that of those `needed`, keeping the first `keep`.
+    pub fn grow(&mut self, wanted: usize, needed: usize, keep: usize) {
+        let allocate =
+            |bytes: usize| recycled(bytes.div_ceil(8)).or_else(|| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok());
+        let Some(words) = allocate(wanted).or_else(|| allocate(needed)) else {
+            crate::error::out_of_memory(format!("cannot allocate {needed} bytes for a column"))
+        };
+        let mut grown = Self { words };
         grown.bytes_mut()[..keep].copy_from_slice(&self.bytes()[..keep]);
         *self = grown;
     }

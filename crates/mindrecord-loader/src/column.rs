@@ -163,6 +163,7 @@ impl Column {
     }
 
     /// Adds a tensor and returns its bytes, aligned. They hold old contents: **fill all of them**.
+    /// If memory runs out it unwinds, which [`guarded`](crate::guarded) makes an error.
     #[inline]
     pub fn push(&mut self, kind: impl Into<Kind>, shape: &[usize]) -> &mut [u8] {
         let kind = kind.into();
@@ -205,6 +206,13 @@ impl Column {
         self.used = 0;
     }
 
+    /// A column with a copy of some of the tensors.
+    pub(crate) fn copy(&self, rows: std::ops::Range<usize>) -> Self {
+        let mut copied = Self::with_capacity(rows.len());
+        rows.for_each(|row| copied.push_copy(self.get(row)));
+        copied
+    }
+
     /// The bytes that the tensors take.
     pub(crate) fn size(&self) -> usize {
         self.used
@@ -233,7 +241,7 @@ impl Column {
         let guess = (needed.div_ceil(rows) * self.expected).min(MAX_GUESS);
         // A second guess means that sizes vary, so it gets slack.
         let capacity = if self.used == 0 { guess.max(needed) } else { guess.max(needed) / 2 * 3 + 8 };
-        self.buffer.grow(capacity, self.used);
+        self.buffer.grow(capacity, needed, self.used);
     }
 }
 

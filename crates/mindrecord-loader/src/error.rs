@@ -32,6 +32,40 @@ pub enum Error {
     /// A resume state does not belong to this pipeline.
     #[error("cannot resume: {0}")]
     State(String),
+    /// Rows or batches need more memory than there is.
+    #[error("{0}; use smaller batches or rows, or fewer workers")]
+    Memory(String),
+    /// A bug, of ours or in a Rust [`Function`](crate::Function) or [`Source`](crate::Source).
+    #[error("the loader panicked, which is a bug; please report it: {0}")]
+    Panic(String),
+}
+
+impl Error {
+    pub(crate) fn changed_state() -> Self {
+        Self::State("the state has been changed".into())
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::Memory("there is not enough memory for this many rows".into())
+    }
+}
+
+/// Leaves work that has no way to fail, such as [`Column::push`](crate::Column::push), for the nearest [`guarded`].
+pub(crate) fn out_of_memory(reason: String) -> ! {
+    std::panic::resume_unwind(Box::new(Error::Memory(reason)))
+}
+
+/// Runs `work`. A [`Column`](crate::Column) that cannot grow in it is an [`Error::Memory`], and a panic an
+/// [`Error::Panic`]. The loader does this around all that it runs.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        Err(payload.downcast().map(|error| *error).unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            Error::Panic(text.unwrap_or_default().into())
+        }))
+    })
 }
 
 /// A failure on one of a run of rows. The engine adds the stage, file and row.

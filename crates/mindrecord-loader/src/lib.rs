@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod batch;
 mod block;
 mod buffer;
 mod column;
@@ -14,19 +13,26 @@ mod plan;
 mod random;
 mod save;
 mod source;
+mod stack;
 mod state;
+mod stats;
+mod steps;
 pub mod transforms;
+mod wiring;
 
-pub use batch::{BatchFunction, BatchSize, Batching, Filler, Padding};
 pub use block::Item;
 pub use column::{Column, Kind, Object, Tensor};
 pub use engine::Skipped;
-pub use error::{Cause, Error, Result, RowError};
+pub use error::{Cause, Error, Result, RowError, guarded};
 pub use function::{BatchInfo, Call, Function};
 pub use loader::Loader;
 pub use mind::MindSource;
 pub use order::{CustomSampler, Sampler, Sharding, Share, Shuffle};
-pub use plan::{Dataset, Part};
+pub use plan::Dataset;
 pub use random::Rng;
 pub use source::{Source, Stream, StreamReader};
+pub use stack::{Filler, Padding};
 pub use state::State;
+pub use stats::{Stats, StepStats};
+pub use steps::batch::{BatchFunction, BatchSize, Batching};
+pub use steps::part::Part;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use crate::block::Block;
 use crate::buffer::Recycling;
-use crate::engine::{self, Pass, Run, Skipped, Stage, Workers, lock};
-use crate::order::Handover;
-use crate::plan::Op;
-use crate::state::{State, shardings};
-use crate::{Column, Dataset, Error, Item, Result, Sampler, Sharding};
+use crate::engine::{self, Clocks, EMPTY_PASSES, Pass, Run, Skipped, Stage, Workers, lock};
+use crate::state::{Identity, Place, State};
+use crate::steps::Flow;
+use crate::steps::skip::skipping;
+use crate::{Column, Dataset, Error, Item, Result, Stats, guarded};
 
 const DEFAULT_PREFETCH: usize = 16;
 
@@ -19,49 +20,35 @@ const DEFAULT_PREFETCH: usize = 16;
 /// Threads start with an epoch's first item, and stop at its end or when the loader is dropped. After an error the
 /// loader stays where it was.
 pub struct Loader {
-    /// As it was given. The stages have the seeds of a loaded state.
-    plan: Dataset,
     stages: Arc<[Stage]>,
-    state: State,
+    place: Place,
+    identity: OnceLock<Identity>,
     prefetch: usize,
     skipped: Arc<Mutex<BTreeSet<Skipped>>>,
     running: Option<(Arc<Run>, Workers)>,
     /// The block whose rows the iterator is giving out.
     current: Option<(Arc<Block>, Range<usize>)>,
+    clocks: Arc<Clocks>,
+    /// When the consumer first asked and when it was last answered, and how long it has waited.
+    asked: Option<Range<Instant>>,
+    waited: Duration,
     _recycling: Recycling,
 }
 
 impl Dataset {
     /// The rows or batches in an epoch; an endless repeat counts once. It reads rows only for a filter or a stream.
     pub fn size(&self) -> Result<u64> {
-        let run = Arc::new(Run::new(engine::stages(self), 0, &[]));
-        engine::open(&run, 0, Pass { counting: true, once: self.is_endless(), ..Pass::default() }).skip(u64::MAX)
+        self.size_with_seed(0)
     }
 
-    /// This plan with each sharding, in the order of the stages, changed.
-    fn with_shardings(&self, change: &mut dyn FnMut(&mut Sharding)) -> Self {
-        let mut changed = self.clone();
-        if let Op::Source { samplers, .. } = &mut changed.op {
-            for sampler in Arc::make_mut(samplers) {
-                if let Sampler::Sharded(sharding) = sampler {
-                    change(sharding);
-                }
-            }
-        }
-        changed.inputs = self.inputs.iter().map(|input| input.with_shardings(change)).collect();
-        changed
+    /// The [`size`](Self::size) of the first epoch under a seed, which matters for a filter of a random sample.
+    pub fn size_with_seed(&self, seed: u32) -> Result<u64> {
+        Loader::new(self, seed).size()
     }
 
-    /// Whether ranks in step have all consumed the start of one sequence of rows.
-    fn can_change_ranks(&self) -> bool {
-        !self.any(&|step| match &step.op {
-            Op::Source { samplers, .. } => {
-                !matches!(&samplers[..], [Sampler::Sharded(sharding)] if sharding.can_hand_over())
-            }
-            op => {
-                !matches!(op, Op::Transform { .. } | Op::Map { .. } | Op::Select(_) | Op::Batch { .. } | Op::Repeat(_))
-            }
-        })
+    /// Whether the [`size`](Self::size) is found without reading a row or running a function.
+    pub fn is_sized(&self) -> bool {
+        self.flow().sized
     }
 }
 
@@ -69,17 +56,25 @@ impl Loader {
     /// A loader at the start of the first epoch. `seed` decides all that is random, but for sharded orders.
     pub fn new(dataset: &Dataset, seed: u32) -> Self {
         let stages = engine::stages(dataset);
-        let (plan, state) = (dataset.clone(), State::new(&stages, seed));
         Self {
-            plan,
+            place: Place::new(&stages, seed),
+            clocks: Arc::new(Clocks::new(stages.len())),
             stages,
-            state,
+            identity: OnceLock::new(),
             prefetch: DEFAULT_PREFETCH,
             skipped: Arc::default(),
             running: None,
             current: None,
+            asked: None,
+            waited: Duration::ZERO,
             _recycling: Recycling::start(),
         }
+    }
+
+    /// Sets the seed of the orders that are then sharded, on which all ranks must agree. By default it is the loader's.
+    pub fn with_shared_seed(mut self, seed: u32) -> Self {
+        self.place.shared_seed = seed;
+        self
     }
 
     /// Sets how many finished jobs may wait, by default 16. A job is one batch, or under 1 MB of smaller ones.
@@ -90,12 +85,25 @@ impl Loader {
 
     /// The number of the present epoch, from 0.
     pub fn epoch(&self) -> u64 {
-        self.state.epoch
+        self.place.epoch
+    }
+
+    /// The [size](Dataset::size) of the present epoch, under the loader's seeds.
+    pub fn size(&self) -> Result<u64> {
+        let run = Arc::new(self.place.run(&self.stages));
+        let pass = Pass { counting: true, once: self.flow().endless, ..run.pass() };
+        guarded(|| run.open(pass)?.skip(u64::MAX))
     }
 
     /// The damaged rows that have been left out so far, each once.
     pub fn skipped(&self) -> Vec<Skipped> {
         lock(&self.skipped).iter().cloned().collect()
+    }
+
+    /// Where the time has gone since the loader was made.
+    pub fn stats(&self) -> Stats {
+        let elapsed = self.asked.as_ref().map_or(Duration::ZERO, |asked| asked.end - asked.start);
+        Stats { steps: crate::stats::of_steps(&self.stages, &self.clocks), waited: self.waited, elapsed }
     }
 
     /// Where the loader is: just after the last item that it gave.
@@ -106,69 +114,56 @@ impl Loader {
     /// The state as it was before the last `unread` rows of [`next_columns`](Self::next_columns).
     #[doc(hidden)]
     pub fn state_before(&mut self, unread: usize) -> State {
-        self.state.identify(&self.stages);
-        let mut state = self.state.clone();
-        state.position -= unread as u64;
-        state
+        let place = Place { position: self.place.position - unread as u64, ..self.place.clone() };
+        State::new(&self.stages, self.identity(), place)
+    }
+
+    fn identity(&self) -> &Identity {
+        self.identity.get_or_init(|| Identity::new(&self.stages))
     }
 
     /// Goes on from a saved state, exactly, with its seeds and without reading the rows before it.
     ///
-    /// If the pipeline is one sharded source followed only by maps, batches and repeats, the state may be that of
-    /// any rank of a run with another number of ranks. The rest of its epoch is then dealt out afresh.
+    /// The state may be that of any rank of a run with other numbers of ranks and other batch sizes, if its ranks
+    /// were in step. The rest of its epoch is then dealt out afresh. Where a row could be lost or repeated by that,
+    /// it is an [`Error::State`].
     pub fn restore(&mut self, saved: &State) -> Result<()> {
-        self.state.identify(&self.stages);
-        self.state.check_matches(saved)?;
-        let mut seeds = saved.shardings.iter();
-        let stages = engine::stages(
-            &self.plan.with_shardings(&mut |sharding| sharding.seed = seeds.next().map_or(0, |saved| saved.1)),
-        );
-        let mut state = saved.clone();
-        state.shardings = shardings(&stages).map(|sharding| (sharding.count, sharding.seed)).collect();
-        if state.shardings != saved.shardings {
-            if !self.plan.can_change_ranks() {
-                return Err(Error::State(
-                    "the number of ranks has changed, which works only for one sharded source followed by map, batch \
-                     and repeat; resume with as many ranks as before"
-                        .into(),
-                ));
-            }
-            (state.handover, state.position) = (self.handover(saved)?, 0);
-        }
+        self.place = guarded(|| saved.place(&self.stages, self.identity()))?;
         self.stop();
-        (self.stages, self.state) = (stages, state);
         Ok(())
-    }
-
-    /// Retraces the steps of the first of the old ranks, which is never the shortest, to find how far all came.
-    fn handover(&self, saved: &State) -> Result<Option<Handover>> {
-        if saved.position == 0 {
-            return Ok(saved.handover);
-        }
-        let count = saved.shardings[0].0;
-        let old = self.plan.with_shardings(&mut |sharding| (sharding.count, sharding.id) = (count, 0));
-        let mut run = Run::new(engine::stages(&old), saved.seed, &[]);
-        run.handover = saved.handover;
-        let run = Arc::new(run);
-        engine::open(&run, 0, Pass::of_epoch(saved.epoch)).skip(saved.position)?;
-        let (epoch, rows) = *lock(&run.progress);
-        let before =
-            saved.handover.filter(|handover| handover.epoch == epoch).unwrap_or(Handover { epoch, count, start: 0 });
-        Ok(Some(Handover { start: before.start + rows * count, ..before }))
     }
 
     /// Moves to a position, counted in items from the start of an epoch.
     pub fn seek(&mut self, epoch: u64, position: u64) -> Result<()> {
         self.stop();
-        let run = Arc::new(Run::new(self.stages.clone(), self.state.seed, &[]));
-        // A buffer shuffle's generator runs on through the epochs.
-        if self.plan.any(&|step| matches!(step.op, Op::Shuffle(_))) && !self.plan.is_endless() {
-            (0..epoch)
-                .try_for_each(|earlier| engine::open(&run, 0, Pass::of_epoch(earlier)).skip(u64::MAX).map(drop))?;
-        }
-        (self.state.epoch, self.state.position, self.state.draws, self.state.handover) =
-            (epoch, position, run.draws(), None);
+        (self.place.epoch, self.place.cursor, self.place.position) = (epoch, None, position);
         Ok(())
+    }
+
+    /// Moves to a position, counted in items from the start of the first epoch. If only reading tells how long the
+    /// epochs are, it reads one, or each one if they may differ.
+    pub fn seek_through_epochs(&mut self, mut position: u64) -> Result<()> {
+        let flow = self.flow();
+        let (mut place, mut empty) = (Place { epoch: 0, cursor: None, ..self.place.clone() }, 0);
+        while !flow.endless && empty < EMPTY_PASSES {
+            let run = Arc::new(place.run(&self.stages));
+            let length = guarded(|| place.open(&run)?.skip(position.saturating_add(1)))?;
+            if length > position || (flow.same_length && length == 0) {
+                break;
+            }
+            let epochs = if flow.same_length { position / length } else { 1 };
+            (position, empty) = (position - epochs * length, if length == 0 { empty + 1 } else { 0 });
+            (place.epoch, place.notes) = (place.epoch + epochs, lock(&run.notes).clone());
+            if flow.same_length {
+                break;
+            }
+        }
+        self.place = place;
+        self.seek(self.place.epoch, position)
+    }
+
+    pub(crate) fn flow(&self) -> Flow {
+        self.stages[0].plan.flow()
     }
 
     fn stop(&mut self) {
@@ -176,28 +171,35 @@ impl Loader {
     }
 
     fn start(&self) -> Result<(Arc<Run>, Workers)> {
-        let mut run = Run::new(self.stages.clone(), self.state.seed, &self.state.draws);
-        (run.prefetch, run.handover, run.skipped) = (self.prefetch, self.state.handover, self.skipped.clone());
-        let run = Arc::new(run);
-        let tickets = engine::open_at(&run, Pass::of_epoch(self.state.epoch), self.state.position);
-        Workers::for_plan(&run, tickets).map(|workers| (run, workers))
+        let (prefetch, skipped, clocks) = (self.prefetch, self.skipped.clone(), self.clocks.clone());
+        let run = Arc::new(Run { prefetch, skipped, clocks, ..self.place.run(&self.stages) });
+        // Opening is brief, and an interruption in it would waste it.
+        let tickets = mindrecord::interruptible(|| false, || guarded(|| self.place.open(&run)))?;
+        Workers::for_plan(&run, skipping(tickets, self.place.position)).map(|workers| (run, workers))
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {
+        let asked = Instant::now();
+        let outcome = self.wait_for_block();
+        let answered = Instant::now();
+        self.waited += answered - asked;
+        self.asked.get_or_insert(asked..answered).end = answered;
+        outcome
+    }
+
+    fn wait_for_block(&mut self) -> Result<Option<Block>> {
         if self.running.as_ref().is_none_or(|(_, workers)| workers.is_forked()) {
             self.running = Some(self.start()?);
         }
         let (run, workers) = self.running.as_mut().expect("it was just started");
         match workers.next() {
             Ok(Some((block, _))) => {
-                self.state.position += block.len() as u64;
+                self.place.position += block.len() as u64;
                 Ok(Some(block))
             }
             Ok(None) => {
-                (self.state.epoch, self.state.position) = (self.state.epoch + 1, 0);
-                (self.state.draws, self.state.handover) = (run.draws(), None);
-                self.stop();
-                Ok(None)
+                self.place.notes = lock(&run.notes).clone();
+                self.seek(self.place.epoch.wrapping_add(1), 0).map(|()| None)
             }
             Err(error @ Error::Dataset(mindrecord::Error::Interrupted)) => Err(error),
             Err(error) => {
@@ -222,7 +224,7 @@ impl Iterator for Loader {
             if let Some((block, rest)) = &mut self.current
                 && let Some(row) = rest.next()
             {
-                return Some(Ok(Item { names: self.plan.columns.clone(), block: block.clone(), row }));
+                return Some(Ok(Item { names: self.stages[0].plan.columns.clone(), block: block.clone(), row }));
             }
             self.current = None;
             match self.next_block().transpose()? {

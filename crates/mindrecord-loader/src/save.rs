@@ -18,23 +18,31 @@ impl Dataset {
         keep_types: bool,
         options: &WriteOptions,
     ) -> Result<Committed> {
-        if self.is_endless() {
+        Loader::new(self, seed).save(path, keep_types, options)
+    }
+}
+
+impl Loader {
+    /// Writes the whole of the present epoch, as [`Dataset::save`] does.
+    pub fn save(mut self, path: impl AsRef<Path>, keep_types: bool, options: &WriteOptions) -> Result<Committed> {
+        let flow = self.flow();
+        if flow.endless {
             return Err(Error::Plan("the dataset repeats for ever, so it cannot be saved; use take".into()));
         }
-        let mut items = Loader::new(self, seed);
+        self.seek(self.epoch(), 0)?;
         let first =
-            items.next().ok_or_else(|| Error::Plan("the dataset is empty, so it has no schema to save".into()))??;
+            self.next().ok_or_else(|| Error::Plan("the dataset is empty, so it has no schema to save".into()))??;
         let fields = first.iter().map(|(name, tensor)| field(name, tensor, keep_types)).collect::<Result<Vec<_>>>()?;
         let schema = Schema::new(fields.clone())?.with_description("mindrecord");
         let column_of = |sorted: &Field| fields.iter().position(|field| field.name() == sorted.name());
         let columns: Vec<usize> = schema.fields().iter().filter_map(column_of).collect();
 
         let mut options = options.clone();
-        if options.shards > 1 && self.is_lazy() {
+        if options.shards > 1 && flow.seeks {
             options.total_rows = Some(self.size()?);
         }
         let mut writer = Writer::create(path, schema, &options)?;
-        for item in std::iter::once(Ok(first)).chain(items) {
+        for item in std::iter::once(Ok(first)).chain(self) {
             mindrecord::check_interrupt()?;
             write(&mut writer, &item?, &columns, &fields)?;
         }

@@ -8,11 +8,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
+use crate::interpreter::attach;
 use crate::tensor::{self, Arrays};
 
-/// Adds up to `limit` rows to `columns`, counting them in `done`.
-fn drain(rows: &Bound<'_, PyIterator>, limit: usize, columns: &mut [Column], done: &mut usize) -> PyResult<()> {
-    for row in rows.clone().take(limit) {
+/// Adds rows to `columns`, counting them in `done`.
+fn drain(rows: &Bound<'_, PyIterator>, columns: &mut [Column], done: &mut usize) -> PyResult<()> {
+    for row in rows.clone() {
         let row = row?.cast_into::<PyTuple>()?;
         if row.len() != columns.len() {
             let (found, expected) = (row.len(), columns.len());
@@ -56,7 +57,7 @@ impl Mapped {
         let Some(batch) = call.batch else {
             let rows = (0..call.seeds.len()).map(|row| PyTuple::new(py, lists.iter().map(|list| &list[row])));
             let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds))?.try_iter()?;
-            return drain(&made, usize::MAX, &mut outputs, done).map(|()| outputs);
+            return drain(&made, &mut outputs, done).map(|()| outputs);
         };
         // A batch is one row of lists.
         let mut made = self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds))?.try_iter()?;
@@ -77,7 +78,7 @@ impl Function for Mapped {
 
     fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
         let mut position = 0;
-        Python::attach(|py| self.rows(py, inputs, call, &mut position))
+        attach(|py| self.rows(py, inputs, call, &mut position))
             .map_err(|error| RowError { position, cause: error.into() })
     }
 }
@@ -101,9 +102,9 @@ impl Source for Indexed {
 
     fn read(&self, rows: &[u64], seeds: &[u64], columns: &mut [Column]) -> Result<()> {
         let mut done = 0;
-        let outcome = Python::attach(|py| {
+        let outcome = attach(|py| {
             let arguments = PyList::new(py, rows.iter().map(|&row| (row,)))?;
-            drain(&self.run.bind(py).call1((arguments, seeds))?.try_iter()?, usize::MAX, columns, &mut done)
+            drain(&self.run.bind(py).call1((arguments, seeds))?.try_iter()?, columns, &mut done)
         });
         outcome.map_err(|error| failure(&self.name, rows[done.min(rows.len() - 1)], error))
     }
@@ -125,7 +126,7 @@ fn failure(name: &str, row: u64, error: PyErr) -> Error {
     Error::Stage { stage: name.into(), origin: format!("row {row}"), cause: error.into() }
 }
 
-/// A function that returns an iterator of rows.
+/// A function that starts a pass. It returns two: one gives an iterator of up to so many more rows, and one ends it.
 pub struct Generated {
     pub start: Py<PyAny>,
     pub columns: Vec<String>,
@@ -144,30 +145,36 @@ impl Stream for Generated {
     }
 
     fn open(&self) -> Result<Box<dyn StreamReader>> {
-        let rows = Python::attach(|py| self.start.bind(py).call0()?.try_iter().map(Bound::unbind));
-        Ok(Box::new(Generating { rows: Some(rows.map_err(|error| failure(GENERATOR, 0, error))?), done: 0 }))
+        let started = attach(|py| self.start.bind(py).call0()?.extract());
+        let (read, close) = started.map_err(|error| failure(GENERATOR, 0, error))?;
+        Ok(Box::new(Generating { read, close, done: 0, ended: false }))
     }
 }
 
 struct Generating {
-    rows: Option<Py<PyIterator>>,
+    read: Py<PyAny>,
+    close: Py<PyAny>,
     done: usize,
+    /// Some iterators start again when they have ended, so none is asked after that.
+    ended: bool,
 }
 
 impl StreamReader for Generating {
     fn read(&mut self, limit: usize, columns: &mut [Column]) -> Result<()> {
-        let outcome = Python::attach(|py| {
-            self.rows.iter().try_for_each(|rows| drain(rows.bind(py), limit, columns, &mut self.done))
-        });
-        outcome.map_err(|error| failure(GENERATOR, self.done as u64, error))
+        if !self.ended {
+            let before = self.done;
+            let outcome = attach(|py| drain(&self.read.bind(py).call1((limit,))?.try_iter()?, columns, &mut self.done));
+            outcome.map_err(|error| failure(GENERATOR, self.done as u64, error))?;
+            self.ended = self.done - before < limit;
+        }
+        Ok(())
     }
 }
 
 impl Drop for Generating {
     /// The generator's own clean-up runs now, and on the thread on which it ran.
     fn drop(&mut self) {
-        let rows = self.rows.take();
-        Python::try_attach(|_| drop(rows));
+        drop(attach(|py| self.close.call0(py).map(drop)));
     }
 }
 
@@ -177,6 +184,5 @@ where
     A: for<'py> pyo3::call::PyCallArgs<'py>,
     T: for<'py> FromPyObjectOwned<'py>,
 {
-    Python::attach(|py| function.bind(py).call1(arguments)?.extract().map_err(Into::into))
-        .map_err(|error: PyErr| error.into())
+    attach(|py| function.bind(py).call1(arguments)?.extract().map_err(Into::into)).map_err(|error: PyErr| error.into())
 }

@@ -119,6 +119,7 @@ impl Converter {
 
     /// Collects dicts, each of which is a row or, with `as_columns`, holds whole columns. Then writes them.
     fn write_dicts(&self, dicts: &Bound<'_, PyAny>, as_columns: bool, simplify: &Bound<'_, PyAny>) -> PyResult<u64> {
+        crate::interpreter::outlive_exit();
         let (py, mut spool) = (dicts.py(), self.spool());
         for (number, item) in dicts.try_iter()?.enumerate() {
             py.check_signals()?;

@@ -13,6 +13,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 use crate::errors::{Raise, call};
 use crate::ndarray;
 use crate::plan::Source;
+use crate::shared::Shared;
 
 /// MindSpore encodes with OpenCV's defaults, which are this quality and 4:2:0.
 const JPEG_QUALITY: u8 = 95;
@@ -49,22 +50,23 @@ pub fn list_images(py: Python<'_>, folder: PathBuf) -> PyResult<(Vec<OsString>, 
 }
 
 /// Yields each example of a TFRecord file as a dict of arrays and of lists of bytes.
-#[pyclass(module = "mindrecord._native")]
-pub struct Examples(TfRecordReader);
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Examples(Shared<TfRecordReader>);
 
 #[pymethods]
 impl Examples {
     #[new]
     fn new(path: PathBuf) -> PyResult<Self> {
-        TfRecordReader::open(path).map(Self).map_err(Raise::raise)
+        TfRecordReader::open(path).map(|reader| Self(Shared::new("reader", reader))).map_err(Raise::raise)
     }
 
     fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
         this
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-        let Some(example) = self.0.read().map_err(Raise::raise)? else { return Ok(None) };
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let mut reader = self.0.lock(py)?;
+        let Some(example) = reader.read().map_err(Raise::raise)? else { return Ok(None) };
         let array = |dtype: DType, bytes: &[u8]| {
             ndarray::filled(py, dtype, &[bytes.len() / dtype.size()], |out| {
                 out.copy_from_slice(bytes);

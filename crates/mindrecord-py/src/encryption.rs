@@ -7,6 +7,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::interpreter::attach;
+
 #[pyclass(frozen, module = "mindrecord._native")]
 pub struct Encryption(pub mindrecord::Encryption);
 
@@ -33,7 +35,7 @@ fn run(function: &Py<PyAny>, bytes: &[u8]) -> io::Result<Vec<u8>> {
     let call = |py: Python<'_>| -> PyResult<Vec<u8>> {
         Ok(function.bind(py).call1((PyBytes::new(py, bytes),))?.cast::<PyBytes>()?.as_bytes().to_vec())
     };
-    Python::attach(call).map_err(io::Error::other)
+    attach(call).map_err(io::Error::other)
 }
 
 impl mindrecord::Cipher for Functions {

@@ -3,8 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyUserWarning};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
+
+use crate::helpers::helpers;
+use crate::interpreter::{attach, outlive_exit};
 
 /// Looking for signals takes the GIL, so a long call does it only this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -21,9 +24,20 @@ pub trait Raise {
 
 /// MindSpore's callers catch `RuntimeError` for whatever goes wrong with a file or a row.
 fn runtime_error(message: String, cause: Option<PyErr>) -> PyErr {
-    let error = PyRuntimeError::new_err(message);
-    Python::attach(|py| error.set_cause(py, cause));
-    error
+    let chained = attach(|py| {
+        let error = match &cause {
+            Some(cause) if cause.is_instance_of::<PyKeyboardInterrupt>(py) => return Ok(cause.clone_ref(py)),
+            Some(cause) if cause.is_instance_of::<PyMemoryError>(py) => memory_error(py, message)?,
+            _ => PyRuntimeError::new_err(message),
+        };
+        error.set_cause(py, cause);
+        Ok(error)
+    });
+    chained.unwrap_or_else(|error| error)
+}
+
+fn memory_error(py: Python<'_>, message: String) -> PyResult<PyErr> {
+    helpers()?.memory_error.bind(py).call1((message,)).map(PyErr::from_value)
 }
 
 impl Raise for mindrecord::Error {
@@ -46,6 +60,7 @@ impl Raise for mindrecord_loader::Error {
         let cause = match self {
             Self::Dataset(error) => return error.raise(),
             Self::Source(cause) | Self::Stage { cause, .. } => cause,
+            Self::Memory(_) => return attach(|py| memory_error(py, message)).unwrap_or_else(|error| error),
             _ => return runtime_error(message, None),
         };
         match cause.downcast::<mindrecord::Error>() {
@@ -65,11 +80,12 @@ impl Raise for PyErr {
 
 /// Runs `work` without the GIL. Signal handlers run meanwhile, and one that raises stops it.
 pub fn detached<T: Send, E: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, E> {
+    outlive_exit();
     py.detach(|| {
         let (last, stopped) = (Cell::new(Instant::now()), Cell::new(false));
         let should_stop = move || {
             if !stopped.get() && last.get().elapsed() >= SIGNAL_INTERVAL {
-                let raised = Python::attach(|py| py.check_signals()).err();
+                let raised = Python::try_attach(|py| py.check_signals()).and_then(Result::err);
                 stopped.set(raised.is_some());
                 RAISED.set(raised);
                 last.set(Instant::now());
@@ -96,7 +112,5 @@ pub fn discard(py: Python<'_>, writer: impl Send) {
 
 /// Shows warnings at the line of the user's call.
 pub fn warn(py: Python<'_>, warnings: &[String]) -> PyResult<()> {
-    warnings.iter().try_for_each(|warning| {
-        py.import("mindrecord._warn")?.call_method1("warn", (warning, py.get_type::<PyUserWarning>())).map(drop)
-    })
+    warnings.iter().try_for_each(|warning| helpers()?.warn.call1(py, (warning,)).map(drop))
 }

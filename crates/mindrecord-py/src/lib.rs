@@ -7,12 +7,15 @@ mod convert;
 mod convert_readers;
 mod encryption;
 mod errors;
+mod helpers;
+mod interpreter;
 mod loader;
 mod ndarray;
 mod plan;
 mod prefetch;
 mod reader;
 mod schema;
+mod shared;
 mod sources;
 mod team;
 mod tensor;
@@ -22,7 +25,8 @@ mod writer;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+/// Arrays are borrowed without a copy while no Python code runs, which only the GIL ensures.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
@@ -30,6 +34,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<convert::Converter>()?;
     module.add_class::<convert_readers::Examples>()?;
     sources::register(module)?;
+    module.add_function(wrap_pyfunction!(helpers::set_helpers, module)?)?;
+    module.add_function(wrap_pyfunction!(shared::note_fork, module)?)?;
     module.add_function(wrap_pyfunction!(convert_readers::jpeg_rows, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::arrow_stream, module)?)?;
     module.add_function(wrap_pyfunction!(cli::run_command, module)?)?;

@@ -2,80 +2,52 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::sync::Mutex;
 
-use mindrecord_loader::State;
+use mindrecord_loader::{Error, State};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyType};
 
 use crate::errors::{Raise, call, detached};
 use crate::plan::Plan;
+use crate::shared::Shared;
 use crate::tensor::Arrays;
 
 /// Must be closed, because its threads may need the GIL in order to end.
-#[pyclass(module = "mindrecord._native")]
+#[pyclass(frozen, module = "mindrecord._native")]
 pub struct Loader {
-    /// The mutex only makes the class `Sync`.
-    inner: Mutex<Option<mindrecord_loader::Loader>>,
+    open: Shared<Option<Open>>,
     /// For rows that are dictionaries.
     keys: Option<Vec<Py<PyString>>>,
     subclass: Option<Py<PyType>>,
+}
+
+struct Open {
+    loader: mindrecord_loader::Loader,
     columns: Vec<Arrays>,
     unread: Range<usize>,
 }
 
-impl Loader {
-    fn inner(&mut self) -> PyResult<&mut mindrecord_loader::Loader> {
-        self.inner
-            .get_mut()
-            .ok()
-            .and_then(Option::as_mut)
-            .ok_or_else(|| PyRuntimeError::new_err("the iterator is closed"))
-    }
+/// A step's name, items, processor and wall seconds, threads, and whether it runs users' code.
+type StepStats = (String, u64, f64, f64, usize, bool);
 
+impl Open {
     fn forget_rows(&mut self) {
         self.columns.clear();
         self.unread = 0..0;
     }
 }
 
-#[pymethods]
 impl Loader {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        plan: &Plan,
-        seed: u32,
-        prefetch: usize,
-        as_dicts: bool,
-        subclass: Option<Bound<'_, PyType>>,
-    ) -> PyResult<Self> {
-        if !subclass.as_ref().map_or(Ok(true), |class| class.is_subclass_of::<numpy::PyUntypedArray>())? {
-            return Err(PyTypeError::new_err("the class of the values must derive from ndarray"));
-        }
-        Ok(Self {
-            inner: Mutex::new(Some(mindrecord_loader::Loader::new(&plan.0, seed).with_prefetch(prefetch))),
-            keys: as_dicts.then(|| plan.0.columns().iter().map(|name| PyString::intern(py, name).unbind()).collect()),
-            subclass: subclass.map(Bound::unbind),
-            columns: Vec::new(),
-            unread: 0..0,
-        })
+    fn with<T>(&self, py: Python<'_>, work: impl FnOnce(&mut Open) -> PyResult<T>) -> PyResult<T> {
+        let stopped = || PyRuntimeError::new_err("the iterator is closed, since it was stopped; make a new one");
+        work(self.open.lock(py)?.as_mut().ok_or_else(stopped)?)
     }
 
-    /// The next row, or `None` at the end of an epoch.
-    fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        if self.unread.is_empty() {
-            self.forget_rows();
-            py.check_signals()?;
-            let loader = self.inner()?;
-            let Some(columns) = detached(py, || loader.next_columns()).map_err(Raise::raise)? else { return Ok(None) };
-            self.unread = 0..columns.first().map_or(0, |column| column.len());
-            self.columns = columns.into_iter().map(|column| Arrays::new(py, column)).collect::<PyResult<_>>()?;
-        }
-        let Some(row) = self.unread.next() else { return Ok(None) };
+    fn row<'py>(&self, py: Python<'py>, open: &mut Open) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(row) = open.unread.next() else { return Ok(None) };
         let subclass = self.subclass.as_ref().map(|class| class.bind(py));
-        let values = self.columns.iter_mut().map(|arrays| arrays.get(py, row, subclass));
+        let values = open.columns.iter_mut().map(|arrays| arrays.get(py, row, subclass));
         let Some(keys) = &self.keys else {
             return Ok(Some(PyList::new(py, values.collect::<PyResult<Vec<_>>>()?)?.into_any()));
         };
@@ -84,43 +56,102 @@ impl Loader {
         Ok(Some(dict.into_any()))
     }
 
-    fn epoch(&mut self) -> PyResult<u64> {
-        Ok(self.inner()?.epoch())
+    /// The next row or the end of the epoch, if it comes within a moment.
+    fn poll<'py>(&self, py: Python<'py>, open: &mut Open) -> PyResult<Option<Option<Bound<'py, PyAny>>>> {
+        if open.unread.is_empty() {
+            open.forget_rows();
+            let columns = match py.detach(|| mindrecord::interruptible(|| true, || open.loader.next_columns())) {
+                Err(Error::Dataset(mindrecord::Error::Interrupted)) => return Ok(None),
+                outcome => outcome.map_err(Raise::raise)?.unwrap_or_default(),
+            };
+            open.unread = 0..columns.first().map_or(0, |column| column.len());
+            open.columns = columns.into_iter().map(|column| Arrays::new(py, column)).collect::<PyResult<_>>()?;
+        }
+        self.row(py, open).map(Some)
+    }
+}
+
+#[pymethods]
+impl Loader {
+    /// `seeds` are the loader's own, and the one that all ranks share.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        plan: &Plan,
+        seeds: (u32, u32),
+        prefetch: usize,
+        as_dicts: bool,
+        subclass: Option<Bound<'_, PyType>>,
+    ) -> PyResult<Self> {
+        if !subclass.as_ref().map_or(Ok(true), |class| class.is_subclass_of::<numpy::PyUntypedArray>())? {
+            return Err(PyTypeError::new_err("the class of the values must derive from ndarray"));
+        }
+        let loader = mindrecord_loader::Loader::new(&plan.0, seeds.0).with_shared_seed(seeds.1).with_prefetch(prefetch);
+        Ok(Self {
+            open: Shared::new("iterator", Some(Open { loader, columns: Vec::new(), unread: 0..0 })),
+            keys: as_dicts.then(|| plan.0.columns().iter().map(|name| PyString::intern(py, name).unbind()).collect()),
+            subclass: subclass.map(Bound::unbind),
+        })
     }
 
-    fn state(&mut self, py: Python<'_>) -> PyResult<String> {
-        let (unread, loader) = (self.unread.len(), self.inner()?);
-        Ok(py.detach(|| loader.state_before(unread).to_json()))
+    /// The next row, or `None` at the end of an epoch. While it waits, other threads and signal handlers get turns.
+    fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        loop {
+            py.check_signals()?;
+            if let Some(row) = self.with(py, |open| self.poll(py, open))? {
+                return Ok(row);
+            }
+        }
     }
 
-    fn restore(&mut self, py: Python<'_>, state: String) -> PyResult<()> {
-        let loader = self.inner()?;
-        detached(py, || loader.restore(&State::from_json(&state)?)).map_err(|error| match error {
-            mindrecord_loader::Error::State(_) => PyValueError::new_err(error.to_string()),
-            _ => error.raise(),
-        })?;
-        self.forget_rows();
-        Ok(())
+    fn epoch(&self, py: Python<'_>) -> PyResult<u64> {
+        self.with(py, |open| Ok(open.loader.epoch()))
     }
 
-    fn seek(&mut self, py: Python<'_>, epoch: u64, position: u64) -> PyResult<()> {
-        self.forget_rows();
-        let loader = self.inner()?;
-        call(py, || loader.seek(epoch, position))
+    fn state(&self, py: Python<'_>) -> PyResult<String> {
+        self.with(py, |Open { loader, unread, .. }| Ok(py.detach(|| loader.state_before(unread.len()).to_json())))
     }
 
-    fn skipped(&mut self) -> PyResult<Vec<(OsString, u64, String)>> {
-        Ok(self
-            .inner()?
-            .skipped()
-            .into_iter()
-            .map(|skipped| (skipped.path.into(), skipped.row, skipped.reason))
-            .collect())
+    fn restore(&self, py: Python<'_>, state: String) -> PyResult<()> {
+        self.with(py, |open| {
+            detached(py, || open.loader.restore(&State::from_json(&state)?)).map_err(|error| match error {
+                Error::State(_) => PyValueError::new_err(error.to_string()),
+                _ => error.raise(),
+            })?;
+            open.forget_rows();
+            Ok(())
+        })
     }
 
-    fn close(&mut self, py: Python<'_>) {
-        self.forget_rows();
-        let loader = self.inner.get_mut().ok().and_then(Option::take);
+    /// Without an epoch, the position is counted through all of them.
+    fn seek(&self, py: Python<'_>, epoch: Option<u64>, position: u64) -> PyResult<()> {
+        self.with(py, |open| {
+            call(py, || match epoch {
+                Some(epoch) => open.loader.seek(epoch, position),
+                None => open.loader.seek_through_epochs(position),
+            })?;
+            open.forget_rows();
+            Ok(())
+        })
+    }
+
+    fn skipped(&self, py: Python<'_>) -> PyResult<Vec<(OsString, u64, String)>> {
+        let skipped = self.with(py, |open| Ok(open.loader.skipped()))?;
+        Ok(skipped.into_iter().map(|skipped| (skipped.path.into(), skipped.row, skipped.reason)).collect())
+    }
+
+    /// The steps, the seconds that the consumer waited, and those that have passed.
+    fn stats(&self, py: Python<'_>) -> PyResult<(Vec<StepStats>, f64, f64)> {
+        let stats = self.with(py, |open| Ok(open.loader.stats()))?;
+        let steps = stats.steps.into_iter().map(|step| {
+            (step.name, step.items, step.cpu.as_secs_f64(), step.busy.as_secs_f64(), step.threads, step.runs_user_code)
+        });
+        Ok((steps.collect(), stats.waited.as_secs_f64(), stats.elapsed.as_secs_f64()))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let loader = self.open.lock(py)?.take().map(|open| open.loader);
         py.detach(|| drop(loader));
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mindrecord_loader::{
-    BatchInfo, BatchSize, Batching, Column, CustomSampler, Dataset, Filler, MindSource, Padding, Part, Sampler,
+    BatchInfo, BatchSize, Batching, Column, CustomSampler, Dataset, Filler, Loader, MindSource, Padding, Part, Sampler,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -98,6 +98,13 @@ impl Plan {
         planned(Dataset::concat(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
     }
 
+    /// Each plan comes with its size.
+    #[staticmethod]
+    fn concat_sharded(plans: Vec<(PyRef<'_, Self>, u64)>, sharding: &str) -> PyResult<Self> {
+        let sized: Vec<_> = plans.iter().map(|(plan, size)| (plan.0.clone(), *size)).collect();
+        planned(Dataset::concat_sharded(&sized, &parsed(sharding)?))
+    }
+
     #[staticmethod]
     fn zip(plans: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
         planned(Dataset::zip(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
@@ -178,16 +185,35 @@ impl Plan {
         Self(self.0.take(count))
     }
 
-    fn part(&self, total: u64, ranges: Vec<(u64, u64)>, randomize: bool, seed: u32) -> Self {
-        let ranges = ranges.into_iter().map(|(start, end)| start..end).collect();
-        Self(self.0.part(Part { total, ranges, randomize, seed }))
+    fn shard(&self, count: u64, id: u64, equal: bool) -> PyResult<Self> {
+        planned(self.0.shard(count, id, equal))
     }
 
-    fn size(&self, py: Python<'_>) -> PyResult<u64> {
-        call(py, || self.0.size())
+    fn part(&self, total: u64, rows: (u64, u64), randomize: bool, seed: u32, sharding: Option<&str>) -> PyResult<Self> {
+        let part = Part { total, ranges: std::iter::once(rows.0..rows.1).collect(), randomize, seed };
+        match sharding {
+            Some(sharding) => planned(self.0.part_sharded(part, &parsed(sharding)?)),
+            None => Ok(Self(self.0.part(part))),
+        }
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf, seed: u32, keep_types: bool, options: &WriteOptions) -> PyResult<()> {
-        warn(py, &call(py, || self.0.save(path, seed, keep_types, &options.0))?.warnings)
+    fn is_sized(&self) -> bool {
+        self.0.is_sized()
+    }
+
+    fn size(&self, py: Python<'_>, seeds: (u32, u32)) -> PyResult<u64> {
+        call(py, || Loader::new(&self.0, seeds.0).with_shared_seed(seeds.1).size())
+    }
+
+    fn save(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        seeds: (u32, u32),
+        keep_types: bool,
+        options: &WriteOptions,
+    ) -> PyResult<()> {
+        let save = || Loader::new(&self.0, seeds.0).with_shared_seed(seeds.1).save(path, keep_types, &options.0);
+        warn(py, &call(py, save)?.warnings)
     }
 }

@@ -12,6 +12,7 @@ use pyo3::types::{PyDict, PyType};
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, detached, warn};
 use crate::schema::Schema;
+use crate::shared::Shared;
 use crate::values::{self, RowMaker};
 
 /// Rows per fetch, which bounds the memory beside the result and the wait for Ctrl-C.
@@ -131,11 +132,8 @@ impl Reader {
     }
 
     fn scan(&self, py: Python<'_>, start: u64, stop: u64) -> Rows {
-        Rows {
-            scan: Some(self.inner.scan_range(start..stop)),
-            in_chunk: 0..0,
-            maker: RowMaker::new(py, self.inner.schema()),
-        }
+        let position = Shared::new("reader", Some((self.inner.scan_range(start..stop), 0..0)));
+        Rows { position, maker: RowMaker::new(py, self.inner.schema()) }
     }
 }
 
@@ -144,10 +142,10 @@ fn next_chunk(py: Python<'_>, scan: &mut Scan) -> PyResult<bool> {
     call(py, || scan.next_chunk().transpose().map(|chunk| chunk.is_some()))
 }
 
-#[pyclass(module = "mindrecord._native")]
+#[pyclass(frozen, module = "mindrecord._native")]
 struct Rows {
-    scan: Option<Scan>,
-    in_chunk: Range<usize>,
+    /// The scan, and the rows of its present chunk that are left.
+    position: Shared<Option<(Scan, Range<usize>)>>,
     maker: RowMaker,
 }
 
@@ -157,19 +155,20 @@ impl Rows {
         this
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-        let Some(scan) = &mut self.scan else { return Ok(None) };
-        if self.in_chunk.is_empty() {
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let mut position = self.position.lock(py)?;
+        let Some((scan, in_chunk)) = &mut *position else { return Ok(None) };
+        if Range::is_empty(in_chunk) {
             if !next_chunk(py, scan)? {
-                self.close();
+                *position = None;
                 return Ok(None);
             }
-            self.in_chunk = 0..scan.current().len();
+            *in_chunk = 0..scan.current().len();
         }
-        self.in_chunk.next().map(|row| self.maker.make(py, scan.current(), row)).transpose()
+        in_chunk.next().map(|row| self.maker.make(py, scan.current(), row)).transpose()
     }
 
-    fn close(&mut self) {
-        self.scan = None;
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.position.lock(py).map(|mut position| *position = None)
     }
 }

@@ -15,6 +15,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::call;
+use crate::interpreter::attach;
 use crate::plan::Source;
 
 fn open<S: mindrecord_loader::Source + 'static>(
@@ -89,7 +90,7 @@ fn open_images(
             let load = |py: Python<'_>| -> PyResult<Vec<u8>> {
                 Ok(decrypt.bind(py).call1((path.as_os_str(),))?.cast::<PyBytes>()?.as_bytes().to_vec())
             };
-            Ok(Python::attach(load)?)
+            Ok(attach(load)?)
         }))
     })?;
     Ok((source, classes))

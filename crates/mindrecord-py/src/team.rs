@@ -1,26 +1,19 @@
 //! The driver's side of a write whose shards other processes make.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
 use crate::errors::{Raise, call, discard};
+use crate::shared::Shared;
 use crate::writer::WriteOptions;
 
-#[pyclass(module = "mindrecord._native")]
+#[pyclass(frozen, module = "mindrecord._native")]
 pub struct TeamWriter {
-    /// The mutex only makes the class `Sync`.
-    inner: Mutex<Option<mindrecord::TeamWriter>>,
+    inner: Shared<Option<mindrecord::TeamWriter>>,
     #[pyo3(get)]
     tickets: Vec<String>,
-}
-
-impl TeamWriter {
-    fn take(&mut self) -> Option<mindrecord::TeamWriter> {
-        self.inner.get_mut().ok()?.take()
-    }
 }
 
 #[pymethods]
@@ -28,7 +21,7 @@ impl TeamWriter {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, options: &WriteOptions) -> PyResult<Self> {
         let writer = call(py, || mindrecord::TeamWriter::begin(path, &options.0))?;
-        Ok(Self { tickets: writer.tickets().into(), inner: Mutex::new(Some(writer)) })
+        Ok(Self { tickets: writer.tickets().into(), inner: Shared::new("writer", Some(writer)) })
     }
 
     #[staticmethod]
@@ -36,12 +29,12 @@ impl TeamWriter {
         mindrecord::TeamWriter::page_size(&receipt).map_err(Raise::raise)
     }
 
-    fn commit(&mut self, py: Python<'_>, receipts: Vec<String>) -> PyResult<u64> {
-        let writer = self.take().ok_or_else(|| PyRuntimeError::new_err("the writer is closed"))?;
+    fn commit(&self, py: Python<'_>, receipts: Vec<String>) -> PyResult<u64> {
+        let writer = self.inner.lock(py)?.take().ok_or_else(|| PyRuntimeError::new_err("the writer is closed"))?;
         Ok(call(py, || writer.commit(&receipts))?.rows)
     }
 
-    fn discard(&mut self, py: Python<'_>) {
-        discard(py, self.take());
+    fn discard(&self, py: Python<'_>) -> PyResult<()> {
+        self.inner.lock(py).map(|mut inner| discard(py, inner.take()))
     }
 }

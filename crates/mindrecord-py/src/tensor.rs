@@ -7,9 +7,9 @@ use mindrecord_loader::{Column, Kind, Object, Tensor};
 use numpy::PyArrayDescr;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyType};
 
+use crate::helpers::helpers;
 use crate::ndarray;
 
 /// The base of every array that is made from one column.
@@ -60,18 +60,13 @@ fn objects<'py>(py: Python<'py>, tensor: Tensor<'_>) -> PyResult<Bound<'py, PyAn
         |object: &Object| object.downcast_ref::<Py<PyAny>>().map_or_else(|| py.None(), |object| object.clone_ref(py));
     match tensor.objects {
         [object] if tensor.shape.is_empty() => Ok(bound(object).into_bound(py)),
-        all => py
-            .import("mindrecord._values")?
-            .call_method1("collate", (PyList::new(py, all.iter().map(bound))?, tensor.shape)),
+        all => helpers()?.collate.bind(py).call1((PyList::new(py, all.iter().map(bound))?, tensor.shape)),
     }
 }
 
 /// Adds a Python value to a column: an array or whatever makes one, a string, bytes, or a dictionary as it is.
 pub fn push(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<()> {
-    static AS_TENSOR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    if push_plain(column, value)?
-        || push_plain(column, &AS_TENSOR.import(value.py(), "mindrecord._values", "as_tensor")?.call1((value,))?)?
-    {
+    if push_plain(column, value)? || push_plain(column, &helpers()?.as_tensor.bind(value.py()).call1((value,))?)? {
         return Ok(());
     }
     Err(PyTypeError::new_err(format!(

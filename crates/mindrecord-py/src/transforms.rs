@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 
 use mindrecord_loader::transforms::{self, Scratch};
-use mindrecord_loader::{Column, Rng};
+use mindrecord_loader::{Column, Rng, guarded};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::errors::Raise;
+use crate::interpreter::outlive_exit;
 use crate::tensor::{self, Arrays};
 
 thread_local! {
@@ -28,11 +30,11 @@ impl Chain {
     fn apply<'py>(&self, value: &Bound<'py, PyAny>, seed: u64) -> PyResult<Bound<'py, PyAny>> {
         // The input is copied, because another thread may change it while the GIL is released.
         let (py, mut input, mut output) = (value.py(), Column::default(), Column::default());
-        tensor::push(&mut input, value)?;
-        py.detach(|| {
-            SCRATCH.with_borrow_mut(|scratch| self.0.apply(input.get(0), &mut Rng::new(seed), scratch, &mut output))
-        })
-        .map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
+        guarded(|| Ok(tensor::push(&mut input, value))).map_err(Raise::raise)??;
+        let apply = |scratch: &mut Scratch| Ok(self.0.apply(input.get(0), &mut Rng::new(seed), scratch, &mut output));
+        outlive_exit();
+        let outcome = py.detach(|| guarded(|| SCRATCH.with_borrow_mut(apply))).map_err(Raise::raise)?;
+        outcome.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
         Arrays::new(py, output)?.get(py, 0, None)
     }
 }

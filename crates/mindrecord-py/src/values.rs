@@ -3,11 +3,11 @@
 use mindrecord::{Array, Cell, Records, Schema, Value};
 use mindrecord_loader::Kind;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
 use smallvec::SmallVec;
 
 use crate::errors::Raise;
+use crate::helpers::helpers;
 use crate::ndarray;
 
 /// The value of an object of one of the usual types. No Python code may run while it is in use.
@@ -30,8 +30,7 @@ pub fn borrow<'a>(object: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
 
 /// An equal object that [`borrow`] takes. Raises `ValueError` with the reason if there is none.
 pub fn make_usual<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    static AS_FIELD_VALUE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    AS_FIELD_VALUE.import(object.py(), "mindrecord._values", "as_field_value")?.call1((object,))
+    helpers()?.as_field_value.bind(object.py()).call1((object,))
 }
 
 /// Makes the dictionaries of one schema's rows.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use mindrecord::{Batch, Value};
 use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
@@ -12,6 +11,7 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, discard, warn};
 use crate::schema::Schema;
+use crate::shared::Shared;
 use crate::{prefetch, values};
 
 /// Rows between two looks for Ctrl-C.
@@ -55,21 +55,16 @@ impl WriteOptions {
     }
 }
 
-#[pyclass(module = "mindrecord._native")]
+#[pyclass(frozen, module = "mindrecord._native")]
 pub struct Writer {
-    /// The mutex only makes the class `Sync`.
-    inner: Mutex<Option<mindrecord::Writer>>,
+    inner: Shared<Option<mindrecord::Writer>>,
     keys: Vec<Py<PyString>>,
 }
 
 impl Writer {
     fn new(py: Python<'_>, writer: mindrecord::Writer) -> Self {
         let keys = writer.schema().fields().iter().map(|field| PyString::intern(py, field.name()).unbind()).collect();
-        Self { inner: Mutex::new(Some(writer)), keys }
-    }
-
-    fn take(&mut self) -> Option<mindrecord::Writer> {
-        self.inner.get_mut().ok()?.take()
+        Self { inner: Shared::new("writer", Some(writer)), keys }
     }
 }
 
@@ -90,29 +85,31 @@ impl Writer {
     }
 
     /// Writes all the rows or none. Returns false, having written none, if one is not a dictionary.
-    fn write(&mut self, py: Python<'_>, rows: &Bound<'_, PyList>) -> PyResult<bool> {
-        let writer = self.inner.get_mut().ok().and_then(Option::as_mut).ok_or_else(closed)?;
+    fn write(&self, py: Python<'_>, rows: &Bound<'_, PyList>) -> PyResult<bool> {
+        let mut inner = self.inner.lock(py)?;
+        let writer = inner.as_mut().ok_or_else(closed)?;
         // A copy, since the list could change while the GIL is released.
         let outcome = write_batch(writer, &self.keys, &rows.to_tuple());
         let warnings = writer.take_warnings();
         // A writer that cannot go on clears its files away at once.
         if outcome.is_err() && writer.batch().is_err() {
-            self.discard(py);
+            discard(py, inner.take());
         }
+        drop(inner);
         warn(py, &warnings).and(outcome)
     }
 
-    fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
-        let writer = self.take().ok_or_else(closed)?;
+    fn commit(&self, py: Python<'_>) -> PyResult<()> {
+        let writer = self.inner.lock(py)?.take().ok_or_else(closed)?;
         warn(py, &call(py, || writer.commit())?.warnings)
     }
 
     /// Returns whether any rows were lost by it.
-    fn discard(&mut self, py: Python<'_>) -> bool {
-        let writer = self.take();
+    fn discard(&self, py: Python<'_>) -> PyResult<bool> {
+        let writer = self.inner.lock(py)?.take();
         let had_rows = writer.as_ref().is_some_and(|writer| writer.rows() > 0);
         discard(py, writer);
-        had_rows
+        Ok(had_rows)
     }
 }
 

@@ -4,9 +4,11 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from . import config, transforms, vision
-from ._combined import zip as zip
+from ._advice import not_offered as _not_offered
 from ._dataset import Dataset
-from ._file_sources import (
+from ._dataset import zip as zip
+from ._nodes.steps import BatchInfo
+from ._sources.files import (
     Cifar10Dataset,
     Cifar100Dataset,
     CSVDataset,
@@ -14,11 +16,9 @@ from ._file_sources import (
     MnistDataset,
     TFRecordDataset,
 )
-from ._generator import GeneratorDataset, NumpySlicesDataset, PaddedDataset
-from ._mind import MindDataset
-from ._schema import Schema
-from ._steps import BatchInfo
-from ._transform import not_offered as _not_offered
+from ._sources.generator import GeneratorDataset, NumpySlicesDataset, PaddedDataset
+from ._sources.mind import MindDataset
+from ._sources.schema import Schema
 from .samplers import (
     DistributedSampler,
     PKSampler,

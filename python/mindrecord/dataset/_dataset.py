@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Callable, Union
+from typing import Any, Callable, Union
 
-from .. import _native, _warn
-from . import _checks, _steps
-from ._context import Context
+from .._base import checks
+from .._base.warnings import warn
+from ._nodes import combined, steps
+from ._nodes.node import Node
 from ._pipeline import Pipeline
-from ._transform import flatten
-
-if TYPE_CHECKING:
-    from ._combined import Split
+from .samplers import DistributedSampler
+from .transforms._transform import flatten
 
 Names = Union[str, Sequence[str]]
 Function = Callable[..., Any]
 
 
 def _optional_names(name: str, value: object) -> list[str] | None:
-    return None if value is None else _checks.names(name, value)
+    return None if value is None else checks.names(name, value)
 
 
 def _batch_size(size: int | Function) -> int | Function:
-    return size if callable(size) else _checks.integer("batch_size", size, 1, _checks.INT32_MAX)
+    return size if callable(size) else checks.integer("batch_size", size, 1, checks.INT32_MAX)
 
 
 def _count_or_all(name: str, count: int | None) -> int | None:
-    if count is None or _checks.integer(name, count, -1) == -1:
+    if count is None or checks.integer(name, count, -1) == -1:
         return None
-    return _checks.integer(name, count, 1)
+    return checks.integer(name, count, 1)
 
 
 class Dataset(Pipeline):
@@ -63,15 +62,16 @@ class Dataset(Pipeline):
         if not listed or not all(callable(operation) for operation in listed):
             raise ValueError(f"operations must be a transform or function, or a list of them, not {operations!r}")
         if callbacks:
-            _warn.warn("map's callbacks are never called by mindrecord")
-        step = _steps.Map(
+            warn("map's callbacks are never called by mindrecord")
+        step = steps.Map(
+            self._node,
             flatten(listed),
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
-            _checks.workers(num_parallel_workers),
-            _checks.flag("python_multiprocessing", python_multiprocessing),
+            checks.workers(num_parallel_workers),
+            checks.flag("python_multiprocessing", python_multiprocessing),
         )
-        return Step(self, step) if column_order is None else Step(self, step).project(column_order)
+        return Dataset(step) if column_order is None else Dataset(step).project(column_order)
 
     def batch(
         self,
@@ -94,19 +94,20 @@ class Dataset(Pipeline):
         """
         if per_batch_map is not None and not callable(per_batch_map):
             raise TypeError(f"per_batch_map must be a function, not {per_batch_map!r}")
-        if per_batch_map is None and (input_columns is not None or output_columns is not None):
-            raise ValueError("input_columns and output_columns are those of per_batch_map; give that too")
-        step = _steps.Batch(
+        if per_batch_map is None and input_columns is not None:
+            raise ValueError("input_columns are those of per_batch_map; give that too")
+        step = steps.Batch(
+            self._node,
             _batch_size(batch_size),
-            _checks.flag("drop_remainder", drop_remainder),
-            _checks.workers(num_parallel_workers),
-            _steps.padding(pad_info),
+            checks.flag("drop_remainder", drop_remainder),
+            checks.workers(num_parallel_workers),
+            steps.padding(pad_info),
             per_batch_map,
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
-            _checks.flag("python_multiprocessing", python_multiprocessing),
+            checks.flag("python_multiprocessing", python_multiprocessing),
         )
-        return Step(self, step) if column_order is None else Step(self, step).project(column_order)
+        return BatchDataset(step) if column_order is None else Dataset(step).project(column_order)
 
     def padded_batch(
         self,
@@ -129,58 +130,62 @@ class Dataset(Pipeline):
         if not callable(predicate):
             raise TypeError(f"predicate must be a function, not {predicate!r}")
         inputs = _optional_names("input_columns", input_columns)
-        return Step(self, _steps.Filter(predicate, inputs, _checks.workers(num_parallel_workers)))
+        return Dataset(steps.Filter(self._node, predicate, inputs, checks.workers(num_parallel_workers)))
 
     def _then(self, method: str, *arguments: Any) -> Dataset:
-        return Step(self, _steps.Plain(method, arguments))
+        return Dataset(steps.Plain(self._node, method, arguments))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Makes one epoch of `count` epochs, or with ``None`` or -1 of endlessly many."""
-        return self._then("repeat", _count_or_all("count", count))
+        return RepeatDataset(steps.Plain(self._node, "repeat", (_count_or_all("count", count),)))
 
     def shuffle(self, buffer_size: int) -> Dataset:
         """Shuffles through a buffer of this many rows."""
-        return self._then("shuffle", _checks.integer("buffer_size", buffer_size, 2, _checks.INT32_MAX))
+        return self._then("shuffle", checks.integer("buffer_size", buffer_size, 2, checks.INT32_MAX))
 
     def project(self, columns: Names) -> Dataset:
         """Keeps these columns, in this order."""
-        return self._then("project", _checks.names("columns", columns))
+        return self._then("project", checks.names("columns", columns))
 
     def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
         """Renames columns in place."""
-        old, new = _checks.names("input_columns", input_columns), _checks.names("output_columns", output_columns)
+        old, new = checks.names("input_columns", input_columns), checks.names("output_columns", output_columns)
         if len(old) != len(new):
             raise ValueError("input_columns and output_columns must be equally long")
         return self._then("rename", old, new)
 
     def take(self, count: int = -1) -> Dataset:
         """Ends each epoch after `count` rows; -1 means all."""
-        limit = _count_or_all("count", _checks.integer("count", count, -1))
+        limit = _count_or_all("count", checks.integer("count", count, -1))
         return self._then("skip", 0) if limit is None else self._then("take", limit)
 
     def skip(self, count: int) -> Dataset:
         """Leaves out the first `count` rows of each epoch."""
-        return self._then("skip", _checks.integer("count", count))
+        return self._then("skip", checks.integer("count", count))
+
+    def shard(self, num_shards: int, shard_id: int, *, equal_shards: bool = True) -> Dataset:
+        """Takes the rows or batches at positions `shard_id`, ``shard_id + num_shards`` and so on.
+
+        The last ones, which not every rank would get, are left out unless `equal_shards` is ``False``. All ranks need
+        the same seed, or none. It cannot follow a filter, or a generator that cannot be indexed.
+        """
+        count = checks.integer("num_shards", num_shards, 1, checks.INT32_MAX)
+        rank, equal = checks.integer("shard_id", shard_id, 0, count - 1), checks.flag("equal_shards", equal_shards)
+        return Dataset(steps.Shard(self._node, "shard", (count, rank, equal)))
 
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Gives this dataset's rows and then the others'. They need the same columns in the same order."""
-        from ._combined import Concat
-
-        return Concat([self, *_listed(datasets)])
+        return ConcatDataset(combined.Concat([self._node, *_nodes(datasets)]))
 
     __add__ = concat
 
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Puts the others' columns beside this dataset's, as far as the shortest goes."""
-        from ._combined import Zip
+        return Dataset(combined.Zip([self._node, *_nodes(datasets)]))
 
-        return Zip([self, *_listed(datasets)])
-
-    def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[Split, ...]:
+    def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[_Shardable, ...]:
         """Cuts the rows into parts, by counts or by fractions. Each part has the same rows in every epoch."""
-        from ._combined import split
-
-        return split(self, sizes, _checks.flag("randomize", randomize))
+        return tuple(map(_Shardable, combined.split(self._node, sizes, checks.flag("randomize", randomize))))
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """Returns ``apply_func(self)``."""
@@ -192,28 +197,38 @@ class Dataset(Pipeline):
         return result
 
 
-def _listed(datasets: object) -> list[Dataset]:
+def _nodes(datasets: object) -> list[Node]:
     listed: list[Any] = list(datasets) if isinstance(datasets, (list, tuple)) else [datasets]
     if not all(isinstance(dataset, Dataset) for dataset in listed):
         raise TypeError("datasets must be a dataset of mindrecord.dataset, or a list of them")
-    return listed
+    return [dataset._node for dataset in listed]
 
 
-class Step(Dataset):
-    """A dataset with one more step."""
+class BatchDataset(Dataset):
+    """What `Dataset.batch` returns."""
 
-    def __init__(self, dataset: Dataset, step: Callable[[_native.Plan, Context], _native.Plan]) -> None:
-        self._inputs, self._step = [dataset], step
 
-    def _plan(self, context: Context) -> _native.Plan:
-        return self._step(self._inputs[0]._plan(context), context)
+class RepeatDataset(Dataset):
+    """What `Dataset.repeat` returns."""
 
-    def get_batch_size(self) -> int:
-        if not isinstance(self._step, _steps.Batch):
-            return super().get_batch_size()
-        return -1 if callable(self._step.size) else self._step.size
 
-    def get_repeat_count(self) -> int:
-        if isinstance(self._step, _steps.Plain) and self._step.method == "repeat":
-            return self._step.arguments[0] or -1
-        return super().get_repeat_count()
+class _Shardable(Dataset):
+    _node: combined.Shardable
+
+    def use_sampler(self, new_sampler: DistributedSampler) -> None:
+        """Shards this dataset, in place."""
+        self._node.use_sampler(new_sampler)
+
+    add_sampler = use_sampler
+
+
+class ConcatDataset(_Shardable):
+    """What `Dataset.concat` returns. Sharding it repeats no row."""
+
+
+def zip(datasets: Sequence[Dataset]) -> Dataset:
+    """Puts the columns of several datasets side by side, as far as the shortest goes."""
+    nodes = _nodes(datasets)
+    if len(nodes) < 2:
+        raise ValueError("zip needs at least two datasets")
+    return Dataset(combined.Zip(nodes))

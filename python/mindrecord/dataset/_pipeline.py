@@ -2,42 +2,37 @@
 
 from __future__ import annotations
 
-import abc
 import contextlib
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _native, _paths
+from .. import _native
 from .. import config as encryption
-from . import _checks, config
-from ._context import Context, iteration_seed
+from .._base import checks
+from .._base import paths as _paths
+from . import config
+from ._advice import not_a_method
+from ._nodes.node import Node
+from ._nodes.steps import Plain
+from ._nodes.tree import tree_text
+from ._runtime.context import Context
 from .iterators import Iterator
 
 # The rows that `output_shapes(estimate=True)` compares.
 _ESTIMATE_ROWS = 10
 
 
-class Pipeline(abc.ABC):
+class Pipeline:
     """The part of `Dataset` that uses a pipeline."""
 
-    _inputs: Sequence[Pipeline] = ()
-    _init_step: int | None = None
-    # Goes up whenever a sampler changes in place, which outdates the sizes that pipelines remember.
-    _generation = 0
-    _size: tuple[int, int] | None = None
-    _lookup: tuple[object, Iterator] | None = None
+    def __init__(self, node: Node) -> None:
+        self._node = node
 
-    @abc.abstractmethod
-    def _plan(self, context: Context) -> _native.Plan:
-        """The engine's form of this pipeline."""
-
-    def _has_sharding(self) -> bool:
-        return any(dataset._has_sharding() for dataset in self._inputs)
-
-    def _quiet_plan(self) -> _native.Plan:
-        return self._plan(Context(iteration_seed(), processes=False))
+    def _iterator(self, node: Node, num_epochs: int, output_numpy: bool, as_dicts: bool) -> Iterator:
+        return Iterator(node.plan, Context(), num_epochs, output_numpy, as_dicts, self.get_init_step())
 
     def create_dict_iterator(self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False) -> Iterator:
         """Returns an iterator of dicts, good for `num_epochs` loops or with -1 for any number.
@@ -45,7 +40,7 @@ class Pipeline(abc.ABC):
         Without `output_numpy`, arrays of numbers answer ``asnumpy()``. They are MindSpore's tensors if it has been
         imported. `do_copy` has no effect, since no array is ever reused.
         """
-        return Iterator(self, Context(iteration_seed()), num_epochs, output_numpy, as_dicts=True)
+        return self._iterator(self._node, num_epochs, output_numpy, as_dicts=True)
 
     def create_tuple_iterator(
         self,
@@ -55,8 +50,8 @@ class Pipeline(abc.ABC):
         do_copy: bool = False,
     ) -> Iterator:
         """As `create_dict_iterator`, with each row a list of `columns`, by default all."""
-        columns = None if columns is None else _checks.names("columns", columns)
-        return Iterator(self, Context(iteration_seed()), num_epochs, output_numpy, as_dicts=False, columns=columns)
+        node = self._node if columns is None else Plain(self._node, "project", (checks.names("columns", columns),))
+        return self._iterator(node, num_epochs, output_numpy, as_dicts=False)
 
     def __iter__(self) -> Iterator:
         return self.create_tuple_iterator(num_epochs=1)
@@ -66,9 +61,7 @@ class Pipeline(abc.ABC):
 
         It reads nothing, except that a filter, or a generator of unknown length, is run through once.
         """
-        if self._size is None or self._size[0] != Pipeline._generation:
-            self._size = (Pipeline._generation, self._quiet_plan().size())
-        return self._size[1]
+        return self._node.count()
 
     def __len__(self) -> int:
         return self.get_dataset_size()
@@ -78,32 +71,36 @@ class Pipeline(abc.ABC):
 
     def __getitem__(self, index: int) -> list[Any]:
         """Returns a row of the first epoch, as a list of arrays."""
-        index, settings = _checks.integer("the index", index), (Pipeline._generation, config._chosen_seed())
-        if self._lookup is None or self._lookup[0] != settings:
-            self._lookup = (settings, Iterator(self, Context(iteration_seed(), processes=False), -1, True, False))
-        loader = self._lookup[1]._loader
-        loader.seek(0, index)
-        row: list[Any] | None = loader.next()
-        loader.seek(0, 0)
+        index, settings = checks.integer("the index", index), (Node.generation, config._chosen_seed())
+        # An iterator remembers its order, so it is kept. Each thread has its own.
+        kept = vars(self).setdefault("_lookups", threading.local())
+        if getattr(kept, "settings", None) != settings:
+            kept.rows, kept.settings = Iterator(self._node.plan, Context(processes=False), -1, True, False), settings
+        kept.rows.seek(0, index)
+        row: list[Any] | None = next(kept.rows, None)
+        kept.rows.seek(0, 0)
         if row is None:
             raise RuntimeError(f"there is no row {index}: the dataset has {len(self)}")
         return row
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_lookup": None, "_size": None}
+        return {name: value for name, value in vars(self).items() if name != "_lookups"}
+
+    def __repr__(self) -> str:
+        return tree_text(self._node)
 
     def get_col_names(self) -> list[str]:
         """Returns the names of the columns, in order."""
-        return self._quiet_plan().columns()
+        return self._node.plan(Context(processes=False)).columns()
 
     def _first_rows(self, count: int) -> list[list[Any]]:
-        loader = _native.Loader(self._quiet_plan().take(count), iteration_seed(), 1, False, None)
-        with contextlib.closing(loader):
-            return list(iter(loader.next, None))
+        rows = Iterator(Plain(self._node, "take", (count,)).plan, Context(processes=False), 1, True, False, prefetch=1)
+        with contextlib.closing(rows._running):
+            return list(rows)
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """Returns the shapes of the first row. With `estimate`, an axis that varies in the first ten is ``None``."""
-        rows = self._first_rows(_ESTIMATE_ROWS if _checks.flag("estimate", estimate) else 1)
+        rows = self._first_rows(_ESTIMATE_ROWS if checks.flag("estimate", estimate) else 1)
         shapes = ([np.shape(value) for value in column] for column in zip(*rows))
         return [[axis[0] if len(set(axis)) == 1 else None for axis in zip(*column)] for column in shapes]
 
@@ -114,29 +111,27 @@ class Pipeline(abc.ABC):
 
     def get_batch_size(self) -> int:
         """Returns the size of the last ``batch``: 1 if there is none, and -1 if a function gives it."""
-        return self._inputs[0].get_batch_size() if self._inputs else 1
+        return self._node.batch_size()
 
     def get_repeat_count(self) -> int:
         """Returns the count of the last ``repeat``: 1 if there is none, and -1 if it is endless."""
-        return self._inputs[0].get_repeat_count() if self._inputs else 1
+        return self._node.repeat_count()
 
     def num_classes(self) -> int | None:
         """Returns the number of classes, if the source knows."""
-        return self._inputs[0].num_classes() if self._inputs else None
+        return self._node.num_classes()
 
     def get_class_indexing(self) -> dict[str, int]:
         """Returns the label of each class name, if the source has names."""
-        return self._inputs[0].get_class_indexing() if self._inputs else {}
+        return self._node.class_indexing()
 
     def set_init_step(self, init_step: int) -> None:
         """Makes iterators start this many rows or batches in, counted through the epochs."""
-        self._init_step = _checks.integer("init_step", init_step)
+        self._node.init_step = checks.integer("init_step", init_step)
 
     def get_init_step(self) -> int:
         """Returns what `set_init_step` set, here or on an earlier step."""
-        if self._init_step is not None:
-            return self._init_step
-        return self._inputs[0].get_init_step() if len(self._inputs) == 1 else 0
+        return self._node.first_step()
 
     def reset(self) -> None:
         """Does nothing, since every iterator starts afresh. MindSpore's ``Model`` calls it."""
@@ -150,24 +145,29 @@ class Pipeline(abc.ABC):
         *,
         keep_types: bool = False,
         overwrite: bool = False,
+        durable: bool = True,
         storage_options: _paths.StorageOptions = None,
     ) -> None:
         """Writes one epoch as a MindRecord dataset of `num_files` shards. The first row fixes the schema.
 
         Narrow types are widened and punctuation in names becomes ``_``, as in MindSpore, unless `keep_types` is set.
-        `storage_options` are for an ``s3://`` URL.
+        `durable` syncs the files before it returns. `storage_options` are for an ``s3://`` URL.
         """
         if file_type != "mindrecord":
             raise ValueError(f'file_type must be "mindrecord", not {file_type!r}')
         if not isinstance(num_files, int) or not 1 <= num_files <= 1000:
             raise ValueError(f"num_files must be an integer from 1 to 1000, not {num_files!r}")
-        key, overwrite = encryption._encryption(writing=True), _checks.flag("overwrite", overwrite)
+        key, overwrite = encryption._encryption(writing=True), checks.flag("overwrite", overwrite)
         options = _native.WriteOptions(
-            shards=num_files, overwrite=overwrite, encryption=key, storage=_paths.storage(storage_options)
+            shards=num_files,
+            overwrite=overwrite,
+            durable=checks.flag("durable", durable),
+            encryption=key,
+            storage=_paths.storage(storage_options),
         )
-        path, keep_types = _paths.writable(file_name), _checks.flag("keep_types", keep_types)
-        with contextlib.closing(Context(iteration_seed())) as context:
-            self._plan(context).save(path, context.seed, keep_types, options)
+        path, keep_types = _paths.writable(file_name), checks.flag("keep_types", keep_types)
+        with contextlib.closing(Context()) as context:
+            self._node.plan(context).save(path, context.seeds, keep_types, options)
 
     # Hidden from type checkers, which would take it to allow any name.
     if not TYPE_CHECKING:
@@ -175,4 +175,4 @@ class Pipeline(abc.ABC):
         def __getattr__(self, name: str) -> Any:
             if name.startswith("_"):
                 raise AttributeError(name)
-            raise AttributeError(f"mindrecord's datasets do not offer {name!r}. Any Python function can go in map().")
+            raise not_a_method(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from . import _checks
+from .._base import checks
 
 _DEFAULT_SEED = 5489
 
@@ -24,7 +24,7 @@ _settings: dict[str, Any] = {
 def set_seed(seed: int) -> None:
     """Fixes every order and every random transform. The seed is from 0 to 2**32 - 1."""
     global _seed, _times_seeded
-    _seed = _checks.integer("seed", seed, 0, 2**32 - 1)
+    _seed = checks.integer("seed", seed, 0, 2**32 - 1)
     _times_seeded += 1
 
 
@@ -44,7 +44,7 @@ def _chosen_seed() -> int | None:
 
 def set_prefetch_size(size: int) -> None:
     """Sets how many rows or batches an iterator prepares ahead. See the loader guide for the memory that takes."""
-    _settings["prefetch_size"] = _checks.integer("size", size, 1, _checks.INT32_MAX)
+    _settings["prefetch_size"] = checks.integer("size", size, 1, checks.INT32_MAX)
 
 
 def get_prefetch_size() -> int:
@@ -54,7 +54,7 @@ def get_prefetch_size() -> int:
 
 def set_num_parallel_workers(num: int) -> None:
     """Sets the number of workers wherever ``num_parallel_workers`` is ``None``. The cores are an upper limit."""
-    _settings["num_parallel_workers"] = _checks.integer("num", num, 1, _checks.INT32_MAX)
+    _settings["num_parallel_workers"] = checks.integer("num", num, 1, checks.INT32_MAX)
 
 
 def get_num_parallel_workers() -> int:
@@ -64,7 +64,7 @@ def get_num_parallel_workers() -> int:
 
 def set_enable_shared_mem(enable: bool) -> None:
     """Stores the setting, which has no effect."""
-    _settings["enable_shared_mem"] = _checks.flag("enable", enable)
+    _settings["enable_shared_mem"] = checks.flag("enable", enable)
 
 
 def get_enable_shared_mem() -> bool:
@@ -74,7 +74,7 @@ def get_enable_shared_mem() -> bool:
 
 def set_numa_enable(numa_enable: bool) -> None:
     """Stores the setting, which has no effect."""
-    _settings["numa_enable"] = _checks.flag("numa_enable", numa_enable)
+    _settings["numa_enable"] = checks.flag("numa_enable", numa_enable)
 
 
 def get_numa_enable() -> bool:
@@ -84,7 +84,7 @@ def get_numa_enable() -> bool:
 
 def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
     """Stores the setting, which has no effect."""
-    _settings["enable_autotune"] = _checks.flag("enable", enable)
+    _settings["enable_autotune"] = checks.flag("enable", enable)
 
 
 def get_enable_autotune() -> bool:
@@ -94,7 +94,7 @@ def get_enable_autotune() -> bool:
 
 def set_autotune_interval(interval: int) -> None:
     """Stores the setting, which has no effect."""
-    _settings["autotune_interval"] = _checks.integer("interval", interval, 0, _checks.INT32_MAX)
+    _settings["autotune_interval"] = checks.integer("interval", interval, 0, checks.INT32_MAX)
 
 
 def get_autotune_interval() -> int:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 import sys
-import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 import numpy as np
 
-from .. import _native, _warn
-from . import _checks, config
-from ._context import Context
+from .. import _native
+from .._base import checks
+from .._base.warnings import warn
+from . import config
+from ._runtime.context import Context
+from ._runtime.running import Running
+from ._runtime.stats import Stats
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from ._pipeline import Pipeline
 
 
 class Tensor(np.ndarray):
@@ -38,45 +39,34 @@ class SkippedRow(NamedTuple):
     reason: str
 
 
-def _close(loader: _native.Loader, context: Context) -> None:
-    # Worker processes go first, which frees the threads that wait for them.
-    context.close()
-    loader.close()
-
-
 class Iterator:
     """Gives a pipeline's rows or batches. Each ``for`` loop over it is one epoch, or the rest of one.
 
-    Made by `Dataset.create_dict_iterator` and `Dataset.create_tuple_iterator`.
+    Made by `Dataset.create_dict_iterator` and `Dataset.create_tuple_iterator`. Any thread may use it.
     """
 
     def __init__(
         self,
-        dataset: Pipeline,
+        plan: Callable[[Context], _native.Plan],
         context: Context,
         num_epochs: int,
         output_numpy: bool,
         as_dicts: bool,
-        columns: list[str] | None = None,
+        first_step: int = 0,
+        prefetch: int | None = None,
     ) -> None:
-        self._epochs_left = _checks.integer("num_epochs", num_epochs, -1)
+        self._epochs_left = checks.integer("num_epochs", num_epochs, -1)
         if num_epochs == 0:
             raise RuntimeError("num_epochs must be at least 1, or -1 for no limit")
         # A script that trains with MindSpore needs that framework's own tensors.
-        framework = None if _checks.flag("output_numpy", output_numpy) else sys.modules.get("mindspore")
+        framework = None if checks.flag("output_numpy", output_numpy) else sys.modules.get("mindspore")
         self._convert: Callable[[Any], Any] | None = getattr(getattr(framework, "Tensor", None), "from_numpy", None)
         subclass = None if output_numpy or self._convert else Tensor
-        try:
-            plan = dataset._plan(context) if columns is None else dataset._plan(context).project(columns)
-            self._loader = _native.Loader(plan, context.seed, config.get_prefetch_size(), as_dicts, subclass)
-        except BaseException:
-            context.close()
-            raise
-        self._finalizer = weakref.finalize(self, _close, self._loader, context)
-        self._columns = plan.columns()
+        self._plan, self._settings = plan, (prefetch or config.get_prefetch_size(), as_dicts, subclass)
+        self._running = Running(plan, context, *self._settings)
         self._reported = 0
-        if dataset.get_init_step():
-            self._loader.seek(*divmod(dataset.get_init_step(), max(dataset.get_dataset_size(), 1)))
+        if first_step:
+            self._running.loader.seek(None, first_step)
 
     def __iter__(self) -> Iterator:
         return self
@@ -84,7 +74,11 @@ class Iterator:
     def __next__(self) -> Any:
         if self._epochs_left == 0:
             raise RuntimeError("the iterator has given all its epochs; make a new one, or raise num_epochs")
-        row = self._loader.next()
+        try:
+            row = self._running.loader.next()
+        except RuntimeError:
+            self._running.raise_if_stopped()
+            raise
         if row is None:
             self._epochs_left -= 1
             self._report_damage()
@@ -104,30 +98,45 @@ class Iterator:
             self._reported = len(skipped)
             listed = "; ".join(f"{path}, row {row}" for path, row, _ in skipped[:5])
             more = "; and more" if len(skipped) > 5 else ""
-            _warn.warn(f"{len(skipped)} damaged rows were skipped: {listed}{more}. The iterator's `skipped` lists them")
+            warn(f"{len(skipped)} damaged rows were skipped: {listed}{more}. The iterator's `skipped` lists them")
 
     @property
     def skipped(self) -> list[SkippedRow]:
         """The damaged rows that have been left out so far, each once."""
-        return [SkippedRow(*entry) for entry in self._loader.skipped()]
+        return [SkippedRow(*entry) for entry in self._running.loader.skipped()]
 
     def get_col_names(self) -> list[str]:
         """Returns the names of the columns."""
-        return list(self._columns)
+        return list(self._running.columns)
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position just after the last row given, as a small dict that JSON can hold."""
-        state: dict[str, Any] = json.loads(self._loader.state())
-        return state
+        state: dict[str, Any] = json.loads(self._running.loader.state())
+        return {**state, "plan": 1} if self._running.context.first_release else state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from a saved position, with its seeds. Raises `ValueError` if it is of other data or steps."""
+        """Goes on from a saved position, with its seeds, also on other ranks and with another batch size.
+
+        Raises `ValueError` if it is of other data or steps, or if a row could then be lost or repeated.
+        """
         if not isinstance(state, Mapping):
             raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
-        self._loader.restore(json.dumps(dict(state)))
+        running, first_release = self._running, 1 in (state.get("version"), state.get("plan"))
+        if running.context.differs_by_release() and running.context.first_release != first_release:
+            running = Running(self._plan, running.context.again(first_release), *self._settings)
+        running.loader.restore(json.dumps(dict(state)))
+        self._running = running
+
+    def seek(self, epoch: int, step: int = 0) -> None:
+        """Moves to just before row or batch `step` of `epoch`, both counted from 0, or to that epoch's end."""
+        self._running.loader.seek(checks.integer("epoch", epoch), checks.integer("step", step))
+
+    def stats(self) -> Stats:
+        """Returns where the time has gone so far. It prints as a table, whose last line names the bottleneck."""
+        return Stats.of(*self._running.loader.stats(), self._running.context.process_seconds())
 
     def stop(self) -> None:
         """Ends the threads and processes now. Dropping the iterator does so too."""
-        self._finalizer()
+        self._running.close()
 
     release = stop

@@ -8,12 +8,11 @@ import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Callable, Union
+from typing import Any, Callable, Protocol, Union
 
-from . import _checks, config
-
-if TYPE_CHECKING:
-    from ._sources import SampledDataset
+from .._base import checks
+from .._base.text import call_text
+from . import config
 
 # What the engine takes: JSON, or a function from the number of rows to an epoch's rows.
 Step = Union[dict[str, Any], Callable[[int], list[int]]]
@@ -36,18 +35,31 @@ class Shuffle(str, Enum):
     """The rows within each file."""
 
 
+class _Source(Protocol):
+    """What a sampler may ask of the rows that it picks from."""
+
+    sampler: Sampler
+    # How ranks are dealt their rows, whether short shards wrap, and the rows that a shuffle keeps together.
+    share: str
+    equal: bool
+    block: int | None
+
+    def count_rows(self) -> int: ...
+    def class_values(self, column: str) -> Sequence[Any]: ...
+
+
 def _level(shuffle: object) -> Shuffle:
     if isinstance(shuffle, Shuffle):
         return shuffle
     # MindSpore's own enum, in a script that has changed only some of its imports.
     if isinstance(shuffle, Enum) and shuffle.name in Shuffle.__members__:
         return Shuffle[shuffle.name]
-    return Shuffle.ADAPTIVE if shuffle is None or _checks.flag("shuffle", shuffle) else Shuffle.FALSE
+    return Shuffle.ADAPTIVE if shuffle is None or checks.flag("shuffle", shuffle) else Shuffle.FALSE
 
 
-def _shuffle_step(level: Shuffle, dataset: SampledDataset) -> object:
+def _shuffle_step(level: Shuffle, source: _Source) -> object:
     shuffles_all = level in (Shuffle.ADAPTIVE, Shuffle.GLOBAL)
-    return {"blocks": dataset._block} if dataset._block and shuffles_all else level.value
+    return {"blocks": source.block} if source.block and shuffles_all else level.value
 
 
 def _encode(steps: list[Step]) -> list[str | Callable[[int], list[int]]]:
@@ -66,7 +78,7 @@ class Sampler:
     dataset_size = 0
 
     def __init__(self, num_samples: int | None = None) -> None:
-        self.num_samples = _checks.optional_integer("num_samples", num_samples)
+        self.num_samples = checks.optional_integer("num_samples", num_samples)
 
     def __iter__(self) -> Iterator[int]:
         raise TypeError(f"{type(self).__name__} cannot be iterated: give it to a dataset, or define __iter__")
@@ -85,6 +97,10 @@ class Sampler:
         """Returns the limit on the rows of an epoch."""
         return self.num_samples
 
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return call_text(type(self).__name__, **shown)
+
     def _chain(self) -> list[Sampler]:
         """This sampler after those that it picks from."""
         return [*(self.child_sampler._chain() if self.child_sampler is not None else []), self]
@@ -92,7 +108,7 @@ class Sampler:
     def _limit(self) -> list[Step]:
         return [{"range": {"start": 0, "count": self.num_samples}}] if self.num_samples else []
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
+    def _steps(self, source: _Source) -> list[Step]:
         def pick(rows: int) -> list[int]:
             self.dataset_size = rows
             picks = map(operator.index, itertools.islice(self, self.num_samples or None))
@@ -125,9 +141,9 @@ class SequentialSampler(Sampler):
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.start_index = _checks.optional_integer("start_index", start_index) or 0
+        self.start_index = checks.optional_integer("start_index", start_index) or 0
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
+    def _steps(self, source: _Source) -> list[Step]:
         return [{"range": {"start": self.start_index, "count": self.num_samples or None}}]
 
 
@@ -138,13 +154,13 @@ class RandomSampler(Sampler):
         self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
     ) -> None:
         super().__init__(num_samples)
-        self.replacement = _checks.flag("replacement", replacement)
+        self.replacement = checks.flag("replacement", replacement)
         self.shuffle = _level(shuffle)
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
+    def _steps(self, source: _Source) -> list[Step]:
         if self.replacement:
             return [{"draws": self.num_samples or None}]
-        return [{"shuffled": _shuffle_step(self.shuffle, dataset)}, *self._limit()]
+        return [{"shuffled": _shuffle_step(self.shuffle, source)}, *self._limit()]
 
 
 class DistributedSampler(Sampler):
@@ -163,24 +179,21 @@ class DistributedSampler(Sampler):
         offset: int = -1,
     ) -> None:
         super().__init__(num_samples)
-        self.num_shards = _checks.integer("num_shards", num_shards, 1, _checks.INT32_MAX)
-        self.shard_id = _checks.integer("shard_id", shard_id, 0, self.num_shards - 1)
+        self.num_shards = checks.integer("num_shards", num_shards, 1, checks.INT32_MAX)
+        self.shard_id = checks.integer("shard_id", shard_id, 0, self.num_shards - 1)
         self.shuffle = _level(shuffle)
-        self.offset = _checks.integer("offset", offset, -_checks.INT32_MAX, self.num_shards)
+        self.offset = checks.integer("offset", offset, -checks.INT32_MAX, self.num_shards)
         self._seed = config.get_seed()
         self._equal = True
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
-        sharding = {
-            "count": self.num_shards,
-            "id": self.shard_id,
-            "shuffle": _shuffle_step(self.shuffle, dataset),
-            "seed": self._seed,
-            "share": {"offset": self.offset} if self.offset >= 0 else dataset._share,
-            "equal": self._equal and dataset._equal,
-            "limit": self.num_samples or None,
-        }
-        return [{"sharded": sharding}]
+    def _sharding(self, **changes: object) -> dict[str, object]:
+        share = {"offset": self.offset} if self.offset >= 0 else "strided"
+        ranks = {"count": self.num_shards, "id": self.shard_id, "limit": self.num_samples or None, "seed": self._seed}
+        return {**ranks, "shuffle": self.shuffle.value, "share": share, "equal": self._equal, **changes}
+
+    def _steps(self, source: _Source) -> list[Step]:
+        sharding = self._sharding(shuffle=_shuffle_step(self.shuffle, source), equal=self._equal and source.equal)
+        return [{"sharded": sharding if self.offset >= 0 else {**sharding, "share": source.share}}]
 
 
 class SubsetSampler(Sampler):
@@ -189,10 +202,10 @@ class SubsetSampler(Sampler):
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
         listed = indices if isinstance(indices, Iterable) else [indices]
-        self.indices = [_checks.integer("an index", index, -_checks.INT64_MAX) for index in listed]
+        self.indices = [checks.integer("an index", index, -checks.INT64_MAX) for index in listed]
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
-        indices, rows = self.indices[: self.num_samples or None], dataset._count_rows()
+    def _steps(self, source: _Source) -> list[Step]:
+        indices, rows = self.indices[: self.num_samples or None], source.count_rows()
         if len(indices) > rows:
             raise RuntimeError(f"the sampler has {len(indices)} indices, but the dataset only {rows} rows")
         return [{"subset": indices}]
@@ -201,8 +214,8 @@ class SubsetSampler(Sampler):
 class SubsetRandomSampler(SubsetSampler):
     """The rows with these numbers, in another order in each epoch."""
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
-        return [*super()._steps(dataset), {"shuffled": Shuffle.GLOBAL.value}]
+    def _steps(self, source: _Source) -> list[Step]:
+        return [*super()._steps(source), {"shuffled": Shuffle.GLOBAL.value}]
 
 
 class WeightedRandomSampler(Sampler):
@@ -214,11 +227,11 @@ class WeightedRandomSampler(Sampler):
         if any(isinstance(weight, (str, bytes)) for weight in listed):
             raise TypeError("weights must be numbers")
         self.weights = [float(weight) for weight in listed]
-        self.replacement = _checks.flag("replacement", replacement)
+        self.replacement = checks.flag("replacement", replacement)
         if not all(math.isfinite(weight) and weight >= 0 for weight in self.weights) or not any(self.weights):
             raise ValueError("weights must be finite and not negative, and one must be above 0")
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
+    def _steps(self, source: _Source) -> list[Step]:
         count = self.num_samples or None
         return [{"weighted": {"weights": self.weights, "count": count, "replacement": self.replacement}}]
 
@@ -239,15 +252,15 @@ class PKSampler(Sampler):
             raise NotImplementedError("num_class is not supported; leave it out")
         if not isinstance(class_column, str):
             raise TypeError(f"class_column must be a column name, not {class_column!r}")
-        self.num_val = _checks.integer("num_val", num_val, 1, _checks.INT32_MAX)
-        self.shuffle = _checks.flag("shuffle", shuffle)
+        self.num_val = checks.integer("num_val", num_val, 1, checks.INT32_MAX)
+        self.shuffle = checks.flag("shuffle", shuffle)
         self.class_column = class_column
 
-    def _steps(self, dataset: SampledDataset) -> list[Step]:
-        if dataset._sampler._chain()[0] is not self:
+    def _steps(self, source: _Source) -> list[Step]:
+        if source.sampler._chain()[0] is not self:
             raise RuntimeError("PKSampler picks from all rows, so it cannot follow another sampler")
         classes: dict[Any, list[int]] = {}
-        for row, value in enumerate(dataset._class_values(self.class_column)):
+        for row, value in enumerate(source.class_values(self.class_column)):
             classes.setdefault(value, []).append(row)
         step = {
             "classes": [classes[value] for value in sorted(classes)],

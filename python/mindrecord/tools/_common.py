@@ -8,7 +8,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import _native, _paths
+from .. import _native
+from .._base import paths as _paths
 from ..common.exceptions import PathNotExistsError
 from ..common.status import SUCCESS, MSRStatus
 from ..filewriter import FileWriter

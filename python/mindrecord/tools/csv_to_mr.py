@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from .. import _native, _paths, config
+from .. import _native, config
+from .._base import paths as _paths
 from ..filewriter import FileWriter
 from . import _common
 

@@ -6,8 +6,9 @@ import codecs
 import os
 from collections.abc import Iterator
 
-from .. import _native, _paths
-from .._warn import warn
+from .. import _native
+from .._base import paths as _paths
+from .._base.warnings import warn
 from ..common.exceptions import PathNotExistsError
 from ..filewriter import FileWriter
 from . import _common

@@ -5,7 +5,8 @@ from __future__ import annotations
 import glob
 import os
 
-from .. import _native, _paths
+from .. import _native
+from .._base import paths as _paths
 from ..common.status import SUCCESS, MSRStatus
 from ..filewriter import FileWriter
 from . import _common

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, _paths
+from .. import _native
+from .._base import paths as _paths
 from ..filewriter import FileWriter
 from . import _common
 

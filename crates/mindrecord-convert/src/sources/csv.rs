@@ -32,6 +32,23 @@ impl CsvSource {
         names: Option<Vec<String>>,
         types: Vec<Option<DType>>,
     ) -> Result<Self> {
+        Self::indexed(paths, delimiter, names, types).map_err(|error| match error {
+            // The parser's advice is for the command, whose flags a source lacks.
+            Error::Input { place, reason } if reason.contains(" --") => {
+                let finding = reason.split(';').next().unwrap_or_default();
+                let advice = "fix the file, or use `mindrecord convert`, which has options for quotes and encodings";
+                Error::input(place, format!("{finding}; {advice}"))
+            }
+            other => other,
+        })
+    }
+
+    fn indexed(
+        paths: &[impl AsRef<Path>],
+        delimiter: u8,
+        names: Option<Vec<String>>,
+        types: Vec<Option<DType>>,
+    ) -> Result<Self> {
         let dialect = Dialect { delimiter, quotes: Some(true), spaced: false };
         let has_header = names.is_none();
         let mut source = Self { dialect, names: names.unwrap_or_default(), types, spans: Spans::default() };

@@ -1,7 +1,6 @@
 //! The threads of one pass: they cut tickets into jobs, run them, and hand the results over in order.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
@@ -9,11 +8,10 @@ use std::time::{Duration, Instant};
 
 use mindrecord::{check_interrupt, interruptible};
 
-use super::evaluate::{self, Job, Output};
-use super::tickets::{Ticket, Tickets};
 use super::turnstile::Turnstile;
-use super::{Run, lock};
-use crate::plan::Op;
+use super::{Account, Job, Key, Run, Ticket, Tickets, lock};
+use crate::block::Block;
+use crate::error::guarded;
 use crate::transforms::Scratch;
 use crate::{Dataset, Error, Result};
 
@@ -30,7 +28,10 @@ const PREFETCH_BYTES: usize = 128 << 20;
 /// Users' code cannot be stopped. A thread that is still in it after this long is left to end by itself.
 const STOP_PATIENCE: Duration = Duration::from_millis(500);
 
-type Make = fn(&mut Job<'_>, usize, Vec<Ticket>) -> Result<Output>;
+/// A job's rows, and for a step that drops some, the keys of the rest.
+pub(crate) type Output = (Block, Vec<Key>);
+
+pub(super) type Make = fn(&mut Job<'_>, usize, Vec<Ticket>) -> Result<Output>;
 
 struct Shared {
     run: Arc<Run>,
@@ -69,23 +70,17 @@ pub(crate) struct Workers {
 impl Workers {
     /// Starts to make the rows that leave the plan's last stage.
     pub fn for_plan(run: &Arc<Run>, tickets: Box<dyn Tickets>) -> Result<Self> {
-        Self::start(run, 0, tickets, evaluate::make)
+        Self::start(run, 0, tickets, |job, stage, tickets| Ok((job.evaluate(stage, tickets)?, Vec::new())))
     }
 
     pub(super) fn start(run: &Arc<Run>, stage: usize, tickets: Box<dyn Tickets>, make: Make) -> Result<Self> {
-        let plan = &run.stages[stage].step;
-        let remote = plan.any(&|step| matches!(&step.op, Op::Source { source, .. } if source.is_remote()));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads =
-            most_workers(plan).unwrap_or(cores).min(cores) * if remote { REMOTE_THREADS_PER_WORKER } else { 1 };
-        let in_order = |step: &Dataset| match &step.op {
-            Op::Source { source, .. } => source.keeps_state(),
-            op => matches!(op, Op::Map { .. } | Op::Filter { .. } | Op::Batch { .. }),
-        };
-        let serial =
-            run.stages.iter().enumerate().filter(|(_, stage)| stage.step.workers == Some(1) && in_order(&stage.step));
+        let plan = &run.stages[stage].plan;
+        let threads = thread_count(plan);
+        let in_order = |plan: &Dataset| plan.workers == Some(1) && plan.properties.runs_user_code;
+        let serial = run.stages.iter().enumerate().filter(|(_, stage)| in_order(&stage.plan));
         // A generator may hold what works on one thread only, so one thread draws all its tickets, and does no more.
-        let has_drawer = !plan.inputs.iter().all(Dataset::is_lazy) || matches!(plan.op, Op::Stream(_));
+        let has_drawer =
+            !plan.flow().seeks && (plan.inputs.is_empty() || plan.inputs.iter().any(|input| !input.flow().seeks));
         let queue = Queue {
             tickets: Some(tickets),
             waiting: VecDeque::new(),
@@ -101,7 +96,7 @@ impl Workers {
             stage,
             make,
             threads,
-            job_time: if remote { REMOTE_JOB_TIME } else { JOB_TIME },
+            job_time: if plan.flow().remote { REMOTE_JOB_TIME } else { JOB_TIME },
             turnstiles: serial.map(|(stage, _)| (stage, Turnstile::default())).collect(),
             stop: AtomicBool::new(false),
             queue: Mutex::new(queue),
@@ -153,9 +148,9 @@ fn most_workers(plan: &Dataset) -> Option<usize> {
     plan.inputs.iter().map(most_workers).fold(plan.workers, Option::max)
 }
 
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::Plan("a loader thread panicked; please report this".into())))
+pub(crate) fn thread_count(plan: &Dataset) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    most_workers(plan).unwrap_or(cores).min(cores) * if plan.flow().remote { REMOTE_THREADS_PER_WORKER } else { 1 }
 }
 
 impl Shared {
@@ -188,14 +183,16 @@ impl Shared {
 
     fn draw(&self, mut stream: Box<dyn Tickets>, count: usize, works: bool) -> MutexGuard<'_, Queue> {
         let (mut tickets, start) = (Vec::with_capacity(count), Instant::now());
-        let more = guarded(|| {
+        let draw = || {
             // A slow generator's rows go on as they come.
             while tickets.len() < count && (works || tickets.is_empty() || start.elapsed() < JOB_TIME) {
                 let Some(ticket) = stream.next()? else { return Ok(false) };
                 tickets.push(ticket);
             }
             Ok(true)
-        });
+        };
+        let more = self.run.clocks.time(Account::Order, || guarded(draw));
+        self.run.clocks.count(Account::Order, tickets.len());
         let stream = matches!(more, Ok(true)).then_some(stream);
         let mut queue = lock(&self.queue);
         if !tickets.is_empty() {
@@ -216,7 +213,8 @@ impl Shared {
     fn run_job(&self, number: u64, tickets: Vec<Ticket>, scratch: &mut Scratch) -> MutexGuard<'_, Queue> {
         let (count, start) = (tickets.len(), Instant::now());
         let mut job = Job { run: &self.run, number, turnstiles: &self.turnstiles, scratch };
-        let outcome = guarded(|| (self.make)(&mut job, self.stage, tickets));
+        let make = || (self.make)(&mut job, self.stage, tickets);
+        let outcome = self.run.clocks.time(Account::Stage(self.stage), || guarded(make));
         self.turnstiles.values().for_each(|turnstile| turnstile.leave(number));
 
         let bytes = outcome.as_ref().map_or(0, |(block, _)| block.size()).max(1);

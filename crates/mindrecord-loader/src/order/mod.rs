@@ -5,12 +5,12 @@ mod seeded;
 mod sharding;
 mod shuffle;
 
+use std::borrow::Borrow;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use computed::Permutation;
 use serde::{Deserialize, Serialize};
-pub(crate) use sharding::Handover;
 pub use sharding::{Sharding, Share};
 pub use shuffle::Shuffle;
 
@@ -70,11 +70,13 @@ impl fmt::Debug for CustomSampler {
     }
 }
 
+type RowAt = dyn Fn(u64) -> u64 + Send + Sync;
+
 /// The row at each position of an epoch.
 #[derive(Clone)]
 pub(crate) struct Order {
     pub len: u64,
-    row_at: Arc<dyn Fn(u64) -> u64 + Send + Sync>,
+    row_at: Arc<RowAt>,
 }
 
 impl Order {
@@ -100,19 +102,35 @@ impl Order {
 
 type Remembered = (u32, u64, Arc<Vec<u32>>);
 
-/// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.
+/// What a sampler remembers. Its locks are only ever tried, so that a fork cannot leave them held.
 #[derive(Default)]
-pub(crate) struct Memo(Mutex<Option<Remembered>>);
+pub(crate) struct Memo {
+    /// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.
+    last: Mutex<Option<Remembered>>,
+    /// An order that is still in use, with what it was made from and its length.
+    in_use: Mutex<Option<([u64; 2], u64, Weak<RowAt>)>>,
+}
 
 impl Memo {
     fn take(&self) -> Option<Remembered> {
-        self.0.try_lock().ok()?.take()
+        self.last.try_lock().ok()?.take()
     }
 
     fn put(&self, remembered: Remembered) {
-        if let Ok(mut slot) = self.0.try_lock() {
+        if let Ok(mut slot) = self.last.try_lock() {
             *slot = Some(remembered);
         }
+    }
+
+    /// Makes an order once for all the ranks whose shares are open at the same time.
+    fn shared(&self, key: [u64; 2], make: impl FnOnce() -> Result<Order>) -> Result<Order> {
+        let Ok(mut slot) = self.in_use.try_lock() else { return make() };
+        if let Some((_, len, row_at)) = slot.as_ref().filter(|(other, ..)| *other == key)
+            && let Some(row_at) = row_at.upgrade()
+        {
+            return Ok(Order { len: *len, row_at });
+        }
+        make().inspect(|order| *slot = Some((key, order.len, Arc::downgrade(&order.row_at))))
     }
 }
 
@@ -126,18 +144,17 @@ fn epoch_seed(seed: u32, epoch: u64) -> u32 {
 pub(crate) struct Epoch {
     pub number: u64,
     pub seed: u32,
-    pub handover: Option<Handover>,
 }
 
 /// The number of rows that a list of samplers gives, unless one of them must be asked.
-pub(crate) fn length(samplers: &[Sampler], rows: u64, epoch: Epoch) -> Option<u64> {
-    samplers.iter().try_fold(rows, |rows, sampler| sampler.len(rows, epoch))
+pub(crate) fn length(samplers: &[impl Borrow<Sampler>], rows: u64) -> Option<u64> {
+    samplers.iter().try_fold(rows, |rows, sampler| sampler.borrow().len(rows))
 }
 
 /// The order that a list of samplers gives. There is one memo for each.
-pub(crate) fn order(samplers: &[Sampler], memos: &[Memo], files: &[u64], epoch: Epoch) -> Result<Order> {
+pub(crate) fn order(samplers: &[impl Borrow<Sampler>], memos: &[Memo], files: &[u64], epoch: Epoch) -> Result<Order> {
     let mut order = Order::new(files.iter().sum(), |position| position);
-    for (number, (sampler, memo)) in samplers.iter().zip(memos).enumerate() {
+    for (number, (sampler, memo)) in samplers.iter().map(Borrow::<Sampler>::borrow).zip(memos).enumerate() {
         let picks =
             if number == 0 { sampler.order(files, epoch, memo) } else { sampler.order(&[order.len], epoch, memo) }?;
         order = if number == 0 { picks } else { order.pick(picks.len, move |position| picks.at(position)) };
@@ -166,12 +183,12 @@ impl Sampler {
         }
     }
 
-    fn len(&self, rows: u64, epoch: Epoch) -> Option<u64> {
+    fn len(&self, rows: u64) -> Option<u64> {
         Some(match self {
             Self::Custom(_) => return None,
             _ if rows == 0 => 0,
             Self::Shuffled(_) => rows,
-            Self::Sharded(sharding) => sharding.len(rows, epoch.number, epoch.handover),
+            Self::Sharded(sharding) => sharding.len(rows),
             Self::Range { start, count } => rows.saturating_sub(*start).min(count.unwrap_or(u64::MAX)),
             Self::Draws(count) => count.unwrap_or(rows),
             Self::Subset(indices) => indices.len() as u64,
@@ -187,7 +204,7 @@ impl Sampler {
 
     fn order(&self, files: &[u64], epoch: Epoch, memo: &Memo) -> Result<Order> {
         let rows: u64 = files.iter().sum();
-        let (length, key) = (self.len(rows, epoch).unwrap_or(0), derive(epoch.seed.into(), epoch.number));
+        let (length, key) = (self.len(rows).unwrap_or(0), derive(epoch.seed.into(), epoch.number));
         let listed = |list: Vec<u64>| match list.iter().find(|&&row| row >= rows) {
             Some(row) => Err(Error::Plan(format!("a sampler gave row {row}, but there are {rows} rows"))),
             None => Ok(Order::listed(Arc::new(list))),
@@ -196,7 +213,7 @@ impl Sampler {
             Self::Custom(CustomSampler(pick)) => listed(pick(rows).map_err(Error::Source)?),
             _ if length == 0 => listed(Vec::new()),
             Self::Shuffled(shuffle) => shuffle.cumulative(files, epoch.seed, epoch.number, memo),
-            Self::Sharded(sharding) => sharding.order(files, epoch.number, epoch.handover),
+            Self::Sharded(sharding) => sharding.order(files, epoch.number, memo),
             &Self::Range { start, .. } => Ok(Order::new(length, move |position| start + position)),
             // The first epoch is MindSpore's. Its later ones draw only from the one before, so they are not copied.
             Self::Draws(_) => Ok(Order::new(length, move |position| match u32::try_from(rows) {
@@ -207,8 +224,12 @@ impl Sampler {
             Self::Weighted { weights, .. } if weights.len() as u64 > rows => {
                 Err(Error::Plan(format!("there are {} weights for {rows} rows", weights.len())))
             }
-            Self::Weighted { weights, replacement: true, .. } => Ok(weighted_draws(weights, length, key)),
-            Self::Weighted { weights, .. } => listed(weighted_race(weights, length, key)),
+            Self::Weighted { weights, replacement: true, .. } => {
+                memo.shared([key, length], || Ok(weighted_draws(weights, length, key)))
+            }
+            Self::Weighted { weights, .. } => {
+                memo.shared([key, length], || listed(weighted_race(weights, length, key)))
+            }
             Self::PerClass { classes, count, shuffle } => {
                 let picks = classes.iter().zip(0..).filter(|(rows, _)| !rows.is_empty()).flat_map(|(rows, class)| {
                     let (size, random) = (rows.len() as u64, Permutation::new(rows.len() as u64, derive(key, class)));

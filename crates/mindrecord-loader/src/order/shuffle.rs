@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use super::computed::Permutation;
 use super::seeded::{self, MAX_SHUFFLED};
-use super::{Memo, Order};
+use super::{Memo, Order, Remembered};
 use crate::Result;
 use crate::random::Rng;
 
@@ -59,7 +59,7 @@ impl Shuffle {
             let permutation = Permutation::new(rows, seed.into());
             Ok(Order::new(rows, move |position| permutation.at(position)))
         } else {
-            self.apply(files, (0..rows as u32).collect(), seed).map(|rows| Order::listed(rows.into()))
+            self.apply(files, in_order(rows)?, seed).map(|rows| Order::listed(rows.into()))
         }
     }
 
@@ -71,11 +71,16 @@ impl Shuffle {
         } else if self == Self::Off || self.is_computed(rows) {
             return self.permutation(files, seed_of(epoch));
         }
-        let remembered = memo.take().filter(|(last_seed, last, _)| *last_seed == seed && *last <= epoch);
-        let (first, mut order) = remembered.map_or_else(
-            || (0, (0..rows as u32).collect()),
-            |(_, last, order)| (last + 1, std::sync::Arc::unwrap_or_clone(order)),
-        );
+        let fits =
+            |(last_seed, last, order): &Remembered| (*last_seed, order.len() as u64) == (seed, rows) && *last <= epoch;
+        let (first, mut order) = match memo.take().filter(fits) {
+            Some((_, last, order)) if last == epoch => {
+                memo.put((seed, epoch, order.clone()));
+                return Ok(Order::listed(order));
+            }
+            Some((_, last, order)) => (last + 1, std::sync::Arc::unwrap_or_clone(order)),
+            None => (0, in_order(rows)?),
+        };
         for epoch in first..=epoch {
             mindrecord::check_interrupt()?;
             order = self.apply(files, order, seed_of(epoch))?;
@@ -98,6 +103,13 @@ impl Shuffle {
         }
         Ok(order)
     }
+}
+
+fn in_order(rows: u64) -> Result<Vec<u32>> {
+    let mut order = Vec::new();
+    order.try_reserve_exact(rows as usize)?;
+    order.extend(0..rows as u32);
+    Ok(order)
 }
 
 /// The second step of [`Shuffle::Partial`]. Every full window is shuffled alike, so two tables serve all.

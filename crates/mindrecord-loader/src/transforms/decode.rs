@@ -100,7 +100,7 @@ enum Reader<'a> {
 impl<'a> Encoded<'a> {
     pub fn from_tensor(tensor: Tensor<'a>) -> Result<Self, Cause> {
         match (tensor.kind, tensor.shape) {
-            (Kind::Bytes(_), [] | [1]) | (Kind::Number(DType::UInt8), [_]) => Self::open(tensor.bytes),
+            (Kind::Bytes(_), [] | [1]) | (Kind::Number(DType::UInt8 | DType::Int8), [_]) => Self::open(tensor.bytes),
             (kind, shape) => Err(format!(
                 "it needs an image file, as one bytes value or a 1-D uint8 array, but got {kind} of shape {shape:?}"
             )

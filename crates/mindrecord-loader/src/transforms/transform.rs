@@ -229,6 +229,17 @@ impl Transform {
         }
     }
 
+    /// Whether it draws random numbers.
+    pub fn is_random(&self) -> bool {
+        matches!(
+            self,
+            Self::RandomCrop { .. }
+                | Self::RandomResizedCrop { .. }
+                | Self::RandomHorizontalFlip { .. }
+                | Self::RandomColorAdjust { .. }
+        )
+    }
+
     /// Says which parameter is wrong, if any.
     pub(super) fn check(&self) -> Result<(), String> {
         let largest = f64::from(f32::MAX);

@@ -72,7 +72,7 @@ impl<'a> Discovery<'a> {
                     // If a first shard is there and does not open, its reason is the one to give.
                     _ => Err(names::first_shard_names(name)
                         .filter_map(|first| Shard::open(folder, &first, self.options).err())
-                        .find(|error| matches!(error, Error::Damaged { .. }))
+                        .find(|error| !matches!(error, Error::NotFound { .. }))
                         .unwrap_or(missing)),
                 }
             }

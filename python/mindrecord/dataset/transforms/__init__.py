@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._transform import not_offered
+from .._advice import not_offered
 from . import c_transforms, py_transforms, transforms
 from .transforms import Compose, OneHot, PadEnd, Slice, TypeCast
 

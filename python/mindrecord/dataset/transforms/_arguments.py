@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import INT32_MAX, integer
+from ..._base.checks import INT32_MAX, integer
 
 
 def length(name: str, value: object, least: int = 1) -> int:

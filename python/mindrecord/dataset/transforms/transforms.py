@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import INT64_MAX, integer
-from .._transform import Step, Transform, flatten, is_pil, not_offered
+from ..._base.checks import INT64_MAX, integer
+from .._advice import not_offered
 from . import _arguments as check
+from ._transform import Step, Transform, flatten, is_pil
 
 __all__ = ["Compose", "OneHot", "PadEnd", "Slice", "TypeCast"]
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._checks import flag, integer
-from .._transform import Step, Transform, is_pil, not_offered
+from ..._base.checks import flag, integer
+from .._advice import not_offered
 from ..transforms import _arguments as check
+from ..transforms._transform import Step, Transform, is_pil
 from ..transforms.transforms import TypeCast
 from .utils import Border, Inter
 

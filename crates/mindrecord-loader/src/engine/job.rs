@@ -1,0 +1,84 @@
+//! Makes the rows that tickets stand for. A job passes through each stage at most once, with all its rows.
+
+use std::collections::BTreeMap;
+
+use super::turnstile::Turnstile;
+use super::{Account, Run, Ticket};
+use crate::block::{Block, Origin};
+use crate::random::derive;
+use crate::steps::source::Stored;
+use crate::transforms::Scratch;
+use crate::{Dataset, Error, Result, RowError};
+
+pub(crate) struct Job<'a> {
+    pub run: &'a Run,
+    pub scratch: &'a mut Scratch,
+    pub(super) number: u64,
+    /// For the stages that have one worker.
+    pub(super) turnstiles: &'a BTreeMap<usize, Turnstile>,
+}
+
+impl<'a> Job<'a> {
+    pub fn plan(&self, stage: usize) -> &'a Dataset {
+        &self.run.stages[stage].plan
+    }
+
+    pub fn evaluate(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
+        let (clocks, step) = (&self.run.clocks, &self.plan(stage).step);
+        clocks.count(Account::Stage(stage), tickets.len());
+        clocks.time(Account::Stage(stage), || step.evaluate(self, stage, tickets))
+    }
+
+    /// Evaluates the stage's only input.
+    pub fn input(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
+        self.evaluate(self.run.stages[stage].inputs[0], tickets)
+    }
+
+    /// Evaluates tickets that each come from one of the stage's inputs, and keeps their order.
+    pub fn any_input(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
+        let inputs = &self.run.stages[stage].inputs;
+        let owner = |ticket: &Ticket| inputs[inputs.partition_point(|&input| input <= ticket.stage) - 1];
+        let owners: Vec<usize> = tickets.iter().map(owner).collect();
+        if owners.iter().all(|&owner| owner == owners[0]) {
+            return self.evaluate(owners[0], tickets);
+        }
+        let mut shares: BTreeMap<usize, Vec<Ticket>> = BTreeMap::new();
+        tickets.into_iter().zip(&owners).for_each(|(ticket, &owner)| shares.entry(owner).or_default().push(ticket));
+        let mut blocks = BTreeMap::new();
+        for (owner, share) in shares {
+            blocks.insert(owner, (self.evaluate(owner, share)?, 0));
+        }
+        let mut joined = Block::with_capacity(self.plan(stage).columns.len(), owners.len());
+        for owner in &owners {
+            let (block, next) = blocks.get_mut(owner).expect("each owner has a block");
+            joined.push_copy(block, *next);
+            *next += 1;
+        }
+        Ok(joined)
+    }
+
+    /// A seed for each ticket at this stage.
+    pub fn seeds(&self, stage: usize, tickets: &[Ticket]) -> Vec<u64> {
+        let depth = self.run.stages[stage].depth;
+        tickets.iter().map(|ticket| derive(ticket.key.seed(), depth)).collect()
+    }
+
+    /// Runs users' code. If the stage has one worker, that is after all earlier jobs have.
+    pub fn in_turn<T>(&self, stage: usize, work: impl FnOnce() -> T) -> T {
+        let turnstile = self.turnstiles.get(&stage);
+        turnstile.inspect(|turnstile| self.run.clocks.time(Account::Idle, || turnstile.enter(self.number)));
+        let outcome = work();
+        turnstile.inspect(|turnstile| turnstile.leave(self.number));
+        outcome
+    }
+
+    /// Adds the stage, the file and the row to a failure.
+    pub fn blame(&self, stage: usize, origins: &[Origin], RowError { position, cause }: RowError) -> Error {
+        let Origin { stage: source, row } = origins[position.min(origins.len() - 1)];
+        let origin = match self.plan(source).last::<Stored>() {
+            Some(stored) => stored.source.describe(row),
+            None => format!("row {row} of the {}", self.plan(source).step.label()),
+        };
+        Error::Stage { stage: self.plan(stage).step.label(), origin, cause }
+    }
+}

@@ -1,0 +1,147 @@
+//! Two shapes of stream that several steps share.
+
+use mindrecord::check_interrupt;
+
+use super::{Cursor, Ticket, Tickets};
+use crate::Result;
+
+/// A stream that can only be walked from its start, so that its cursor is a count.
+pub(crate) struct Counted<F> {
+    next: F,
+    position: u64,
+    /// How far `next` has come. It catches up only when a ticket is wanted.
+    walked: u64,
+    length: Option<u64>,
+}
+
+impl<F: FnMut() -> Result<Option<Ticket>> + Send + 'static> Counted<F> {
+    /// With a `length`, skipping is arithmetic.
+    pub fn open(length: Option<u64>, next: F) -> Result<Box<dyn Tickets>> {
+        Ok(Box::new(Self { next, position: 0, walked: 0, length }))
+    }
+
+    fn walk(&mut self) -> Result<Option<Ticket>> {
+        let ticket = if self.length == Some(self.walked) { None } else { (self.next)()? };
+        self.walked += u64::from(ticket.is_some());
+        if ticket.is_none() {
+            self.length = Some(self.walked);
+        }
+        self.position = if ticket.is_some() { self.position.max(self.walked) } else { self.walked };
+        Ok(ticket)
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        while self.walked < self.position {
+            if self.walked % 1024 == 1023 {
+                check_interrupt()?;
+            }
+            self.walk()?;
+        }
+        Ok(())
+    }
+}
+
+impl<F: FnMut() -> Result<Option<Ticket>> + Send + 'static> Tickets for Counted<F> {
+    fn next(&mut self) -> Result<Option<Ticket>> {
+        if self.length.is_some_and(|length| self.position >= length) {
+            return Ok(None);
+        }
+        self.catch_up()?;
+        self.walk()
+    }
+
+    fn skip(&mut self, count: u64) -> Result<u64> {
+        let before = self.position;
+        self.position = before.saturating_add(count).min(self.length.unwrap_or(u64::MAX));
+        if self.length.is_none() {
+            self.catch_up()?;
+        }
+        Ok(self.position.saturating_sub(before))
+    }
+
+    fn cursor(&mut self) -> Result<Cursor> {
+        Ok(Cursor::new([self.position], []))
+    }
+
+    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
+        [self.position] = cursor.at()?;
+        Ok(())
+    }
+}
+
+/// The passes that an [`InTurn`] runs through.
+pub(crate) trait Passes: Send + 'static {
+    /// Starts a turn, if there is one. The `empty` turns just before it gave nothing.
+    fn open(&mut self, turn: u64, empty: u64) -> Result<Option<Box<dyn Tickets>>>;
+
+    /// How many turns from this one on are known to be equally long, and how long.
+    fn alike(&mut self, turn: u64) -> Result<(u64, u64)>;
+}
+
+/// Several passes, one after another.
+pub(crate) struct InTurn<P> {
+    passes: P,
+    /// The turn after the present one.
+    next_turn: u64,
+    current: Option<Box<dyn Tickets>>,
+    empty: u64,
+}
+
+impl<P: Passes> InTurn<P> {
+    pub fn open(passes: P) -> Result<Box<dyn Tickets>> {
+        Ok(Box::new(Self { passes, next_turn: 0, current: None, empty: 0 }))
+    }
+
+    /// Starts the next pass, if there is one.
+    fn advance(&mut self) -> Result<bool> {
+        check_interrupt()?;
+        // The last pass goes first, so that its order can be reused.
+        self.current = None;
+        self.current = self.passes.open(self.next_turn, self.empty)?;
+        let started = u64::from(self.current.is_some());
+        (self.next_turn, self.empty) = (self.next_turn.saturating_add(started), self.empty + started);
+        Ok(self.current.is_some())
+    }
+}
+
+impl<P: Passes> Tickets for InTurn<P> {
+    fn next(&mut self) -> Result<Option<Ticket>> {
+        loop {
+            if let Some(ticket) = self.current.as_mut().map(|current| current.next()).transpose()?.flatten() {
+                self.empty = 0;
+                return Ok(Some(ticket));
+            } else if !self.advance()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn skip(&mut self, count: u64) -> Result<u64> {
+        let mut rest = count;
+        while rest > 0 {
+            if let Some(skipped @ 1..) = self.current.as_mut().map(|current| current.skip(rest)).transpose()? {
+                (rest, self.empty) = (rest - skipped, 0);
+                continue;
+            }
+            let (turns, length) = self.passes.alike(self.next_turn)?;
+            let whole = turns.min((rest - 1).checked_div(length).unwrap_or(turns));
+            (rest, self.next_turn) = (rest - whole * length, self.next_turn.saturating_add(whole));
+            if !self.advance()? {
+                break;
+            }
+        }
+        Ok(count - rest)
+    }
+
+    fn cursor(&mut self) -> Result<Cursor> {
+        Ok(Cursor::new([self.next_turn], self.current.as_mut().map(|current| current.cursor()).transpose()?))
+    }
+
+    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
+        [self.next_turn] = cursor.at()?;
+        if cursor.has_inputs() {
+            self.current = self.passes.open(self.next_turn.saturating_sub(1), 0)?;
+        }
+        self.current.as_mut().map_or(Ok(()), |current| current.seek(cursor.input(0)?))
+    }
+}

@@ -1,0 +1,164 @@
+//! Stacking rows into batches.
+
+use std::ops::Range;
+
+use mindrecord::{DType, Shape, f16};
+
+use crate::{Column, Kind, RowError, Tensor};
+
+/// A padded batch may take this many bytes, so that a mistaken shape is refused and does not exhaust memory.
+const MAX_PADDED: usize = 16 << 30;
+
+/// What fills the space that padding adds.
+#[derive(Clone, Debug, Default)]
+pub enum Filler {
+    /// Zeros, or empty strings.
+    #[default]
+    Zero,
+    /// A whole number.
+    Int(i64),
+    /// Any number.
+    Float(f64),
+    /// A string.
+    Text(String),
+}
+
+/// How one column is brought to a common shape: padded at the end of each axis, or cut.
+#[derive(Clone, Debug, Default)]
+pub struct Padding {
+    /// The length of each axis. `None`, for one axis or for all, means the batch's largest.
+    pub shape: Option<Vec<Option<usize>>>,
+    /// What fills the rest.
+    pub filler: Filler,
+}
+
+/// Stacks runs of `sizes` tensors. Without padding, tensors that are alike stay where they are.
+pub(crate) fn stack(
+    mut column: Column,
+    sizes: &[usize],
+    padding: Option<&Padding>,
+    name: &str,
+) -> Result<Column, RowError> {
+    if padding.is_none() && column.stack_in_place(sizes) {
+        return Ok(column);
+    }
+    let (mut stacked, mut start) = (Column::with_capacity(sizes.len()), 0);
+    for size in sizes {
+        stack_into(&mut stacked, &column, start..start + size, padding)
+            .map_err(|(position, reason)| RowError { position, cause: format!("column {name:?} {reason}").into() })?;
+        start += size;
+    }
+    Ok(stacked)
+}
+
+/// Copies some of `column`'s tensors into one. Strings and bytes get the width of the widest.
+pub(crate) fn stack_into(
+    out: &mut Column,
+    column: &Column,
+    rows: Range<usize>,
+    padding: Option<&Padding>,
+) -> Result<(), (usize, String)> {
+    let first = column.get(rows.start);
+    let (mut kind, mut shape) = (first.kind, Shape::from_slice(first.shape));
+    for (row, tensor) in rows.clone().map(|row| (row, column.get(row))) {
+        let differs = |advice| {
+            let (found, expected) = (describe(tensor), describe(first));
+            Err((row, format!("is {found} here, but {expected} in the batch's first row; {advice}")))
+        };
+        kind = match (kind, tensor.kind) {
+            (Kind::Text(a), Kind::Text(b)) => Kind::Text(a.max(b)),
+            (Kind::Bytes(a), Kind::Bytes(b)) => Kind::Bytes(a.max(b)),
+            (a, b) if a == b => a,
+            _ => return differs("cast the rows to one type first"),
+        };
+        if tensor.shape.len() != shape.len() {
+            return differs("give the rows as many axes first");
+        } else if padding.is_none() && tensor.shape != first.shape {
+            return differs("resize or pad the rows first, or name the column in padded_batch's pad_info");
+        }
+        shape.iter_mut().zip(tensor.shape).for_each(|(largest, axis)| *largest = *axis.max(largest));
+    }
+    if let Some(wanted) =
+        padding.and_then(|padding| padding.shape.as_ref()).filter(|wanted| !wanted.is_empty() && !shape.is_empty())
+    {
+        if wanted.len() != shape.len() {
+            return Err((rows.start, format!("has {} axes, but its padded shape {}", shape.len(), wanted.len())));
+        }
+        shape.iter_mut().zip(wanted).for_each(|(axis, wanted)| *axis = wanted.unwrap_or(*axis));
+    }
+
+    let filler = filler_bytes(&mut kind, padding.map_or(&Filler::Zero, |padding| &padding.filler))
+        .map_err(|why| (rows.start, why))?;
+    let batch_shape: Shape = std::iter::once(rows.len()).chain(shape.iter().copied()).collect();
+    if kind == Kind::Object {
+        let objects: Vec<_> = rows.flat_map(|row| column.get(row).objects).cloned().collect();
+        out.push_copy(Tensor { kind, shape: &batch_shape, bytes: &[], objects: &objects });
+        return Ok(());
+    }
+    let total = batch_shape.iter().try_fold(kind.size(), |size, axis| size.checked_mul(*axis));
+    let Some(total) = total.filter(|&total| total <= MAX_PADDED) else {
+        crate::error::out_of_memory(format!("a column of shape {batch_shape:?} would pass 16 GiB in one batch"))
+    };
+    let target = out.push(kind, &batch_shape);
+    if total > 0 {
+        match filler.iter().any(|&byte| byte != 0) {
+            true => target.chunks_exact_mut(filler.len()).for_each(|element| element.copy_from_slice(&filler)),
+            false => target.fill(0),
+        }
+        for (target, tensor) in target.chunks_exact_mut(total / rows.len()).zip(rows.map(|row| column.get(row))) {
+            copy_overlap(tensor.bytes, tensor.shape, target, &shape);
+        }
+    }
+    Ok(())
+}
+
+fn describe(tensor: Tensor<'_>) -> String {
+    format!("{} of shape {:?}", tensor.kind, tensor.shape)
+}
+
+/// One element of padding. A string may widen `kind`.
+fn filler_bytes(kind: &mut Kind, filler: &Filler) -> Result<Vec<u8>, String> {
+    let (whole, real) = match (&mut *kind, filler) {
+        (_, Filler::Zero) => return Ok(Vec::new()),
+        (Kind::Text(width), Filler::Text(text)) => {
+            *width = text.chars().count().max(*width);
+            return Ok(text
+                .chars()
+                .map(u32::from)
+                .chain(std::iter::repeat(0))
+                .take(*width)
+                .flat_map(u32::to_ne_bytes)
+                .collect());
+        }
+        (Kind::Number(_), &Filler::Int(value)) => (value, value as f64),
+        (Kind::Number(_), &Filler::Float(value)) => (value as i64, value),
+        _ => return Err(format!("holds {kind}, which cannot be padded with {filler:?}")),
+    };
+    Ok(match *kind {
+        Kind::Number(DType::Bool) => vec![u8::from(real != 0.0)],
+        Kind::Number(DType::Float16) => f16::from_f64(real).to_ne_bytes().into(),
+        Kind::Number(DType::Float32) => (real as f32).to_ne_bytes().into(),
+        Kind::Number(DType::Float64) => real.to_ne_bytes().into(),
+        _ => whole.to_le_bytes()[..kind.size()].into(),
+    })
+}
+
+/// Copies what two arrays of as many axes have in common. The target's elements may be the wider.
+fn copy_overlap(source: &[u8], source_shape: &[usize], target: &mut [u8], target_shape: &[usize]) {
+    let (Some(&source_axis), Some(&target_axis)) = (source_shape.first(), target_shape.first()) else {
+        let (value, rest) = target.split_at_mut(source.len());
+        value.copy_from_slice(source);
+        return rest.fill(0);
+    };
+    if source_axis == 0 {
+        return;
+    }
+    let (source_step, target_step) = (source.len() / source_axis, target.len() / target_axis);
+    if source_step == target_step && source_shape[1..] == target_shape[1..] {
+        let length = source.len().min(target.len());
+        return target[..length].copy_from_slice(&source[..length]);
+    }
+    for (part, target) in target.chunks_exact_mut(target_step).take(source_axis).enumerate() {
+        copy_overlap(&source[part * source_step..][..source_step], &source_shape[1..], target, &target_shape[1..]);
+    }
+}

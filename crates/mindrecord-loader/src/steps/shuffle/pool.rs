@@ -1,0 +1,73 @@
+//! The buffer of a shuffle. A split holds all its rows in one, so a stored row takes ten bytes there.
+
+use crate::Result;
+use crate::engine::{Content, Key, Ticket};
+
+/// Marks a ticket that is kept whole.
+const WHOLE: u16 = u16::MAX;
+/// A ticket's origin is looked for among this many of the latest.
+const RECENT: usize = 16;
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Entry {
+    origin: u16,
+    position: u32,
+    /// For a ticket that is kept whole, its place.
+    row: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Pool {
+    entries: Vec<Entry>,
+    /// The stage and the key that all tickets of one pass over a source share.
+    origins: Vec<(usize, u64)>,
+    whole: Vec<Option<Ticket>>,
+    vacant: Vec<u32>,
+}
+
+impl Pool {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn push(&mut self, ticket: Ticket) -> Result<()> {
+        self.entries.try_reserve(1)?;
+        let entry = match self.packed(&ticket) {
+            Some(entry) => entry,
+            None => {
+                let place = self.vacant.pop().unwrap_or(self.whole.len() as u32);
+                self.whole.try_reserve(1)?;
+                self.whole.resize_with(self.whole.len().max(place as usize + 1), || None);
+                self.whole[place as usize] = Some(ticket);
+                Entry { origin: WHOLE, position: 0, row: place }
+            }
+        };
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    fn packed(&mut self, ticket: &Ticket) -> Option<Entry> {
+        let Content::Stored(row) = ticket.content else { return None };
+        let (row, position) = (row.try_into().ok()?, ticket.key.position.try_into().ok()?);
+        let (own, known) = ((ticket.stage, ticket.key.pass), self.origins.len());
+        let origin =
+            (known.saturating_sub(RECENT)..known).rfind(|&origin| self.origins[origin] == own).unwrap_or(known);
+        let origin = u16::try_from(origin).ok().filter(|&origin| origin != WHOLE)?;
+        if usize::from(origin) == known {
+            self.origins.push(own);
+        }
+        Some(Entry { origin, position, row })
+    }
+
+    /// Takes a ticket out, and puts the last one in its place.
+    pub fn swap_remove(&mut self, slot: usize) -> Option<Ticket> {
+        let Entry { origin, position, row } = self.entries.swap_remove(slot);
+        if origin == WHOLE {
+            self.vacant.push(row);
+            return self.whole[row as usize].take();
+        }
+        let (stage, pass) = self.origins[usize::from(origin)];
+        Some(Ticket { stage, key: Key { pass, position: position.into() }, content: Content::Stored(row.into()) })
+    }
+}

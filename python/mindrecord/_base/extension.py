@@ -1,0 +1,21 @@
+"""Hands the extension what it needs from Python."""
+
+import builtins
+import os
+
+from .. import _native
+from . import values
+from .warnings import warn
+
+
+class MemoryError(builtins.MemoryError, RuntimeError):
+    """Rows or batches do not fit in memory. MindSpore's callers catch `RuntimeError` for all that a pipeline raises."""
+
+
+def prepare() -> None:
+    conversions = {"as_field_value": values.as_field_value, "as_tensor": values.as_tensor}
+    _native.set_helpers({**conversions, "collate": values.collate, "warn": warn, "memory_error": MemoryError})
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_native.note_fork)
+    if _native.DEBUG_BUILD:
+        warn("this is a debug build of mindrecord, many times slower than a release build", RuntimeWarning)

@@ -1,0 +1,1 @@
+"""Datasets as files: opening, reading and writing them."""

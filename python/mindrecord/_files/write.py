@@ -1,0 +1,206 @@
+"""Writing a dataset in one call, with an inferred schema."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import os
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _native, config
+from .._base import paths as _paths
+from .._base.sizes import byte_size
+
+# Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
+_SLICE_BYTES = 8 << 20
+_SLICE_ROWS = 1024
+
+
+def _simplify(value: Any) -> Any:
+    """Turns a value into a type that the extension knows. A ``Decimal`` is one."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if isinstance(value, decimal.Decimal):
+        return value
+    if isinstance(value, (np.ndarray, np.generic)):
+        return _simplify_array(value)
+    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
+        return value.astimezone(datetime.timezone.utc).replace(tzinfo=None).isoformat() + "Z"
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return _duration(decimal.Decimal(value // datetime.timedelta(microseconds=1)).scaleb(-6))
+    if isinstance(value, (os.PathLike, uuid.UUID)):
+        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if isinstance(value, (bytearray, memoryview)):
+        return bytes(value)
+    if isinstance(value, (int, Mapping)):
+        return int(value) if isinstance(value, int) else dict(value)
+    if hasattr(value, "asnumpy"):
+        return value.asnumpy()
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    if isinstance(value, Sequence):
+        return list(value)
+    raise TypeError(f"MindRecord cannot hold a {type(value).__name__}; give a number, text, bytes or an array")
+
+
+def _simplify_array(array: Any) -> Any:
+    kind = array.dtype.kind
+    if np.ma.is_masked(array) or kind in "OSUT":
+        return array.tolist()
+    if kind in "Mm" and array.ndim > 0:
+        return list(array)
+    if kind in "Mm" and np.isnat(array):
+        return None
+    if kind == "M":
+        text = str(array)
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    if kind == "m":
+        return _duration(decimal.Decimal(int(array.astype("m8[ns]").astype(np.int64))).scaleb(-9))
+    if kind == "V" and array.dtype.names:
+        return {name: array[name] for name in array.dtype.names}
+    if kind not in "biuf" or array.dtype.itemsize > 8:
+        raise TypeError(f"MindRecord has nothing like the type {array.dtype}; convert the array first")
+    return np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+
+
+def _duration(seconds: decimal.Decimal) -> str:
+    return f"{'-' if seconds < 0 else ''}PT{abs(seconds).normalize():f}S"
+
+
+def _slices(columns: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
+    whole = {}
+    for name, column in columns.items():
+        if (
+            isinstance(column, (str, bytes, Mapping))
+            or not hasattr(column, "__len__")
+            or getattr(column, "ndim", 1) < 1
+        ):
+            raise ValueError(f"column {name!r} must be an array or a list, with one item for each row")
+        whole[name] = _series(column) if hasattr(column, "iloc") else column
+    lengths = {name: len(column) for name, column in whole.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns must have one length, but have {lengths}")
+    rows = max(lengths.values(), default=0)
+    size = sum(getattr(column, "nbytes", 0) for column in whole.values())
+    step = min(_SLICE_ROWS, max(1, _SLICE_BYTES * rows // max(size, 1)))
+    for start in range(0, max(rows, 1), step):
+        yield {name: column[start : start + step] for name, column in whole.items()}
+
+
+def _series(series: Any) -> Any:
+    """A pandas column as an array, with None wherever pandas sees a missing value that is no float."""
+    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind != "O"
+    return series.to_numpy() if is_plain else np.where(series.isna(), None, series.astype(object))
+
+
+def _write_frame(converter: _native.Converter, frame: Any) -> int:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    frame = frame.reset_index(drop=True).rename(columns=str)
+    if not frame.columns.is_unique:
+        raise ValueError(f"two columns are called {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
+    try:
+        stream = frame.__arrow_c_stream__()
+    except (AttributeError, ImportError, NotImplementedError, OverflowError, TypeError, ValueError):
+        # pyarrow is absent, or cannot hold a column, such as one of images.
+        return converter.write_dicts(_slices(dict(frame.items())), True, _simplify)
+    return converter.write_stream(stream)
+
+
+def _type_name(kind: Any) -> str:
+    if isinstance(kind, Mapping):
+        return f"{kind['type']}{list(kind['shape']) if 'shape' in kind else ''}"
+    return kind if isinstance(kind, str) else {str: "string", bytes: "bytes"}.get(kind) or np.dtype(kind).name
+
+
+def _conversion_settings(
+    columns: Sequence[str] | None,
+    types: Mapping[str, Any] | None,
+    fill: float | Mapping[str, float | str] | None,
+    classes: Mapping[str, Sequence[str]] | None,
+    index: Sequence[str] | None,
+    description: str | None,
+) -> dict[str, Any]:
+    return {
+        "columns": columns,
+        "types": {name: _type_name(kind) for name, kind in (types or {}).items()},
+        "fill": None if fill is None or isinstance(fill, Mapping) else str(fill),
+        "fill_columns": {name: str(value) for name, value in fill.items()} if isinstance(fill, Mapping) else {},
+        "classes": dict(classes or {}),
+        "index": index,
+        "description": description,
+    }
+
+
+def write(
+    data: Any,
+    path: _paths.Path,
+    *,
+    columns: Sequence[str] | None = None,
+    types: Mapping[str, Any] | None = None,
+    fill: float | Mapping[str, float | str] | None = None,
+    classes: Mapping[str, Sequence[str]] | None = None,
+    index: Sequence[str] | None = None,
+    description: str | None = None,
+    shards: int = 1,
+    shard_size: int | str | None = None,
+    overwrite: bool = False,
+    compact: bool = False,
+    durable: bool = True,
+    storage_options: _paths.StorageOptions = None,
+) -> int:
+    """Writes a dataset, with a schema inferred from all the values, and returns its number of rows.
+
+    Lists of numbers become arrays, dicts and structs become dotted columns, and dates become ISO text. A missing
+    number becomes NaN, with a warning. What the format cannot hold is a `ValueError` that names the column, and
+    then nothing is written.
+
+    Args:
+        data: An Arrow table or stream, a data frame, a dict of arrays or lists, or an iterable of dicts.
+        path: The data file. With several shards, each has its number added.
+        columns: The columns to keep, by default all.
+        types: The types of some columns, such as ``{"zip": "string", "box": "float32[-1, 4]"}``.
+        fill: What stands for missing numbers in place of NaN, or a dict of such values for some columns.
+        classes: The class names of some label columns.
+        index: The fields to index, by default integers, truth values and short strings.
+        description: A text to keep with the schema.
+        shards: The number of shards, each a consecutive range of the rows.
+        shard_size: In place of `shards`, start a new shard at this size, such as ``"1GB"``.
+        overwrite: Replace a dataset of this name, once the new one is whole.
+        compact: Fit the header and page sizes to the data.
+        durable: Sync the files before returning.
+        storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+    """
+    if isinstance(data, (str, bytes, os.PathLike)):
+        raise TypeError("data comes first and the path second; `mindrecord convert` converts files")
+    options = _native.WriteOptions(
+        shards=shards,
+        shard_size=None if shard_size is None else byte_size(shard_size),
+        overwrite=overwrite,
+        durable=durable,
+        compact=compact,
+        storage=_paths.storage(storage_options),
+        encryption=config._encryption(writing=True),
+    )
+    settings = _conversion_settings(columns, types, fill, classes, index, description)
+    converter = _native.Converter(_paths.writable(path), options, settings)
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(data, pandas.DataFrame):
+        return _write_frame(converter, data)
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(data, polars.DataFrame):
+        # Polars gives a column of nothing but nulls a buffer, which Arrow's rules forbid.
+        data = data.cast({name: polars.String for name, kind in data.schema.items() if kind == polars.Null})
+    if hasattr(data, "__arrow_c_stream__"):
+        return converter.write_stream(data.__arrow_c_stream__())
+    if isinstance(data, Mapping):
+        return converter.write_dicts(_slices(data), True, _simplify)
+    return converter.write_dicts(data, False, _simplify)

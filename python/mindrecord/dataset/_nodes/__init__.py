@@ -1,0 +1,1 @@
+"""A pipeline as a tree of nodes, each of which adds itself to the engine's plan."""

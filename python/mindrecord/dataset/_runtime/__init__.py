@@ -1,0 +1,1 @@
+"""What a running pipeline needs from Python."""

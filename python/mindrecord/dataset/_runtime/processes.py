@@ -1,0 +1,124 @@
+"""Worker processes for Python functions. The engine's threads each borrow one for a run of rows."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import queue
+import random
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from multiprocessing.connection import wait
+from typing import Any, Callable
+
+import numpy as np
+
+from . import exit
+from .seeds import row_seed
+
+Row = tuple[Any, ...]
+_PARENT_CHECK_SECONDS = 1.0
+
+# Again, so that it comes before multiprocessing ends the workers under a running iterator.
+exit.come_first()
+
+
+class WorkerTraceback(Exception):
+    """Shows where in a worker process an exception came from."""
+
+
+def _call_seeded(function: Callable[..., Row], row: Row, seed: int) -> Row:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.default_generator.manual_seed(seed)
+    row_seed(seed)
+    return function(*row)
+
+
+def _portable(error: BaseException) -> BaseException:
+    """The exception, or one with its text if it does not survive pickling."""
+    try:
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return copy
+
+
+def _serve(function: Callable[..., Row], connection: Any, parent: int) -> None:
+    # Ctrl-C reaches the whole process group, and is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with contextlib.suppress(EOFError, OSError):
+        while os.getppid() == parent:
+            if not connection.poll(_PARENT_CHECK_SECONDS):
+                continue
+            results, failure, start = [], None, time.process_time()
+            try:
+                for row, seed in zip(*connection.recv()):
+                    # At once, because the function may reuse its arrays.
+                    results.append(pickle.dumps(_call_seeded(function, row, seed), pickle.HIGHEST_PROTOCOL))
+            except Exception as error:
+                failure = (_portable(error), traceback.format_exc())
+            connection.send((results, failure, time.process_time() - start))
+
+
+class Processes:
+    """Processes that each run `function` on rows, with ``random``, NumPy and PyTorch seeded for each row."""
+
+    def __init__(self, function: Callable[..., Row], count: int) -> None:
+        self._function = function
+        self.cpu_seconds = 0.0
+        self._owner = os.getpid()
+        self._lock = threading.Lock()
+        self._workers: list[tuple[Any, Any]] = []
+        self._idle: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+        # Forking takes lambdas and closures along, as MindSpore does. Elsewhere it is unsafe or missing.
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        # A worker of another loader may have no children, and is a process of its own already.
+        for _ in range(0 if multiprocessing.current_process().daemon else min(count, os.cpu_count() or 1)):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(function, theirs, self._owner), daemon=True)
+            process.start()
+            theirs.close()
+            self._workers.append((process, ours))
+            self._idle.put((process, ours))
+
+    def run(self, rows: list[Row], seeds: list[int]) -> Iterator[Row]:
+        if not self._workers or os.getpid() != self._owner:
+            with self._lock:
+                yield from (_call_seeded(self._function, row, seed) for row, seed in zip(rows, seeds))
+            return
+        results, failure, seconds = self._ask((rows, seeds))
+        self.cpu_seconds += seconds
+        yield from map(pickle.loads, results)
+        if failure is not None:
+            raise failure[0] from WorkerTraceback(f"\n{failure[1]}")
+
+    def _ask(self, request: object) -> Any:
+        process, connection = worker = self._idle.get()
+        try:
+            with contextlib.suppress(EOFError, OSError):
+                connection.send(request)
+                if connection in wait([connection, process.sentinel]):
+                    return connection.recv()
+            process.join(_PARENT_CHECK_SECONDS)
+            raise RuntimeError(
+                f"a worker process ended with code {process.exitcode} on this row or one soon after it. "
+                "A negative code is a signal: -9 often means too little memory"
+            )
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        if os.getpid() == self._owner:
+            for process, _ in self._workers:
+                process.kill()
+            for process, connection in self._workers:
+                process.join()
+                connection.close()

@@ -1,0 +1,46 @@
+"""The seeds of an iteration, and the random stream of transforms that are called at once."""
+
+from __future__ import annotations
+
+import functools
+import os
+import random
+import threading
+
+from .. import config
+
+
+def iteration_seed() -> int:
+    """The configured seed, or else a random one."""
+    seed = config._chosen_seed()
+    return int.from_bytes(os.urandom(4), "little") if seed is None else seed
+
+
+class _Row(threading.local):
+    seed: int | None = None
+    stream: random.Random | None = None
+
+
+_row = _Row()
+# It has no state for a forked process to share.
+_unseeded = random.SystemRandom()
+
+
+def row_seed(seed: int | None) -> None:
+    """Make this thread's calls of random transforms draw from a stream with this seed, or with None stop that."""
+    _row.seed, _row.stream = seed, None
+
+
+@functools.lru_cache(maxsize=1)
+def _configured_stream(seed: int, _times_set: int) -> random.Random:
+    """Starts again whenever the seed is set, even to the same value."""
+    return random.Random(seed)
+
+
+def stream() -> random.Random:
+    if _row.seed is None:
+        seed = config._chosen_seed()
+        return _unseeded if seed is None else _configured_stream(seed, config._times_seeded)
+    if _row.stream is None:
+        _row.stream = random.Random(_row.seed)
+    return _row.stream

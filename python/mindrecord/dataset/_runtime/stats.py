@@ -1,0 +1,90 @@
+"""Where an iterator's time has gone, and what to do about it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+# A consumer that waits less than this share of the time is not held up by the loader.
+_KEEPS_UP = 0.05
+# A step whose threads compute for less than this share of their time mostly waits.
+_WAITS = 0.25
+
+
+@dataclasses.dataclass(frozen=True)
+class StepStats:
+    """The work of one step, without that of its inputs. Times are in seconds, summed over threads and epochs."""
+
+    name: str
+    items: int
+    """The rows or batches that it has made, those that were read ahead included."""
+    cpu_time: float
+    """That of its worker processes included."""
+    busy_time: float
+    """The time spent in it, which includes waiting for a disk, a network, the GIL or a worker process."""
+    share: float
+    """Its part of the busy time of all steps, from 0 to 1."""
+
+
+def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: bool) -> str:
+    waits = step.cpu_time < _WAITS * step.busy_time
+    if step.name == "order":
+        return "a smaller shuffle buffer, or a built-in sampler, would help"
+    if step.name == "generator":
+        return "give the source __getitem__ and __len__, and then raise its num_parallel_workers"
+    if step.name.startswith("filter"):
+        return "select the rows with MindDataset's where, or filter before the costly steps"
+    if runs_user_code and not in_processes and not waits:
+        return "set its python_multiprocessing=True, with num_parallel_workers above 1"
+    if threads < (os.cpu_count() or 1):
+        return "raise its num_parallel_workers"
+    if waits and step.name == "read" and not runs_user_code:
+        return "it waits for storage: set shuffle_block, or keep the files on a local disk"
+    return "num_parallel_workers is at the number of cores, so only more cores or less work would help"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Stats:
+    """What `Iterator.stats` returns. Times are in seconds."""
+
+    steps: list[StepStats]
+    """The working out of the order, and then each step after its inputs."""
+    wait_time: float
+    """How long the consumer has waited for rows or batches."""
+    elapsed_time: float
+    bottleneck: str
+    """The step that limits the loader's speed."""
+    advice: str
+
+    @classmethod
+    def of(
+        cls,
+        measured: list[tuple[str, int, float, float, int, bool]],
+        waited: float,
+        elapsed: float,
+        processes: list[tuple[str, float]],
+    ) -> Stats:
+        """Makes them from the engine's figures and those of the worker processes, which are in the same order."""
+        total, ranked = sum(step[3] for step in measured) or 1.0, []
+        for name, items, cpu, busy, threads, runs_user_code in measured:
+            in_processes = runs_user_code and bool(processes) and processes[0][0] == name
+            step = StepStats(name, items, cpu + (processes.pop(0)[1] if in_processes else 0), busy, busy / total)
+            ranked.append((busy / threads, step, _advice(step, threads, runs_user_code, in_processes)))
+        _, slowest, advice = max(ranked, key=lambda entry: entry[0])
+        return cls([step for _, step, _ in ranked], waited, elapsed, slowest.name, advice)
+
+    def __repr__(self) -> str:
+        if not self.elapsed_time:
+            return "Nothing has been read yet."
+        width, waiting = max(len(step.name) for step in self.steps), self.wait_time / self.elapsed_time
+        lines = [f"{'Step':<{width}}  {'Items':>12}  {'CPU s':>8}  {'Busy s':>8}  Share"]
+        lines += [
+            f"{step.name:<{width}}  {step.items:>12,}  {step.cpu_time:>8.3f}  {step.busy_time:>8.3f}  {step.share:>5.0%}"
+            for step in self.steps
+        ]
+        lines.append(f"The consumer waited {self.wait_time:.3f} s of {self.elapsed_time:.3f} s ({waiting:.0%}).")
+        if waiting < _KEEPS_UP:
+            lines.append(f"Bottleneck: the consumer. The loader keeps up, even in {self.bottleneck}; no setting helps.")
+        else:
+            lines.append(f"Bottleneck: {self.bottleneck}; {self.advice}.")
+        return "\n".join(lines)

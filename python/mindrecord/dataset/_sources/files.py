@@ -1,0 +1,325 @@
+"""Files of other formats as sources. Like every source, they shuffle unless told otherwise."""
+
+from __future__ import annotations
+
+import dataclasses
+import glob
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+from ... import _native
+from ..._base import checks
+from ..._base import paths as _paths
+from ..._base.text import call_text
+from .._nodes.source import Sampled
+from .._runtime.context import Context, default_workers
+from .._runtime.keeper import Keeper
+from ..samplers import RandomSampler, Sampler, SequentialSampler, Shuffle, _level
+from ..vision import Decode
+from .sampled import SampledDataset, choose_sampler
+from .schema import Schema
+
+
+def _path(name: str, value: object) -> str:
+    if not isinstance(value, (str, os.PathLike)):
+        raise TypeError(f"{name} must be a path, not {value!r}")
+    return os.path.join(os.getcwd(), value) if value else ""
+
+
+def _folder(value: object) -> str:
+    folder = _path("dataset_dir", value)
+    if not os.path.isdir(folder):
+        raise ValueError(f"{value}: no such folder; check the path")
+    return folder
+
+
+def _files(patterns: object) -> list[str]:
+    """The files that some paths or patterns name, sorted as MindSpore sorts them."""
+    found = []
+    for pattern in patterns if isinstance(patterns, (list, tuple)) else [patterns]:
+        path = _path("dataset_files", pattern)
+        matches = [path] if os.path.isfile(path) else glob.glob(os.fspath(cast(str, pattern)), recursive=True)
+        files = [os.path.abspath(match) for match in matches if os.path.isfile(match)]
+        if not files:
+            raise ValueError(f"{pattern}: no file has this name or matches this pattern; check the path")
+        found += files
+    if not found:
+        raise ValueError("dataset_files must name at least one file")
+    return sorted(found)
+
+
+def _strings(name: str, value: object) -> list[str] | None:
+    if value is not None and not (isinstance(value, (list, tuple)) and all(isinstance(item, str) for item in value)):
+        raise TypeError(f"{name} must be a list of strings, not {value!r}")
+    return list(value) if value else None
+
+
+@dataclasses.dataclass(eq=False)
+class _Files(Sampled):
+    """A source that one function of the extension opens. Its first argument says where."""
+
+    name: str
+    opener: Callable[..., _native.Source]
+    arguments: tuple[Any, ...]
+
+    def open(self) -> _native.Source:
+        return self.opener(*self.arguments)
+
+    def describe(self) -> str:
+        return call_text(self.name, self.arguments[0], **self.settings())
+
+
+class _SplitDataset(SampledDataset):
+    """A published dataset with a training and a test part."""
+
+    # The number of CIFAR's classes, or none for MNIST.
+    _classes: int | None = None
+
+    def __init__(
+        self,
+        dataset_dir: _paths.Path,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: object = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
+    ) -> None:
+        folder, part = _folder(dataset_dir), "all" if usage is None else usage
+        if part not in ("train", "test", "all"):
+            error = ValueError if isinstance(usage, str) else TypeError
+            raise error(f'usage must be "train", "test" or "all", not {usage!r}')
+        workers = checks.workers(num_parallel_workers)
+        chosen, name = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id), type(self).__name__
+        if self._classes is None:
+            super().__init__(_Files(chosen, workers, name, _native.open_mnist, (folder, part)))
+        else:
+            super().__init__(_Files(chosen, workers, name, _native.open_cifar, (folder, self._classes, part)))
+
+
+class Cifar10Dataset(_SplitDataset):
+    """CIFAR-10: ``image`` as uint8 (32, 32, 3), and ``label`` as uint32.
+
+    `dataset_dir` holds the binary or the pickled files, and `usage` is ``"train"``, ``"test"`` or ``"all"``.
+    The other arguments are `MindDataset`'s.
+    """
+
+    _classes = 10
+
+
+class Cifar100Dataset(_SplitDataset):
+    """CIFAR-100: ``image``, ``coarse_label`` and ``fine_label``, with the arguments of `Cifar10Dataset`."""
+
+    _classes = 100
+
+
+class MnistDataset(_SplitDataset):
+    """MNIST or Fashion-MNIST, gzipped or not: ``image`` as uint8 (28, 28, 1), and ``label`` as uint32.
+
+    The arguments are those of `Cifar10Dataset`.
+    """
+
+
+@dataclasses.dataclass(eq=False)
+class _Images(Sampled):
+    folder: str
+    extensions: list[str] | None
+    labels: dict[str, int] | None
+    decrypt: Callable[[str], bytes] | None
+    decodes: bool
+
+    def open(self) -> _native.Source:
+        self._keeper = Keeper()
+        decrypt = None if self.decrypt is None else self._keeper.lend(self.decrypt)
+        source, self._classes = _native.open_images(self.folder, self.extensions, self.labels, decrypt)
+        return source
+
+    def plan(self, context: Context) -> _native.Plan:
+        plan = super().plan(context)
+        if not self.decodes:
+            return plan
+        return plan.transform("image", json.dumps(Decode()._spec())).with_workers(default_workers(self.workers))
+
+    def describe(self) -> str:
+        return call_text("ImageFolderDataset", self.folder, decode=self.decodes or None, **self.settings())
+
+    def class_indexing(self) -> dict[str, int]:
+        self.count_rows()
+        return dict(self._classes)
+
+    def num_classes(self) -> int:
+        return len(self.class_indexing())
+
+
+class ImageFolderDataset(SampledDataset):
+    """A folder for each class: ``image`` as a file's bytes in uint8, and ``label`` as int32.
+
+    Hidden files and those that systems leave, such as ``Thumbs.db``, are neither samples nor classes.
+    The arguments not listed are `MindDataset`'s.
+
+    Args:
+        dataset_dir: The folder of class folders, which are numbered in the order of their names.
+        extensions: Only files that end so, such as ``[".jpg"]``, and lie directly in their class folder.
+        class_indexing: The label of each folder to read.
+        decode: Give ``image`` as RGB pixels.
+        decrypt: A function from a file's path to its bytes.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: _paths.Path,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: object = None,
+        extensions: Sequence[str] | None = None,
+        class_indexing: Mapping[str, int] | None = None,
+        decode: bool | None = False,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
+        decrypt: Callable[[str], bytes] | None = None,
+    ) -> None:
+        folder, endings = _folder(dataset_dir), _strings("extensions", extensions)
+        if not isinstance(class_indexing, (Mapping, type(None))) or not (decrypt is None or callable(decrypt)):
+            raise TypeError("class_indexing must be a dict of folder names and labels, and decrypt a function")
+        most = checks.INT32_MAX
+        labels = {name: checks.integer("a label", label, -most, most) for name, label in (class_indexing or {}).items()}
+        decodes, workers = decode is not None and checks.flag("decode", decode), checks.workers(num_parallel_workers)
+        chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
+        super().__init__(_Images(chosen, workers, folder, endings, labels or None, decrypt, decodes))
+
+
+class _Records(_Files):
+    """Files of records, of which ranks take consecutive blocks."""
+
+    # Whether the rank has files of its own instead.
+    by_file = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.share = "blocks"
+
+    def has_sharding(self) -> bool:
+        return self.by_file or super().has_sharding()
+
+
+def _unsharded(num_samples: int | None, shuffle: object) -> Sampler:
+    """The sampler of files of records, for which `num_samples` never draws a row twice."""
+    level, limit = _level(shuffle), num_samples or None
+    return SequentialSampler(num_samples=limit) if level == Shuffle.FALSE else RandomSampler(False, limit, level)
+
+
+def _open_tfrecord(paths: list[str], share: slice, names: list[str], declared: dict[str, Any]) -> _native.Source:
+    if len(paths) < (share.step or 0):
+        raise RuntimeError(
+            f"{len(paths)} files cannot be shared among {share.step} shards; "
+            "pass shard_equal_rows=True to share their rows"
+        )
+    if len(set(names)) < len(names) or (declared and not set(names) <= set(declared)):
+        raise RuntimeError(f"columns_list must name columns of the schema, each once, not {names}")
+    columns: list[Any] = [(name, *declared.get(name, (None, [-1]))) for name in names]
+    return _native.open_tfrecord(paths[share], columns)
+
+
+class TFRecordDataset(SampledDataset):
+    """TFRecord files of ``tf.train.Example``, read in the order of their names, with every checksum verified.
+
+    The arguments not listed are `MindDataset`'s.
+
+    Args:
+        dataset_files: Paths or patterns.
+        schema: A `Schema`, or the path of its JSON. Without one, each feature has one axis of int64, float32 or uint8.
+        columns_list: The columns, in order. By default the schema's, or all features sorted by name.
+        shard_equal_rows: Give each rank as many rows. Otherwise the ranks take the files in turn.
+        compression_type: ``"GZIP"``, ``"ZLIB"`` or nothing. Each file's own is detected anyway. Compressed files
+            are unpacked into the temporary folder.
+    """
+
+    def __init__(
+        self,
+        dataset_files: _paths.Paths,
+        schema: Schema | _paths.Path | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle | None = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        shard_equal_rows: bool = False,
+        cache: object = None,
+        compression_type: str | None = None,
+    ) -> None:
+        paths, names = _files(dataset_files), _strings("columns_list", columns_list)
+        if compression_type not in (None, "", "GZIP", "ZLIB"):
+            raise ValueError(f'compression_type must be "GZIP", "ZLIB" or None, not {compression_type!r}')
+        parsed = schema if isinstance(schema, Schema) else Schema(schema)
+        declared = {column["name"]: (column["type"], column.get("shape", [-1])) for column in parsed.columns}
+        limit = checks.optional_integer("num_samples", num_samples) or Schema.get_num_rows(parsed)
+        workers, chosen = (
+            checks.workers(num_parallel_workers),
+            choose_sampler(limit, shuffle, None, num_shards, shard_id),
+        )
+        by_file = not checks.flag("shard_equal_rows", shard_equal_rows) and num_shards is not None
+        if by_file or num_shards is None:
+            chosen = _unsharded(limit, shuffle)
+        arguments = (
+            paths,
+            slice(shard_id, None, num_shards) if by_file else slice(None),
+            names or list(declared),
+            declared,
+        )
+        node = _Records(chosen, workers, "TFRecordDataset", _open_tfrecord, arguments)
+        node.by_file = by_file
+        super().__init__(node)
+
+
+class CSVDataset(SampledDataset):
+    """CSV files, read in the order of their names. Each value has no axes. Any common encoding is detected.
+
+    The arguments not listed are `MindDataset`'s.
+
+    Args:
+        dataset_files: Paths or patterns.
+        field_delim: The character between cells.
+        column_defaults: An example for each column: an ``int`` makes it int32, a ``float`` float32. By default
+            all are strings.
+        column_names: The names, if the first line of each file is data and not a header.
+    """
+
+    def __init__(
+        self,
+        dataset_files: _paths.Paths,
+        field_delim: str | None = ",",
+        column_defaults: Sequence[float | str] | None = None,
+        column_names: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle | None = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
+    ) -> None:
+        paths, names = _files(dataset_files), _strings("column_names", column_names)
+        delimiter = "," if field_delim is None else field_delim
+        if not isinstance(delimiter, str):
+            raise TypeError(f"field_delim must be a character, not {field_delim!r}")
+        if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+            raise ValueError(f"field_delim must be one ASCII character, and no quote or line end, not {field_delim!r}")
+        examples = [] if column_defaults is None else column_defaults
+        if not isinstance(examples, (list, tuple)) or not all(isinstance(one, (str, int, float)) for one in examples):
+            raise TypeError(f"column_defaults must be a list of integers, floats and strings, not {column_defaults!r}")
+        types = [
+            "string" if isinstance(one, str) else "int32" if isinstance(one, int) else "float32" for one in examples
+        ]
+        workers = checks.workers(num_parallel_workers)
+        chosen = choose_sampler(num_samples, shuffle, None, num_shards, shard_id)
+        if num_shards is None:
+            chosen = _unsharded(num_samples, shuffle)
+        super().__init__(
+            _Records(chosen, workers, "CSVDataset", _native.open_csv, (paths, ord(delimiter), names, types))
+        )

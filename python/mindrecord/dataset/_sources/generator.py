@@ -1,0 +1,255 @@
+"""Python objects as the source of a pipeline."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import itertools
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any, Callable
+
+import numpy as np
+
+from ... import _native
+from ..._base import checks
+from ..._base.text import call_text, function_name
+from .._nodes.source import Sampled
+from .._runtime.context import Context, Row, default_workers
+from ..samplers import Sampler, SequentialSampler, Shuffle
+from .sampled import SampledDataset, choose_sampler
+from .schema import Schema
+
+
+class _Replayed:
+    """An iterator that can be run through again. It keeps the rows that it has given."""
+
+    def __init__(self, rows: Iterator[Any]) -> None:
+        self._rows, self._lock = rows, threading.Lock()
+        self._given: list[Any] = []
+
+    def __iter__(self) -> Iterator[Any]:
+        for position in itertools.count():
+            with self._lock:
+                if position == len(self._given):
+                    self._given += map(copy.deepcopy, itertools.islice(self._rows, 1))
+            if position == len(self._given):
+                return
+            yield self._given[position]
+
+
+@dataclasses.dataclass
+class _Rows:
+    """Turns what a source gives into rows."""
+
+    source: Any
+    types: list[str] | None
+
+    def row(self, item: Any) -> Row:
+        row = tuple(item) if isinstance(item, (tuple, list)) else (item,)
+        for value, expected in zip(row, self.types or ()):
+            dtype = np.asarray(value).dtype
+            if expected != ("string" if dtype.kind in "SU" else dtype.name):
+                raise TypeError(f"a value is {dtype}, but column_types says {expected}")
+        return row
+
+    def at(self, index: int) -> Row:
+        return self.row(self.source[index])
+
+    def in_order(self) -> Iterator[Row]:
+        source = self.source
+        if callable(source) and not isinstance(source, Iterable):
+            source = source()
+        return map(self.row, source)
+
+
+def _type_name(dtype: Any) -> str:
+    """The name of a NumPy or MindSpore type."""
+    name = np.dtype(dtype).name if isinstance(dtype, (type, np.dtype)) else str(dtype).lower()
+    return "string" if name in ("str", "bytes") else name
+
+
+def _collate(items: list[Any]) -> Any:
+    if isinstance(items[0], (tuple, list)):
+        return tuple(np.stack(column) for column in zip(*items))
+    return np.stack(items)
+
+
+@dataclasses.dataclass
+class _Batched:
+    """An indexable source, read in the batches that a batch sampler names."""
+
+    source: Any
+    batches: Iterable[Sequence[int]]
+    collate: Callable[[list[Any]], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self.collate([self.source[index] for index in batch]) for batch in self.batches)
+
+
+@dataclasses.dataclass(eq=False)
+class _Generated(Sampled):
+    name: str
+    rows: _Rows
+    columns: list[str]
+    indexable: bool
+    length: int | None
+    in_processes: bool | None
+
+    def source(self, context: Context) -> _native.Source:
+        workers = default_workers(self.workers)
+        run = context.runner(
+            "read", self.rows.at, workers, workers > 1 if self.in_processes is None else self.in_processes
+        )
+        return _native.Source.of_function(self.name, run, self.columns, len(self.rows.source))
+
+    def takes_all_rows(self) -> bool:
+        return self.indexable and super().takes_all_rows()
+
+    def plan(self, context: Context) -> _native.Plan:
+        if self.indexable:
+            return super().plan(context)
+        if context.rank is not None and context.rank[0] > 1:
+            raise RuntimeError("only a source with __getitem__ and __len__ can be shared out among ranks")
+        plan = _native.Plan.from_generator(context.reader(self.rows.in_order), self.columns, self.length)
+        return plan.take(self.sampler.num_samples) if self.sampler.num_samples else plan
+
+    def describe(self) -> str:
+        settings = self.settings() if self.indexable else {"num_samples": self.sampler.num_samples}
+        return f"{self.name}({function_name(self.rows.source)}, {call_text('', self.columns, **settings)[1:]}"
+
+
+class GeneratorDataset(SampledDataset):
+    """Rows from a Python object. A tuple or list is one value for each column; anything else is one column.
+
+    A `source` with ``__getitem__`` and ``__len__`` is shuffled by default, and can be sampled and sharded. Any other
+    iterable, or a function that returns one, is read in order. A generator object keeps its rows in memory for later
+    epochs, so prefer its function.
+
+    An indexable source runs in worker processes, with ``random`` and NumPy seeded for each row, if it has several
+    workers or `python_multiprocessing` is ``True``. The other arguments are as for `MindDataset`, except:
+
+    Args:
+        column_names: The names of the columns.
+        column_types: Types that the values are checked against.
+        schema: A `Schema` that gives the names.
+        batch_sampler: Yields lists of row numbers, each of which becomes one row.
+        collate_fn: Makes that row of the list of items. By default they are stacked.
+    """
+
+    _node: _Generated
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: str | Sequence[str] | None = None,
+        column_types: Sequence[Any] | None = None,
+        schema: Any = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | Shuffle | None = None,
+        sampler: object = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool | None = None,
+        max_rowsize: object = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+    ) -> None:
+        indexable = hasattr(source, "__getitem__") and isinstance(source, Sized)
+        if not (hasattr(source, "__getitem__") or isinstance(source, Iterable) or callable(source)):
+            raise TypeError(f"source must be indexable, iterable or a function, not {type(source).__name__}")
+        if column_names is None and schema is None:
+            raise ValueError("give column_names, or a schema")
+        columns = checks.names("column_names", _schema_names(schema) if column_names is None else column_names)
+        if not indexable and any(argument is not None for argument in (sampler, num_shards, batch_sampler)):
+            raise ValueError("only a source with __getitem__ and __len__ can be sampled or sharded")
+        if batch_sampler is None and collate_fn is not None:
+            raise ValueError("collate_fn joins the rows that batch_sampler names; give that too")
+        if batch_sampler is not None and any(
+            given is not None for given in (sampler, shuffle, num_shards, num_samples)
+        ):
+            raise ValueError("batch_sampler replaces sampler, shuffle, num_samples and the sharding; leave them out")
+        workers = checks.workers(num_parallel_workers)
+        chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
+
+        sized = source if batch_sampler is None else batch_sampler
+        length, indexable = len(sized) if isinstance(sized, Sized) else None, indexable and batch_sampler is None
+        if batch_sampler is not None:
+            source = _Batched(source, batch_sampler, collate_fn or _collate)
+        elif isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools"):
+            source = _Replayed(source)
+        if not indexable:
+            chosen = SequentialSampler(num_samples=num_samples)
+        rows = _Rows(source, None if column_types is None else [_type_name(dtype) for dtype in column_types])
+        if python_multiprocessing is not None:
+            checks.flag("python_multiprocessing", python_multiprocessing)
+        name = type(self).__name__
+        super().__init__(_Generated(chosen, workers, name, rows, columns, indexable, length, python_multiprocessing))
+
+    def use_sampler(self, new_sampler: Sampler) -> None:
+        """Replaces the sampler of an indexable source, in place."""
+        if not self._node.indexable:
+            raise ValueError("only a source with __getitem__ and __len__ can be sampled or sharded")
+        super().use_sampler(new_sampler)
+
+
+def _schema_names(schema: Any) -> list[str]:
+    return [column["name"] for column in (schema if isinstance(schema, Schema) else Schema(schema)).columns]
+
+
+class _Slices:
+    def __init__(self, columns: Iterable[Any]) -> None:
+        self._columns = [np.asarray(column) for column in columns]
+        self._columns = [np.asarray(column.tolist()) if column.dtype == object else column for column in self._columns]
+        if not self._columns or any(column.ndim == 0 for column in self._columns) or len(self._columns[0]) == 0:
+            raise ValueError("data must have at least one row")
+        if len({len(column) for column in self._columns}) > 1:
+            raise ValueError("all columns of data must have as many rows")
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def __getitem__(self, index: int) -> Row:
+        return tuple(column[index, ...] for column in self._columns)
+
+
+class NumpySlicesDataset(GeneratorDataset):
+    """Arrays, sliced on their first axis. A dict gives named columns, a tuple numbered ones, and a list just one.
+
+    The other arguments are as for `MindDataset`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | Shuffle | None = None,
+        sampler: object = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        if not isinstance(data, (Mapping, tuple, list, np.ndarray)):
+            raise TypeError(f"data must be a dict, a tuple, a list or an array, not {type(data).__name__}")
+        columns = list(data.values()) if isinstance(data, Mapping) else data if isinstance(data, tuple) else [data]
+        default = list(data) if isinstance(data, Mapping) else [f"column_{number}" for number in range(len(columns))]
+        slices, names = _Slices(columns), checks.names("column_names", column_names or default)
+        if len(names) != len(columns):
+            raise ValueError(f"column_names has {len(names)} names for {len(columns)} columns")
+        super().__init__(
+            slices, names, None, None, num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, False
+        )
+
+
+class PaddedDataset(GeneratorDataset):
+    """A few rows, given as dicts of arrays, to add with ``+`` so that a dataset divides among ranks."""
+
+    def __init__(self, padded_samples: Sequence[Mapping[str, Any]]) -> None:
+        if not isinstance(padded_samples, (list, tuple)) or not all(isinstance(row, Mapping) for row in padded_samples):
+            raise TypeError("padded_samples must be a list of dicts")
+        if not padded_samples or any(row.keys() != padded_samples[0].keys() for row in padded_samples):
+            raise ValueError("padded_samples must have at least one dict, and all must have the same keys")
+        names = list(padded_samples[0])
+        super().__init__([tuple(row[name] for name in names) for row in padded_samples], names, shuffle=False)

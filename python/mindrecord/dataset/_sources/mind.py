@@ -1,0 +1,188 @@
+"""MindRecord files as the source of a pipeline."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import _native
+from ..._base import checks
+from ..._base import paths as _paths
+from ..._base.text import call_text
+from ..._files.opening import open_reader
+from ...common.exceptions import ParamValueError
+from .._nodes.source import Sampled
+from .._runtime.context import Context
+from ..samplers import DistributedSampler, Shuffle, _level
+from .sampled import SampledDataset, choose_sampler
+
+
+def _padding_value(name: str, value: Any, field: Mapping[str, Any]) -> Any:
+    """A value of the padded sample, typed as the field's own values are."""
+    kind, shape = field["type"], field.get("shape", [])
+    if kind == "string" and isinstance(value, str):
+        return value
+    if kind == "bytes" and isinstance(value, (bytes, bytearray)):
+        return np.ndarray((1,), f"S{len(value)}", bytearray(value))
+    given = np.asarray(value)
+    if kind not in ("string", "bytes") and given.dtype.kind in "biuf":
+        with np.errstate(invalid="ignore", over="ignore"):
+            typed = given.astype(kind)
+        fixed = abs(int(np.prod(shape)))
+        fits = given.size % fixed == 0 if -1 in shape else given.size == fixed
+        if fits and (typed.dtype.kind == "f" or np.array_equal(typed, given)):
+            return typed.reshape([given.size // fixed if axis == -1 else axis for axis in shape])
+    raise RuntimeError(f"padded_sample[{name!r}] does not fit its field, which is {kind}{shape or ''}")
+
+
+def _check_padding(
+    sample: Mapping[str, Any] | None, count: int | None, columns: list[str] | None
+) -> tuple[dict[str, Any], int] | None:
+    if sample is None and count is None:
+        return None
+    if sample is None or count is None or columns is None:
+        raise RuntimeError("padded_sample, num_padded and columns_list go together; give all three")
+    if missing := [name for name in columns if name not in sample]:
+        raise ValueError(f"padded_sample has no value for {missing}")
+    return dict(sample), count
+
+
+@dataclasses.dataclass(eq=False)
+class _Mind(Sampled):
+    paths: str | list[str]
+    columns: list[str] | None
+    where: str | None
+    skips_damage: bool
+    padding: tuple[dict[str, Any], int] | None
+    storage: dict[str, str]
+    _reader: _native.Reader | None = None
+
+    def _open_reader(self) -> _native.Reader:
+        reader = open_reader(self.paths, self.storage, ValueError, self.skips_damage)
+        return reader if self.where is None else reader.filter(self.where)
+
+    def reader(self) -> _native.Reader:
+        if self._reader is None:
+            self._reader = self._open_reader()
+        return self._reader
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_reader": None}
+
+    def open(self) -> _native.Source:
+        reader, filler = self.reader(), None
+        if self.padding is not None and self.columns is not None:
+            (sample, count), fields = self.padding, reader.select(self.columns).schema().fields()
+            filler = ([_padding_value(name, sample[name], fields[name]) for name in self.columns], count)
+        return _native.Source.of_reader(reader, self.columns, filler)
+
+    def class_values(self, column: str) -> Sequence[Any]:
+        if column not in self.reader().schema().index():
+            raise RuntimeError(f"PKSampler needs an indexed column, and {column!r} is none")
+        return self.reader().column(column)
+
+    def plan(self, context: Context) -> _native.Plan:
+        for sampler in self.sampler._chain():
+            if isinstance(sampler, DistributedSampler) and self.padding and self.count_rows() % sampler.num_shards:
+                raise RuntimeError(
+                    f"{self.count_rows()} rows with the padded ones do not divide among {sampler.num_shards} "
+                    "shards; change num_padded"
+                )
+        plan = super().plan(context)
+        return plan.skip_damaged() if self.skips_damage else plan
+
+    def class_indexing(self) -> dict[str, int]:
+        """The label of each class name, if the dataset was made from a folder of classes."""
+        schema = self.reader().schema()
+        names = schema.details("label")[1] if "label" in schema.fields() else []
+        return {name: label for label, name in enumerate(names)}
+
+    def describe(self) -> str:
+        return call_text("MindDataset", self.paths, columns_list=self.columns, where=self.where, **self.settings())
+
+
+class MindDataset(SampledDataset):
+    """The rows of a MindRecord dataset, **shuffled unless told otherwise**.
+
+    A number comes as an array with no axes, a string likewise, and bytes as an ``S`` array of shape ``(1,)``.
+
+    Args:
+        dataset_files: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
+        columns_list: The columns, in order. By default all, sorted by name.
+        num_parallel_workers: The most threads. It never changes a result.
+        shuffle: A `Shuffle`, or whether to shuffle all rows afresh in each epoch.
+        num_shards: The number of ranks, which must share the seed.
+        shard_id: This rank.
+        sampler: In place of `shuffle`, the sharding and `num_samples`.
+        padded_sample: A row of which `num_padded` copies are added, so that the rows divide among the ranks.
+        num_padded: See `padded_sample`.
+        num_samples: The most rows in an epoch. Shuffled and unsharded, they are drawn **with replacement**.
+        cache: Has no effect.
+        where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
+        equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.
+        on_damage: ``"raise"``, or ``"skip"`` to go on past damaged rows, which makes sizes upper bounds.
+        shuffle_block: Shuffle runs of this many consecutive rows, and not single rows. From a bucket, a run costs
+            as many requests as a row does.
+        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+        dataset_file: The older name of `dataset_files`.
+    """
+
+    def __init__(
+        self,
+        dataset_files: _paths.Paths | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        sampler: object = None,
+        padded_sample: Mapping[str, Any] | None = None,
+        num_padded: int | None = None,
+        num_samples: int | None = None,
+        cache: object = None,
+        *,
+        where: str | None = None,
+        equal_shards: bool = True,
+        on_damage: str = "raise",
+        shuffle_block: int | None = None,
+        storage_options: _paths.StorageOptions = None,
+        dataset_file: _paths.Paths | None = None,
+    ) -> None:
+        files = dataset_file if dataset_files is None else dataset_files
+        try:
+            paths = _paths.texts(files)
+        except ParamValueError as error:
+            raise (ValueError if files == "" else TypeError)(f"dataset_files: {error.args[0]}") from None
+        names = [] if columns_list is None else columns_list
+        if not isinstance(names, (list, tuple)) or not all(isinstance(name, str) for name in names):
+            raise TypeError(f"columns_list must be a list of column names, not {columns_list!r}")
+        if not isinstance(where, (str, type(None))) or not isinstance(padded_sample, (Mapping, type(None))):
+            raise TypeError('where must be a condition such as "label == 3", and padded_sample a dict')
+        if on_damage not in ("raise", "skip"):
+            raise ValueError(f'on_damage must be "raise" or "skip", not {on_damage!r}')
+        workers = checks.workers(num_parallel_workers)
+        chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
+        if num_samples and _level(shuffle) in (Shuffle.FILES, Shuffle.INFILE):
+            raise ValueError("num_samples cannot go with Shuffle.FILES or Shuffle.INFILE; use take")
+
+        columns = list(names) or None
+        padding = _check_padding(padded_sample, checks.optional_integer("num_padded", num_padded), columns)
+        storage = _paths.storage(storage_options)
+        node = _Mind(chosen, workers, paths, columns, where, on_damage == "skip", padding, storage)
+        node.equal = checks.flag("equal_shards", equal_shards)
+        node.block = checks.optional_integer("shuffle_block", shuffle_block, 1)
+        if node.block and (
+            sampler is not None or num_samples or _level(shuffle) not in (Shuffle.ADAPTIVE, Shuffle.GLOBAL)
+        ):
+            raise ValueError("shuffle_block goes with shuffle=True, and with no sampler or num_samples; use take")
+        if node.block or os.environ.get("MS_DEV_MINDRECORD_SHARD_BY_BLOCK", "").lower() == "true":
+            node.share = "blocks"
+        # An empty list is an error only on use, as in MindSpore.
+        if paths:
+            node.reader()
+        node.paths = _paths.anchored(paths)
+        super().__init__(node)

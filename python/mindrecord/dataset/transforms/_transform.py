@@ -1,0 +1,68 @@
+"""What all transforms share: their native steps, calling them at once, and the random stream of such calls."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ... import _native
+from .._runtime.seeds import stream
+
+Step = dict[str, Any]
+
+
+def is_pil(value: object) -> bool:
+    """Whether this is a PIL image. Nothing is one unless somebody has imported Pillow."""
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(value, module.Image)
+
+
+def flatten(operations: Iterable[Callable[..., Any]]) -> list[Callable[..., Any]]:
+    """The operations as `map` runs them, with every `Compose` opened."""
+    return [part for one in operations for part in (one._parts() if isinstance(one, Transform) else [one])]
+
+
+class Transform:
+    """The base of all transforms. Give one to `map`, or call it on an array."""
+
+    def __init__(self, *steps: Step, native: bool = True) -> None:
+        self._steps = list(steps)
+        self._native = native
+        self._random = any(step["op"].startswith("Random") for step in steps)
+        self._chain = _native.Chain(json.dumps(steps))
+
+    def _spec(self) -> list[Step] | None:
+        """The steps for the engine, or None if this has to run in Python."""
+        return self._steps if self._native else None
+
+    def _parts(self) -> list[Callable[..., Any]]:
+        """What `map` runs for this."""
+        return [self]
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Transform at once. Several inputs give a tuple, and get the same random draws."""
+        if not inputs:
+            raise TypeError(f"{type(self).__name__} needs an input")
+        seed = stream().getrandbits(64) if self._random else 0
+        outputs = tuple(self._apply(value, seed) for value in inputs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def _apply(self, value: Any, seed: int) -> Any:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufSU":
+            raise TypeError(f"{type(self).__name__} needs numbers or strings, but got {type(value).__name__}")
+        return self._chain.apply(array, seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_chain"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _chain=_native.Chain(json.dumps(state["_steps"])))
+
+    def __repr__(self) -> str:
+        settings = (f"{name}={value!r}" for step in self._steps for name, value in step.items() if name != "op")
+        return f"{type(self).__name__}({', '.join(settings)})"

@@ -1,0 +1,159 @@
+"""A pipeline as a PyTorch dataset. Importing this module imports PyTorch."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+import torch.distributed
+import torch.utils.data
+
+from .._base import checks
+from ..dataset import Dataset, config, iterators
+from ..dataset._nodes.node import Node
+from ..dataset._runtime.context import Context
+from ..dataset._runtime.seeds import iteration_seed
+from ._schedule import Schedule, Start
+from ._values import for_torch
+
+__all__ = ["IterableDataset"]
+
+
+def _process_group() -> tuple[int, int]:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_world_size(), torch.distributed.get_rank()
+    return 1, 0
+
+
+def _is_called_by_accelerate() -> bool:
+    """A forked worker has its parent's stack, so this holds there too."""
+    return any(frame.f_globals.get("__name__") == "accelerate.data_loader" for frame, _ in traceback.walk_stack(None))
+
+
+def _is_idle_worker() -> bool:
+    worker = torch.utils.data.get_worker_info()
+    return worker is not None and worker.id > 0
+
+
+class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, type-arg, unused-ignore]
+    """Gives a pipeline's rows or batches as dicts of tensors, without a copy. Strings and bytes stay NumPy arrays.
+
+    Each loop is a whole epoch, in a new order. Only the first after `load_state_dict` is the rest of one. Sources that
+    are not sharded yet are shared out among the ranks of ``torch.distributed``, which must all have the same seed, or
+    none. The pipeline has threads of its own and needs no ``num_workers``. If a ``DataLoader`` has some, its first
+    worker runs the pipeline, so that they change nothing.
+
+    Args:
+        pipeline: A dataset of `mindrecord.dataset`.
+        equal_shards: Whether short shards wrap, so that all ranks take as many steps. ``False`` suits evaluation.
+        shard: ``False`` gives every rank all rows, for a library that shares them out itself, such as accelerate.
+    """
+
+    def __init__(self, pipeline: Dataset, equal_shards: bool = True, *, shard: bool = True) -> None:
+        if not isinstance(pipeline, Dataset):
+            raise TypeError(f"pipeline must be a dataset of mindrecord.dataset, not {type(pipeline).__name__}")
+        self._pipeline, self._equal, self._shards = pipeline, equal_shards, checks.flag("shard", shard)
+        # What a DataLoader's worker needs, which may start with no settings and outside the process group.
+        self._seed, self._random_seed = config._chosen_seed(), iteration_seed()
+        self._known_group, self._under_accelerate = _process_group(), False
+        self._schedule = Schedule()
+        self._length: tuple[object, int] | None = None
+        # The iterator of the latest pass, and one that no pass is using, each with the process that made it.
+        self._latest: tuple[int, iterators.Iterator] | None = None
+        self._spare: tuple[int, iterators.Iterator] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        known = {"_known_group": self._group(), "_seed": self._chosen_seed()}
+        return {**vars(self), **known, "_under_accelerate": _is_called_by_accelerate(), "_latest": None, "_spare": None}
+
+    def _group(self) -> tuple[int, int]:
+        return max(self._known_group, _process_group())
+
+    def _chosen_seed(self) -> int | None:
+        return self._seed if config._chosen_seed() is None else config._chosen_seed()
+
+    def _context(self, processes: bool) -> Context:
+        (count, rank), seed = self._group(), self._chosen_seed()
+        if seed is None:
+            seed = config.get_seed() if count > 1 else self._random_seed
+        context = Context(seed, (count, rank, self._equal) if self._shards else (1, 0, self._equal), processes)
+        if self._chosen_seed() is None and self._pipeline._node.has_sharding():
+            context.seeds = (seed, config.get_seed())
+        return context
+
+    def _iterator_at(self, start: Start) -> iterators.Iterator:
+        spare, self._spare = self._spare, None
+        if spare is not None and spare[0] == os.getpid():
+            iterator = spare[1]
+        else:
+            iterator = iterators.Iterator(self._pipeline._node.plan, self._context(True), -1, True, True)
+        if start.state is not None:
+            iterator.load_state_dict(start.state)
+        if start == Start(after_worker=start.after_worker) and self._pipeline.get_init_step():
+            iterator._running.loader.seek(None, self._pipeline.get_init_step())
+        elif not start.resumes:
+            iterator.seek(start.epoch)
+        return iterator
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        is_sharded = self._shards or self._pipeline._node.has_sharding()
+        if self._group()[0] > 1 and is_sharded and (self._under_accelerate or _is_called_by_accelerate()):
+            raise RuntimeError(
+                "accelerate shares the batches out among the ranks, and so does this dataset, so most rows would never "
+                "be seen; pass shard=False to mindrecord.torch.IterableDataset, and leave sharding out of the pipeline"
+            )
+        self._latest = None
+        return iter(()) if _is_idle_worker() else self._pass()
+
+    def _pass(self) -> Iterator[dict[str, Any]]:
+        """It takes its epoch when it is first asked for a row, so a pass that is never begun uses up none."""
+        rank, in_worker = self._group()[1], torch.utils.data.get_worker_info() is not None
+        start = self._schedule.get(rank)
+        iterator = self._iterator_at(start)
+        self._schedule.put(rank, Start(iterator._running.loader.epoch() + 1, start.state, False, in_worker))
+        self._latest = own = (os.getpid(), iterator)
+        try:
+            for row in iterator:
+                yield {name: for_torch(value) for name, value in row.items()}
+        finally:
+            self._spare = own
+
+    def __len__(self) -> int:
+        context = self._context(False)
+        settings = (context.seeds, context.rank, Node.generation)
+        if self._length is None or self._length[0] != settings:
+            self._length = (settings, self._pipeline._node.plan(context).size(context.seeds))
+        return self._length[1]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next loop this epoch. If a state of that epoch was just loaded, the loop goes on from it."""
+        rank, epoch = self._group()[1], checks.integer("epoch", epoch)
+        start = self._schedule.get(rank)
+        self._schedule.put(rank, Start(epoch, start.state, start.resumes and start.epoch == epoch))
+        self._latest = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns the position just after the last row given. Any one rank's state serves for all."""
+        start = self._schedule.get(self._group()[1])
+        if _is_idle_worker():
+            return {}
+        if start.after_worker and torch.utils.data.get_worker_info() is None:
+            raise RuntimeError(
+                "the position is in the DataLoader's workers; use torchdata's StatefulDataLoader, or num_workers=0"
+            )
+        if self._latest is not None and self._latest[0] == os.getpid():
+            return self._latest[1].state_dict()
+        self._spare = (os.getpid(), self._iterator_at(start))
+        return self._spare[1].state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next loop go on from a saved position, also on other ranks and with another batch size."""
+        if not isinstance(state, Mapping):
+            raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
+        if not _is_idle_worker():
+            iterator = self._iterator_at(Start(0, dict(state), True))
+            self._spare, self._latest = (os.getpid(), iterator), None
+            self._schedule.put(self._group()[1], Start(iterator._running.loader.epoch(), iterator.state_dict(), True))
