@@ -1,11 +1,13 @@
 """Writes first inputs for the fuzzers, which would take long to find a sound file by themselves."""
 
+import io
 import json
 import tempfile
 from pathlib import Path
 
 import mindrecord
 import numpy as np
+from PIL import Image
 
 SCHEMA = {
     "a": {"type": "int32"},
@@ -39,6 +41,9 @@ def main() -> None:
         text = json.dumps(document, separators=(",", ":")).encode()
         seeds[f"header/{name}"] = text
         seeds[f"table/{name}"] = (len(text).to_bytes(8, "little") + text).ljust(SMALL_HEADER, b"\0") + pages
+    for kind, options in {"plain": {}, "progressive": {"progressive": True}}.items():
+        Image.effect_noise((24, 20), 30).convert("RGB").save(file := io.BytesIO(), "JPEG", restart_marker_blocks=2, **options)
+        seeds[f"jpeg/{kind}"] = file.getvalue()
     for name, content in seeds.items():
         path = Path(__file__).parent / "corpus" / name
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -169,6 +169,12 @@ STEPS = {
     "batch function": lambda m, source: source(["data", "id", "name"]).batch(
         5, per_batch_map=two_outputs, input_columns=["id", "name"], output_columns=["a", "b"]
     ),
+    "buckets": lambda m, source: source(["tokens", "id"]).bucket_batch_by_length(
+        ["tokens"], [2, 4], [4, 3, 2], pad_info={"tokens": (None, -1)}
+    ),
+    "buckets by a function": lambda m, source: source(["tokens", "id"]).bucket_batch_by_length(
+        ["id", "tokens"], [3, 9], [5, 4, 1], lambda _, t: len(t), {"tokens": ([None], 0)}, True, True
+    ),
     "growing batches": lambda m, source: source(["id", "data"]).batch(lambda info: 1 + info.get_batch_num()),
     "plain results": lambda m, source: source(["data", "id"]).map(
         lambda x: (int(x), float(x), [1, 2], "text", b"bytes", True), "id", list("abcdef")

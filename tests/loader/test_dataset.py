@@ -295,6 +295,7 @@ def test_what_depends_on_the_data_fails_on_use(path, build):
 def test_older_names_work_and_missing_ones_are_explained(path):
     older = ds.engine.MindDataset(dataset_file=path, num_parallel_workers=64)
     assert older.map(abs, "id", column_order=["label", "id"]).batch(2, pad_info={}).get_col_names() == ["label", "id"]
-    for owner, name in [(ds, "CocoDataset"), (older, "flat_map")]:
-        with pytest.raises(AttributeError, match="Any Python function can go in map"):
+    advice = [(ds, "CocoDataset", "convert"), (older, "flat_map", "Yield"), (ds.vision, "Perspective", "in map")]
+    for owner, name, hint in advice:
+        with pytest.raises(AttributeError, match=hint):
             getattr(owner, name)

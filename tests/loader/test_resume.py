@@ -58,7 +58,7 @@ def test_the_stream_goes_on_exactly_from_every_point(path, name):
         states.append(json.dumps(rows.state_dict()))
         if stream.count(None) == 3:
             break
-    assert max(map(len, states)) < 300
+    assert max(map(len, states)) < 400
     for point, state in enumerate(states):
         resumed = PIPELINES[name](path, 2).create_dict_iterator(output_numpy=True)
         resumed.load_state_dict(json.loads(state))
@@ -150,10 +150,12 @@ def test_a_state_of_something_else_is_refused(path, tmp_path):
     state = ds.MindDataset(first).batch(2).create_dict_iterator().state_dict()
     load(ds.MindDataset(shutil.copy(first, tmp_path / "copy")).map(lambda x: x).batch(2), state)
     other = write(tmp_path / "b", numbered([*range(20), 77, *range(21, 50)]))
-    buffered = ranks(path, 2, None, lambda dataset: dataset.shuffle(4))[0].state_dict()
+    begun = ranks(path, 2, None, lambda dataset: dataset.shuffle(4))[0]
+    next(begun)
+    buffered = begun.state_dict()
     for hint, call in {
         "other data": lambda: load(ds.MindDataset(other).batch(2), state),
-        "other sampling": lambda: load(ds.MindDataset(first).batch(3), state),
+        "other sampling": lambda: load(ds.MindDataset(first).skip(1).batch(2), state),
         "later version": lambda: load(ds.MindDataset(first).batch(2), {**state, "version": 99}),
         "not a loader's state": lambda: load(ds.MindDataset(first), {"step": 3}),
         "number of ranks": lambda: ranks(path, 3, buffered, lambda dataset: dataset.shuffle(4)),

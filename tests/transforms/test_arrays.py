@@ -75,7 +75,7 @@ def test_slice_keeps_every_axis():
         (OneHot(9), TABLE, "one label or a list"),
         (OneHot(2**31 - 1), [0, 1], "past the limit"),
         (PadEnd([4]), TABLE, "1 axes"),
-        (PadEnd([4, 4], "a"), TABLE, "cannot be padded"),
+        (PadEnd([4, 4], "a"), TABLE, "cannot hold"),
         (PadEnd([2**31 - 1] * 2), TABLE, "past the limit"),
         (Slice(2), TABLE, "index 2 is outside"),
         (Slice(0, 0, 0), TABLE, "at least 3 axes"),
@@ -138,7 +138,7 @@ def test_older_names():
 )
 def test_a_name_that_is_not_offered_says_what_to_do(module):
     with pytest.raises(AttributeError, match=r"does not offer it\. Any Python function can go in map"):
-        module.RandomApply  # noqa: B018
+        module.Perspective  # noqa: B018
 
 
 def test_pillow_is_not_imported_for_arrays():

@@ -44,6 +44,7 @@ def test_jpeg_pixels_are_pillows(subsampling, options):
         *[("TIFF", "RGB", {"compression": name}) for name in ("tiff_lzw", "tiff_adobe_deflate", "packbits")],
         ("WEBP", "RGB", {"lossless": True}),
         ("WEBP", "RGB", {}),
+        ("GIF", "P", {}),
     ],
 )
 def test_other_kinds_of_file(kind, mode, options):
@@ -130,8 +131,8 @@ def test_a_palette_tiff_needs_pillow():
 
 
 def test_what_is_no_image_is_named():
-    with pytest.raises(RuntimeError, match='starting "GIF8'):
-        vision.Decode()(encode("GIF"))
+    with pytest.raises(RuntimeError, match='starting "P6'):
+        vision.Decode()(encode("PPM"))
     with pytest.raises(RuntimeError, match="these 0 bytes"):
         vision.Decode()(b"")
     with pytest.raises(ValueError, match="Pillow cannot read"):

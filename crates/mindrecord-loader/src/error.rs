@@ -1,10 +1,9 @@
 //! The loader's error type.
 
+use mindrecord_transforms::{Cause, OutOfMemory};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// Any error, as sources and users' functions give them.
-pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong, where, and what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -52,16 +51,11 @@ impl From<std::collections::TryReserveError> for Error {
     }
 }
 
-/// Leaves work that has no way to fail, such as [`Column::push`](crate::Column::push), for the nearest [`guarded`].
-pub(crate) fn out_of_memory(reason: String) -> ! {
-    std::panic::resume_unwind(Box::new(Error::Memory(reason)))
-}
-
 /// Runs `work`. A [`Column`](crate::Column) that cannot grow in it is an [`Error::Memory`], and a panic an
 /// [`Error::Panic`]. The loader does this around all that it runs.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        Err(payload.downcast().map(|error| *error).unwrap_or_else(|payload| {
+        Err(payload.downcast::<OutOfMemory>().map(|lack| Error::Memory(lack.0)).unwrap_or_else(|payload| {
             let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
             Error::Panic(text.unwrap_or_default().into())
         }))

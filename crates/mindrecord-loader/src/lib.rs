@@ -1,8 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod block;
-mod buffer;
-mod column;
 mod engine;
 mod error;
 mod function;
@@ -21,18 +19,18 @@ pub mod transforms;
 mod wiring;
 
 pub use block::Item;
-pub use column::{Column, Kind, Object, Tensor};
 pub use engine::Skipped;
-pub use error::{Cause, Error, Result, RowError, guarded};
+pub use error::{Error, Result, RowError, guarded};
 pub use function::{BatchInfo, Call, Function};
 pub use loader::Loader;
 pub use mind::MindSource;
+pub use mindrecord_transforms::{Cause, Column, Kind, Object, Rng, Tensor};
 pub use order::{CustomSampler, Sampler, Sharding, Share, Shuffle};
 pub use plan::Dataset;
-pub use random::Rng;
 pub use source::{Source, Stream, StreamReader};
 pub use stack::{Filler, Padding};
 pub use state::State;
 pub use stats::{Stats, StepStats};
 pub use steps::batch::{BatchFunction, BatchSize, Batching};
+pub use steps::bucket::Bucketing;
 pub use steps::part::Part;

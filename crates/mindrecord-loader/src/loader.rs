@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use mindrecord_transforms::Recycling;
+
 use crate::block::Block;
-use crate::buffer::Recycling;
-use crate::engine::{self, Clocks, EMPTY_PASSES, Pass, Run, Skipped, Stage, Workers, lock};
+use crate::engine::{self, Clocks, EMPTY_PASSES, Notices, Pass, Run, Skipped, Stage, Workers, lock};
 use crate::state::{Identity, Place, State};
 use crate::steps::Flow;
 use crate::steps::skip::skipping;
@@ -25,6 +26,7 @@ pub struct Loader {
     identity: OnceLock<Identity>,
     prefetch: usize,
     skipped: Arc<Mutex<BTreeSet<Skipped>>>,
+    notices: Arc<Notices>,
     running: Option<(Arc<Run>, Workers)>,
     /// The block whose rows the iterator is giving out.
     current: Option<(Arc<Block>, Range<usize>)>,
@@ -63,6 +65,7 @@ impl Loader {
             identity: OnceLock::new(),
             prefetch: DEFAULT_PREFETCH,
             skipped: Arc::default(),
+            notices: Arc::default(),
             running: None,
             current: None,
             asked: None,
@@ -98,6 +101,11 @@ impl Loader {
     /// The damaged rows that have been left out so far, each once.
     pub fn skipped(&self) -> Vec<Skipped> {
         lock(&self.skipped).iter().cloned().collect()
+    }
+
+    /// Warnings that have come up since the last call. Each step gives at most one.
+    pub fn take_warnings(&self) -> Vec<String> {
+        lock(&self.notices).values_mut().filter_map(Option::take).collect()
     }
 
     /// Where the time has gone since the loader was made.
@@ -172,7 +180,8 @@ impl Loader {
 
     fn start(&self) -> Result<(Arc<Run>, Workers)> {
         let (prefetch, skipped, clocks) = (self.prefetch, self.skipped.clone(), self.clocks.clone());
-        let run = Arc::new(Run { prefetch, skipped, clocks, ..self.place.run(&self.stages) });
+        let run =
+            Arc::new(Run { prefetch, skipped, clocks, notices: self.notices.clone(), ..self.place.run(&self.stages) });
         // Opening is brief, and an interruption in it would waste it.
         let tickets = mindrecord::interruptible(|| false, || guarded(|| self.place.open(&run)))?;
         Workers::for_plan(&run, skipping(tickets, self.place.position)).map(|workers| (run, workers))

@@ -1,6 +1,7 @@
 //! A MindRecord dataset as a source.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 
 use mindrecord::{Cell, DType, FieldType, Reader, Records, f16};
 
@@ -125,11 +126,11 @@ impl Source for MindSource {
     }
 
     fn describe(&self, row: u64) -> String {
-        if row >= self.reader.len() {
-            return "the padded sample".into();
-        }
-        let (shard, row) = self.reader.locate(row);
-        format!("{}, row {row}", shard.path().display())
+        self.locate(row).map_or("the padded sample".into(), |(path, row)| format!("{}, row {row}", path.display()))
+    }
+
+    fn locate(&self, row: u64) -> Option<(PathBuf, u64)> {
+        (row < self.reader.len()).then(|| self.reader.locate(row)).map(|(shard, row)| (shard.path().into(), row))
     }
 
     fn identity(&self) -> String {

@@ -70,7 +70,7 @@ impl Dataset {
     /// Lets this many threads work in the last step. A pipeline has as many as its steps' largest number, at most
     /// one for each core. With 1, a function or source sees its rows in order.
     pub fn with_workers(self, workers: usize) -> Self {
-        if self.is_sharded_source() {
+        if self.is_sharded_source() || self.skips_images() {
             return self.after(self.inputs[0].clone().with_workers(workers));
         }
         let fused = self.workers.filter(|_| self.is_transform());

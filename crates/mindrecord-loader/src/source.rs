@@ -1,5 +1,7 @@
 //! Where rows come from.
 
+use std::path::PathBuf;
+
 use crate::{Column, Result};
 
 /// Rows that can be read by number. The engine orders, shards and resumes them.
@@ -16,6 +18,11 @@ pub trait Source: Send + Sync {
 
     /// Where a row is, for messages: `train.bin, row 7`.
     fn describe(&self, row: u64) -> String;
+
+    /// A row's file and its number there, for a source whose damaged rows can be skipped.
+    fn locate(&self, _row: u64) -> Option<(PathBuf, u64)> {
+        None
+    }
 
     /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
     fn identity(&self) -> String;

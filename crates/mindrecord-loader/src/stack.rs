@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use mindrecord::{DType, Shape, f16};
+use mindrecord_transforms::{OutOfMemory, copy_corner, repeat};
 
 use crate::{Column, Kind, RowError, Tensor};
 
@@ -97,16 +98,16 @@ pub(crate) fn stack_into(
     }
     let total = batch_shape.iter().try_fold(kind.size(), |size, axis| size.checked_mul(*axis));
     let Some(total) = total.filter(|&total| total <= MAX_PADDED) else {
-        crate::error::out_of_memory(format!("a column of shape {batch_shape:?} would pass 16 GiB in one batch"))
+        OutOfMemory(format!("a column of shape {batch_shape:?} would pass 16 GiB in one batch")).unwind()
     };
     let target = out.push(kind, &batch_shape);
     if total > 0 {
         match filler.iter().any(|&byte| byte != 0) {
-            true => target.chunks_exact_mut(filler.len()).for_each(|element| element.copy_from_slice(&filler)),
+            true => repeat(&filler, target),
             false => target.fill(0),
         }
         for (target, tensor) in target.chunks_exact_mut(total / rows.len()).zip(rows.map(|row| column.get(row))) {
-            copy_overlap(tensor.bytes, tensor.shape, target, &shape);
+            copy_corner(tensor.bytes, tensor.shape, target, &shape);
         }
     }
     Ok(())
@@ -141,24 +142,4 @@ fn filler_bytes(kind: &mut Kind, filler: &Filler) -> Result<Vec<u8>, String> {
         Kind::Number(DType::Float64) => real.to_ne_bytes().into(),
         _ => whole.to_le_bytes()[..kind.size()].into(),
     })
-}
-
-/// Copies what two arrays of as many axes have in common. The target's elements may be the wider.
-fn copy_overlap(source: &[u8], source_shape: &[usize], target: &mut [u8], target_shape: &[usize]) {
-    let (Some(&source_axis), Some(&target_axis)) = (source_shape.first(), target_shape.first()) else {
-        let (value, rest) = target.split_at_mut(source.len());
-        value.copy_from_slice(source);
-        return rest.fill(0);
-    };
-    if source_axis == 0 {
-        return;
-    }
-    let (source_step, target_step) = (source.len() / source_axis, target.len() / target_axis);
-    if source_step == target_step && source_shape[1..] == target_shape[1..] {
-        let length = source.len().min(target.len());
-        return target[..length].copy_from_slice(&source[..length]);
-    }
-    for (part, target) in target.chunks_exact_mut(target_step).take(source_axis).enumerate() {
-        copy_overlap(&source[part * source_step..][..source_step], &source_shape[1..], target, &target_shape[1..]);
-    }
 }

@@ -4,10 +4,12 @@
 //! copied before the next is asked for, so users' code may reuse its arrays.
 
 use mindrecord_loader::{Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader};
+use mindrecord_transforms::Undecodable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
+use crate::helpers::helpers;
 use crate::interpreter::attach;
 use crate::tensor::{self, Arrays};
 
@@ -79,7 +81,17 @@ impl Function for Mapped {
     fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
         let mut position = 0;
         attach(|py| self.rows(py, inputs, call, &mut position))
-            .map_err(|error| RowError { position, cause: error.into() })
+            .map_err(|error| RowError { position, cause: cause(error) })
+    }
+}
+
+/// An exception, in the form by which the loader knows an image that it may skip.
+fn cause(error: PyErr) -> Cause {
+    let reason =
+        attach(|py| Ok(error.is_instance(py, helpers()?.undecodable.bind(py)).then(|| error.value(py).to_string())));
+    match reason {
+        Ok(Some(reason)) => Undecodable(reason.trim_start_matches("Decode: ").into()).into(),
+        _ => error.into(),
     }
 }
 

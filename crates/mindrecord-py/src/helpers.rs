@@ -14,6 +14,9 @@ pub struct Helpers {
     pub as_tensor: Py<PyAny>,
     pub collate: Py<PyAny>,
     pub memory_error: Py<PyAny>,
+    pub undecodable: Py<PyAny>,
+    /// The type of the arrays whose memory a column may take over.
+    pub lease: Py<PyAny>,
 }
 
 static HELPERS: OnceLock<Helpers> = OnceLock::new();

@@ -10,6 +10,8 @@ mod errors;
 mod helpers;
 mod interpreter;
 mod loader;
+#[cfg(unix)]
+mod mapping;
 mod ndarray;
 mod plan;
 mod prefetch;
@@ -31,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
     module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
+    module.add("TRANSFORMS", mindrecord_transforms::Transform::NAMES)?;
     module.add_class::<convert::Converter>()?;
     module.add_class::<convert_readers::Examples>()?;
     sources::register(module)?;
@@ -44,6 +47,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encryption::Encryption>()?;
     module.add_class::<callbacks::PyFunction>()?;
     module.add_class::<loader::Loader>()?;
+    #[cfg(unix)]
+    module.add_class::<mapping::Mapping>()?;
     module.add_class::<plan::Plan>()?;
     module.add_class::<plan::Source>()?;
     module.add_class::<reader::Reader>()?;

@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyType};
 
-use crate::errors::{Raise, call, detached};
+use crate::errors::{Raise, call, detached, warn};
 use crate::plan::Plan;
 use crate::shared::Shared;
 use crate::tensor::Arrays;
@@ -57,13 +57,19 @@ impl Loader {
     }
 
     /// The next row or the end of the epoch, if it comes within a moment.
-    fn poll<'py>(&self, py: Python<'py>, open: &mut Open) -> PyResult<Option<Option<Bound<'py, PyAny>>>> {
+    fn poll<'py>(
+        &self,
+        py: Python<'py>,
+        open: &mut Open,
+        warnings: &mut Vec<String>,
+    ) -> PyResult<Option<Option<Bound<'py, PyAny>>>> {
         if open.unread.is_empty() {
             open.forget_rows();
             let columns = match py.detach(|| mindrecord::interruptible(|| true, || open.loader.next_columns())) {
                 Err(Error::Dataset(mindrecord::Error::Interrupted)) => return Ok(None),
                 outcome => outcome.map_err(Raise::raise)?.unwrap_or_default(),
             };
+            warnings.extend(open.loader.take_warnings());
             open.unread = 0..columns.first().map_or(0, |column| column.len());
             open.columns = columns.into_iter().map(|column| Arrays::new(py, column)).collect::<PyResult<_>>()?;
         }
@@ -98,7 +104,9 @@ impl Loader {
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         loop {
             py.check_signals()?;
-            if let Some(row) = self.with(py, |open| self.poll(py, open))? {
+            let mut warnings = Vec::new();
+            if let Some(row) = self.with(py, |open| self.poll(py, open, &mut warnings))? {
+                warn(py, &warnings)?;
                 return Ok(row);
             }
         }

@@ -107,7 +107,16 @@ pub unsafe fn view<'py>(
     }
 }
 
-fn data_pointer(array: &Bound<'_, PyUntypedArray>) -> *mut u8 {
+/// What keeps the memory of a plain array that is a view.
+pub fn base<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+    let array = object.cast_exact::<PyUntypedArray>().ok()?;
+    // SAFETY: the pointer is that of a live array, whose base is null or an object.
+    unsafe {
+        Bound::from_borrowed_ptr_or_opt(object.py(), (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).base)
+    }
+}
+
+pub fn data_pointer(array: &Bound<'_, PyUntypedArray>) -> *mut u8 {
     // SAFETY: the pointer is that of a live array.
     unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }

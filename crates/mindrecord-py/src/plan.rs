@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mindrecord_loader::{
-    BatchInfo, BatchSize, Batching, Column, CustomSampler, Dataset, Filler, Loader, MindSource, Padding, Part, Sampler,
+    BatchInfo, BatchSize, Batching, Bucketing, Column, CustomSampler, Dataset, Filler, Loader, MindSource, Padding,
+    Part, Sampler,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -75,6 +76,16 @@ enum PyFiller {
 /// A column's name, its padded shape and what fills it.
 type PaddedColumn = (String, Option<Vec<Option<usize>>>, Option<PyFiller>);
 
+fn padded((name, shape, filler): PaddedColumn) -> (String, Padding) {
+    let filler = match filler {
+        None => Filler::Zero,
+        Some(PyFiller::Int(value)) => Filler::Int(value),
+        Some(PyFiller::Float(value)) => Filler::Float(value),
+        Some(PyFiller::Text(text)) => Filler::Text(text),
+    };
+    (name, Padding { shape, filler })
+}
+
 #[pymethods]
 impl Plan {
     #[staticmethod]
@@ -122,8 +133,32 @@ impl Plan {
         planned(self.0.skip_damaged())
     }
 
-    fn transform(&self, column: String, transforms: String) -> PyResult<Self> {
-        planned(self.0.transform(&column, parsed(&transforms)?))
+    fn transform(&self, column: String, transforms: String, decoder: Option<PyFunction>) -> PyResult<Self> {
+        planned(self.0.transform_or_else(&column, parsed(&transforms)?, decoder.map(|decoder| decoder.0)))
+    }
+
+    fn transform_columns(&self, transform: String, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
+        planned(self.0.transform_columns(parsed(&transform)?, &inputs, &outputs))
+    }
+
+    fn skip_undecodable(&self) -> Self {
+        Self(self.0.skip_undecodable())
+    }
+
+    /// `buckets` are the boundaries and the batch sizes, and `flags` whether to pad to the former and to drop the rest.
+    fn bucket(
+        &self,
+        columns: Vec<String>,
+        length: Option<PyFunction>,
+        buckets: (Vec<u64>, Vec<usize>),
+        padding: Vec<PaddedColumn>,
+        flags: (bool, bool),
+    ) -> PyResult<Self> {
+        let mut how = Bucketing::default();
+        (how.columns, how.length, how.padding) =
+            (columns, length.map(|length| length.0), padding.into_iter().map(padded).collect());
+        ((how.boundaries, how.sizes), (how.pad_to_boundary, how.drop_remainder)) = (buckets, flags);
+        planned(self.0.bucket(how))
     }
 
     fn map(&self, function: PyFunction, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
@@ -148,15 +183,7 @@ impl Plan {
             }
         });
         batching.drop_remainder = drop_remainder;
-        for (name, shape, filler) in padding {
-            let filler = match filler {
-                None => Filler::Zero,
-                Some(PyFiller::Int(value)) => Filler::Int(value),
-                Some(PyFiller::Float(value)) => Filler::Float(value),
-                Some(PyFiller::Text(text)) => Filler::Text(text),
-            };
-            batching.padding.push((name, Padding { shape, filler }));
-        }
+        batching.padding = padding.into_iter().map(padded).collect();
         batching.function = function.map(|(function, inputs, outputs)| (function.0, inputs, outputs));
         planned(self.0.batch(batching))
     }

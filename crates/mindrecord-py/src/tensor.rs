@@ -66,13 +66,53 @@ fn objects<'py>(py: Python<'py>, tensor: Tensor<'_>) -> PyResult<Bound<'py, PyAn
 
 /// Adds a Python value to a column: an array or whatever makes one, a string, bytes, or a dictionary as it is.
 pub fn push(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<()> {
-    if push_plain(column, value)? || push_plain(column, &helpers()?.as_tensor.bind(value.py()).call1((value,))?)? {
+    if push_in_place(column, value)?
+        || push_plain(column, value)?
+        || push_plain(column, &helpers()?.as_tensor.bind(value.py()).call1((value,))?)?
+    {
         return Ok(());
     }
     Err(PyTypeError::new_err(format!(
         "a {} cannot be a column's value; give numbers, strings or bytes",
         value.get_type().name()?
     )))
+}
+
+/// An array of bytes that a worker process has filled, and will leave alone until the array is collected.
+struct Lease {
+    _owner: Py<PyAny>,
+    address: usize,
+    length: usize,
+}
+
+impl mindrecord_transforms::Memory for Lease {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the owner keeps this much mapped and writable, and Python only hands its views to `push`.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.address), self.length) }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above. Only one column takes a lease, since only its first view starts where it does.
+        unsafe { std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(self.address), self.length) }
+    }
+}
+
+/// Adds an array that lies in a lease without copying it, if the column's tensors so far lie just before it.
+fn push_in_place(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    if column.is_empty()
+        && let Some((address, owner)) = ndarray::addresses(value).map(|[_, data]| data).zip(ndarray::base(value))
+        && owner.get_type().is(&helpers()?.lease)
+        && ndarray::data_pointer(owner.cast()?).cast_const() == address
+    {
+        column.borrow_from(Box::new(Lease {
+            address: address.expose_provenance(),
+            length: owner.len()?,
+            _owner: owner.unbind(),
+        }));
+    }
+    Ok(column.is_borrowing()
+        && ndarray::contents(value)
+            .is_some_and(|(kind, shape, bytes)| column.adopt(Tensor { kind, shape, bytes, objects: &[] })))
 }
 
 fn push_plain(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<bool> {

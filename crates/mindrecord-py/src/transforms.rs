@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 
-use mindrecord_loader::transforms::{self, Scratch};
-use mindrecord_loader::{Column, Rng, guarded};
+use mindrecord_loader::guarded;
+use mindrecord_transforms::{self as transforms, Cause, Column, Rng, Scratch, Transform, Undecodable};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::errors::Raise;
+use crate::errors::{Raise, warn};
+use crate::helpers::helpers;
 use crate::interpreter::outlive_exit;
 use crate::tensor::{self, Arrays};
 
@@ -27,14 +28,46 @@ impl Chain {
         transforms::Chain::new(steps).map(Self).map_err(|fault| PyValueError::new_err(fault.to_string()))
     }
 
-    fn apply<'py>(&self, value: &Bound<'py, PyAny>, seed: u64) -> PyResult<Bound<'py, PyAny>> {
-        // The input is copied, because another thread may change it while the GIL is released.
-        let (py, mut input, mut output) = (value.py(), Column::default(), Column::default());
-        guarded(|| Ok(tensor::push(&mut input, value))).map_err(Raise::raise)??;
-        let apply = |scratch: &mut Scratch| Ok(self.0.apply(input.get(0), &mut Rng::new(seed), scratch, &mut output));
+    #[getter]
+    fn is_random(&self) -> bool {
+        self.0.transforms().iter().any(Transform::is_random)
+    }
+
+    /// The columns that it makes, if it is one transform of several.
+    #[getter]
+    fn outputs(&self) -> Option<usize> {
+        self.0.outputs()
+    }
+
+    /// Takes one value, or for a transform of several columns one of each.
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        values: Vec<Bound<'py, PyAny>>,
+        seed: u64,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        // The inputs are copied, because another thread may change them while the GIL is released.
+        let (mut input, mut rng) = (Column::default(), Rng::new(seed));
+        guarded(|| Ok(values.iter().try_for_each(|value| tensor::push(&mut input, value)))).map_err(Raise::raise)??;
+        let mut outputs: Vec<Column> = (0..self.0.outputs().unwrap_or(1)).map(|_| Column::default()).collect();
+        let apply = |scratch: &mut Scratch| {
+            let outcome = match self.0.outputs() {
+                Some(_) => self.0.apply_to_columns(&input.iter().collect::<Vec<_>>(), &mut rng, &mut outputs),
+                None => self.0.apply(input.get(0), &mut rng, scratch, &mut outputs[0]),
+            };
+            Ok((outcome, scratch.take_patched()))
+        };
         outlive_exit();
-        let outcome = py.detach(|| guarded(|| SCRATCH.with_borrow_mut(apply))).map_err(Raise::raise)?;
-        outcome.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
-        Arrays::new(py, output)?.get(py, 0, None)
+        let (outcome, is_patched) = py.detach(|| guarded(|| SCRATCH.with_borrow_mut(apply))).map_err(Raise::raise)?;
+        outcome.or_else(|cause| Err(exception(py, cause)?))?;
+        warn(py, is_patched.then(|| "Decode: a JPEG lacks a part, which was filled in".into()).as_slice())?;
+        outputs.into_iter().map(|output| Arrays::new(py, output)?.get(py, 0, None)).collect()
+    }
+}
+
+fn exception(py: Python<'_>, cause: Cause) -> PyResult<PyErr> {
+    match cause.is::<Undecodable>() {
+        true => helpers()?.undecodable.bind(py).call1((cause.to_string(),)).map(PyErr::from_value),
+        false => Ok(PyRuntimeError::new_err(cause.to_string())),
     }
 }

@@ -3,6 +3,8 @@
 import builtins
 import os
 
+import numpy as np
+
 from .. import _native
 from . import values
 from .warnings import warn
@@ -12,9 +14,18 @@ class MemoryError(builtins.MemoryError, RuntimeError):
     """Rows or batches do not fit in memory. MindSpore's callers catch `RuntimeError` for all that a pipeline raises."""
 
 
+class Undecodable(RuntimeError):
+    """A value is no image that can be decoded."""
+
+
+class Lease(np.ndarray):
+    """Bytes that another process leaves alone for as long as this array lives."""
+
+
 def prepare() -> None:
     conversions = {"as_field_value": values.as_field_value, "as_tensor": values.as_tensor}
-    _native.set_helpers({**conversions, "collate": values.collate, "warn": warn, "memory_error": MemoryError})
+    types = {"memory_error": MemoryError, "undecodable": Undecodable, "lease": Lease}
+    _native.set_helpers({**conversions, **types, "collate": values.collate, "warn": warn})
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_native.note_fork)
     if _native.DEBUG_BUILD:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from . import config, transforms, vision
 from ._advice import not_offered as _not_offered
-from ._dataset import Dataset
+from ._cache import DatasetCache
+from ._dataset import BatchDataset, ConcatDataset, Dataset, RepeatDataset
 from ._dataset import zip as zip
 from ._nodes.steps import BatchInfo
 from ._sources.files import (
@@ -32,11 +33,14 @@ from .samplers import (
 )
 
 __all__ = [
+    "BatchDataset",
     "BatchInfo",
     "CSVDataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "ConcatDataset",
     "Dataset",
+    "DatasetCache",
     "DistributedSampler",
     "GeneratorDataset",
     "ImageFolderDataset",
@@ -46,6 +50,7 @@ __all__ = [
     "PKSampler",
     "PaddedDataset",
     "RandomSampler",
+    "RepeatDataset",
     "Sampler",
     "Schema",
     "SequentialSampler",

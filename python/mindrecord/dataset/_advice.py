@@ -22,8 +22,6 @@ def not_offered(module: str, name: str) -> AttributeError:
         advice = "Any Python function can go in map() in its place."
     elif name.endswith("Sampler"):
         advice = "Derive a sampler of your own from Sampler."
-    elif "Cache" in name:
-        advice = "Leave it out: the system keeps files in memory."
     else:
         advice = _SOURCE if name.endswith("Dataset") else ""
     return AttributeError(f"{message}: mindrecord does not offer it. {advice}".strip())

@@ -7,6 +7,7 @@ from typing import Any, Callable, Union
 
 from .._base import checks
 from .._base.warnings import warn
+from ._foreign import as_ours
 from ._nodes import combined, steps
 from ._nodes.node import Node
 from ._pipeline import Pipeline
@@ -65,7 +66,7 @@ class Dataset(Pipeline):
             warn("map's callbacks are never called by mindrecord")
         step = steps.Map(
             self._node,
-            flatten(listed),
+            flatten(map(as_ours, listed)),
             _optional_names("input_columns", input_columns),
             _optional_names("output_columns", output_columns),
             checks.workers(num_parallel_workers),
@@ -122,6 +123,37 @@ class Dataset(Pipeline):
         ``{}`` pads every column with zeros.
         """
         return self.batch(batch_size, drop_remainder, num_parallel_workers, pad_info=pad_info)
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Names,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Function | None = None,
+        pad_info: Mapping[str, Any] | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """Sorts rows into buckets by length, and gives a batch whenever one is full.
+
+        Each boundary begins a bucket, so there is one more size. The length is `element_length_function` of
+        `column_names`, by default the one column's first axis. `pad_info` is as for `padded_batch`, and with
+        `pad_to_bucket_boundary` an axis of ``None`` gets the bucket's greatest length.
+        """
+        columns, length = checks.names("column_names", column_names), element_length_function
+        if not (length is None or callable(length)):
+            raise TypeError(f"element_length_function must be a function, not {length!r}")
+        if length is None and len(columns) > 1:
+            raise ValueError("the length of several columns needs an element_length_function")
+        boundaries = [checks.integer("a boundary", one, 1) for one in bucket_boundaries]
+        sizes = [checks.integer("a batch size", one, 1, checks.INT32_MAX) for one in bucket_batch_sizes]
+        if not boundaries or boundaries != sorted(set(boundaries)) or len(sizes) != len(boundaries) + 1:
+            raise ValueError("bucket_boundaries must rise, and bucket_batch_sizes have one more entry")
+        flags = (
+            checks.flag("pad_to_bucket_boundary", pad_to_bucket_boundary),
+            checks.flag("drop_remainder", drop_remainder),
+        )
+        return Dataset(steps.Buckets(self._node, columns, boundaries, sizes, length, steps.padding(pad_info), *flags))
 
     def filter(
         self, predicate: Function, input_columns: Names | None = None, num_parallel_workers: int | None = None

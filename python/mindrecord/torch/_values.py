@@ -13,7 +13,7 @@ class Strings(np.ndarray):
     """An array of strings or bytes. The default collate, which refuses plain ones, makes a list of their values."""
 
 
-def _plain(array: Strings) -> Any:
+def _plain(array: np.ndarray[Any, Any]) -> Any:
     if array.dtype.kind == "S" and array.size == 1 and array.ndim <= 1:
         return array.tobytes()  # `item` would drop its trailing zeros.
     return array.item() if array.ndim == 0 else [_plain(array[index, ...]) for index in range(len(array))]

@@ -1,14 +1,21 @@
+import collections
+import itertools
 import json
+import os
 import subprocess
 
+import lightning
 import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from mindrecord.torch import IterableDataset
+from s3_servers import closed_port
 from support import accuracy, command, example, numbered, write
 from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 
 @pytest.fixture
@@ -27,17 +34,103 @@ def test_rows_work_in_a_data_loader(path, start):
     assert sorted(epoch(batches)) == [i for i in range(60) if i % 3 != 1]
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_a_data_loaders_workers_share_a_pipeline_out(path, start):
-    dataset = IterableDataset(ds.MindDataset(path, ["id"]).batch(4))
-    batches = DataLoader(dataset, None, num_workers=2, multiprocessing_context=start)
-    first = epoch(batches)
+def batches_of(path, size=4, **options):
+    return IterableDataset(ds.MindDataset(path, ["id"]).batch(size), **options)
+
+
+@pytest.mark.parametrize(("start", "persistent"), [("fork", False), ("fork", True), ("spawn", True)])
+def test_workers_change_neither_batches_nor_order_nor_length(path, start, persistent):
+    ds.config.set_seed(2)
+    plain, dataset = batches_of(path, 7), batches_of(path, 7)
+    loader = DataLoader(dataset, None, num_workers=2, multiprocessing_context=start, persistent_workers=persistent)
+    expected = [epoch(plain) for _ in range(3)]
+    assert [epoch(loader) for _ in range(3)] == expected
+    assert expected[0] != expected[1] != expected[2]
     dataset.set_epoch(1)
-    second = epoch(batches)
-    assert sorted(first) == sorted(second) == list(range(60))
-    assert first != second
-    with pytest.raises(RuntimeError, match="num_workers=0"):
+    assert (epoch(loader), len(loader)) == (expected[1], 9)
+    with pytest.raises(RuntimeError, match="StatefulDataLoader"):
         dataset.state_dict()
+
+
+def test_each_loop_is_a_whole_pass(path):
+    dataset = batches_of(path)
+    assert [len(list(itertools.islice(dataset, count))) for count in (2, 15, 15, 99)] == [2, 15, 15, 15]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_stateful_data_loader_resumes(path, workers):
+    def loader():
+        return StatefulDataLoader(batches_of(path), None, num_workers=workers)
+
+    first = loader()
+    epoch(first)
+    batches = iter(first)
+    seen = epoch(itertools.islice(batches, 4))
+    resumed = loader()
+    resumed.load_state_dict(first.state_dict())
+    rest = epoch(resumed)
+    assert (rest, sorted(seen + rest)) == (epoch(batches), list(range(60)))
+    assert epoch(resumed) == epoch(first)
+
+
+class Recorder(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+        self.trained, self.validated = collections.defaultdict(list), collections.defaultdict(list)
+
+    def training_step(self, batch, _):
+        self.trained[self.current_epoch] += batch["id"].tolist()
+        return self.weight.sum()
+
+    def validation_step(self, batch, _):
+        if not self.trainer.sanity_checking:
+            self.validated[self.current_epoch] += batch["id"].tolist()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_lightning_sees_every_row_and_resumes_in_mid_epoch(path, tmp_path, workers):
+    def fit(checkpoint=None):
+        saver = ModelCheckpoint(tmp_path / str(bool(checkpoint)), "{step}", every_n_train_steps=20, save_top_k=-1)
+        trainer = lightning.Trainer(max_epochs=3, logger=False, enable_progress_bar=False, callbacks=[saver])
+        train = StatefulDataLoader(batches_of(path), None, num_workers=workers)
+        trainer.fit(model := Recorder(), train, DataLoader(batches_of(path), None), ckpt_path=checkpoint)
+        return model
+
+    whole = fit()
+    assert [sorted(ids) for ids in (*whole.trained.values(), *whole.validated.values())] == [list(range(60))] * 6
+    assert whole.trained[0] != whole.trained[1] != whole.trained[2]
+    assert fit(tmp_path / "False" / "step=20.ckpt").trained == {1: whole.trained[1][20:], 2: whole.trained[2]}
+
+
+def test_a_subclass_of_rows_keeps_its_getitem(path):
+    class Shifted(mindrecord.Rows):
+        def __getitem__(self, index):
+            return super().__getitem__(index)["id"] + 100
+
+    assert torch.cat(list(DataLoader(Shifted(path), 7))).tolist() == [row["id"] + 100 for row in mindrecord.open(path)]
+
+
+def test_strings_and_bytes_pass_the_default_collate(tmp_path):
+    mindrecord.write({"s": ["猫", "ab"], "b": [b"x\0", b"y"]}, tmp_path / "x")
+    for dataset in (IterableDataset(ds.MindDataset(tmp_path / "x", shuffle=False)), mindrecord.open(tmp_path / "x")):
+        assert next(iter(DataLoader(dataset, 2))) == {"s": ["猫", "ab"], "b": [b"x\0", b"y"]}
+
+
+def test_torchs_generator_is_seeded_for_each_row(path):
+    ds.config.set_seed(1)
+    one, two = (
+        epoch(IterableDataset(ds.MindDataset(path).map(draw, "id", None, n, python_multiprocessing=True).batch(4)))
+        for n in (1, 2)
+    )
+    assert (one, len(set(one))) == (two, 60)
+
+
+def draw(_):
+    return torch.randint(2**62, ()).numpy()
 
 
 def test_tensors_share_the_loaders_memory(path, monkeypatch):
@@ -74,19 +167,56 @@ RANK = """
 """
 
 
-def test_two_ranks_stop_and_three_finish_the_epoch(path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    seen = []
-    for count in (2, 3):
-        ranks = [subprocess.Popen(command(RANK, path, rank, count), stdout=subprocess.PIPE) for rank in range(count)]
-        try:
-            outputs = [rank.communicate(timeout=180)[0] for rank in ranks]
-        finally:
-            for rank in ranks:
-                rank.kill()
-        assert [rank.returncode for rank in ranks] == [0] * count
-        seen.append(json.loads(outputs[1].splitlines()[-1]))
-    assert (len(seen[0]), sorted(seen[0] + seen[1])) == (24, list(range(60)))
+def on_ranks(count, script, path):
+    """Runs a script on each rank, and returns the JSON that the second prints last."""
+    with closed_port() as port:
+        shared = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count}
+
+    def start(rank):
+        settings = {name: str(value) for name, value in {**shared, "RANK": rank, "LOCAL_RANK": rank}.items()}
+        return subprocess.Popen(command(script, path, rank, count), stdout=subprocess.PIPE, env=os.environ | settings)
+
+    ranks = [start(rank) for rank in range(count)]
+    try:
+        outputs = [rank.communicate(timeout=180)[0] for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert [rank.returncode for rank in ranks] == [0] * count
+    return json.loads(outputs[1].splitlines()[-1])
+
+
+def test_two_ranks_stop_and_three_finish_the_epoch(path):
+    first, rest = on_ranks(2, RANK, path), on_ranks(3, RANK, path)
+    assert (len(first), sorted(first + rest)) == (24, list(range(60)))
+
+
+ACCELERATED = """
+    import json, sys
+    import accelerate, pytest, torch
+    import mindrecord.dataset as ds
+    from mindrecord.torch import IterableDataset
+
+    accelerator, source, seen = accelerate.Accelerator(cpu=True), ds.MindDataset(sys.argv[1], ["id"]), []
+    for dispatch, workers in [(None, 0), (False, 0), (False, 1)]:
+        def prepared(**options):
+            accelerator.dataloader_config.dispatch_batches = dispatch
+            loader = torch.utils.data.DataLoader(IterableDataset(source, **options), 5, num_workers=workers)
+            return accelerator.prepare(loader)
+
+        with pytest.raises(RuntimeError, match="shard=False"):
+            next(iter(prepared()))
+        loader = prepared(shard=False)
+        seen += [[i for batch in loader for i in accelerator.gather(batch["id"]).tolist()] for _ in range(2)]
+    print(json.dumps(seen))
+    accelerator.end_training()
+"""
+
+
+def test_accelerate_on_two_ranks_sees_every_row_or_names_the_argument(path):
+    epochs = on_ranks(2, ACCELERATED, path)
+    assert [sorted(ids) for ids in epochs] == [list(range(60))] * 6
+    assert all(first != second for first, second in zip(epochs[::2], epochs[1::2]))
 
 
 def test_pytorch_learns_fashion_mnist(tmp_path):

@@ -74,11 +74,14 @@ impl<'a> Job<'a> {
 
     /// Adds the stage, the file and the row to a failure.
     pub fn blame(&self, stage: usize, origins: &[Origin], RowError { position, cause }: RowError) -> Error {
-        let Origin { stage: source, row } = origins[position.min(origins.len() - 1)];
-        let origin = match self.plan(source).last::<Stored>() {
-            Some(stored) => stored.source.describe(row),
-            None => format!("row {row} of the {}", self.plan(source).step.label()),
-        };
+        let origin = self.describe(origins[position.min(origins.len() - 1)]);
         Error::Stage { stage: self.plan(stage).step.label(), origin, cause }
+    }
+
+    pub fn describe(&self, Origin { stage, row }: Origin) -> String {
+        match self.plan(stage).last::<Stored>() {
+            Some(stored) => stored.source.describe(row),
+            None => format!("row {row} of the {}", self.plan(stage).step.label()),
+        }
     }
 }

@@ -31,7 +31,7 @@ pub(crate) fn stages(plan: &Dataset) -> Arc<[Stage]> {
         let number = stages.len();
         stages.push(Stage { plan: plan.clone(), inputs: Vec::new(), end: 0, depth: 0, memo: OnceLock::new() });
         let inputs: Vec<usize> = plan.inputs.iter().map(|input| add(input, stages)).collect();
-        let own = u64::from(!matches!(plan.properties.spread, Some(Spread::Ranks(_))));
+        let own = u64::from(!matches!(plan.properties.spread, Some(Spread::Ranks(_))) && !plan.skips_images());
         let (depth, end) = (inputs.first().map_or(0, |&input| stages[input].depth + own), stages.len());
         (stages[number].inputs, stages[number].depth, stages[number].end) = (inputs, depth, end);
         number
@@ -56,6 +56,9 @@ pub struct Skipped {
 /// What steps keep from epoch to epoch, by stage. A state holds it as it was when the epoch began.
 pub(crate) type Notes = BTreeMap<usize, serde_json::Value>;
 
+/// Each stage's warning, or `None` once it has been given.
+pub(crate) type Notices = Mutex<BTreeMap<usize, Option<String>>>;
+
 pub(crate) struct Run {
     pub stages: Arc<[Stage]>,
     pub epoch: u64,
@@ -67,13 +70,29 @@ pub(crate) struct Run {
     pub retraced: Option<(BTreeMap<usize, u64>, u64)>,
     pub notes: Mutex<Notes>,
     pub skipped: Arc<Mutex<BTreeSet<Skipped>>>,
+    pub notices: Arc<Notices>,
     pub clocks: Arc<Clocks>,
 }
 
 impl Run {
     pub fn new(stages: Arc<[Stage]>, epoch: u64, seed: u32) -> Self {
         let (clocks, notes, skipped) = (Arc::new(Clocks::new(stages.len())), Mutex::default(), Arc::default());
-        Self { stages, epoch, seed, shared_seed: seed, prefetch: 1, retraced: None, notes, skipped, clocks }
+        Self {
+            stages,
+            epoch,
+            seed,
+            shared_seed: seed,
+            prefetch: 1,
+            retraced: None,
+            notes,
+            skipped,
+            notices: Arc::default(),
+            clocks,
+        }
+    }
+
+    pub fn warn_once(&self, stage: usize, text: impl FnOnce() -> String) {
+        lock(&self.notices).entry(stage).or_insert_with(|| Some(text()));
     }
 
     pub fn pass(&self) -> Pass {

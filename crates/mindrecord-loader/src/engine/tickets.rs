@@ -22,6 +22,7 @@ impl Key {
 }
 
 /// How one row or batch is made.
+#[derive(Clone)]
 pub(crate) struct Ticket {
     /// The stage that issued it. The stages after that one work on what it stands for.
     pub stage: usize,
@@ -29,6 +30,7 @@ pub(crate) struct Ticket {
     pub content: Content,
 }
 
+#[derive(Clone)]
 pub(crate) enum Content {
     /// An item that its stage finds by number.
     Stored(u64),

@@ -1,6 +1,7 @@
 //! A permutation that is computed and not stored, so that it takes no memory and no time to set up.
 
-use crate::random::{Rng, derive};
+use crate::Rng;
+use crate::random::derive;
 
 /// Four rounds make a Feistel network look random; small sizes need a few more.
 const ROUNDS: usize = 8;

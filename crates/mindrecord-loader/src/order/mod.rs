@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 pub use sharding::{Sharding, Share};
 pub use shuffle::Shuffle;
 
-use crate::random::{Rng, derive};
+use crate::Rng;
+use crate::random::derive;
 use crate::{Cause, Error, Result};
 
 /// Picks rows for each epoch. In a list of samplers, each picks from what the one before it gives.

@@ -6,7 +6,7 @@ use super::computed::Permutation;
 use super::seeded::{self, MAX_SHUFFLED};
 use super::{Memo, Order, Remembered};
 use crate::Result;
-use crate::random::Rng;
+use crate::Rng;
 
 /// Above this many rows, `Adaptive` computes its permutation. MindSpore falls back to windows there.
 const STORED_UP_TO: u64 = 100_000_000;

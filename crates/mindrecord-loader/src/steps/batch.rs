@@ -118,7 +118,7 @@ impl Step for Batch {
             infos.push(info);
             if rows.is_empty() { rows = members } else { rows.append(&mut members) }
         }
-        let Block { columns, origins } = job.input(stage, rows)?;
+        let Block { mut columns, origins } = job.input(stage, rows)?;
         let starts: Vec<usize> = sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size))).collect();
         let mut batches = Block::with_capacity(names.len(), sizes.len());
         batches.origins.extend(starts.iter().map(|&start| origins[start]));
@@ -132,12 +132,21 @@ impl Step for Batch {
         let add_batch = |number: usize| {
             let (position, call) =
                 (starts[number], Call { seeds: &seeds[number..=number], batch: Some(infos[number]) });
-            let own = columns.iter().map(|column: &Column| column.copy(position..position + sizes[number])).collect();
+            // Large batches come one to a job, and are not copied.
+            let is_alone = sizes.len() == 1;
+            let own = |column: &mut Column| {
+                if is_alone { std::mem::take(column) } else { column.copy(position..position + sizes[number]) }
+            };
+            let own = columns.iter_mut().map(own).collect();
             let made = wiring.apply(function.as_ref(), own, &call).map_err(|error| RowError { position, ..error })?;
-            for (at, column) in made.iter().enumerate() {
+            for (at, mut column) in made.into_iter().enumerate() {
+                if is_alone && self.padding[at].is_none() && column.stack_in_place(&[column.len()]) {
+                    batches.columns[at] = column;
+                    continue;
+                }
                 let fault =
                     |(_, reason)| RowError { position, cause: format!("column {:?} {reason}", names[at]).into() };
-                stack_into(&mut batches.columns[at], column, 0..column.len(), self.padding[at].as_ref())
+                stack_into(&mut batches.columns[at], &column, 0..column.len(), self.padding[at].as_ref())
                     .map_err(fault)?;
             }
             Ok(())

@@ -2,6 +2,7 @@
 //! [`Dataset`](crate::Dataset) that adds it.
 
 pub(crate) mod batch;
+pub(crate) mod bucket;
 mod concat;
 mod filter;
 mod map;

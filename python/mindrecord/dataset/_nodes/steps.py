@@ -16,6 +16,7 @@ from ..._base import checks
 from ..._base.text import call_text, function_name
 from .._runtime.context import Context, Row, default_workers
 from ..transforms._transform import Transform
+from ..vision import Decode, RandomCropDecodeResize
 from .node import Node
 
 Function = Callable[..., Any]
@@ -55,6 +56,13 @@ class _InTurn:
         return values
 
 
+def _function(
+    context: Context, operations: list[Function], outputs: int, workers: int = 1, in_processes: bool = False
+) -> _native.Function:
+    run = context.runner(f"map({_name(*operations)})", _InTurn(operations), workers, in_processes)
+    return _native.Function(_name(*operations), run, outputs)
+
+
 @dataclasses.dataclass(eq=False)
 class Step(Node):
     input: Node
@@ -80,17 +88,21 @@ class Map(Step):
 
     def extend(self, plan: _native.Plan, context: Context) -> _native.Plan:
         inputs, workers = self.columns or plan.columns()[:1], default_workers(self.workers)
-        outputs, rest, steps = self.outputs or inputs, list(self.operations), []
+        outputs, rest = self.outputs or inputs, list(self.operations)
         # What follows a Python function runs with it, because it may be handed a PIL image or several values.
         while rest and len(inputs) == 1 and isinstance(rest[0], Transform) and (spec := rest[0]._spec()) is not None:
-            steps += spec
+            decoder = rest[0]._decoder and _function(context, [rest[0]._decoder], 1)
+            plan = plan.transform(inputs[0], json.dumps(spec), decoder or None).with_workers(workers)
             del rest[0]
-        if steps:
-            plan = plan.transform(inputs[0], json.dumps(steps)).with_workers(workers)
         if not rest:
             return plan if outputs == inputs else plan.rename(inputs, outputs)
-        run = context.runner(f"map({_name(*rest)})", _InTurn(rest), workers, self.in_processes)
-        return plan.map(_native.Function(_name(*rest), run, len(outputs)), inputs, outputs).with_workers(workers)
+        if len(rest) == 1 and isinstance(rest[0], Transform) and rest[0]._native and rest[0]._chain.outputs:
+            return plan.transform_columns(json.dumps(rest[0]._steps[0]), inputs, outputs).with_workers(workers)
+        function = _function(context, rest, len(outputs), workers, self.in_processes)
+        plan = plan.map(function, inputs, outputs).with_workers(workers)
+        return (
+            plan.skip_undecodable() if any(isinstance(one, (Decode, RandomCropDecodeResize)) for one in rest) else plan
+        )
 
     def describe(self) -> str:
         columns = {"input_columns": self.columns, "output_columns": self.outputs}
@@ -135,6 +147,30 @@ def padding(pad_info: object) -> dict[str, Padding] | None:
     return checked
 
 
+def _padded(plan: _native.Plan, given: dict[str, Padding] | None) -> list[tuple[str, list[int | None] | None, Any]]:
+    padded = dict.fromkeys(plan.columns(), (None, None)) if given == {} else given or {}
+    return [(name, shape, value) for name, (shape, value) in padded.items()]
+
+
+@dataclasses.dataclass(eq=False)
+class Buckets(Step):
+    columns: list[str]
+    boundaries: list[int]
+    sizes: list[int]
+    length: Function | None
+    padding: dict[str, Padding] | None
+    pad_to_boundary: bool
+    drop_remainder: bool
+
+    def extend(self, plan: _native.Plan, context: Context) -> _native.Plan:
+        length = self.length and _function(context, [self.length, np.int64], 1)
+        buckets, flags = (self.boundaries, self.sizes), (self.pad_to_boundary, self.drop_remainder)
+        return plan.bucket(self.columns, length or None, buckets, _padded(plan, self.padding), flags)
+
+    def describe(self) -> str:
+        return call_text("bucket_batch_by_length", self.columns, self.boundaries, self.sizes, pad_info=self.padding)
+
+
 @dataclasses.dataclass(eq=False)
 class Batch(Step):
     size: int | Function
@@ -164,10 +200,8 @@ class Batch(Step):
             outputs = self.outputs or inputs
             run = context.runner(f"batch({_name(self.function)})", self._mapped, workers, self.in_processes)
             function = (_native.Function(_name(self.function), run, len(outputs)), inputs, outputs)
-        padded = dict.fromkeys(plan.columns(), (None, None)) if self.padding == {} else self.padding or {}
         size = context.lend(self.size_of) if callable(self.size) else self.size
-        columns = [(name, shape, value) for name, (shape, value) in padded.items()]
-        return plan.batch(size, self.drop_remainder, columns, function).with_workers(workers)
+        return plan.batch(size, self.drop_remainder, _padded(plan, self.padding), function).with_workers(workers)
 
     def describe(self) -> str:
         settings = {"drop_remainder": self.drop_remainder or None, "pad_info": self.padding}

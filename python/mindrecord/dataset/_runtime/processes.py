@@ -20,6 +20,7 @@ from typing import Any, Callable
 import numpy as np
 
 from . import exit
+from .channel import Channel
 from .seeds import row_seed
 
 Row = tuple[Any, ...]
@@ -54,18 +55,23 @@ def _portable(error: BaseException) -> BaseException:
 def _serve(function: Callable[..., Row], connection: Any, parent: int) -> None:
     # Ctrl-C reaches the whole process group, and is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    channel = Channel(connection)
     with contextlib.suppress(EOFError, OSError):
         while os.getppid() == parent:
-            if not connection.poll(_PARENT_CHECK_SECONDS):
-                continue
-            results, failure, start = [], None, time.process_time()
-            try:
-                for row, seed in zip(*connection.recv()):
-                    # At once, because the function may reuse its arrays.
-                    results.append(pickle.dumps(_call_seeded(function, row, seed), pickle.HIGHEST_PROTOCOL))
-            except Exception as error:
-                failure = (_portable(error), traceback.format_exc())
-            connection.send((results, failure, time.process_time() - start))
+            if connection.poll(_PARENT_CHECK_SECONDS):
+                start = time.process_time()
+                channel.send((_answer(function, channel), time.process_time() - start))
+
+
+def _answer(function: Callable[..., Row], channel: Channel) -> tuple[BaseException, str] | None:
+    try:
+        rows, seeds = channel.receive()
+        for done, (row, seed) in enumerate(zip(rows, seeds), 1):
+            # At once, because the function may reuse its arrays.
+            channel.add(_call_seeded(function, row, seed), len(rows) - done)
+    except Exception as error:
+        return _portable(error), traceback.format_exc()
+    return None
 
 
 class Processes:
@@ -76,8 +82,8 @@ class Processes:
         self.cpu_seconds = 0.0
         self._owner = os.getpid()
         self._lock = threading.Lock()
-        self._workers: list[tuple[Any, Any]] = []
-        self._idle: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+        self._workers: list[tuple[Any, Channel]] = []
+        self._idle: queue.SimpleQueue[tuple[Any, Channel]] = queue.SimpleQueue()
         # Forking takes lambdas and closures along, as MindSpore does. Elsewhere it is unsafe or missing.
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         # A worker of another loader may have no children, and is a process of its own already.
@@ -86,27 +92,30 @@ class Processes:
             process = context.Process(target=_serve, args=(function, theirs, self._owner), daemon=True)
             process.start()
             theirs.close()
-            self._workers.append((process, ours))
-            self._idle.put((process, ours))
+            self._workers.append((process, Channel(ours)))
+            self._idle.put(self._workers[-1])
 
     def run(self, rows: list[Row], seeds: list[int]) -> Iterator[Row]:
         if not self._workers or os.getpid() != self._owner:
             with self._lock:
                 yield from (_call_seeded(self._function, row, seed) for row, seed in zip(rows, seeds))
             return
-        results, failure, seconds = self._ask((rows, seeds))
+        results, (failure, seconds) = self._ask(rows, seeds)
         self.cpu_seconds += seconds
-        yield from map(pickle.loads, results)
+        yield from results
         if failure is not None:
             raise failure[0] from WorkerTraceback(f"\n{failure[1]}")
 
-    def _ask(self, request: object) -> Any:
-        process, connection = worker = self._idle.get()
+    def _ask(self, rows: list[Row], seeds: list[int]) -> tuple[list[Row], Any]:
+        process, channel = worker = self._idle.get()
         try:
+            channel.forget_rows()
+            for done, row in enumerate(rows, 1):
+                channel.add(row, len(rows) - done)
             with contextlib.suppress(EOFError, OSError):
-                connection.send(request)
-                if connection in wait([connection, process.sentinel]):
-                    return connection.recv()
+                channel.send(seeds)
+                if channel.connection in wait([channel.connection, process.sentinel]):
+                    return channel.receive()
             process.join(_PARENT_CHECK_SECONDS)
             raise RuntimeError(
                 f"a worker process ended with code {process.exitcode} on this row or one soon after it. "
@@ -119,6 +128,6 @@ class Processes:
         if os.getpid() == self._owner:
             for process, _ in self._workers:
                 process.kill()
-            for process, connection in self._workers:
+            for process, channel in self._workers:
                 process.join()
-                connection.close()
+                channel.close()

@@ -79,8 +79,8 @@ class Stats:
         width, waiting = max(len(step.name) for step in self.steps), self.wait_time / self.elapsed_time
         lines = [f"{'Step':<{width}}  {'Items':>12}  {'CPU s':>8}  {'Busy s':>8}  Share"]
         lines += [
-            f"{step.name:<{width}}  {step.items:>12,}  {step.cpu_time:>8.3f}  {step.busy_time:>8.3f}  {step.share:>5.0%}"
-            for step in self.steps
+            f"{one.name:<{width}}  {one.items:>12,}  {one.cpu_time:>8.3f}  {one.busy_time:>8.3f}  {one.share:>5.0%}"
+            for one in self.steps
         ]
         lines.append(f"The consumer waited {self.wait_time:.3f} s of {self.elapsed_time:.3f} s ({waiting:.0%}).")
         if waiting < _KEEPS_UP:

@@ -142,7 +142,7 @@ class _Images(Sampled):
         plan = super().plan(context)
         if not self.decodes:
             return plan
-        return plan.transform("image", json.dumps(Decode()._spec())).with_workers(default_workers(self.workers))
+        return plan.transform("image", json.dumps(Decode()._spec()), None).with_workers(default_workers(self.workers))
 
     def describe(self) -> str:
         return call_text("ImageFolderDataset", self.folder, decode=self.decodes or None, **self.settings())

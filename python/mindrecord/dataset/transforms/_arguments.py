@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import numbers
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._base.checks import INT32_MAX, integer
+
+_Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
 def length(name: str, value: object, least: int = 1) -> int:
@@ -54,3 +57,10 @@ def dtype_name(name: str, value: Any) -> str:
     if dtype is None or not (dtype.kind == "U" or (dtype.kind in "biuf" and dtype.itemsize <= 8)):
         raise TypeError(f"{name} must be a bool, integer or float type, such as np.int32 or 'float32', not {value!r}")
     return "str" if dtype.kind == "U" else str(dtype.name)
+
+
+def member(name: str, value: object, choices: type[_Choice]) -> _Choice:
+    """A member of an enumeration, or of MindSpore's of that name."""
+    if not isinstance(value, enum.Enum) or type(value).__name__ != choices.__name__:
+        raise TypeError(f"{name} must be a member of {choices.__name__}, not {value!r}")
+    return choices[value.name]

@@ -29,33 +29,41 @@ def flatten(operations: Iterable[Callable[..., Any]]) -> list[Callable[..., Any]
 class Transform:
     """The base of all transforms. Give one to `map`, or call it on an array."""
 
+    # For one that starts by decoding: a function that decodes what it cannot.
+    _decoder: Callable[[Any], Any] | None = None
+
     def __init__(self, *steps: Step, native: bool = True) -> None:
         self._steps = list(steps)
         self._native = native
-        self._random = any(step["op"].startswith("Random") for step in steps)
         self._chain = _native.Chain(json.dumps(steps))
 
     def _spec(self) -> list[Step] | None:
-        """The steps for the engine, or None if this has to run in Python."""
-        return self._steps if self._native else None
+        """The steps for the engine, or None if this is no native transform of one column."""
+        return self._steps if self._native and self._chain.outputs is None else None
 
     def _parts(self) -> list[Callable[..., Any]]:
         """What `map` runs for this."""
         return [self]
 
     def __call__(self, *inputs: Any) -> Any:
-        """Transform at once. Several inputs give a tuple, and get the same random draws."""
+        """Transform at once. Several inputs of a transform of one column give a tuple, and get the same draws."""
         if not inputs:
             raise TypeError(f"{type(self).__name__} needs an input")
-        seed = stream().getrandbits(64) if self._random else 0
-        outputs = tuple(self._apply(value, seed) for value in inputs)
+        seed = stream().getrandbits(64) if self._chain.is_random else 0
+        if self._chain.outputs is None:
+            outputs = tuple(self._apply(value, seed) for value in inputs)
+        else:
+            outputs = tuple(self._chain.apply([self._array(value) for value in inputs], seed))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def _apply(self, value: Any, seed: int) -> Any:
+        return self._chain.apply([self._array(value)], seed)[0]
+
+    def _array(self, value: object) -> Any:
         array = np.asarray(value)
         if array.dtype.kind not in "biufSU":
             raise TypeError(f"{type(self).__name__} needs numbers or strings, but got {type(value).__name__}")
-        return self._chain.apply(array, seed)
+        return array
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_chain"}

@@ -14,13 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord import _native
+from ... import _native
+from ..._base.extension import Undecodable
+from ..._base.warnings import warn
 
 try:
     from PIL import Image, ImageEnhance, ImageOps
 except ImportError as error:
     raise ImportError("PIL images need Pillow: run `pip install pillow`") from error
 
+_END_OF_JPEG = b"\xff\xd9"
 _FILTERS = {
     "nearest": Image.Resampling.NEAREST,
     "antialias": Image.Resampling.LANCZOS,
@@ -38,14 +41,25 @@ def _check_size(height: int, width: int) -> None:
         )
 
 
-def decode(file: bytes) -> Image.Image:
-    """Any image that Pillow reads, as RGB."""
+class _Unreadable(Undecodable, ValueError):
+    """MindSpore raises `ValueError` for a file that Pillow cannot read."""
+
+
+def decode(file: bytes, upright: bool, unchanged: bool, allow_truncated: bool) -> Image.Image:
+    """Any image that Pillow reads."""
     try:
-        image = Image.open(io.BytesIO(file))
+        image: Image.Image = Image.open(io.BytesIO(file))
         _check_size(image.height, image.width)
-        return image.convert("RGB")
+        image.load()
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"Decode: Pillow cannot read these {len(file)} bytes ({error}); replace the image") from error
+        is_cut = file.startswith(b"\xff\xd8") and "truncated" in str(error)
+        if is_cut and allow_truncated and not file.endswith(_END_OF_JPEG):
+            warn("Decode: a JPEG lacks a part, which was filled in")
+            return decode(file + _END_OF_JPEG, upright, unchanged, False)
+        advice = "replace the image" + (", or pass allow_truncated=True" if is_cut and not allow_truncated else "")
+        raise _Unreadable(f"Decode: Pillow cannot read these {len(file)} bytes ({error}); {advice}") from error
+    image = (ImageOps.exif_transpose(image) or image) if upright else image
+    return image if unchanged else image.convert("RGB")
 
 
 def from_array(array: np.ndarray[Any, Any]) -> Image.Image:
@@ -80,13 +94,16 @@ def _crop_anywhere(image: Image.Image, draws: Random, size: Sequence[int]) -> Im
     return _crop(image, draws.randint(0, image.height - size[0]), draws.randint(0, image.width - size[1]), size)
 
 
+def _fill(image: Image.Image, fill_value: Sequence[int]) -> Any:
+    return fill_value[0] if len(image.getbands()) < 3 else tuple(fill_value)
+
+
 def _pad(
     image: Image.Image, _: Random, padding: Sequence[int], fill_value: Sequence[int], padding_mode: Any
 ) -> Image.Image:
     left, top, right, bottom = padding
     _check_size(top + image.height + bottom, left + image.width + right)
-    grey = len(image.getbands()) < 3
-    padded = ImageOps.expand(image, (left, top, right, bottom), fill_value[0] if grey else tuple(fill_value))
+    padded = ImageOps.expand(image, (left, top, right, bottom), _fill(image, fill_value))
     if padding_mode != "constant":
         pixels = np.asarray(image)
         pixels = np.pad(pixels, [(top, bottom), (left, right), (0, 0)][: pixels.ndim], padding_mode)
@@ -140,6 +157,33 @@ def _adjust_colors(image: Image.Image, draws: Random, **ranges: Sequence[float])
     return image
 
 
+def _rotate(
+    image: Image.Image, draws: Random, degrees: Sequence[float], resample: str, fill_value: Sequence[int], **place: Any
+) -> Image.Image:
+    return image.rotate(draws.uniform(*degrees) % 360, _FILTERS[resample], fillcolor=_fill(image, fill_value), **place)
+
+
+def _affine(image: Image.Image, draws: Random, resample: str, fill_value: Sequence[int], **ranges: Any) -> Image.Image:
+    turn, scale = draws.uniform(*ranges["degrees"]), draws.uniform(*ranges["scale"])
+    across, down = (math.radians(turn + draws.uniform(*shear)) for shear in ranges["shear"])
+    moved = [round(draws.uniform(-most, most) * side) for most, side in zip(ranges["translate"][0], image.size)]
+    back = np.array([[math.cos(across), math.sin(across)], [-math.sin(down), math.cos(down)]])
+    back /= scale * math.cos(across - down)
+    middle = (np.array(image.size) + 1) / 2
+    matrix = np.column_stack([back, middle - back @ (middle + moved)]).ravel().tolist()
+    return image.transform(
+        image.size, Image.Transform.AFFINE, matrix, _FILTERS[resample], fillcolor=_fill(image, fill_value)
+    )
+
+
+def _grey(image: Image.Image, _: Random, num_output_channels: int) -> Image.Image:
+    return image.convert("L").convert("L" if num_output_channels == 1 else "RGB")
+
+
+def _perhaps_grey(image: Image.Image, draws: Random, prob: float) -> Image.Image:
+    return _grey(image, draws, 3) if draws.random() < prob and image.mode != "L" else image
+
+
 STEPS: dict[str, Callable[..., Image.Image]] = {
     "Resize": _resize,
     "CenterCrop": _center_crop,
@@ -148,4 +192,14 @@ STEPS: dict[str, Callable[..., Image.Image]] = {
     "RandomResizedCrop": _random_resized_crop,
     "RandomHorizontalFlip": _flip,
     "RandomColorAdjust": _adjust_colors,
+    "RandomVerticalFlip": lambda image, draws, prob: ImageOps.flip(image) if draws.random() < prob else image,
+    "RandomRotation": _rotate,
+    "RandomAffine": _affine,
+    "RandomColor": lambda image, draws, degrees: ImageEnhance.Color(image).enhance(draws.uniform(*degrees)),
+    "RandomSharpness": lambda image, draws, degrees: ImageEnhance.Sharpness(image).enhance(draws.uniform(*degrees)),
+    "AutoContrast": lambda image, _, cutoff, ignore: ImageOps.autocontrast(image, cutoff, ignore),
+    "Equalize": lambda image, _: ImageOps.equalize(image),
+    "Invert": lambda image, _: ImageOps.invert(image),
+    "Grayscale": _grey,
+    "RandomGrayscale": _perhaps_grey,
 }

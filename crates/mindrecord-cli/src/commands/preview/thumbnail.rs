@@ -11,6 +11,7 @@ use crate::summary::{Figure, for_each_element};
 const LONGEST_SIDE: usize = 176;
 /// A smaller array is likelier a table of numbers, such as boxes.
 const SHORTEST_SIDE: usize = 8;
+const UPRIGHT: Transform = Transform::DecodeWith { upright: true, unchanged: false, allow_truncated: false };
 
 fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
     let mut output = Column::default();
@@ -18,10 +19,10 @@ fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
     Some(output)
 }
 
-/// A PNG file of an encoded image, as the loader decodes it, or of an array that has an image's shape.
+/// A PNG file of an encoded image, turned upright, or of an array that has an image's shape.
 pub fn of(value: &Value<'_>) -> Option<Vec<u8>> {
     match value {
-        Value::Bytes(bytes) => shrunk(apply(Transform::Decode, Tensor::new(&[bytes.len()], bytes))?.get(0)),
+        Value::Bytes(bytes) => shrunk(apply(UPRIGHT, Tensor::new(&[bytes.len()], bytes))?.get(0)),
         Value::Array(array) => pixels(array).and_then(|(shape, pixels)| shrunk(Tensor::new(&shape, &pixels))),
         _ => None,
     }

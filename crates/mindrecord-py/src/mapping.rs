@@ -1,0 +1,34 @@
+//! Memory that is shared with a worker process. Python's own `mmap` would hold a descriptor for each piece.
+
+use std::os::fd::RawFd;
+
+use memmap2::MmapRaw;
+use mindrecord::DType;
+use pyo3::prelude::*;
+
+use crate::helpers::helpers;
+use crate::ndarray;
+
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Mapping(MmapRaw);
+
+#[pymethods]
+impl Mapping {
+    /// Maps a file that nothing shrinks. The descriptor may then be closed.
+    #[new]
+    fn new(descriptor: RawFd) -> PyResult<Self> {
+        Ok(Self(MmapRaw::map_raw(descriptor)?))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    /// A new array of all the bytes.
+    fn lease<'py>(this: Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, map) = (this.py(), &this.get().0);
+        let (bytes, class) = (ndarray::descriptor(py, DType::UInt8.into())?, helpers()?.lease.bind(py).cast()?);
+        // SAFETY: the mapping is writable, and lasts as long as its owner.
+        unsafe { ndarray::view(bytes, Some(class), &[map.len()], map.as_mut_ptr(), this.clone().into_any()) }
+    }
+}

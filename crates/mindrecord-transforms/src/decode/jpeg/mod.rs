@@ -1,0 +1,59 @@
+//! A decoder for the usual kinds of JPEG that computes only a window of the image, with libjpeg-turbo's pixels.
+//!
+//! It reads the codes of every block, so a file is accepted or refused whatever the window. Outside the window it
+//! keeps no coefficient, and leaves out the inverse DCT, upsampling and colour conversion.
+
+mod coded;
+mod color;
+mod damage;
+mod header;
+mod huffman;
+mod idct;
+mod progressive;
+mod samples;
+mod sequential;
+
+use self::coded::Coded;
+pub(crate) use self::damage::Damage;
+pub(crate) use self::header::{Jpeg, exif, tidy};
+use self::progressive::Progressive;
+use self::samples::Canvas;
+use self::sequential::Sequential;
+use crate::kernels::cpu::Cpu;
+use crate::kernels::planes::{Planes, Window};
+
+#[derive(Default)]
+pub(crate) struct Decoder {
+    coded: Coded,
+    sequential: Sequential,
+    progressive: Progressive,
+    canvas: Canvas,
+}
+
+impl Decoder {
+    /// Decodes a window into red, green and blue planes, and returns whether the file lacked a part.
+    pub fn decode(
+        &mut self,
+        cpu: Cpu,
+        jpeg: &Jpeg<'_>,
+        may_be_cut: bool,
+        window: &Window,
+        rgb: &mut Planes,
+    ) -> Result<bool, Damage> {
+        // A block takes a bit at least. This stops a small file from claiming much memory.
+        if jpeg.size.height * jpeg.size.width / 512 > jpeg.data.len() && !may_be_cut {
+            return Err(Damage::Short);
+        }
+        let Self { coded, sequential, progressive, canvas } = self;
+        let units = canvas.prepare(jpeg, window);
+        let is_patched = cpu.run(
+            #[inline(always)]
+            || match jpeg.is_progressive {
+                true => progressive.read(cpu, jpeg, may_be_cut, &units, coded, canvas),
+                false => sequential.read(cpu, jpeg, may_be_cut, &units, coded, canvas),
+            },
+        )?;
+        canvas.finish(cpu, jpeg, window, rgb);
+        Ok(is_patched)
+    }
+}

@@ -1,0 +1,91 @@
+//! A JPEG that has all its coefficients in one scan.
+
+use smallvec::SmallVec;
+
+use super::coded::Coded;
+use super::damage::Damage;
+use super::header::{Component, Jpeg};
+use super::huffman::{AcCode, Cached, Code, read_block};
+use super::idct::Block;
+use super::samples::Canvas;
+use crate::kernels::cpu::Cpu;
+use crate::kernels::planes::Window;
+
+#[derive(Default)]
+pub(super) struct Sequential {
+    dc: [Cached<Code>; 4],
+    ac: [Cached<AcCode>; 4],
+}
+
+/// One of the blocks in a coded unit.
+struct Slot<'a> {
+    number: usize,
+    component: &'a Component,
+    dc: &'a Code,
+    ac: &'a AcCode,
+    place: [usize; 2],
+}
+
+impl Sequential {
+    /// Puts the `wanted` units on the canvas, and returns whether the file lacked a part.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        cpu: Cpu,
+        jpeg: &Jpeg<'_>,
+        may_be_cut: bool,
+        wanted: &Window,
+        coded: &mut Coded,
+        canvas: &mut Canvas,
+    ) -> Result<bool, Damage> {
+        let members = jpeg.scan(&jpeg.tables, jpeg.first_scan).ok_or(Damage::Scan)?.members;
+        for member in &members {
+            self.dc[member.dc.0].define(member.dc.1, Code::new)?;
+            self.ac[member.ac.0].define(member.ac.1, AcCode::new)?;
+        }
+        let mut slots = SmallVec::<[Slot<'_>; 6]>::new();
+        for (member, component) in members.iter().zip(&jpeg.components) {
+            let (number, dc, ac) = (member.component, self.dc[member.dc.0].get(), self.ac[member.ac.0].get());
+            let places = (0..component.down).flat_map(|row| (0..component.across).map(move |column| [row, column]));
+            slots.extend(places.map(|place| Slot { number, component, dc, ac, place }));
+        }
+        coded.load(&mut { jpeg.data });
+        let (slots, luma) = (slots.as_slice(), &jpeg.components[0]);
+        let (mut units, mut levels, mut block) =
+            (coded.units(jpeg.tables.restart_interval, may_be_cut), [0; 3], Block::ZERO);
+
+        for row in 0..jpeg.size.height.div_ceil(8 * luma.down) {
+            let columns = if wanted.rows.contains(&row) { wanted.columns.clone() } else { 0..0 };
+            for column in 0..jpeg.size.width.div_ceil(8 * luma.across) {
+                if units.begin() {
+                    levels = [0; 3];
+                }
+                let mut outcome = Ok(());
+                if columns.contains(&column) {
+                    let (down, across) = (row - wanted.rows.start, column - columns.start);
+                    for &Slot { number, component, dc, ac, place } in slots {
+                        if !units.is_dry {
+                            outcome = outcome.and(read_block::<true>(
+                                &mut units.bits,
+                                dc,
+                                ac,
+                                &mut levels[number],
+                                &mut block,
+                            ));
+                        }
+                        let place = [down * component.down + place[0], across * component.across + place[1]];
+                        canvas.put(cpu, number, place, &block, &component.quantisers);
+                        block = Block::ZERO;
+                    }
+                } else if !units.is_dry {
+                    for &Slot { number, dc, ac, .. } in slots {
+                        outcome =
+                            outcome.and(read_block::<false>(&mut units.bits, dc, ac, &mut levels[number], &mut block));
+                    }
+                }
+                units.finish(outcome)?;
+            }
+        }
+        Ok(units.is_patched)
+    }
+}

@@ -1,0 +1,4 @@
+"""An older home of the datasets in `mindrecord.dataset`."""
+
+from .. import *  # noqa: F403
+from .. import zip as zip

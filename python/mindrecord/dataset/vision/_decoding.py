@@ -1,0 +1,93 @@
+"""From image files to pixels, and to PIL images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._base.checks import flag
+from ..._base.extension import Undecodable
+from ..transforms._transform import Transform, is_pil
+from ._geometry import resized_crop
+from .utils import Inter
+
+
+class _Decoding(Transform):
+    def _file(self, value: object) -> np.ndarray[Any, Any]:
+        if isinstance(value, (bytes, bytearray, memoryview)):
+            return np.frombuffer(value, np.uint8)
+        if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "ui":
+            return value
+        if isinstance(value, np.ndarray) and value.ndim <= 1 and value.dtype.kind == "S":
+            return value
+        found = f"{value.dtype} of shape {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
+        raise TypeError(f"{type(self).__name__} needs an image file as bytes or a 1-D uint8 array, but got {found}")
+
+    def _apply(self, value: Any, seed: int) -> Any:
+        try:
+            return super()._apply(self._file(value), seed)
+        except Undecodable:
+            if self._decoder is None:
+                raise
+            return Transform(*self._steps[1:])._apply(self._decoder(value), seed)
+
+
+class Decode(_Decoding):
+    """Decode a JPEG, PNG, BMP, GIF, TIFF or WebP file to RGB uint8. Grey is expanded, and alpha is dropped.
+
+    Args:
+        to_pil: Have Pillow decode it, and give its image.
+        upright: Turn the image as its EXIF tag says.
+        unchanged: Keep the file's channels and depth, and a palette's indices. One channel has no axis.
+        allow_truncated: Take a JPEG that is cut short, with a warning, and fill in what it lacks.
+    """
+
+    def __init__(
+        self, to_pil: bool = False, *, upright: bool = False, unchanged: bool = False, allow_truncated: bool = False
+    ) -> None:
+        given = {"upright": upright, "unchanged": unchanged, "allow_truncated": allow_truncated}
+        self._options = {name: flag(name, value) for name, value in given.items()}
+        step = {"op": "DecodeWith", **self._options} if any(given.values()) else {"op": "Decode"}
+        super().__init__(step, native=not flag("to_pil", to_pil))
+
+    def _apply(self, value: Any, seed: int) -> Any:
+        if self._native:
+            return super()._apply(value, seed)
+        from ._pil import decode
+
+        return decode(self._file(value).tobytes(), **self._options)
+
+
+class RandomCropDecodeResize(_Decoding):
+    """`Decode`, then `RandomResizedCrop`."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+    ) -> None:
+        crop = resized_crop(size, scale, ratio, interpolation, max_attempts)
+        if crop["interpolation"] == "antialias":
+            raise ValueError("Inter.ANTIALIAS needs a PIL image; use Inter.PILCUBIC")
+        super().__init__({"op": "Decode"}, crop)
+
+
+class ToPIL(Transform):
+    """Turn an array of up to 4 channels into a PIL image."""
+
+    def __init__(self) -> None:
+        super().__init__(native=False)
+
+    def _apply(self, value: Any, seed: int) -> Any:
+        from ._pil import from_array
+
+        if is_pil(value):
+            return value
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"ToPIL needs an array or a PIL image, but got {type(value).__name__}")
+        return from_array(value)
