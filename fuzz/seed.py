@@ -42,7 +42,9 @@ def main() -> None:
         seeds[f"header/{name}"] = text
         seeds[f"table/{name}"] = (len(text).to_bytes(8, "little") + text).ljust(SMALL_HEADER, b"\0") + pages
     for kind, options in {"plain": {}, "progressive": {"progressive": True}}.items():
-        Image.effect_noise((24, 20), 30).convert("RGB").save(file := io.BytesIO(), "JPEG", restart_marker_blocks=2, **options)
+        Image.effect_noise((24, 20), 30).convert("RGB").save(
+            file := io.BytesIO(), "JPEG", restart_marker_blocks=2, **options
+        )
         seeds[f"jpeg/{kind}"] = file.getvalue()
     for name, content in seeds.items():
         path = Path(__file__).parent / "corpus" / name

@@ -5,6 +5,7 @@ from ._base import extension as _extension
 from ._files.rows import Rows as Rows
 from ._files.rows import open as open
 from ._files.write import write as write
+from ._mindspore.launch import run as run
 from .common.exceptions import *  # noqa: F403
 from .common.status import FAILED, SUCCESS
 from .config import set_dec_mode, set_enc_key, set_enc_mode
@@ -21,7 +22,7 @@ from .tools.tfrecord_to_mr import TFRecordToMR
 
 __version__: str = _native.__version__
 
-# ``open`` and ``write`` are left out, so that a star import does not hide the built-in.
+# ``open``, ``run`` and ``write`` are left out, so that a star import does not hide the built-in.
 __all__ = [
     "FAILED",
     "SUCCESS",

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import io
+from collections.abc import Iterator
 from typing import IO, Any, Callable, Union
 
 from . import _native
@@ -16,6 +19,7 @@ _key: str | None = None
 _enc_mode: _Mode = "AES-GCM"
 _dec_mode: _Mode | None = None
 _hash_mode: object = None
+_key_applies = contextvars.ContextVar("key_applies", default=True)
 
 
 def set_enc_key(enc_key: str | None) -> None:
@@ -65,10 +69,20 @@ def _checks_hashes() -> bool:
     return not callable(_hash_mode)
 
 
+@contextlib.contextmanager
+def _without_key() -> Iterator[None]:
+    """For opening files that have been decrypted."""
+    before = _key_applies.set(False)
+    try:
+        yield
+    finally:
+        _key_applies.reset(before)
+
+
 def _encryption(writing: bool = False) -> _native.Encryption | None:
     """The present settings, for the extension."""
     key, encrypt, decrypt = _key, _enc_mode, _dec_mode
-    if key is None:
+    if key is None or not _key_applies.get():
         return None
     if not callable(encrypt if writing or decrypt is None else decrypt):
         return _native.Encryption(key)

@@ -65,7 +65,9 @@ def test_unusual_jpegs_decode_as_in_libjpeg(progressive):
     files = [plain[:2] + bytes([0xFF, 0xE5, 0, length]) + plain[2:] for length in (0, 1, 2)]
     marked = encode(PIXELS, "JPEG", progressive=progressive, restart_marker_blocks=2)
     second = marked.index(b"\xff\xd1", marked.index(b"\xff\xda")) + 1
-    files += [marked[:second] + bytes([0xD0 + number]) + marked[second + 1 :] for number in (range(8), [5])[progressive]]
+    files += [
+        marked[:second] + bytes([0xD0 + number]) + marked[second + 1 :] for number in (range(8), [5])[progressive]
+    ]
     # Four blocks of luma may as well be one above another. In a unit of three, the blocks are those of 4:4:4.
     frame = re.search(rb"\xff[\xc0\xc2]", plain).start()
     if not progressive:

@@ -52,6 +52,11 @@ impl Dataset {
     pub fn is_sized(&self) -> bool {
         self.flow().sized
     }
+
+    /// Whether all epochs have one length, and any position in them is reached without reading a row.
+    pub fn can_seek(&self) -> bool {
+        self.flow().is_steady()
+    }
 }
 
 impl Loader {

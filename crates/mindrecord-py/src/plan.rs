@@ -224,6 +224,10 @@ impl Plan {
         }
     }
 
+    fn can_seek(&self) -> bool {
+        self.0.can_seek()
+    }
+
     fn is_sized(&self) -> bool {
         self.0.is_sized()
     }

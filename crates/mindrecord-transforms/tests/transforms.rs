@@ -52,11 +52,20 @@ impl Dice {
         let resample = if interpolation == PilCubic { Nearest } else { interpolation };
         match self.below(22) {
             14 => Transform::RandomVerticalFlip { prob: 0.7 },
-            15 => Transform::RandomRotation { degrees: [-90.0, 90.0], resample, expand: true, center: None, fill_value },
+            15 => {
+                Transform::RandomRotation { degrees: [-90.0, 90.0], resample, expand: true, center: None, fill_value }
+            }
             16 => Transform::GaussianBlur { kernel_size: [3, 7], sigma: [0.0; 2] },
             17 => Transform::RandomApply { transforms: vec![self.transform()], prob: 0.6 },
             18 => Transform::CutOut { length: 4, num_patches: 2, is_hwc: true },
-            19..=21 => Transform::RandAugment { num_ops: 2, magnitude: 9, num_magnitude_bins: 31, interpolation: resample, fill_value, as_published: true },
+            19..=21 => Transform::RandAugment {
+                num_ops: 2,
+                magnitude: 9,
+                num_magnitude_bins: 31,
+                interpolation: resample,
+                fill_value,
+                as_published: true,
+            },
             0 => Transform::Resize { size: ResizeTo::Exact(size), interpolation },
             1 => Transform::Resize { size: ResizeTo::ShorterSide(size[0].min(12)), interpolation },
             2 | 3 => Transform::CenterCrop { size },

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 _SOURCE = "Convert the data with `mindrecord convert`, or give GeneratorDataset any Python object that reads it."
-_SINK = "Sink mode needs a dataset of MindSpore's; pass dataset_sink_mode=False."
 _METHODS = {
-    **dict.fromkeys(["device_que", "to_device", "input_indexs", "create_ir_tree"], _SINK),
+    **dict.fromkeys(["to_device", "create_ir_tree"], "to_mindspore() gives a dataset of MindSpore's."),
     **dict.fromkeys(["use_sampler", "add_sampler"], "Give the sampler to the source, or use shard."),
     **dict.fromkeys(["sync_wait", "sync_update"], "Pass what changes through per_batch_map's BatchInfo."),
     "flat_map": "Yield the rows from a function, and give that to GeneratorDataset.",

@@ -28,6 +28,9 @@ _ESTIMATE_ROWS = 10
 class Pipeline:
     """The part of `Dataset` that uses a pipeline."""
 
+    # Which columns MindSpore's sink mode gives the network. Empty means all.
+    input_indexs: tuple[int, ...] = ()
+
     def __init__(self, node: Node) -> None:
         self._node = node
 
@@ -136,6 +139,18 @@ class Pipeline:
     def reset(self) -> None:
         """Does nothing, since every iterator starts afresh. MindSpore's ``Model`` calls it."""
         return
+
+    def to_mindspore(self) -> Any:
+        """Returns a real dataset of MindSpore's with these rows, for code that checks. No column may hold raw bytes."""
+        from ._bridge import Bridge
+
+        return Bridge(self._node, self)
+
+    def device_que(
+        self, send_epoch_end: bool = True, create_data_info_queue: bool = False, queue_name: str = ""
+    ) -> Any:
+        """Returns MindSpore's queue to the device, which sink mode asks for."""
+        return self.to_mindspore().device_que(send_epoch_end, create_data_info_queue, queue_name)
 
     def save(
         self,

@@ -35,11 +35,15 @@ def get_seed() -> int:
 
 
 def _chosen_seed() -> int | None:
-    """The seed that was set here, or else through ``mindspore.set_seed`` in a script that trains with MindSpore."""
-    if _seed is None and hasattr(sys.modules.get("mindspore"), "get_seed"):
-        seed: int | None = sys.modules["mindspore"].get_seed()
-        return seed
-    return _seed
+    """The seed that was set here, or else for MindSpore's datasets, or else for all of MindSpore."""
+    framework = sys.modules.get("mindspore")
+    if _seed is not None or framework is None or not hasattr(framework, "get_seed"):
+        return _seed
+    # Its datasets take their default seed to mean none.
+    seed: int = (
+        sys.modules["mindspore.dataset"].config.get_seed() if "mindspore.dataset" in sys.modules else _DEFAULT_SEED
+    )
+    return framework.get_seed() if seed == _DEFAULT_SEED else seed
 
 
 def set_prefetch_size(size: int) -> None:

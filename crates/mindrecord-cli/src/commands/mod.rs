@@ -7,6 +7,7 @@ mod info;
 mod mv;
 mod preview;
 mod repair;
+mod run;
 mod stats;
 mod verify;
 
@@ -16,6 +17,7 @@ use crate::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(run::Run),
     Convert(Box<convert::Convert>),
     Export(export::Export),
     Info(info::Info),
@@ -30,6 +32,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
+            Self::Run(command) => command.run()?,
             Self::Convert(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Info(command) => command.run()?,

@@ -101,7 +101,9 @@ impl Augmenter {
             Change::Equalize => plan.change(Action::Tone(Tone::Equalize)),
             Change::Invert => plan.change(Action::Tone(Tone::INVERT)),
             Change::Posterize => plan.change(Action::Tone(Tone::Posterize((8.0 - level(bits)).round() as u8))),
-            Change::Solarize => plan.change(Action::Tone(Tone::Solarize((threshold - level(threshold)).ceil().into(), 255.0))),
+            Change::Solarize => {
+                plan.change(Action::Tone(Tone::Solarize((threshold - level(threshold)).ceil().into(), 255.0)))
+            }
             Change::Brightness => plan.change(Action::Color(Adjustment::Brightness, 1.0 + signed(factor))),
             Change::Color => plan.change(Action::Color(Adjustment::Saturation, 1.0 + signed(factor))),
             Change::Contrast => plan.change(Action::Color(Adjustment::Contrast, 1.0 + signed(factor))),

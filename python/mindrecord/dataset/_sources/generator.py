@@ -46,7 +46,7 @@ class _Rows:
     types: list[str] | None
 
     def row(self, item: Any) -> Row:
-        row = tuple(item) if isinstance(item, (tuple, list)) else (item,)
+        row = tuple(item) if isinstance(item, (tuple, list, Iterator)) else (item,)
         for value, expected in zip(row, self.types or ()):
             dtype = np.asarray(value).dtype
             if expected != ("string" if dtype.kind in "SU" else dtype.name):

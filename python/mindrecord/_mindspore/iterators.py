@@ -1,0 +1,68 @@
+"""MindSpore's iterators, over a pipeline that is all ours."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore.dataset.engine import iterators as theirs
+
+from ..dataset import Dataset
+from ..dataset._runtime.context import Context
+from ..dataset.iterators import Iterator
+
+
+class _Direct:
+    """It derives from MindSpore's class only for `isinstance`, and uses none of its state."""
+
+    def __init__(self, dataset: Any, ours: Dataset, epochs: int, output_numpy: bool | None, as_dicts: bool) -> None:
+        self.dataset, self._epochs, self._output_numpy = dataset, epochs, bool(output_numpy)
+        self._rows = Iterator(ours._node.plan, Context(), epochs, True, as_dicts)
+        if dataset.get_init_step():
+            self._reset(dataset.get_init_step(), dataset.get_dataset_size())
+
+    def __next__(self) -> Any:
+        row = next(self._rows)
+        if not self._output_numpy:
+            for key in row if isinstance(row, dict) else range(len(row)):
+                if isinstance(value := row[key], np.ndarray) and value.dtype.kind not in "SU":
+                    row[key] = mindspore.Tensor.from_numpy(value)
+        return row
+
+    def _reset(self, step: int, dataset_size: int) -> None:
+        epoch, rest = divmod(step, dataset_size)
+        self._rows.seek(epoch, rest)
+        self._rows._epochs_left = -1 if self._epochs == -1 else max(self._epochs - epoch, 1)
+
+    def get_col_names(self) -> list[str]:
+        return self._rows.get_col_names()
+
+    def stop(self) -> None:
+        self._rows.stop()
+
+    release = stop
+
+    def __del__(self) -> None:
+        """Our iterator ends by itself."""
+
+
+class DictIterator(_Direct, theirs.DictIterator):  # type: ignore[misc]
+    def __init__(
+        self, dataset: Any, ours: Dataset, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> None:
+        super().__init__(dataset, ours, num_epochs, output_numpy, True)
+
+
+class TupleIterator(_Direct, theirs.TupleIterator):  # type: ignore[misc]
+    def __init__(
+        self,
+        dataset: Any,
+        ours: Dataset,
+        columns: Sequence[str] | None = None,
+        num_epochs: int = -1,
+        output_numpy: bool = False,
+        do_copy: bool = False,
+    ) -> None:
+        super().__init__(dataset, ours if columns is None else ours.project(columns), num_epochs, output_numpy, False)

@@ -1,0 +1,227 @@
+"""A pipeline as a dataset of MindSpore's. Importing this module imports MindSpore.
+
+The device queue is a node of MindSpore's engine, which takes rows from Python only through a `GeneratorDataset`. That
+starts its source anew for each epoch and knows nothing of ours, so the source must find out where in the stream it is.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import threading
+import weakref
+from collections import abc
+from typing import Any, Callable
+
+import mindspore.dataset as theirs
+import numpy as np
+from mindspore.dataset.engine import datasets, iterators
+
+from ._nodes.node import Node
+from ._runtime import exit
+from ._runtime.context import Context
+from .iterators import Iterator
+
+# The method of a dataset for which MindSpore is building a tree, if it is one that `asking` has wrapped.
+question = contextvars.ContextVar("question", default="")
+
+
+class _Feed:
+    """The source of one of MindSpore's trees, with an iterator of its own."""
+
+    def __init__(self, origin: _Origin, is_glance: bool) -> None:
+        self._node, self._allows_bytes, self._is_glance = origin.node, origin.allows_bytes, is_glance
+
+    @functools.cached_property
+    def _rows(self) -> Iterator:
+        context, prefetch = Context(processes=not self._is_glance), 1 if self._is_glance else None
+        rows = Iterator(self._node.plan, context, -1, True, False, prefetch=prefetch)
+        # MindSpore's own exit handler ends its thread, which would otherwise report that we have stopped.
+        del exit.running[id(rows._running)]
+        return rows
+
+    def _crossing(self, row: list[Any]) -> tuple[Any, ...]:
+        for name, value in zip(self._rows._running.columns, row):
+            if isinstance(value, np.ndarray) and value.dtype.kind == "S" and not self._allows_bytes:
+                raise RuntimeError(
+                    f"column {name!r} holds bytes, whose trailing zeros MindSpore would drop; decode it, leave it out "
+                    "with project, or make it uint8 with np.frombuffer"
+                )
+        return tuple(row)
+
+
+class _Steps(_Feed):
+    """For epochs of one length. It is indexed by the steps through all epochs, and seeks unless they are in turn."""
+
+    def __init__(self, origin: _Origin, is_glance: bool) -> None:
+        super().__init__(origin, is_glance)
+        self._size, self._next = origin.node.count(), 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, step: int) -> tuple[Any, ...]:
+        if step != self._next or step % self._size == 0:
+            self._rows.seek(*divmod(int(step), self._size))
+        self._next = step + 1
+        return self._crossing(next(self._rows))
+
+
+class _Counting:
+    """Counts epochs, anew for each tree. Recovery builds one from the old objects, and only its thread is new."""
+
+    first = 0
+    _thread: int | None = None
+
+    def _next_epoch(self) -> int:
+        if self._thread != threading.get_native_id():
+            self._thread, self._epoch = threading.get_native_id(), self.first - 1
+        self._epoch += 1
+        return self._epoch
+
+
+class _Numbering(_Counting, theirs.Sampler):  # type: ignore[misc]
+    """Gives the next epoch's steps each time. To resume, MindSpore winds it forward."""
+
+    def get_indices(self) -> Any:
+        return np.arange(self.num_samples) + self._next_epoch() * self.num_samples
+
+
+class _Passes(_Counting, _Feed):
+    """For epochs that only reading measures. It must be told the first, within which MindSpore skips by itself."""
+
+    def __iter__(self) -> abc.Iterator[tuple[Any, ...]]:
+        self._rows.seek(self._next_epoch())
+        return map(self._crossing, self._rows)
+
+
+class _Origin:
+    """What a bridge has for a source until it is built. MindSpore copies all else."""
+
+    def __init__(self, node: Node, owner: object, allows_bytes: bool) -> None:
+        self.node, self.owner, self.allows_bytes = node, owner, allows_bytes
+
+    def __call__(self) -> abc.Iterator[Any]:
+        return iter(_Passes(self, False))
+
+
+class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
+    """The rows or batches of a pipeline of mindrecord's.
+
+    `owner` is the dataset on which `Model` sets its total. `allows_bytes` is for those that come from Python, which
+    lose their trailing zeros in MindSpore too.
+    """
+
+    source: Any
+
+    def __init__(self, node: Node, owner: object, allows_bytes: bool = False) -> None:
+        self._is_glance = False
+        super().__init__(
+            _Origin(node, owner, allows_bytes), node.plan(Context(processes=False)).columns(), shuffle=False
+        )
+        self._batch_size, self._repeat_count = node.batch_size(), node.repeat_count()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._origin().owner if name == "__total_batch__" else super(), name)
+
+    def _origin(self) -> _Origin:
+        origin: _Origin = vars(self).get("origin") or self.source
+        return origin
+
+    def num_classes(self) -> int | None:
+        return self._origin().node.num_classes()
+
+    def get_class_indexing(self) -> dict[str, int]:
+        return self._origin().node.class_indexing()
+
+    def get_dataset_size(self) -> int:
+        return self._origin().node.count()
+
+    def get_init_step(self) -> int:
+        return super().get_init_step() or self._origin().node.first_step()
+
+    def add_sampler(self, new_sampler: object) -> None:
+        raise RuntimeError("this dataset takes no sampler; sample, shard or split the pipeline before to_mindspore")
+
+    def pre_parse(self, getter_mode: bool) -> None:
+        self._is_glance = getter_mode
+
+    def parse(self, children: Any = None) -> Any:
+        """It is called on a copy, which is that of one tree."""
+        self.origin = self._origin()
+        node, counts = self.origin.node, question.get() == "get_dataset_size"
+        plan = node.plan(Context(processes=False))
+        if (plan.can_seek() or (counts and (plan.is_sized() or node.repeat_count() == -1))) and node.count():
+            self.source = _Steps(self.origin, self._is_glance or counts)
+            self.source_len = len(self.source)
+            # For the size of a sampler in Python, MindSpore would read all rows.
+            self.sampler = theirs.SequentialSampler() if counts else _Numbering(self.source_len)
+        else:
+            self.source = _Passes(self.origin, self._is_glance or counts)
+        return super().parse(children)
+
+
+def _passes(tree: Any, repeats: int = 1) -> list[tuple[_Passes, int]]:
+    """The feeds that must be told their first pass, and how many passes over each make an epoch."""
+    if isinstance(tree, Bridge):
+        return [(tree.source, repeats)] if isinstance(tree.source, _Passes) else []
+    repeats *= max(tree.count, 1) if isinstance(tree, datasets.RepeatDataset) else 1
+    return [feed for child in tree.children for feed in _passes(child, repeats)]
+
+
+def _tell(feeds: list[tuple[_Passes, int]], step: int, size: int) -> None:
+    for feed, repeats in feeds:
+        feed.first = step // size * repeats
+
+
+def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts a function in a method's place. It is given the method, and then its arguments."""
+
+    def replace(function: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: function(original, *args, **kwargs)))
+
+    return replace
+
+
+def asking(name: str) -> None:
+    """Has `question` name this method of datasets while it runs."""
+
+    @wrap(theirs.Dataset, name)
+    def _(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        asked = question.set(name)
+        try:
+            return method(*args, **kwargs)
+        finally:
+            question.reset(asked)
+
+
+_latest_feeds: weakref.WeakKeyDictionary[Any, list[tuple[_Passes, int]]] = weakref.WeakKeyDictionary()
+
+
+# Makes the tree that is run for a dataset. `mindrecord run` replaces it.
+rewrite: Callable[[Any, bool], Any] = lambda dataset, getter_mode: dataset  # noqa: E731
+asking("get_dataset_size")
+
+
+@wrap(theirs.Dataset, "create_ir_tree")
+def _create_ir_tree(create: Callable[..., Any], dataset: Any, getter_mode: bool = False) -> tuple[Any, Any]:
+    built, copy = create(rewrite(dataset, getter_mode), getter_mode)
+    if not (getter_mode or question.get()) and (feeds := _passes(copy)):
+        if isinstance(dataset, datasets.TransferDataset):
+            _latest_feeds[dataset] = feeds
+        if dataset.get_init_step():
+            _tell(feeds, dataset.get_init_step(), dataset.get_dataset_size())
+    return built, copy
+
+
+@wrap(datasets.TransferDataset, "_reset")
+def _reset_queue(reset: Callable[..., None], queue: Any, step: int, dataset_size: int) -> None:
+    _tell(_latest_feeds.get(queue, []), step, dataset_size)
+    reset(queue, step, dataset_size)
+
+
+@wrap(iterators.Iterator, "_reset")
+def _reset_iterator(reset: Callable[..., None], iterator: Any, step: int, dataset_size: int) -> None:
+    _tell(_passes(iterator.dataset), step, dataset_size)
+    reset(iterator, step, dataset_size)

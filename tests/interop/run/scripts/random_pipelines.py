@@ -1,0 +1,165 @@
+"""Builds seeded random pipelines from MindSpore alone, and prints all that can be seen of them."""
+
+import copy
+import hashlib
+import io
+import json
+import os
+import random
+import sys
+
+import mindspore as ms
+import mindspore.dataset as ds
+import numpy as np
+from mindspore.dataset import transforms, vision
+from mindspore.mindrecord import FileWriter
+from PIL import Image
+
+ROWS = 23
+WORKERS = min(2, os.cpu_count())
+
+
+def jpeg(number):
+    file = io.BytesIO()
+    Image.fromarray(np.random.RandomState(number).randint(0, 255, (20, 24, 3), np.uint8)).save(file, "JPEG")
+    return file.getvalue()
+
+
+def write():
+    writer = FileWriter("rows", 3, overwrite=True)
+    writer.set_header_size(1 << 16)
+    writer.set_page_size(1 << 15)
+    fields = {"id": "int64", "name": "string", "image": "bytes", "raw": "bytes"}
+    writer.add_schema(
+        {**{name: {"type": kind} for name, kind in fields.items()}, "x": {"type": "int32", "shape": [-1]}}
+    )
+    rows = [{"id": i, "name": "猫" * (i % 3) + "a", "image": jpeg(i), "raw": bytes([i, 0, 0])} for i in range(ROWS)]
+    writer.write_raw_data([{**row, "x": np.arange(3, dtype=np.int32) * row["id"]} for row in rows])
+    writer.commit()
+    for number in range(ROWS):
+        os.makedirs(f"images/{number % 3}", exist_ok=True)
+        with open(f"images/{number % 3}/{number}.jpg", "wb") as file:
+            file.write(jpeg(number))
+
+
+class Indexed:
+    def __len__(self):
+        return ROWS
+
+    def __getitem__(self, i):
+        return np.int64(i), np.arange(3, dtype=np.int32) * int(i)
+
+
+def source(draw):
+    """It has the columns `id` and `x`, and perhaps others."""
+    options = {"shuffle": draw.random() < 0.6}
+    if draw.random() < 0.4:
+        options |= {"num_shards": 3, "shard_id": draw.randrange(3)}
+    kind = draw.choice(["mind", "mind", "mind", "mind images", "indexed", "generator", "slices", "folder"])
+    if kind == "indexed":
+        return ds.GeneratorDataset(Indexed(), ["id", "x"], **options)
+    if kind == "generator":
+        return ds.GeneratorDataset(lambda: (Indexed()[i] for i in range(ROWS)), ["id", "x"], shuffle=False)
+    if kind == "slices":
+        return ds.NumpySlicesDataset({"id": np.arange(ROWS), "x": np.arange(ROWS * 3).reshape(-1, 3)}, **options)
+    if kind == "mind":
+        return ds.MindDataset("rows0", ["id", "x", *draw.choice([[], [], ["name"], ["raw"]])], WORKERS, **options)
+    if kind == "folder":
+        rows = ds.ImageFolderDataset("images", num_parallel_workers=WORKERS, **options).rename("label", "id")
+    else:
+        rows = ds.MindDataset("rows0", ["id", "image"], WORKERS, **options)
+    last = draw.choice([vision.HWC2CHW(), vision.AdjustGamma(2.0), vision.HorizontalFlip()])
+    return rows.map([vision.Decode(), vision.Resize((8, 9)), vision.CenterCrop(6), last], "image", "x", WORKERS)
+
+
+def step(draw, rows):
+    size = rows.get_dataset_size()
+    steps = [
+        lambda: (
+            rows.split([0.6, 0.4], randomize=draw.random() < 0.5)[draw.randrange(2)]
+            if size > 8 and not rows.is_sharded()
+            else rows
+        ),
+        lambda: rows.map(lambda x: x + 1, "x"),
+        lambda: rows.map([transforms.TypeCast(ms.float32), lambda x: x * 2], "x"),
+        lambda: rows.map(transforms.Slice(slice(0, 2)), "x") if rows.output_shapes()[-1] == [3] else rows,
+        lambda: rows.map(transforms.Unique(), "id", ["id", "b", "c"]).project(["id", "x"]) if is_flat(rows) else rows,
+        lambda: rows.map(lambda x: x, "x", callbacks=[Callback()]),
+        lambda: rows.filter(lambda i: int(np.sum(i)) % 4 != 1, ["id"]) if size > 8 else rows,
+        lambda: rows.shuffle(draw.choice([2, 5, 100])),
+        lambda: rows.skip(size // 4),
+        lambda: rows.take(size - size // 3),
+        lambda: rows.repeat(2),
+        lambda: rows.project(["x", "id"]),
+        lambda: rows.zip(ds.NumpySlicesDataset(np.arange(50), [f"z{draw.randrange(10**9)}"], shuffle=False)),
+        lambda: rows + copy.deepcopy(rows).take(2),
+    ]
+    return draw.choice(steps)()
+
+
+def is_flat(rows):
+    return rows.output_shapes()[rows.get_col_names().index("id")] == [1]
+
+
+class Callback(ds.DSCallback):
+    def ds_begin(self, context):
+        pass
+
+
+def pipeline(seed):
+    draw = random.Random(seed)
+    ds.config.set_seed(seed)
+    rows = source(draw)
+    for _ in range(draw.randrange(3)):
+        rows = step(draw, rows)
+    if draw.random() < 0.8:
+        rows = rows.batch(draw.choice([2, 4, 5]), drop_remainder=draw.random() < 0.3 and rows.get_dataset_size() > 5)
+    for _ in range(draw.randrange(3)):
+        rows = step(draw, rows)
+    return rows
+
+
+def digest(row):
+    arrays = [value.asnumpy() if isinstance(value, ms.Tensor) else value for value in row]
+    text = repr(
+        [
+            (
+                type(value).__name__,
+                array.dtype.kind,
+                array.itemsize if array.dtype.kind not in "SU" else 0,
+                array.shape,
+                array.tolist(),
+            )
+            for value, array in zip(row, arrays)
+        ]
+    )
+    return hashlib.sha1(text.encode()).hexdigest()[:6]
+
+
+def epochs(iterator, count):
+    return [" ".join(map(digest, iterator)) for _ in range(count)]
+
+
+def observe(seed):
+    rows = pipeline(seed)
+    size = rows.get_dataset_size()
+    seen = {
+        "facts": [type(rows).__name__, size, rows.get_col_names(), rows.get_batch_size(), rows.get_repeat_count()],
+        "columns": [rows.output_shapes(), [kind.kind for kind in rows.output_types()]],
+        "epochs": epochs(rows.create_tuple_iterator(num_epochs=3, output_numpy=True), 3),
+        "tensors": [{name: digest([value]) for name, value in row.items()} for row in rows.create_dict_iterator(1)],
+    }
+    start = random.Random(seed).randrange(size, 2 * size)
+    rows = pipeline(seed)
+    rows.set_init_step(start)
+    seen["resumed"] = epochs(rows.create_tuple_iterator(num_epochs=3, output_numpy=True), 2)
+    iterator = pipeline(seed).create_tuple_iterator(num_epochs=3, output_numpy=True)
+    next(iterator)
+    iterator._reset(start, size)
+    seen["reset"] = epochs(iterator, 2)
+    return seen
+
+
+ds.config.set_num_parallel_workers(WORKERS)
+write()
+print(json.dumps({seed: observe(seed) for seed in range(int(sys.argv[1]), int(sys.argv[2]))}))
