@@ -84,6 +84,7 @@ class FileWriter:
         self._index: list[str] = []
         self._writer: _native.Writer | None = None
         self._closed = False
+        self._replaced = False
         self._appending = False
         self._lock = threading.Lock()
         self._process = os.getpid()
@@ -171,22 +172,37 @@ class FileWriter:
         """Does nothing. Older scripts call it before they write."""
 
     def _start(self) -> _native.Writer:
+        if self._replaced:
+            raise RuntimeError(
+                f"{self._path}: the writer is closed and its rows are discarded, because a new writer of this name "
+                "started after its last call raised"
+            )
         if self._closed:
             raise RuntimeError(f"{self._path}: the writer is closed; use open_for_append to add rows")
         if self._writer is not None:
             return self._writer
-        self._key = os.path.abspath(self._path)
-        if (earlier := _stumbled.pop(self._key, None)) is not None:
-            earlier._discard()
-        options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
-        if self._appending:
-            self._writer = _native.Writer.append(self._path, options)
-        elif self._schema is None:
+        if self._schema is None and not self._appending:
             raise RuntimeError(f"{self._path}: call add_schema before writing")
+        self._key = os.path.realpath(self._path)
+        self._replace_stumbled()
+        options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
+        if self._schema is None:
+            self._writer = _native.Writer.append(self._path, options)
         else:
             self._writer = _native.Writer.create(self._path, self._schema, options)
         weakref.finalize(self, _abandon, self._writer, self._path, self._process)
         return self._writer
+
+    def _replace_stumbled(self) -> None:
+        earlier = _stumbled.get(self._key)
+        if earlier is not None and not earlier._closed and earlier._process == os.getpid():
+            # First, so that nothing is lost where warnings are errors.
+            warn(
+                f"{self._path}: an earlier writer of this name, whose last call raised, is discarded with the rows "
+                "that it had not committed; to keep such rows, commit that writer before starting another"
+            )
+            earlier._replaced = True
+            earlier._discard()
 
     def _discard(self) -> None:
         self._closed = True

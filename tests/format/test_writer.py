@@ -153,9 +153,23 @@ def test_a_writer_that_raised_does_not_block_a_new_try(tmp_path):
     first.write_raw_data(numbered([1]))
     with pytest.raises(RuntimeError, match="no value"):
         first.write_raw_data([{}])
-    assert ids(write(tmp_path / "x", numbered([2]))) == [2]
-    with pytest.raises(RuntimeError, match="closed"):
+    with pytest.warns(UserWarning, match="an earlier writer of this name, whose last call raised, is discarded"):
+        assert ids(write(tmp_path / "x", numbered([2]))) == [2]
+    with pytest.raises(RuntimeError, match="closed and its rows are discarded"):
         first.commit()
+
+
+@pytest.mark.filterwarnings("error:.*an earlier writer")
+def test_a_writer_that_raised_can_still_commit(tmp_path):
+    first = started(tmp_path / "x")
+    first.write_raw_data(numbered([1]))
+    with pytest.raises(RuntimeError, match="no value"):
+        first.write_raw_data([{}])
+    with pytest.raises(UserWarning):
+        write(tmp_path / "x", numbered([2]))
+    first.commit()
+    assert ids(tmp_path / "x") == [1]
+    assert ids(write(tmp_path / "x", numbered([2]), overwrite=True)) == [2]
 
 
 def test_a_forgotten_commit_warns(tmp_path):

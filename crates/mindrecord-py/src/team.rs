@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::errors::{Raise, call, discard};
+use crate::errors::{Raise, call, discard, warn};
 use crate::shared::Shared;
 use crate::writer::WriteOptions;
 
@@ -31,7 +31,8 @@ impl TeamWriter {
 
     fn commit(&self, py: Python<'_>, receipts: Vec<String>) -> PyResult<u64> {
         let writer = self.inner.lock(py)?.take().ok_or_else(|| PyRuntimeError::new_err("the writer is closed"))?;
-        Ok(call(py, || writer.commit(&receipts))?.rows)
+        let committed = call(py, || writer.commit(&receipts))?;
+        warn(py, &committed.warnings).map(|()| committed.rows)
     }
 
     fn discard(&self, py: Python<'_>) -> PyResult<()> {

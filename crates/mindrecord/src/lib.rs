@@ -38,6 +38,7 @@ pub use schema::{Field, FieldType, Schema};
 pub use storage::os;
 pub use storage::{StorageOptions, is_url};
 pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
+pub use upkeep::{rename_with_warnings, repair_with_warnings};
 pub use value::{Array, Row, Shape, Value};
 #[doc(hidden)]
 pub use write::team::TeamWriter;

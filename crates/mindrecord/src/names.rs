@@ -14,6 +14,21 @@ pub(crate) fn shard_names(base: &str, count: usize) -> Vec<String> {
     (0..count).map(|number| format!("{base}{number:0width$}")).collect()
 }
 
+/// The name of a data file's index.
+pub(crate) fn index_name(data_file: &str) -> String {
+    format!("{data_file}.db")
+}
+
+/// Whether a file's name is that of an index.
+pub(crate) fn is_index_name(name: &str) -> bool {
+    name.ends_with(".db")
+}
+
+/// The data file that a file is, or is the index of.
+pub(crate) fn data_name(name: &str) -> &str {
+    name.strip_suffix(".db").unwrap_or(name)
+}
+
 /// The names that the first shard of the dataset `base` can have.
 pub(crate) fn first_shard_names(base: &str) -> impl Iterator<Item = String> {
     (0..=MAX_DIGITS).map(move |width| format!("{base}{}", "0".repeat(width)))
@@ -73,7 +88,7 @@ pub(crate) fn check_writable(name: &str) -> Result<()> {
         r#"has one of \ / : * ? " < > | ` & ' ; in it, which MindSpore refuses"#
     } else if name.is_empty() || name.starts_with(' ') || name.ends_with(' ') {
         "is empty, or starts or ends with a space, which MindSpore refuses"
-    } else if crate::index::is_index_name(name) {
+    } else if is_index_name(name) {
         "ends in .db, which is kept for index files"
     } else {
         return Ok(());

@@ -35,12 +35,13 @@ impl Mv {
             return Err(usage(format!("{} is a folder; give the dataset's new name within it", self.new.display())));
         }
         let encryption = self.key.encryption()?;
-        let files = match terminal::while_busy("Moving", || {
-            mindrecord::rename(&self.old, &self.new, encryption.as_ref())
+        let (files, warnings) = match terminal::while_busy("Moving", || {
+            mindrecord::rename_with_warnings(&self.old, &self.new, encryption.as_ref())
         }) {
             Err(mindrecord::Error::Exists { path }) => bail!("{} exists already; choose another name", path.display()),
             outcome => outcome?,
         };
+        warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         if self.json {
             return terminal::print_json(&serde_json::json!({"files": names(&files)}));
         }

@@ -46,7 +46,9 @@ impl Repair {
         }
         let mut options = RepairOptions::default();
         (options.add_checksums, options.encryption) = (self.add_checksums, self.dataset.key.encryption()?);
-        let files = terminal::while_busy("Repairing", || mindrecord::repair(&self.dataset.path, &options))?;
+        let (files, warnings) =
+            terminal::while_busy("Repairing", || mindrecord::repair_with_warnings(&self.dataset.path, &options))?;
+        warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         if self.json {
             terminal::print_json(&json!({"files": names(&files)}))?;
         } else {
@@ -65,6 +67,7 @@ impl Repair {
         let saved =
             mindrecord::salvage(&self.dataset.path, target, &options, |rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
+        saved.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         let lost_shards: Vec<_> = saved.lost_shards.iter().map(ToString::to_string).collect();
         if self.json {
             let row =

@@ -61,7 +61,7 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         }
         writeln!(metadata, "{}", row_to_json(schema.fields().iter().map(Field::name).zip(&shown))).at(path)
     })?;
-    metadata.flush().at(path)?;
+    metadata.into_inner().map_err(Into::into).and_then(mindrecord::os::close).at(path)?;
     fs::rename(staged.path(), path).at(path)?;
     staged.disable_cleanup(true);
     Ok(())
@@ -115,7 +115,10 @@ fn write_new(root: &Path, folder: &str, name: &str, number: u64, bytes: &[u8]) -
         let path = root.join(&name);
         match fs::create_dir_all(path.with_file_name("")).and_then(|()| File::create_new(&path)) {
             Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotADirectory) => {}
-            file => return file?.write_all(bytes).map(|()| name),
+            file => {
+                let mut file = file?;
+                return file.write_all(bytes).and_then(|()| mindrecord::os::close(file)).map(|()| name);
+            }
         }
     }
 }

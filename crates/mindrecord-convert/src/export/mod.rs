@@ -97,9 +97,10 @@ pub fn replace_file(
     }
     let staged = staging(0o666).tempfile_in(parent(path)?).at(path)?;
     fill(staged.as_file())?;
-    staged.as_file().sync_all().at(path)?;
+    let (file, staged) = staged.into_parts();
+    mindrecord::os::sync(&file).and_then(|_| mindrecord::os::close(file)).at(path)?;
     let placed = if overwrite { staged.persist(path) } else { staged.persist_noclobber(path) };
-    placed.map(drop).map_err(|failure| Error::io(path, failure.error))
+    placed.map_err(|failure| Error::io(path, failure.error))
 }
 
 fn parent(path: &Path) -> Result<&Path> {

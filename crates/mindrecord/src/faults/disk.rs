@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::storage::disk::{Disk, Lock};
-use crate::storage::{Input, Medium, Output};
+use crate::storage::{Input, Medium, Output, Warnings};
 
 /// What happens at the operation with this number.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ impl Contents {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
     at_start: Contents,
     now: Contents,
@@ -105,7 +105,7 @@ fn has_parent(entries: &BTreeMap<PathBuf, Node>, path: &Path) -> bool {
 }
 
 #[derive(Clone, Default)]
-pub struct FaultyDisk(Arc<Mutex<State>>);
+pub struct FaultyDisk(Arc<Mutex<State>>, Arc<Warnings>);
 
 impl FaultyDisk {
     /// The disk after a restart. Of what was never synced, `survives` picks what is there all the same.
@@ -117,7 +117,22 @@ impl FaultyDisk {
         contents.entries.retain(|path, _| has_parent(&entries, path));
         contents.files.retain(|file, _| contents.entries.values().any(|node| *node == Node::File(*file)));
         let (at_start, files_made) = (contents.clone(), state.files_made);
-        Self(Arc::new(Mutex::new(State { at_start, now: contents, files_made, fault, ..State::default() })))
+        Self(
+            Arc::new(Mutex::new(State { at_start, now: contents, files_made, fault, ..State::default() })),
+            Arc::default(),
+        )
+    }
+
+    /// The disk after its process was killed. What was never synced can still be lost.
+    pub fn after_kill(&self) -> Self {
+        let state = State { locked: BTreeSet::new(), fault: None, ..self.0.lock().unwrap().clone() };
+        Self(Arc::new(Mutex::new(state)), Arc::default())
+    }
+
+    /// Counts the changes, and those that are synced. Runs of one job that agree in these have left the same disk.
+    pub fn progress(&self) -> (usize, usize) {
+        let effects = &self.0.lock().unwrap().effects;
+        (effects.len(), effects.iter().filter(|(_, synced)| *synced).count())
     }
 
     pub fn operations(&self) -> usize {
@@ -167,6 +182,16 @@ impl Disk for FaultyDisk {
         Ok(self.operation(false)?.now.entries.contains_key(path))
     }
 
+    fn link_target(&self, _: &Path) -> io::Result<Option<PathBuf>> {
+        Ok(None)
+    }
+
+    fn is_shared(&self, path: &Path) -> io::Result<bool> {
+        let state = self.operation(false)?;
+        let file = Node::File(state.file(path)?);
+        Ok(state.now.entries.values().filter(|node| **node == file).count() > 1)
+    }
+
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
         let state = self.operation(false)?;
         let within = state.now.entries.iter().filter(|(path, _)| path.parent() == Some(folder));
@@ -213,7 +238,7 @@ impl Disk for FaultyDisk {
         Ok(())
     }
 
-    fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+    fn try_lock(&self, path: &Path) -> io::Result<Lock> {
         struct Held(FaultyDisk, usize);
         impl Drop for Held {
             fn drop(&mut self) {
@@ -222,7 +247,11 @@ impl Disk for FaultyDisk {
         }
         let mut state = self.operation(true)?;
         let file = state.file(path).or_else(|_| state.add_file(path))?;
-        Ok(state.locked.insert(file).then(|| Box::new(Held(self.clone(), file)) as Lock))
+        Ok(if state.locked.insert(file) { Lock::Held(Box::new(Held(self.clone(), file))) } else { Lock::Taken })
+    }
+
+    fn warnings(&self) -> &Warnings {
+        &self.1
     }
 }
 

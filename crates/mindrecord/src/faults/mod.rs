@@ -1,6 +1,7 @@
 //! Fails and cuts off every operation of every kind of commit in turn. The dataset must be old or new each time.
 
 mod disk;
+mod sequences;
 
 use std::ops::Range;
 use std::path::Path;
@@ -33,10 +34,21 @@ fn fill(mut writer: Writer, ids: Range<i64>) -> Result<()> {
     writer.commit().map(drop)
 }
 
+fn schema() -> Schema {
+    Schema::new([Field::new("data", FieldType::Bytes), Field::new("id", FieldType::Number(DType::Int64))]).unwrap()
+}
+
 fn create(disk: &FaultyDisk, options: &WriteOptions, ids: Range<i64>) -> Result<()> {
-    let schema =
-        Schema::new([Field::new("data", FieldType::Bytes), Field::new("id", FieldType::Number(DType::Int64))])?;
-    fill(Writer::create_in(folder(disk), "x".into(), schema, options)?, ids)
+    fill(Writer::create_in(folder(disk), "x".into(), schema(), options)?, ids)
+}
+
+/// Heads or tails, the same in every run.
+fn coin() -> impl FnMut() -> bool {
+    let mut state = 1u32;
+    move || {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        state >> 31 == 1
+    }
 }
 
 fn ids(reader: &Reader) -> Vec<i64> {
@@ -45,13 +57,16 @@ fn ids(reader: &Reader) -> Vec<i64> {
     ids
 }
 
+fn seen_in(folder: &Arc<dyn Folder>, base: &str) -> Result<Seen> {
+    match Reader::discover(&ReadOptions::default(), |discovery| discovery.named(folder, base, true)) {
+        Err(Error::NotFound { .. }) => Ok(None),
+        reader => Ok(Some(ids(&reader?))),
+    }
+}
+
 /// What our readers see under a name. Looking must change nothing.
 fn our_view(disk: &FaultyDisk, base: &str) -> Result<Seen> {
-    let (before, folder) = (disk.names(), folder(disk));
-    let seen = match Reader::discover(&ReadOptions::default(), |discovery| discovery.named(&folder, base, true)) {
-        Err(Error::NotFound { .. }) => None,
-        reader => Some(ids(&reader?)),
-    };
+    let (before, seen) = (disk.names(), seen_in(&folder(disk), base)?);
     assert_eq!(disk.names(), before);
     Ok(seen)
 }
@@ -86,11 +101,7 @@ fn fail_in_turn(start: &FaultyDisk, job: &dyn Fn(&FaultyDisk) -> Result<()>, loo
     assert_eq!(look(&clean.restarted(|| false, None)), new, "a finished commit must survive a power cut");
     assert!(!has_litter(&clean) && operations > 30);
 
-    let mut state = 1u32;
-    let mut coin = move || {
-        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        state >> 31 == 1
-    };
+    let mut coin = coin();
     for fault in (0..operations).flat_map(|at| [Fault::Once(at), Fault::Full(at), Fault::Cut(at)]) {
         let disk = start.restarted(|| true, Some(fault));
         let outcome = job(&disk);

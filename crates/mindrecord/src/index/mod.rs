@@ -9,6 +9,7 @@ pub(crate) use build::IndexBuilder;
 pub(crate) use query::Index;
 
 use crate::format::page::Place;
+pub(crate) use crate::names::{index_name as name_for, is_index_name};
 
 const PLACE_COLUMNS: [&str; 8] = [
     "ROW_ID",
@@ -30,14 +31,4 @@ fn place_values(place: &Place) -> [u32; 8] {
 /// MindSpore cuts an indexed string at its first NUL, and its queries expect that.
 fn indexed_text(text: &str) -> &str {
     text.split('\0').next().unwrap_or_default()
-}
-
-/// The name of a data file's index.
-pub(crate) fn name_for(data_file: &str) -> String {
-    format!("{data_file}.db")
-}
-
-/// Whether a file's name is that of an index.
-pub(crate) fn is_index_name(name: &str) -> bool {
-    name.ends_with(".db")
 }

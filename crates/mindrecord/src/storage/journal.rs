@@ -1,13 +1,14 @@
 //! The commit record. Once it is whole on the disk the commit is decided, and anyone can see or finish it.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::disk::Disk;
-use super::{optional, read_range};
-use crate::index::is_index_name;
+use super::{fingerprint, optional, read_range};
+use crate::names::{data_name, is_index_name};
 
 const VERSION: u32 = 1;
 /// Far above the record of 1,000 shards with the longest names.
@@ -73,15 +74,53 @@ impl Record {
         let Some((json, _)) = bytes.split_last_chunk().filter(whole) else { return Ok(None) };
         match serde_json::from_slice::<Self>(json) {
             Ok(record) if record.version == VERSION && record.names().all(is_bare_name) => Ok(Some(record)),
-            _ => Err(io::Error::other(format!(
-                "{} holds an unfinished commit that this version of mindrecord cannot read; upgrade",
-                staging.display()
-            ))),
+            _ => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!(
+                    "{} holds an unfinished commit that this version of mindrecord cannot read; upgrade",
+                    staging.display()
+                ),
+            )),
         }
     }
 
     fn names(&self) -> impl Iterator<Item = &String> {
         self.moves.iter().flat_map(|(staged, name)| [staged, name]).chain(&self.headers).chain(&self.removals)
+    }
+
+    /// The data files that the commit makes, changes or removes.
+    pub fn data_files(&self) -> impl Iterator<Item = &str> {
+        self.moves.iter().map(|(_, name)| name).chain(&self.removals).map(|name| data_name(name))
+    }
+
+    /// The removals that are still to be made.
+    ///
+    /// A record with both headers and removals is a rename by links, and the old names were free for MindSpore or
+    /// anyone else to use while it waited. So it removes only the very files that it has linked.
+    pub fn due_removals(&self, disk: &dyn Disk, folder: &Path, staging: &Path) -> io::Result<Vec<&String>> {
+        if self.headers.is_empty() || self.removals.is_empty() {
+            return Ok(self.removals.iter().collect());
+        }
+        let look = |path: PathBuf| {
+            let input = optional(disk.open(&path))?;
+            input.map(|input| fingerprint(input.len(), |at, buffer| input.read_at(at, buffer))).transpose()
+        };
+        let moves: Vec<_> = self.moves.iter().filter(|(_, name)| !is_index_name(name)).collect();
+        let mut linked = HashSet::new();
+        for (staged, name) in &moves {
+            linked.extend(
+                look(staged_path(staging, staged))?.map_or_else(|| look(folder.join(name)), |found| Ok(Some(found)))?,
+            );
+        }
+        let mut newer = HashSet::new();
+        for name in self.removals.iter().filter(|name| !is_index_name(name)) {
+            if look(folder.join(name))?.is_some_and(|found| !linked.contains(&found)) {
+                newer.insert(name.as_str());
+            }
+        }
+        // A shard that could not be linked was copied, and its old file looks like none of the new ones.
+        let copied = moves.len().saturating_sub(self.headers.len());
+        Ok(self.removals.iter().filter(|name| newer.len() <= copied || !newer.contains(data_name(name))).collect())
     }
 
     /// Carries out the commit. It may be cut off at any point and run again.
@@ -96,16 +135,17 @@ impl Record {
             optional(disk.rename(&staged_path(staging, staged), &folder.join(name))).map(drop)
         };
 
+        let removals = self.due_removals(disk, folder, staging)?;
         for (staged, name) in &indexes {
             if disk.exists(&staged_path(staging, staged))? {
                 remove(name)?;
             }
         }
-        self.removals.iter().filter(|name| is_index_name(name)).try_for_each(remove)?;
+        removals.iter().copied().filter(|name| is_index_name(name)).try_for_each(remove)?;
         sync()?;
 
         data.iter().try_for_each(install)?;
-        self.removals.iter().filter(|name| !is_index_name(name)).try_for_each(remove)?;
+        removals.iter().copied().filter(|name| !is_index_name(name)).try_for_each(remove)?;
         sync()?;
         for name in &self.headers {
             let header = disk.open(&header_path(staging, name))?;

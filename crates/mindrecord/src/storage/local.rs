@@ -8,15 +8,14 @@ use std::sync::Arc;
 use super::disk::Disk;
 use super::guest::Guest;
 use super::journal::{Record, header_path, staged_base, staged_path, staging_name};
-use super::staging::Staging;
-use super::{Folder, Input, Medium, Transaction, optional, read_range};
+use super::staging::{Site, Staging};
+use super::{Folder, Input, Medium, Transaction, Warnings, optional, read_range};
 use crate::{Result, names};
 
-#[derive(Clone)]
 pub(crate) struct LocalFolder {
-    pub(super) disk: Arc<dyn Disk>,
+    disk: Arc<dyn Disk>,
     /// Absolute, so that a change of the working directory does no harm.
-    pub(super) root: PathBuf,
+    root: PathBuf,
     as_given: PathBuf,
 }
 
@@ -26,11 +25,19 @@ impl LocalFolder {
         Ok(Self { disk, root, as_given: path.to_owned() })
     }
 
-    /// Opens `name` as the commit in `staging` leaves it, if there is a commit and it has a say.
-    fn open_pending(&self, staging: &Path, name: &str) -> io::Result<Option<Arc<dyn Input>>> {
+    /// Opens a file of `root` as a commit leaves it, if there is one that has a say.
+    fn open_committed(&self, root: &Path, name: &str) -> io::Result<Option<Arc<dyn Input>>> {
+        names::possible_bases(names::data_name(name))
+            .find_map(|base| self.open_pending(root, &root.join(staging_name(base)), name).transpose())
+            .transpose()
+    }
+
+    fn open_pending(&self, root: &Path, staging: &Path, name: &str) -> io::Result<Option<Arc<dyn Input>>> {
         let disk = self.disk.as_ref();
         let Some(record) = Record::load(disk, staging)? else { return Ok(None) };
-        if record.removals.iter().any(|removed| removed == name) {
+        if record.removals.iter().any(|removed| removed == name)
+            && record.due_removals(disk, root, staging)?.iter().any(|removed| *removed == name)
+        {
             return Err(io::ErrorKind::NotFound.into());
         }
         // Whatever has left the staging folder meanwhile is in its place.
@@ -43,7 +50,7 @@ impl LocalFolder {
             None => None,
         };
         let Some(header) = header else { return Ok(staged) };
-        let rest = staged.map_or_else(|| disk.open(&self.root.join(name)), Ok)?;
+        let rest = staged.map_or_else(|| disk.open(&root.join(name)), Ok)?;
         Ok(Some(Arc::new(Patched { header: read_range(header.as_ref(), 0..header.len())?, rest })))
     }
 }
@@ -54,10 +61,15 @@ impl Folder for LocalFolder {
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn Input>> {
-        for base in names::possible_bases(name.strip_suffix(".db").unwrap_or(name)) {
-            if let Some(input) = self.open_pending(&self.root.join(staging_name(base)), name)? {
-                return Ok(input);
-            }
+        if let Some(input) = self.open_committed(&self.root, name)? {
+            return Ok(input);
+        }
+        // A writer follows a link, so its commit lies beside the real file.
+        if let Some(target) = self.link_target(name)?
+            && let (Some(root), Some(name)) = (target.parent(), target.file_name().and_then(|name| name.to_str()))
+            && let Some(input) = self.open_committed(root, name)?
+        {
+            return Ok(input);
         }
         self.disk.open(&self.root.join(name))
     }
@@ -66,12 +78,25 @@ impl Folder for LocalFolder {
         let (folders, files): (Vec<_>, Vec<_>) = self.disk.list(&self.root)?.into_iter().partition(|entry| entry.1);
         let mut names: BTreeSet<String> = files.into_iter().map(|(name, _)| name).collect();
         for (staging, _) in folders.iter().filter(|(name, _)| staged_base(name).is_some()) {
-            if let Some(record) = Record::load(self.disk.as_ref(), &self.root.join(staging))? {
-                names.retain(|name| !record.removals.contains(name));
+            let (disk, staging) = (self.disk.as_ref(), self.root.join(staging));
+            if let Some(record) = Record::load(disk, &staging)? {
+                record.due_removals(disk, &self.root, &staging)?.into_iter().for_each(|name| _ = names.remove(name));
                 names.extend(record.moves.into_iter().map(|(_, name)| name));
             }
         }
         Ok(names.into_iter().collect())
+    }
+
+    fn link_target(&self, name: &str) -> io::Result<Option<PathBuf>> {
+        self.disk.link_target(&self.root.join(name))
+    }
+
+    fn is_shared(&self, name: &str) -> io::Result<bool> {
+        self.disk.is_shared(&self.root.join(name))
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(self.disk.warnings())
     }
 
     fn join(&self, base: &str, _tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>> {
@@ -79,7 +104,8 @@ impl Folder for LocalFolder {
     }
 
     fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>> {
-        Ok(Box::new(Staging::begin(self, base, names, durable)?))
+        let site = Site { disk: &self.disk, root: &self.root, as_given: &self.as_given };
+        Ok(Box::new(Staging::begin(&site, base, names, durable)?))
     }
 }
 

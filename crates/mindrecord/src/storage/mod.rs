@@ -2,13 +2,16 @@
 
 pub(crate) mod disk;
 mod guest;
+mod handle;
 mod journal;
 pub(crate) mod local;
+mod lock;
 #[cfg(feature = "s3")]
 mod object;
 mod options;
 pub mod os;
 mod staging;
+mod warnings;
 
 use std::io;
 use std::ops::Range;
@@ -16,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use options::{StorageOptions, is_url};
+pub(crate) use warnings::Warnings;
 
 use crate::{Error, Result};
 
@@ -81,6 +85,17 @@ pub(crate) fn read_range(input: &dyn Input, range: Range<u64>) -> io::Result<Vec
     let mut bytes = vec![0; (range.end - range.start) as usize];
     input.read_at(range.start, &mut bytes)?;
     Ok(bytes)
+}
+
+/// A checksum of a file's length and of both its ends, which `read_at` gives.
+fn fingerprint(length: u64, read_at: impl Fn(u64, &mut [u8]) -> io::Result<()>) -> io::Result<u64> {
+    /// Holds a header of some 300 pages, and with it the commit's id.
+    const END: u64 = 64 << 10;
+    let mut bytes = vec![0; 2 * END.min(length) as usize];
+    let (front, back) = bytes.split_at_mut(END.min(length) as usize);
+    read_at(0, front)?;
+    read_at(length.saturating_sub(END), back)?;
+    Ok(crc_fast::crc64_nvme(&bytes) ^ length)
 }
 
 /// One of several reads that are wanted together.
@@ -165,6 +180,21 @@ pub(crate) trait Folder: Send + Sync {
         false
     }
 
+    /// Where a file leads, if it is a symbolic link.
+    fn link_target(&self, _name: &str) -> io::Result<Option<PathBuf>> {
+        Ok(None)
+    }
+
+    /// Whether a file has another name too. That name has its own lock and index, so the file must stay as it is.
+    fn is_shared(&self, _name: &str) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// What writing here has shown that the user should know.
+    fn warnings(&self) -> Option<&Warnings> {
+        None
+    }
+
     /// Takes part in another process's transaction on `base`, with what [`Transaction::delegate`] gave it.
     fn join(&self, base: &str, tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>>;
 
@@ -219,7 +249,11 @@ pub(crate) struct Changes {
 #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
 pub(crate) fn folder(path: &Path, options: &StorageOptions) -> Result<Arc<dyn Folder>> {
     let reason = match options::split_url(path) {
-        None => return Ok(Arc::new(local::LocalFolder::new(Arc::new(disk::RealDisk), path).map_err(io_error(path))?)),
+        None => {
+            return Ok(Arc::new(
+                local::LocalFolder::new(Arc::new(disk::RealDisk::default()), path).map_err(io_error(path))?,
+            ));
+        }
         #[cfg(feature = "s3")]
         Some(("s3", place)) => return Ok(Arc::new(object::Prefix::new(path, place, options)?)),
         #[cfg(not(feature = "s3"))]

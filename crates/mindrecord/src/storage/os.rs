@@ -1,19 +1,30 @@
 //! Everything that differs between platforms, apart from vector code.
 
 use std::fs::{File, Metadata, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::time::SystemTime;
-
-/// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Identity(u64, u64, Option<SystemTime>);
 
 #[cfg(feature = "s3")]
 pub(super) use imp::make_private;
-pub(super) use imp::{descriptor_limit, identity, sync_folder, write_at};
-pub use imp::{permissions, read_at};
+pub(super) use imp::{at_fork, descriptor_limit, is_unsupported, link_count, sync_folder, write_at};
+pub use imp::{close, permissions, read_at};
+
+/// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
+pub(super) fn identity(metadata: &Metadata) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (imp::inode(metadata), metadata.created().ok()).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Makes a file's contents durable, or returns false if its file system cannot.
+pub fn sync(file: &File) -> io::Result<bool> {
+    match file.sync_data() {
+        Err(error) if is_unsupported(&error) => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
 
 #[cfg(unix)]
 mod imp {
@@ -21,8 +32,35 @@ mod imp {
 
     use super::*;
 
-    pub(crate) fn identity(metadata: &Metadata) -> Identity {
-        Identity(metadata.dev(), metadata.ino(), metadata.created().ok())
+    pub fn inode(metadata: &Metadata) -> (u64, u64) {
+        (metadata.dev(), metadata.ino())
+    }
+
+    pub fn link_count(metadata: &Metadata) -> u64 {
+        metadata.nlink()
+    }
+
+    /// Whether a lock or a sync failed because the file system has none.
+    pub fn is_unsupported(error: &io::Error) -> bool {
+        /// Meant for use inside Linux, but some network file systems let it out.
+        const ENOTSUPP: i32 = 524;
+        let codes = [libc::ENOLCK, libc::EINVAL, libc::ENOSYS, libc::ENOTSUP, libc::EOPNOTSUPP, ENOTSUPP];
+        error.raw_os_error().is_some_and(|code| codes.contains(&code))
+    }
+
+    /// Closes a file that was written. NFS and s3fs send the bytes only now, so this is where they fail.
+    pub fn close(file: File) -> io::Result<()> {
+        // SAFETY: the descriptor is taken out of `file`, so nothing else uses or closes it.
+        match unsafe { libc::close(std::os::fd::IntoRawFd::into_raw_fd(file)) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Has these called at each fork: before it, and after it in either process.
+    pub fn at_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+        // SAFETY: the functions are safe ones, and last as long as the process. It can fail only for lack of memory.
+        unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
     }
 
     /// Fills `buffer` from `position`. Threads may do so at once on one file.
@@ -37,7 +75,7 @@ mod imp {
     pub fn sync_folder(path: &Path) -> io::Result<()> {
         match File::open(path)?.sync_all() {
             // Some network and user-space file systems cannot, and keep their folders durable themselves.
-            Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+            Err(error) if is_unsupported(&error) => Ok(()),
             result => result,
         }
     }
@@ -64,9 +102,25 @@ mod imp {
 
     use super::*;
 
-    pub(crate) fn identity(metadata: &Metadata) -> Identity {
-        Identity(0, 0, metadata.created().ok())
+    pub fn inode(_: &Metadata) -> (u64, u64) {
+        (0, 0)
     }
+
+    /// The standard library does not tell.
+    pub fn link_count(_: &Metadata) -> u64 {
+        1
+    }
+
+    pub fn is_unsupported(error: &io::Error) -> bool {
+        error.kind() == io::ErrorKind::Unsupported
+    }
+
+    /// Closes a file that was written.
+    pub fn close(_: File) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 
     /// Fills `buffer` from `position`. Threads may do so at once on one file.
     pub fn read_at(file: &File, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {

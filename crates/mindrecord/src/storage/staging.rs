@@ -6,9 +6,18 @@ use std::sync::Arc;
 
 use super::disk::{Disk, Lock};
 use super::journal::{LOCK, Record, header_path, staged_base, staged_path, staging_name};
-use super::local::LocalFolder;
-use super::{Changes, Folder, Input, Output, Transaction, io_error, optional};
-use crate::{Error, Result, index, names};
+use super::{Changes, Input, Output, Transaction, io_error, optional, random_id};
+use crate::{Error, Result, names};
+
+const NO_LOCKS: &str = "this file system has no locks, so make sure that no other writer is at work on this dataset";
+
+/// The folder in which a transaction takes place.
+pub(super) struct Site<'a> {
+    pub disk: &'a Arc<dyn Disk>,
+    pub root: &'a Path,
+    /// For messages.
+    pub as_given: &'a Path,
+}
 
 pub(super) struct Staging {
     disk: Arc<dyn Disk>,
@@ -24,47 +33,69 @@ pub(super) struct Staging {
     /// While there may be a record, the staged files belong to the dataset.
     decided: bool,
     _lock: Lock,
+    /// Where there are no locks: a file of ours in the staging folder, which a writer that takes over removes.
+    token: Option<PathBuf>,
+    /// The dataset whose files the last writer's commit removed, if that had to be finished.
+    renamed_from: Option<String>,
 }
 
 impl Staging {
-    pub fn begin(folder: &LocalFolder, base: &str, names: &[String], durable: bool) -> Result<Self> {
-        let busy = || Error::Busy { path: folder.path(base) };
-        let failed = |cause: io::Error| match cause.kind() {
+    pub fn begin(site: &Site<'_>, base: &str, names: &[String], durable: bool) -> Result<Self> {
+        let dataset = site.as_given.join(base);
+        let begin = || match Self::take_over(site, base, durable)? {
+            Some(staging) => {
+                if let Some(old) = staging.renamed_from.as_deref().filter(|old| *old != base) {
+                    // The rename held the old name's lock too, and left its folder behind.
+                    Self::take_over(site, old, true)?;
+                }
+                Ok(Self::settle_neighbours(site, base, names)?.then_some(staging))
+            }
+            None => Ok(None),
+        };
+        let explain = |cause: io::Error| match cause.kind() {
             io::ErrorKind::NotFound => io::Error::new(cause.kind(), "its folder does not exist; create that first"),
             _ => cause,
         };
-        let failed = |cause| io_error(folder.path(base))(failed(cause));
-        let staging = Self::take_over(folder, base, durable).map_err(failed)?.ok_or_else(busy)?;
+        begin().map_err(explain).map_err(io_error(&dataset))?.ok_or(Error::Busy { path: dataset })
+    }
 
-        // `x` with two shards and `x0` with one are different datasets that have a file in common.
-        for (entry, _) in folder.disk.list(&folder.root).map_err(failed)? {
-            let Some(other) = staged_base(&entry).filter(|other| names::are_related(base, other)) else { continue };
-            let path = folder.root.join(&entry);
-            let mut shared = folder.disk.exists(&Record::path(&path)).map_err(failed)?;
-            let mut claimed = false;
-            for name in names {
-                claimed |= folder.disk.exists(&staged_path(&path, &index::name_for(name))).map_err(failed)?;
+    /// Finishes or clears what dead writers of other names left of these files. Returns false if a live one has them.
+    ///
+    /// `x` with two shards and `x0` with one have a file in common, and a rename has the files of both its names.
+    fn settle_neighbours(site: &Site<'_>, base: &str, names: &[String]) -> io::Result<bool> {
+        use io::ErrorKind::{InvalidData, PermissionDenied};
+        for (entry, _) in site.disk.list(site.root)? {
+            let Some(other) = staged_base(&entry).filter(|other| *other != base) else { continue };
+            let (path, is_related) = (site.root.join(&entry), names::are_related(base, other));
+            let record = match Record::load(site.disk.as_ref(), &path) {
+                Err(error) if !is_related && matches!(error.kind(), InvalidData | PermissionDenied) => None,
+                record => record?,
+            };
+            let files = || record.iter().flat_map(Record::data_files);
+            let mut claimed = files().any(|file| names.iter().any(|name| name == file));
+            for name in names.iter().filter(|_| is_related) {
+                claimed |= site.disk.exists(&staged_path(&path, &names::index_name(name)))?;
             }
-            shared |= claimed;
-            // What a dead writer left is finished or cleared by taking it over.
-            if shared && Self::take_over(folder, other, true).map_err(failed)?.is_none() && claimed {
-                return Err(busy());
+            let may_be_ours = |file| names::possible_bases(file).any(|possible| possible == base);
+            let matters = claimed || (is_related && record.is_some()) || files().any(may_be_ours);
+            if matters && Self::take_over(site, other, true)?.is_none() && claimed {
+                return Ok(false);
             }
         }
-        Ok(staging)
+        Ok(true)
     }
 
     /// Locks the staging folder of `base` and deals with what is in it, unless a live writer has it.
-    fn take_over(folder: &LocalFolder, base: &str, durable: bool) -> io::Result<Option<Self>> {
-        let (disk, path) = (folder.disk.clone(), folder.root.join(staging_name(base)));
-        let lock = loop {
-            match disk.create_folder(&path) {
+    fn take_over(site: &Site<'_>, base: &str, durable: bool) -> io::Result<Option<Self>> {
+        let (disk, path) = (site.disk.clone(), site.root.join(staging_name(base)));
+        let (lock, was_there) = loop {
+            let was_there = match disk.create_folder(&path) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                _ => {}
-            }
+                created => created.is_err(),
+            };
             match disk.try_lock(&path.join(LOCK)) {
-                Ok(Some(lock)) => break lock,
-                Ok(None) => return Ok(None),
+                Ok(Lock::Taken) => return Ok(None),
+                Ok(lock) => break (lock, was_there),
                 // The last writer has just removed the folder.
                 Err(error) if error.kind() == io::ErrorKind::NotFound && !disk.exists(&path)? => {}
                 Err(error) => {
@@ -73,21 +104,39 @@ impl Staging {
                 }
             }
         };
+        let has_lock = matches!(lock, Lock::Held(_));
         let mut staging = Self {
             disk,
-            folder: folder.root.clone(),
+            folder: site.root.to_owned(),
             path,
-            dataset: folder.path(base),
+            dataset: site.as_given.join(base),
             durable,
             extended: Vec::new(),
             process: std::process::id(),
             decided: true,
             _lock: lock,
+            token: None,
+            renamed_from: None,
         };
         // A second try, so that one failure here does not leave the folder behind.
         staging.finish_last_commit().or_else(|error| staging.finish_last_commit().and(Err(error)))?;
+        if was_there {
+            // A record whose removal was never synced could come back, and put this writer's files in place.
+            staging.disk.sync_folder(&staging.path)?;
+        }
         staging.clear()?;
+        if !has_lock {
+            staging.disk.warnings().add(NO_LOCKS);
+            let token = staging.path.join(random_id()?);
+            staging.disk.write(&token, true, false)?.finish(0)?;
+            staging.token = Some(token);
+        }
         Ok(Some(staging))
+    }
+
+    /// Whether no other writer has taken the staging folder over.
+    fn is_ours(&self) -> io::Result<bool> {
+        self.token.as_ref().map_or(Ok(true), |token| self.disk.exists(token))
     }
 
     fn finish_last_commit(&mut self) -> io::Result<()> {
@@ -97,6 +146,9 @@ impl Staging {
             self.disk.write(&Record::path(&self.path), false, true)?.finish(length)?;
             self.disk.sync_folder(&self.path)?;
             record.apply(self.disk.as_ref(), &self.folder, &self.path, true)?;
+            let removed: Vec<_> = record.removals.into_iter().filter(|name| !names::is_index_name(name)).collect();
+            let old = (!removed.is_empty()).then(|| names::base_of(&removed));
+            self.renamed_from = old.filter(|old| *old != names::IRREGULAR).map(String::from);
         }
         self.decided = false;
         Ok(())
@@ -132,6 +184,16 @@ impl Staging {
     }
 
     fn decide(&mut self, changes: Changes) -> io::Result<Record> {
+        // Carrying out a commit takes a staged file that is missing for one that is in place.
+        let mut is_whole = self.is_ours()?;
+        for (staged, _) in &changes.moves {
+            is_whole &= self.disk.exists(&staged_path(&self.path, staged))?;
+        }
+        if !is_whole {
+            return Err(io::Error::other(
+                "nothing was committed, because another writer or program has removed the new files; write them again",
+            ));
+        }
         for (name, header) in &changes.headers {
             self.write_file(&header_path(&self.path, name), header)?;
         }
@@ -196,7 +258,7 @@ impl Transaction for Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if self.decided || self.process != std::process::id() {
+        if self.decided || self.process != std::process::id() || matches!(self.is_ours(), Ok(false)) {
             return;
         }
         // What cannot be tidied now does no harm, and the next writer clears it.

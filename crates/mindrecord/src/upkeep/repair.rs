@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Locked;
 use crate::storage::{self, Folder};
+use crate::write::locked::Locked;
 use crate::write::rewrite::rewrite;
 use crate::write::set::Adoption;
-use crate::{Encryption, Result, WriteOptions, names};
+use crate::{Encryption, Error, Result, WriteOptions, names};
 
 /// What [`repair`] does beyond the usual.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,11 @@ pub struct RepairOptions {
 ///
 /// It takes effect whole or not at all, and returns the data files. Damaged rows need [`salvage`](crate::salvage).
 pub fn repair(path: impl AsRef<Path>, options: &RepairOptions) -> Result<Vec<PathBuf>> {
+    repair_with_warnings(path, options).map(|(files, _)| files)
+}
+
+/// As [`repair`], and also returns what the user should be told, such as that the file system has no locks.
+pub fn repair_with_warnings(path: impl AsRef<Path>, options: &RepairOptions) -> Result<(Vec<PathBuf>, Vec<String>)> {
     storage::check_local(path.as_ref(), "repairing in place")?;
     let (folder, name) = storage::locate(path.as_ref(), &Default::default())?;
     let write = WriteOptions { encryption: options.encryption.clone(), ..WriteOptions::default() };
@@ -34,16 +39,21 @@ pub(crate) fn repair_in(
     name: &str,
     add_checksums: bool,
     options: &WriteOptions,
-) -> Result<Vec<PathBuf>> {
-    let Locked { mut set, reader, names } = Locked::open(folder, name, options)?;
+) -> Result<(Vec<PathBuf>, Vec<String>)> {
+    let Locked { mut set, reader, names } = Locked::open(folder, name, options).inspect_err(|error| {
+        // A first write or a move that was cut off leaves no dataset under this name, but its files must still go.
+        if matches!(error, Error::NotFound { .. }) {
+            let _ = folder.begin(name, &[], true);
+        }
+    })?;
     names.iter().try_for_each(|name| names::check_writable(name))?;
-    let files = names.iter().map(|name| folder.path(name)).collect();
+    let files = names.iter().map(|name| set.folder.path(name)).collect();
     if add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
-        return rewrite(&reader, set, names, Vec::new(), false).map(|()| files);
+        return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| (files, warnings));
     }
     for (number, name) in names.iter().enumerate() {
         set.adopt(&reader, number, name, Adoption::Keep)?;
     }
     let changes = set.finish(&names)?;
-    set.commit(changes).map(|()| files)
+    set.commit(changes).map(|warnings| (files, warnings))
 }

@@ -20,6 +20,8 @@ pub struct Salvaged {
     pub lost_rows: Vec<LostRow>,
     /// Why whole shards could not be read: they are missing, or their headers are beyond reading.
     pub lost_shards: Vec<Error>,
+    /// What else the user should be told.
+    pub warnings: Vec<String>,
 }
 
 /// A row that [`salvage`] left out.
@@ -93,7 +95,7 @@ pub fn salvage(
         progress(next, reader.len());
     }
     let committed = writer.commit()?;
-    Ok(Salvaged { files: committed.files, rows: committed.rows, lost_rows, lost_shards })
+    Ok(Salvaged { files: committed.files, rows: committed.rows, lost_rows, lost_shards, warnings: committed.warnings })
 }
 
 /// The shards of a set that still open under the names that they were written with, and why the others do not.

@@ -4,6 +4,7 @@ mod batch;
 mod cursor;
 mod encoded;
 mod lanes;
+pub(crate) mod locked;
 mod options;
 mod placement;
 pub(crate) mod replace;
@@ -11,6 +12,7 @@ pub(crate) mod rewrite;
 pub(crate) mod set;
 mod shard;
 pub(crate) mod team;
+mod ticket;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -19,15 +21,15 @@ use std::sync::Arc;
 pub use batch::Batch;
 use cursor::Cursor;
 use encoded::Encoded;
+use locked::Locked;
 pub use options::{WriteOptions, parse_size};
 use placement::{Part, Placement, Run, Spread};
 use set::{Adoption, NewSet};
-use team::Ticket;
+use ticket::Ticket;
 
 use crate::format::header::{Header, MAX_SHARDS, Version};
 use crate::format::record::Codec;
 use crate::storage::{self, Folder};
-use crate::upkeep::Locked;
 use crate::{Error, ReadOptions, Reader, Result, Schema, Shard, Value, index, names};
 
 const DEFAULT_HEADER_SIZE: u64 = 16 << 20;
@@ -187,6 +189,7 @@ impl Writer {
         }
         Ok(Self {
             codec: Codec::new(&header.schema, header.version),
+            warnings: set.take_warnings(),
             set,
             header,
             placement,
@@ -197,7 +200,6 @@ impl Writer {
             sent: VecDeque::new(),
             rows: 0,
             trials: 0,
-            warnings: Vec::new(),
             warned_of_size: false,
             warned_of_nan: false,
             failed: false,
@@ -320,7 +322,7 @@ impl Writer {
     pub fn commit(mut self) -> Result<Committed> {
         self.check_usable()?;
         self.flush()?;
-        let Self { mut set, naming, rows, warnings, compact, header, .. } = self;
+        let Self { mut set, naming, rows, mut warnings, compact, header, .. } = self;
         let names = match &naming {
             Naming::Base { base, .. } => names::shard_names(base, set.len()),
             Naming::Fixed { names, .. } => names.clone(),
@@ -342,9 +344,9 @@ impl Writer {
             let shards =
                 staged.map(|(staged, name)| Shard::from_input(&set.folder, name, set.open_staged(staged)?, &options));
             let reader = Reader::from_shards(shards.collect::<Result<_>>()?, Vec::new(), false)?;
-            rewrite::rewrite(&reader, set, names, changes.removals, true)?;
+            warnings.extend(rewrite::rewrite(&reader, set, names, changes.removals, true)?);
         } else {
-            set.commit(changes)?;
+            warnings.extend(set.commit(changes)?);
         }
         Ok(Committed { files, rows, warnings, receipt: None })
     }

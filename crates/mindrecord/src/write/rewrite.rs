@@ -9,13 +9,14 @@ use crate::format::table::SLOT;
 use crate::{Error, Reader, Result};
 
 /// Commits `reader`'s shards under `names`, row for row. With `compact`, in the smallest files that hold them.
+/// Returns the warnings.
 pub(crate) fn rewrite(
     reader: &Reader,
     mut set: NewSet,
     names: Vec<String>,
     removals: Vec<String>,
     compact: bool,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let old = &reader.shards()[0].header;
     let mut header =
         Header { pages: Vec::new(), shard_names: names.as_slice().into(), seal: Some(set.empty_seal()), ..old.clone() };
@@ -38,7 +39,7 @@ pub(crate) fn rewrite(
         (0..records.len()).for_each(|row| batch.push_records(records.raw(row), records.blob(row)));
         batch.finish()?;
     }
-    writer.commit().map(drop)
+    writer.commit().map(|committed| committed.warnings)
 }
 
 /// The page size, and each shard's cursor after its rows are placed in such pages.

@@ -9,13 +9,15 @@ use super::encoded::Encoded;
 use super::lanes::Lanes;
 use super::placement::Run;
 use super::shard::ShardWriter;
-use super::team::Ticket;
+use super::ticket::Ticket;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
-use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, random_id, read_range};
+use crate::storage::{Changes, Folder, Input, Output, Transaction, Warnings, io_error, random_id, read_range};
 use crate::{Cell, Encryption, Reader, Result, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
+const COPIED: &str =
+    "a data file is linked to another name, so it is copied, and the other name keeps the old contents";
 
 /// How an existing data file becomes part of the new set.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +44,7 @@ pub(crate) struct NewSet {
     lanes: Lanes,
     members: Vec<Member>,
     pub(super) transaction: Box<dyn Transaction>,
-    pub(super) folder: Arc<dyn Folder>,
+    pub folder: Arc<dyn Folder>,
     /// The dataset, for messages.
     pub(super) path: PathBuf,
     pub(super) encryption: Option<Encryption>,
@@ -125,7 +127,12 @@ impl NewSet {
     /// Adds one of `reader`'s shards as it is, under `name`, and rebuilds its index.
     pub fn adopt(&mut self, reader: &Reader, number: usize, name: &str, how: Adoption) -> Result<()> {
         let shard = &reader.shards()[number];
+        let is_shared = shard.folder.is_shared(&shard.name).map_err(io_error(shard.path()))?;
+        if let Some(warnings) = self.folder.warnings().filter(|_| is_shared && how != Adoption::Move) {
+            warnings.add(COPIED);
+        }
         let live = !shard.wrapped
+            && !is_shared
             && (how != Adoption::Move
                 || shard.input.local_path().is_some_and(|path| self.transaction.link(path, name)));
         let data = match how {
@@ -229,11 +236,27 @@ impl NewSet {
         self.transaction.open(staged).map_err(io_error(&self.path))
     }
 
-    pub fn commit(self, changes: Changes) -> Result<()> {
+    /// What the user should know of the storage, and has not been told.
+    pub fn take_warnings(&self) -> Vec<String> {
+        take_warnings(self.folder.as_ref(), &self.path)
+    }
+
+    /// Returns the last warnings.
+    pub fn commit(self, changes: Changes) -> Result<Vec<String>> {
         check_interrupt()?;
         drop(self.lanes);
-        self.transaction.commit(changes)
+        self.transaction.commit(changes)?;
+        Ok(take_warnings(self.folder.as_ref(), &self.path))
     }
+}
+
+fn take_warnings(folder: &dyn Folder, dataset: &Path) -> Vec<String> {
+    folder
+        .warnings()
+        .into_iter()
+        .flat_map(Warnings::take)
+        .map(|text| format!("{}: {text}", dataset.display()))
+        .collect()
 }
 
 fn take(slot: &Mutex<Option<ShardWriter>>) -> io::Result<ShardWriter> {

@@ -6,20 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::set::NewSet;
+use super::ticket::{Ticket, parse};
 use super::{Committed, WriteOptions, replace};
 use crate::format::header::Header;
 use crate::storage::{self, Changes, Folder, io_error};
 use crate::{Error, Result, index, names};
-
-/// The right to write one shard. Any number of attempts may use it, and the commit takes one of them.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Ticket {
-    pub commit: String,
-    pub shards: usize,
-    pub position: usize,
-    /// What the storage needs to stage the shard's files.
-    pub tokens: Vec<String>,
-}
 
 /// What one attempt has made.
 #[derive(Serialize, Deserialize)]
@@ -30,18 +21,6 @@ struct Receipt {
     page_size: u32,
     /// For each file, what the storage needs to find it, and its name.
     files: Vec<(String, String)>,
-}
-
-fn parse<T: for<'a> Deserialize<'a>>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|_| Error::Usage("all machines need the same version of mindrecord".into()))
-}
-
-impl Ticket {
-    pub fn parse(text: &str) -> Result<Self> {
-        let ticket: Self = parse(text)?;
-        WriteOptions { shards: ticket.shards, ..WriteOptions::default() }.check()?;
-        if ticket.position < ticket.shards { Ok(ticket) } else { Err(Error::Usage("the ticket names no shard".into())) }
-    }
 }
 
 /// Hands back the files of a shard that is finished. `header` has no pages.
@@ -111,12 +90,7 @@ impl TeamWriter {
         let moves = moves.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
         let removals = replace::make_way(&set.folder, &base, &names, overwrite)?;
         let files = names.iter().map(|name| set.folder.path(name)).collect();
-        set.commit(Changes { moves, removals, ..Changes::default() })?;
-        Ok(Committed {
-            files,
-            rows: receipts.iter().map(|receipt| receipt.rows).sum(),
-            warnings: Vec::new(),
-            receipt: None,
-        })
+        let warnings = set.commit(Changes { moves, removals, ..Changes::default() })?;
+        Ok(Committed { files, rows: receipts.iter().map(|receipt| receipt.rows).sum(), warnings, receipt: None })
     }
 }

@@ -1,0 +1,165 @@
+//! Any job that is cut off anywhere, then any job on either name, then a repair of both and a power cut.
+//! The second job must act on the outcome of the first, and nothing may undo it later.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk::{Fault, FaultyDisk, ROOT};
+use super::{Seen, coin, options, schema, seen_in};
+use crate::storage::Folder;
+use crate::storage::disk::Disk;
+use crate::storage::local::LocalFolder;
+use crate::upkeep::{rename_in, repair_in};
+use crate::{Error, Result, WriteOptions, Writer};
+
+const NAMES: [&str; 2] = ["x", "y"];
+const X: usize = 0;
+const Y: usize = 1;
+
+/// What is under each name.
+type State = [Seen; 2];
+
+/// Each starts with the number of its name.
+#[derive(Clone, Copy, Debug)]
+enum Job {
+    /// With this many shards.
+    Overwrite(usize, usize),
+    Append(usize),
+    Repair(usize),
+    /// To the other name.
+    Move(usize),
+}
+
+impl Job {
+    fn all(name: usize) -> [Self; 5] {
+        [Self::Overwrite(name, 1), Self::Overwrite(name, 2), Self::Append(name), Self::Repair(name), Self::Move(name)]
+    }
+
+    /// What it should make of `state`, unless it should be refused.
+    fn expected(self, mut state: State, ids: Range<i64>) -> Option<State> {
+        match self {
+            Self::Overwrite(name, _) => state[name] = Some(ids.collect()),
+            Self::Append(name) => state[name].as_mut()?.extend(ids),
+            Self::Repair(name) => _ = state[name].as_ref()?,
+            Self::Move(name) if state[name].is_some() && state[1 - name].is_none() => state.swap(X, Y),
+            Self::Move(_) => return None,
+        }
+        Some(state)
+    }
+}
+
+/// The folders of the two names.
+struct Places([PathBuf; 2]);
+
+impl Places {
+    fn folder(&self, disk: &FaultyDisk, name: usize) -> Arc<dyn Folder> {
+        Arc::new(LocalFolder::new(Arc::new(disk.clone()), &self.0[name]).unwrap())
+    }
+
+    fn are_apart(&self) -> bool {
+        self.0[X] != self.0[Y]
+    }
+
+    fn run(&self, disk: &FaultyDisk, job: Job, mut ids: Range<i64>) -> Result<()> {
+        let (folder, plain) = (|name| self.folder(disk, name), options(1));
+        let mut writer = match job {
+            Job::Overwrite(name, shards) => {
+                Writer::create_in(folder(name), NAMES[name].into(), schema(), &WriteOptions { shards, ..plain })?
+            }
+            Job::Append(name) => Writer::append_in(&folder(name), NAMES[name], &plain)?,
+            Job::Repair(name) => return repair_in(&folder(name), NAMES[name], false, &plain).map(drop),
+            Job::Move(name) => {
+                let target = self.are_apart().then(|| folder(1 - name));
+                return rename_in(&folder(name), NAMES[name], target.as_ref(), NAMES[1 - name], &plain).map(drop);
+            }
+        };
+        ids.try_for_each(|id| writer.write(&[vec![id as u8; 10].into(), id.into()]))?;
+        writer.commit().map(drop)
+    }
+
+    /// What is there once the new name's commit is carried out, and then the old one's.
+    fn settled(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
+        let disk = disk.after_kill();
+        [Y, X].into_iter().for_each(|name| drop(self.folder(&disk, name).begin(NAMES[name], &[], true).unwrap()));
+        self.seen(&disk)
+    }
+
+    fn seen(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
+        [X, Y].map(|name| seen_in(&self.folder(disk, name), NAMES[name]))
+    }
+
+    /// Runs every job on what `first` has left, and holds it to the outcome.
+    fn follow(&self, first: Job, image: &FaultyDisk, settled: &State, is_half_moved: bool) {
+        for second in [X, Y].into_iter().flat_map(Job::all) {
+            let (disk, story) = (image.after_kill(), format!("{first:?} left {:?}, then {second:?}", image.names()));
+            let outcome = self.run(&disk, second, 20..23);
+            let expected = second.expected(settled.clone(), 20..23);
+            // Between two folders, the old name may have shards with either header.
+            let is_excused = is_half_moved && matches!(outcome, Err(Error::Unusable { .. } | Error::Damaged { .. }));
+            assert!(outcome.is_ok() == expected.is_some() || is_excused, "{story} gave {outcome:?}");
+            let expected = expected.filter(|_| outcome.is_ok()).unwrap_or(settled.clone());
+            [Y, X].into_iter().for_each(|name| drop(self.run(&disk, Job::Repair(name), 0..0)));
+            for end in [disk.after_kill(), disk.restarted(|| false, None)] {
+                assert_eq!(self.seen(&end).map(Result::ok), expected.clone().map(Some), "{story}");
+            }
+        }
+    }
+
+    fn cut_in_turn(&self, shards: usize, firsts: &[Job]) {
+        let start = FaultyDisk::default();
+        self.0.iter().filter(|path| *path != Path::new(ROOT)).for_each(|path| start.create_folder(path).unwrap());
+        self.run(&start, Job::Overwrite(X, shards), 0..3).unwrap();
+        let (old, mut coin): (State, _) = ([Some(vec![0, 1, 2]), None], coin());
+        for &first in firsts {
+            let (new, clean) = (first.expected(old.clone(), 10..13).unwrap(), start.restarted(|| true, None));
+            self.run(&clean, first, 10..13).unwrap();
+            let mut progress = None;
+            for at in 0..clean.operations() {
+                let disk = start.restarted(|| true, Some(Fault::Cut(at)));
+                let outcome = self.run(&disk, first, 10..13);
+                if progress.replace(disk.progress()) == progress {
+                    continue;
+                }
+                for image in [disk.after_kill(), disk.restarted(&mut coin, None)] {
+                    let [x, y] = self.settled(&image);
+                    let y = y.unwrap();
+                    let is_half_moved = self.are_apart() && y.is_some() && !matches!(x, Ok(None));
+                    // The remains of a moved set are no dataset, and only the new name counts.
+                    let Some(settled) = x.ok().map(|x| [x, y.clone()]) else {
+                        assert!(is_half_moved && y == new[Y]);
+                        continue;
+                    };
+                    let is_copy = is_half_moved && settled == [old[X].clone(), new[Y].clone()];
+                    assert!(settled == new || (outcome.is_err() && (settled == old || is_copy)), "{first:?} at {at}");
+                    self.follow(first, &image, &settled, is_half_moved);
+                }
+            }
+        }
+    }
+}
+
+fn one_folder() -> Places {
+    Places([ROOT.into(), ROOT.into()])
+}
+
+#[test]
+fn after_a_write() {
+    one_folder().cut_in_turn(2, &[Job::Overwrite(X, 1), Job::Overwrite(Y, 2)]);
+}
+
+#[test]
+fn after_an_append_or_a_repair() {
+    one_folder().cut_in_turn(2, &[Job::Append(X), Job::Repair(X)]);
+}
+
+#[test]
+fn after_a_rename() {
+    [1, 2].into_iter().for_each(|shards| one_folder().cut_in_turn(shards, &[Job::Move(X)]));
+}
+
+#[test]
+fn after_a_move_to_another_folder() {
+    let places = Places([ROOT.into(), Path::new(ROOT).join("other")]);
+    [1, 2].into_iter().for_each(|shards| places.cut_in_turn(shards, &[Job::Move(X)]));
+}
