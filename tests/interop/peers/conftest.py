@@ -19,6 +19,8 @@ def minio(tmp_path_factory):
             if name.startswith(("AWS_", "MINDRECORD_S3_")) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         yield port, folder / "data"
 
 

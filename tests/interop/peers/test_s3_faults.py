@@ -17,6 +17,9 @@ def test_every_request_may_fail_once(bucket, fault):
     tries = collections.Counter()
 
     def every_other(request):
+        if fault == "hang" and request.completes and request.name != "x0":
+            # Each is waited for ten times as long.
+            return None
         key = (request.method, request.target, request.range)
         tries[key] += 1
         return fault if tries[key] % 2 else None

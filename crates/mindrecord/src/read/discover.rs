@@ -241,7 +241,10 @@ fn is_pattern(text: &str) -> bool {
 /// Whether a file that has no index beside it is ours to read.
 fn is_data_file(folder: &dyn Folder, name: &str) -> Result<bool> {
     let looks_so = || {
-        let Some(input) = optional(folder.open(name))? else { return Ok(false) };
+        let input = match folder.open(name) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) => return Ok(false),
+            other => other?,
+        };
         let start = read_range(input.as_ref(), 0..input.len().min(4096))?;
         let has_our_key =
             header::json_length(&start).is_some() && start.windows(13).any(|key| key == b"\"header_size\"");

@@ -7,13 +7,30 @@ use std::io::{self, ErrorKind};
 
 use object_store::client::{HttpError, HttpErrorKind};
 
+use super::keys::NoKeys;
 use super::settings::Settings;
+use super::transport::LateError;
+
+/// The codes that find fault with the keys or their rights. A 403 can also be a quota, an archive or a proxy.
+const ABOUT_KEYS: [&str; 9] = [
+    "AccessDenied",
+    "ExpiredToken",
+    "InvalidAccessKeyId",
+    "InvalidSecurity",
+    "InvalidToken",
+    "InvalidTokenId",
+    "SecurityTokenExpired",
+    "SignatureDoesNotMatch",
+    "TokenRefreshRequired",
+];
 
 pub(super) enum Failure {
     /// The server could not be reached.
     Unreachable(io::Error),
     /// Another try may work.
     Passing(io::Error),
+    /// Other keys may work.
+    Refused(io::Error),
     Final(io::Error),
 }
 
@@ -30,7 +47,12 @@ pub(super) fn judge(error: &object_store::Error, settings: &Settings) -> Failure
     let causes = || std::iter::successors(error.source(), |&cause| cause.source());
     let (server, bucket) = (settings.server(), &settings.bucket);
     let root = || settings.scrub(causes().last().map_or_else(|| error.to_string(), ToString::to_string));
-    if let Some(transport) = causes().find_map(|cause| cause.downcast_ref::<HttpError>()) {
+    if let Some(reason) = causes().find_map(|cause| cause.downcast_ref::<NoKeys>()) {
+        return Failure::Unreachable(io::Error::other(reason.to_string()));
+    } else if let Some(LateError(text)) = causes().find_map(|cause| cause.downcast_ref()) {
+        let code = settings.scrub(word_after(text, "<Code>").unwrap_or_default().into());
+        return Failure::Passing(io::Error::other(format!("{server} answered 200, but with the error {code}")));
+    } else if let Some(transport) = causes().find_map(|cause| cause.downcast_ref::<HttpError>()) {
         return match transport.kind() {
             HttpErrorKind::Connect => {
                 let text = format!("cannot connect to {server} ({}); check the endpoint", root());
@@ -62,10 +84,18 @@ pub(super) fn judge(error: &object_store::Error, settings: &Settings) -> Failure
         _ if code == "AuthorizationHeaderMalformed" || text.contains("redirect without LOCATION") => {
             (ErrorKind::Other, "the bucket is in another region; set AWS_REGION or the storage option region".into())
         }
-        (Some(401 | 403), _) | (_, "ExpiredToken" | "InvalidToken") => (
-            ErrorKind::PermissionDenied,
-            format!("{server} refused the credentials ({answer}); check them, and their rights to the bucket"),
-        ),
+        (_, "RequestTimeTooSkewed") => {
+            (ErrorKind::Other, format!("this machine's clock is too far from that of {server}; set it right"))
+        }
+        _ if status == Some(401) || ABOUT_KEYS.contains(&code) => {
+            let text =
+                format!("{server} refused the credentials ({answer}); check them, and their rights to the bucket");
+            return Failure::Refused(io::Error::new(ErrorKind::PermissionDenied, text));
+        }
+        // The answer to a HEAD has no body, and so no code.
+        (Some(400 | 403), "") => {
+            return Failure::Refused(io::Error::other(format!("{server} refused the request ({answer})")));
+        }
         (None, "") => (ErrorKind::Other, format!("the answer of {server} is not that of an S3 server ({})", root())),
         _ => (ErrorKind::Other, format!("{server} refused the request ({answer})")),
     };

@@ -3,10 +3,14 @@
 mod cache;
 mod download;
 mod failure;
+mod keys;
+mod listing;
 mod process;
+mod profile;
 mod session;
 mod settings;
 mod transaction;
+mod transport;
 mod upload;
 
 use std::io;
@@ -14,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use download::{Object, read_all};
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use session::Bucket;
 use settings::Settings;
@@ -36,7 +39,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn key(text: &str) -> io::Result<Key> {
-    Key::parse(text).map_err(|_| io::Error::other("a key cannot have //, a control character, or . or .. as a part"))
+    let reason = "a key cannot have //, a control character, or . or .. as a part; rename the object";
+    Key::parse(text).map_err(|_| io::Error::new(io::ErrorKind::InvalidFilename, reason))
 }
 
 impl Prefix {
@@ -68,21 +72,13 @@ impl Prefix {
     /// The names of the objects and of the folders that start with `stem`.
     fn entries(&self, stem: &str) -> io::Result<[Vec<String>; 2]> {
         let start = self.key(stem);
-        self.bucket.run(|client| async move {
-            let (mut files, mut folders) = (Vec::new(), Vec::new());
-            let mut options = PaginatedListOptions { delimiter: Some("/".into()), ..PaginatedListOptions::default() };
-            loop {
-                let page = client.request(|| client.store.list_paginated(Some(&start), options.clone())).await?;
-                // Consoles make an empty object for a folder, and its key comes without its last slash.
-                let name = |key: &Key| key.filename().filter(|_| key.as_ref().starts_with(&start)).map(String::from);
-                files.extend(page.result.objects.iter().filter_map(|object| name(&object.location)));
-                folders.extend(page.result.common_prefixes.iter().filter_map(name));
-                options.page_token = page.page_token;
-                if options.page_token.is_none() {
-                    return Ok([files, folders]);
-                }
-            }
-        })
+        let found = self.bucket.run(|client| async move { listing::list(&client, &start).await })?;
+        // No name is left of the empty object that consoles make for a folder, nor of a doubled slash.
+        let name = |key: &String| {
+            let name = key.strip_prefix(&self.start)?.trim_end_matches('/');
+            (!name.is_empty()).then(|| name.to_owned())
+        };
+        Ok([found.objects, found.folders].map(|keys| keys.iter().filter_map(name).collect()))
     }
 }
 
@@ -127,6 +123,7 @@ pub(super) fn glob(url: &Path, place: &str, options: &StorageOptions) -> Result<
             if let Some(pattern) = &pattern {
                 [_, names] = parent.entries("").map_err(io_error(parent.path("")))?;
                 names.retain(|name| name == part || (pattern.matches(name) && !name.starts_with('.')));
+                names.retain(|name| key(name).is_ok());
             }
             found.extend(names.iter().map(|name| Prefix { start: parent.key(name) + "/", ..parent.clone() }));
         }

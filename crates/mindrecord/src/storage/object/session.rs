@@ -15,6 +15,7 @@ use tokio::task::AbortHandle;
 
 use super::cache::Cache;
 use super::failure::{Failure, judge};
+use super::keys::Keys;
 use super::lock;
 use super::process::PerProcess;
 use super::settings::Settings;
@@ -22,10 +23,12 @@ use crate::check_interrupt;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// No try starts later than this after the first.
+/// No try starts later than this after the first has failed.
 const RETRY_TIME: Duration = Duration::from_secs(180);
 /// A server that has never answered is most likely a wrong address, which should come to light quickly.
 const RETRIES_OF_A_STRANGER: u32 = 2;
+/// A program may give other keys each time that it is asked, and none of them have the right.
+const RENEWALS: u32 = 2;
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Readers and writers with the same settings share a session, which ends with the last of them.
@@ -47,6 +50,8 @@ pub(super) struct Session {
 /// What a task needs to make requests.
 pub(super) struct Client {
     pub store: AmazonS3,
+    /// Unless they are fixed, or `object_store` renews them.
+    keys: Option<Arc<Keys>>,
     settings: Settings,
     permits: Semaphore,
     has_answered: AtomicBool,
@@ -113,7 +118,7 @@ impl Bucket {
 impl Session {
     fn new(settings: &Settings) -> io::Result<Self> {
         let cache = settings.cache.as_ref().map(|(folder, size)| Cache::open(folder, *size)).transpose()?;
-        let store = settings.connect().map_err(io::Error::other)?;
+        let (store, keys) = settings.connect().map_err(io::Error::other)?;
         // One thread moves about as much as eight cores decode.
         let threads = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(8).min(4);
         let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -124,7 +129,7 @@ impl Session {
             .enable_all()
             .build()?;
         let permits = Semaphore::new(settings.max_requests as usize);
-        let client = Client { store, settings: settings.clone(), permits, has_answered: AtomicBool::new(false) };
+        let client = Client { store, keys, settings: settings.clone(), permits, has_answered: AtomicBool::new(false) };
         Ok(Self { runtime: Some(runtime), client: Arc::new(client), cache })
     }
 }
@@ -143,21 +148,30 @@ impl Client {
         F: Future<Output = object_store::Result<T>>,
     {
         let _permit = self.permits.acquire().await;
-        let (start, mut pause, mut retries) = (Instant::now(), FIRST_PAUSE, 0);
+        let (mut first_failure, mut pause, mut retries, mut renewals) = (None, FIRST_PAUSE, 0, 0);
         loop {
-            let most = self.settings.max_retries;
+            let (start, most) = (Instant::now(), self.settings.max_retries);
             let (error, most) = match attempt().await.map_err(|error| judge(&error, &self.settings)) {
                 Ok(answer) => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(answer);
                 }
                 Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Refused(error)) => {
+                    let Some(keys) = &self.keys else { return Err(error) };
+                    renewals += 1;
+                    if renewals <= RENEWALS && keys.renew(start).await {
+                        continue;
+                    }
+                    let Some(reason) = keys.failure().await else { return Err(error) };
+                    return Err(io::Error::new(error.kind(), format!("{error}. They cannot be renewed: {reason}")));
+                }
                 Err(Failure::Unreachable(error)) if !self.has_answered.load(Ordering::Relaxed) => {
                     (error, most.min(RETRIES_OF_A_STRANGER))
                 }
                 Err(Failure::Unreachable(error) | Failure::Passing(error)) => (error, most),
             };
-            if retries >= most || start.elapsed() > RETRY_TIME {
+            if retries >= most || first_failure.get_or_insert_with(Instant::now).elapsed() > RETRY_TIME {
                 return Err(io::Error::new(error.kind(), format!("after {} tries, {error}", retries + 1)));
             }
             // Ranks that were turned away together should not come back together.

@@ -10,7 +10,7 @@ use object_store::{GetOptions, ObjectStoreExt};
 
 use super::download::get;
 use super::session::Client;
-use super::upload::{PART, Upload, Uploader, Uploads};
+use super::upload::{Upload, Uploader, Uploads};
 use super::{Prefix, key, lock};
 use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, optional, random_id};
 use crate::{Result, check_interrupt, index, names};
@@ -85,7 +85,8 @@ impl NewObjects {
                 complete(&client, &upload).await?;
                 if upload.key != target {
                     let (from, to) = (upload.key()?, key(&target)?);
-                    client.request(|| client.store.copy(&from, &to)).await?;
+                    let answer = client.request(|| client.store.copy(&from, &to)).await;
+                    confirm(&client, &upload, &target, answer).await?;
                 }
                 lock(&provisional).push(target);
                 Ok(())
@@ -127,17 +128,25 @@ impl NewObjects {
 
 async fn complete(client: &Client, upload: &Upload) -> io::Result<()> {
     let (key, parts) = (upload.key()?, || upload.parts.iter().map(|tag| PartId { content_id: tag.clone() }).collect());
-    let Err(error) = client.request(|| client.store.complete_multipart(&key, &upload.id, parts())).await else {
-        return Ok(());
-    };
-    // A try whose answer was lost has used the upload up.
-    if error.kind() == ErrorKind::NotFound
-        && let Ok((_, front)) = get(client, &key, GetOptions::new().with_range(Some(0..PART))).await
-        && crc_fast::crc64_nvme(&front) == upload.front_sum
-    {
-        return Ok(());
+    let answer = client.request(|| client.store.complete_multipart(&key, &upload.id, parts())).await;
+    confirm(client, upload, &upload.key, answer.map(drop)).await
+}
+
+/// Looks whether `upload` has arrived at `target`. The server's `answer` can be wrong either way: it may report
+/// success too early, and a try whose answer was lost has used the upload up.
+async fn confirm(client: &Client, upload: &Upload, target: &str, answer: io::Result<()>) -> io::Result<()> {
+    if answer.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound) {
+        return answer;
     }
-    Err(error)
+    match get(client, &key(target)?, GetOptions::new().with_range(Some(0..upload.front.0))).await {
+        Ok((about, front)) if (about.size, crc_fast::crc64_nvme(&front)) == (upload.length, upload.front.1) => Ok(()),
+        // Keys that may only write have to take the server's word.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => answer,
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => answer.and(Err(error)),
+        _ => answer.and(Err(io::Error::other(format!(
+            "the server reported that it had stored {target}, but that is missing or not what was sent; write it again"
+        )))),
+    }
 }
 
 async fn delete(client: &Client, text: &str) -> io::Result<()> {

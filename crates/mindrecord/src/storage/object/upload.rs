@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,7 +21,9 @@ use super::session::{Abandoned, Bucket, Pending};
 use crate::storage::{Output, os};
 
 /// S3 wants at least 5 MiB in every part but the last, and takes at most 10,000.
-pub(super) const PART: u64 = 8 << 20;
+const PART: u64 = 8 << 20;
+/// An object is told from an older one by its header, which has the commit's id. So much is read back for that.
+const FRONT: RangeInclusive<u64> = 4 << 10..=2 << 20;
 const MAX_PARTS: u64 = 10_000;
 /// The parts in memory, over all the files of a transaction.
 const PARTS_IN_FLIGHT: usize = 6;
@@ -33,8 +35,9 @@ pub(super) struct Upload {
     pub id: String,
     /// The tags of all its parts, once they are up.
     pub parts: Vec<String>,
-    /// Of the first part, which holds the header and so the commit's id.
-    pub front_sum: u64,
+    /// A number of its first bytes, and their checksum.
+    pub front: (u64, u64),
+    pub length: u64,
 }
 
 impl Upload {
@@ -88,8 +91,9 @@ impl Uploads {
                 let parsed = super::key(&key)?;
                 let id = client.request(|| client.store.create_multipart(&parsed)).await?;
                 // It is entered at once, so that it is aborted even if another fails.
-                this.upgrade()
-                    .map(|this| lock(&this.begun).insert(staged, Upload { key, id, parts: Vec::new(), front_sum: 0 }));
+                this.upgrade().map(|this| {
+                    lock(&this.begun).insert(staged, Upload { key, id, parts: Vec::new(), front: (0, 0), length: 0 })
+                });
                 Ok(())
             }
         };
@@ -127,7 +131,8 @@ pub(super) struct Uploader {
     sending: VecDeque<(u64, Pending<String>)>,
     /// A part that is here without a tag is being sent.
     sent: BTreeMap<u64, Option<String>>,
-    front_sum: u64,
+    /// The length of what was written at the very start, and once that is sent its checksum.
+    front: (u64, u64),
 }
 
 /// Each part that `range` touches, and the share of `range` within it.
@@ -140,7 +145,7 @@ fn shares(range: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
 impl Uploader {
     pub fn new(uploads: Arc<Uploads>, staged: &str, key: String) -> Self {
         let (open, sending, sent) = Default::default();
-        Self { uploads, staged: staged.into(), key, open, sending, sent, front_sum: 0 }
+        Self { uploads, staged: staged.into(), key, open, sending, sent, front: (0, 0) }
     }
 
     fn part(&mut self, number: u64) -> io::Result<&mut Part> {
@@ -170,7 +175,8 @@ impl Uploader {
             lock(&uploads.places).0.push(place);
         }
         if number == 0 {
-            self.front_sum = crc_fast::crc64_nvme(&bytes);
+            let front = self.front.0.clamp(*FRONT.start(), *FRONT.end()).min(length);
+            self.front = (front, crc_fast::crc64_nvme(&bytes[..front as usize]));
         }
         let upload = lock(&uploads.begun)[&self.staged].clone();
         let (key, bytes) = (upload.key()?, PutPayload::from(bytes));
@@ -206,6 +212,9 @@ impl Drop for Uploader {
 impl Output for Uploader {
     fn write_at(&mut self, position: u64, mut bytes: &[u8]) -> io::Result<()> {
         let uploads = self.uploads.clone();
+        if position == 0 {
+            self.front.0 = bytes.len() as u64;
+        }
         for (number, share) in shares(position..position + bytes.len() as u64) {
             let part = self.part(number)?;
             let place = *part.place.get_or_insert_with(|| uploads.take_place());
@@ -242,7 +251,8 @@ impl Output for Uploader {
         self.send(0, length.min(PART))?;
         self.wait(0)?;
         if let Some(upload) = lock(&self.uploads.begun).get_mut(&self.staged) {
-            (upload.parts, upload.front_sum) = (self.sent.values().flatten().cloned().collect(), self.front_sum);
+            (upload.parts, upload.front) = (self.sent.values().flatten().cloned().collect(), self.front);
+            upload.length = length;
         }
         Ok(())
     }
