@@ -20,9 +20,12 @@ try:
     import ray
     from ray.data.block import BlockAccessor, BlockMetadata
     from ray.data.datasource import Datasource, ReadTask
-    from ray.data.extensions import ArrowVariableShapedTensorType, get_arrow_extension_tensor_types
+
+    from ._ray_tensors import to_lists, to_tensors
 except ImportError as error:
-    raise ImportError(f"mindrecord.ray needs Ray Data ({error}); run: pip install 'mindrecord[ray]'") from error
+    raise ImportError(
+        f"mindrecord.ray needs Ray Data ({error}); on Python 3.10 or later, run: pip install 'mindrecord[ray]'"
+    ) from error
 
 __all__ = ["read_mindrecord", "write_mindrecord"]
 
@@ -62,7 +65,7 @@ def _read(spans: list[_Span], columns: list[str] | None, where: str | None, stor
             raise RuntimeError(f"{span.path} has changed since read_mindrecord was called; call it again")
         for start in range(span.start, span.stop, _SLICE_ROWS):
             for batch in _batches(reader.slice(start, min(start + _SLICE_ROWS, span.stop)), columns, where):
-                yield pa.Table.from_batches([batch])
+                yield to_tensors(pa.Table.from_batches([batch]))
 
 
 class _MindRecord(Datasource):  # type: ignore[misc]
@@ -70,7 +73,7 @@ class _MindRecord(Datasource):  # type: ignore[misc]
         super().__init__()
         reader = open_reader(_paths.anchored(_paths.texts(path)), storage, FileNotFoundError)
         # This checks the columns and the condition, and reads no row.
-        self._empty = _batches(reader.slice(0, 0), columns, where).schema.empty_table()
+        self._empty = to_tensors(_batches(reader.slice(0, 0), columns, where).schema.empty_table())
         self._columns, self._where, self._storage = columns, where, storage
         self._files = reader.layout()
 
@@ -121,7 +124,7 @@ def read_mindrecord(
 
     Args:
         path: As for `mindrecord.open`. Every node must be able to reach it.
-        columns: The fields to read, by default all. Arrays become lists.
+        columns: The fields to read, by default all. Arrays become Ray's tensors, and so NumPy arrays.
         where: A condition on numbers and strings, such as ``"label in (1, 4)"``, which the workers apply.
         storage_options: For an ``s3://`` URL. They travel to the workers, which the ``AWS_*`` variables do not.
         read_args: For ``ray.data.read_datasource``, such as ``override_num_blocks``.
@@ -141,32 +144,6 @@ class _Written(NamedTuple):
     notices: list[str]
 
 
-def _plain(table: Any) -> Any:
-    """The table with Ray's own tensor types as Arrow's, since their shapes would be lost."""
-    for position, field in enumerate(table.schema):
-        if isinstance(field.type, ArrowVariableShapedTensorType):
-            tensors = [tensor for chunk in table[position].chunks for tensor in chunk.to_numpy(zero_copy_only=False)]
-            kind = pa.from_numpy_dtype(tensors[0].dtype)
-            for _ in tensors[0].shape:
-                kind = pa.large_list(kind)
-            column = pa.array([tensor.tolist() for tensor in tensors], kind)
-        elif isinstance(field.type, get_arrow_extension_tensor_types()):
-            column = pa.chunked_array([_nested(c.to_numpy(zero_copy_only=False)) for c in table[position].chunks])
-        else:
-            continue
-        table = table.set_column(position, field.name, column)
-    return table
-
-
-def _nested(tensors: Any) -> Any:
-    """An array of tensors as lists. Blocks may differ in the tensors' shape, so the lists are of free length."""
-    column = pa.array(tensors.reshape(-1))
-    for axis in range(tensors.ndim - 1, 0, -1):
-        count = functools.reduce(int.__mul__, tensors.shape[:axis])
-        column = pa.LargeListArray.from_arrays([tensors.shape[axis] * number for number in range(count + 1)], column)
-    return column
-
-
 def _write_shard(
     path: str, options: dict[str, Any], settings: dict[str, Any], cuts: list[tuple[int, int, int]], *blocks: Any
 ) -> _Written:
@@ -175,7 +152,8 @@ def _write_shard(
         table = BlockAccessor.for_block(block).to_arrow()
         if len(table) != rows:
             raise RuntimeError(f"{path}: Ray made a lost block again with other rows; make the pipeline deterministic")
-        tables.append(_plain(table.slice(start, stop - start)))
+        tables.append(table.slice(start, stop - start))
+    tables = to_lists(tables, settings["types"], path)
     stream = pa.concat_tables(tables, promote_options="permissive").__arrow_c_stream__()
     receipt, schema, notices = _native.Converter(path, _native.WriteOptions(**options), settings).write_shard(stream)
     return _Written(receipt, schema.fields(), schema.index(), notices)
@@ -236,7 +214,9 @@ class _Job:
         except BaseException:
             # None may still be writing when the files are cleared away.
             for task in tasks:
-                ray.cancel(task, force=True)
+                # Cancelling a task that has just finished can abort this process, so each is looked at in its turn.
+                if not ray.wait([task], timeout=0, fetch_local=False)[0]:
+                    ray.cancel(task, force=True)
             ray.wait(tasks, num_returns=len(tasks), timeout=10, fetch_local=False)
             raise
 
@@ -310,10 +290,13 @@ def write_mindrecord(
     pairs = (pair for bundle in bundles for pair in zip(bundle.block_refs, bundle.metadata))
     blocks = [(block, metadata.num_rows) for block, metadata in pairs if metadata.num_rows]
     if not blocks:
-        schema = rows.schema()
+        # Ray drops blocks that are empty, and then only the plan knows the columns.
+        schema = rows.schema() or dataset.schema(fetch_if_missing=False)
         if schema is None or not schema.names:
-            raise ValueError(f"{target}: the dataset has no rows, and so no columns to make a schema of")
-        empty = pa.schema(zip(schema.names, schema.types)).empty_table()
+            raise ValueError(f"{target}: the dataset has no rows, and Ray knows no columns to make a schema of")
+        known = schema.base_schema
+        known = known if isinstance(known, pa.Schema) else pa.schema(zip(schema.names, schema.types))
+        [empty] = to_lists([known.empty_table()], settings["types"], target)
         given: dict[str, Any] = {"types": types, "classes": classes, "index": index, "description": description}
         return write(empty, target, overwrite=overwrite, storage_options=storage_options, **given)
 

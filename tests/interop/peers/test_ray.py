@@ -2,12 +2,14 @@
 
 import json
 import os
+import pickle
 import runpy
 import shutil
 import signal
 import sys
 import tempfile
 import threading
+from fractions import Fraction
 from pathlib import Path
 
 import mindrecord
@@ -17,6 +19,7 @@ import pytest
 import ray
 import support
 from mindrecord.ray import read_mindrecord, write_mindrecord
+from ray.data.extensions import ArrowTensorArray
 from support import ids, numbered, read, write
 
 
@@ -120,6 +123,87 @@ def test_tensors_keep_their_shapes(tmp_path):
     rows = [row(number) for number in range(6)]
     write_mindrecord(ray.data.from_items(rows, override_num_blocks=2), tmp_path / "x", shards=3)
     assert support.exact(read(tmp_path / "x")) == support.exact(rows)
+
+
+ARRAYS = {
+    "image": {"type": "uint8", "shape": [4, 4, 3]},
+    "vector": {"type": "float32", "shape": [5]},
+    "tokens": {"type": "int32", "shape": [-1]},
+    "boxes": {"type": "float16", "shape": [-1, 4]},
+    "masks": {"type": "bool", "shape": [2, -1, 3]},
+}
+
+
+def arrays(path):
+    def array(field, number):
+        shape = [number % 4 if axis == -1 else axis for axis in field["shape"]]
+        return (np.arange(np.prod(shape)).reshape(shape) % 3 * number).astype(field["type"])
+
+    rows = [{"id": n, **{name: array(field, n) for name, field in ARRAYS.items()}} for n in range(9)]
+    return write(path, rows, {"id": {"type": "int64"}, **ARRAYS}, shards=3)
+
+
+STEPS = {
+    "nothing": lambda rows: rows,
+    "map": lambda rows: rows.map(lambda row: row),
+    "numpy": lambda rows: rows.map_batches(lambda batch: batch, batch_size=2),
+    "pandas": lambda rows: rows.map_batches(lambda batch: batch, batch_format="pandas", batch_size=4),
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_types_and_shapes_survive_a_function(tmp_path, step):
+    path = arrays(tmp_path / "x")
+    write_mindrecord(STEPS[step](read_mindrecord(path)), tmp_path / "y", shards=5)
+    assert mindrecord.open(tmp_path / "y").schema == mindrecord.open(path).schema
+    assert support.exact(read(tmp_path / "y")) == support.exact(read(path))
+
+
+def test_a_read_that_matches_nothing_is_written_with_its_schema(tmp_path):
+    path = arrays(tmp_path / "x")
+    assert write_mindrecord(read_mindrecord(path, where="id < 0"), tmp_path / "none") == 0
+    assert write_mindrecord(read_mindrecord(path, where="id == 5"), tmp_path / "one") == 1
+    assert mindrecord.open(tmp_path / "none").schema == mindrecord.open(tmp_path / "one").schema
+    assert mindrecord.open(tmp_path / "none").schema == mindrecord.open(path).schema
+
+
+def test_a_pickle_is_stored_only_on_request(tmp_path):
+    dataset = ray.data.range(2).map(lambda row: {"share": Fraction(row["id"], 3)}).materialize()
+    with pytest.raises(ValueError, match="column 'share' holds Python objects"):
+        write_mindrecord(dataset, tmp_path / "x")
+    assert os.listdir(tmp_path) == []
+    write_mindrecord(dataset, tmp_path / "x", types={"share": bytes})
+    assert [pickle.loads(row["share"]) for row in read(tmp_path / "x")] == [0, Fraction(1, 3)]
+
+
+def test_tensors_in_structs_missing_ones_and_ones_that_fit_no_field(tmp_path):
+    tensors = ArrowTensorArray.from_numpy(np.ones((2, 2, 3), "int16"))
+    write_mindrecord(ray.data.from_arrow(pa.table({"a": pa.StructArray.from_arrays([tensors], ["b"])})), tmp_path / "x")
+    assert mindrecord.open(tmp_path / "x").schema == {"a.b": {"type": "int16", "shape": [2, 3]}}
+
+    def column(*values):
+        return ray.data.from_items([{"a": value} for value in values], override_num_blocks=1)
+
+    with pytest.raises(ValueError, match="one axis only"):
+        write_mindrecord(column(np.ones((1, 2)), np.ones((2, 1))), tmp_path / "y")
+    with pytest.warns(UserWarning, match="1 missing value"):
+        write_mindrecord(column(np.ones(2, "i4"), None, np.zeros(2, "i4")), tmp_path / "y")
+    assert [row["a"].tolist() for row in read(tmp_path / "y")] == [[1, 1], [], [0, 0]]
+
+
+def test_only_unfinished_tasks_are_cancelled(tmp_path, bucket, monkeypatch):
+    cancel, were_finished = ray.cancel, []
+
+    def watched(task, **options):
+        were_finished.append(bool(ray.wait([task], timeout=0)[0]))
+        cancel(task, **options)
+
+    monkeypatch.setattr(ray, "cancel", watched)
+    bucket.proxy.fault = lambda request: "hang" if request.method == "PUT" and request.name == "x0" else None
+    dataset = blocks([{"n": 1}], [{"n": 300}])
+    with pytest.raises(ValueError, match="300"):
+        write_mindrecord(dataset, bucket.url("x"), shards=2, types={"n": "uint8"}, storage_options=bucket.options)
+    assert were_finished == [False] and bucket.names() == []
 
 
 @pytest.mark.parametrize("remote", [False, True])
