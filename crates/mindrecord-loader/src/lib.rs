@@ -33,4 +33,6 @@ pub use state::State;
 pub use stats::{Stats, StepStats};
 pub use steps::batch::{BatchFunction, BatchSize, Batching};
 pub use steps::bucket::Bucketing;
+pub use steps::mix::{Ingredient, Quota};
+pub use steps::pack::{PackMode, Packed, Packing, TooLong};
 pub use steps::part::Part;

@@ -84,7 +84,7 @@ impl MindSource {
 
 /// The reader has checked that an integer fits its type.
 #[inline]
-fn write_number(number: Cell<'_>, dtype: DType, out: &mut [u8]) {
+pub(crate) fn write_number(number: Cell<'_>, dtype: DType, out: &mut [u8]) {
     let bits = match (number, dtype) {
         (Cell::Float(value), DType::Float16) => f16::from_f64(value).to_bits().into(),
         (Cell::Float(value), DType::Float32) => (value as f32).to_bits().into(),
@@ -135,6 +135,10 @@ impl Source for MindSource {
 
     fn identity(&self) -> String {
         format!("{} {}", self.reader.fingerprint(), self.filler.as_ref().map_or(0, |filler| filler.1))
+    }
+
+    fn reader(&self) -> Option<&Reader> {
+        self.filler.is_none().then_some(&self.reader)
     }
 
     fn is_remote(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use mindrecord::Reader;
+
 use crate::{Column, Result};
 
 /// Rows that can be read by number. The engine orders, shards and resumes them.
@@ -26,6 +28,11 @@ pub trait Source: Send + Sync {
 
     /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
     fn identity(&self) -> String;
+
+    /// The dataset whose rows and fields these are, if any. Only then can they be [packed](crate::Dataset::pack).
+    fn reader(&self) -> Option<&Reader> {
+        None
+    }
 
     /// Whether it matters in what order rows are read. If so, a source with one worker is read in the epoch's.
     fn keeps_state(&self) -> bool {

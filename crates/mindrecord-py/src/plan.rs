@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mindrecord_loader::{
-    BatchInfo, BatchSize, Batching, Bucketing, Column, CustomSampler, Dataset, Filler, Loader, MindSource, Padding,
-    Part, Sampler,
+    BatchInfo, BatchSize, Batching, Bucketing, Column, CustomSampler, Dataset, Filler, Ingredient, Loader, MindSource,
+    Padding, Part, Sampler,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -102,6 +102,32 @@ impl Plan {
     #[staticmethod]
     fn from_generator(start: Py<PyAny>, columns: Vec<String>, length: Option<u64>) -> PyResult<Self> {
         planned(Dataset::from_stream(Arc::new(Generated { start, columns, length })))
+    }
+
+    /// Also gives the items and the size of each dataset.
+    #[staticmethod]
+    fn mix(
+        py: Python<'_>,
+        plans: Vec<(String, PyRef<'_, Self>, f64)>,
+        size: Option<u64>,
+        source_column: Option<String>,
+    ) -> PyResult<(Self, Vec<(u64, u64)>)> {
+        let ingredients: Vec<_> = plans
+            .into_iter()
+            .map(|(name, plan, weight)| Ingredient { name, dataset: plan.0.clone(), weight })
+            .collect();
+        let (dataset, quotas) = call(py, || Dataset::mix(&ingredients, size, source_column.as_deref()))?;
+        Ok((Self(dataset), quotas.iter().map(|quota| (quota.items, quota.size)).collect()))
+    }
+
+    /// Also gives the counts as JSON, and the files that were scanned.
+    fn pack(&self, py: Python<'_>, packing: &str, progress: Py<PyAny>) -> PyResult<(Self, String, Vec<PathBuf>)> {
+        let (packing, mut failure) = (parsed(packing)?, None);
+        let tell = |done, total| {
+            failure = failure.take().or_else(|| Python::attach(|py| progress.call1(py, (done, total)).err()));
+        };
+        let (dataset, packed) = call(py, || self.0.pack(&packing, tell))?;
+        failure.map_or_else(|| Ok((Self(dataset), serde_json::json!(packed).to_string(), packed.scanned)), Err)
     }
 
     #[staticmethod]

@@ -32,7 +32,7 @@ pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
-pub use read::{ReadOptions, Reader, Records, Rows, Scan, Shard};
+pub use read::{Lengths, ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema};
 #[doc(hidden)]
 pub use storage::os;

@@ -28,8 +28,11 @@ pub struct Repair {
     /// Also give checksums to rows that have none, which needs room for a second copy
     #[arg(long)]
     add_checksums: bool,
+    /// Also store the lengths of the rows' arrays, so that packing starts without reading the rows
+    #[arg(long)]
+    add_lengths: bool,
     /// Copy every intact row to this new dataset, and list the others
-    #[arg(long, value_name = "NEW", conflicts_with = "add_checksums")]
+    #[arg(long, value_name = "NEW", conflicts_with_all = ["add_checksums", "add_lengths"])]
     salvage: Option<PathBuf>,
     /// Let a salvage replace a dataset called NEW
     #[arg(long, requires = "salvage")]
@@ -46,6 +49,7 @@ impl Repair {
         }
         let mut options = RepairOptions::default();
         (options.add_checksums, options.encryption) = (self.add_checksums, self.dataset.key.encryption()?);
+        options.add_lengths = self.add_lengths;
         let (files, warnings) =
             terminal::while_busy("Repairing", || mindrecord::repair_with_warnings(&self.dataset.path, &options))?;
         warnings.iter().for_each(|warning| terminal::tell("warning", warning));

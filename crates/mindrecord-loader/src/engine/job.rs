@@ -34,10 +34,15 @@ impl<'a> Job<'a> {
         self.evaluate(self.run.stages[stage].inputs[0], tickets)
     }
 
+    /// The number of the stage's input that a ticket comes from.
+    pub fn input_of(&self, stage: usize, ticket: &Ticket) -> usize {
+        self.run.stages[stage].inputs.partition_point(|&input| input <= ticket.stage) - 1
+    }
+
     /// Evaluates tickets that each come from one of the stage's inputs, and keeps their order.
     pub fn any_input(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
         let inputs = &self.run.stages[stage].inputs;
-        let owner = |ticket: &Ticket| inputs[inputs.partition_point(|&input| input <= ticket.stage) - 1];
+        let owner = |ticket: &Ticket| inputs[self.input_of(stage, ticket)];
         let owners: Vec<usize> = tickets.iter().map(owner).collect();
         if owners.iter().all(|&owner| owner == owners[0]) {
             return self.evaluate(owners[0], tickets);
@@ -48,7 +53,7 @@ impl<'a> Job<'a> {
         for (owner, share) in shares {
             blocks.insert(owner, (self.evaluate(owner, share)?, 0));
         }
-        let mut joined = Block::with_capacity(self.plan(stage).columns.len(), owners.len());
+        let mut joined = Block::with_capacity(self.plan(owners[0]).columns.len(), owners.len());
         for owner in &owners {
             let (block, next) = blocks.get_mut(owner).expect("each owner has a block");
             joined.push_copy(block, *next);

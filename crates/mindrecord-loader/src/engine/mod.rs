@@ -23,9 +23,9 @@ pub(crate) use job::Job;
 pub use run::Skipped;
 pub(crate) use run::{Notes, Notices, Run, Site, Stage, stages};
 pub(crate) use sift::{Kept, gather, sifted};
-pub(crate) use streams::{Counted, InTurn, Passes};
+pub(crate) use streams::{Counted, InTurn, Numbered, Passes};
 pub(crate) use tickets::{Content, Key, Pass, Ticket, Tickets};
-pub(crate) use workers::{Output, Workers, thread_count};
+pub(crate) use workers::{Output, Workers, most_workers, thread_count};
 
 /// Passes that differ in length are taken to have run dry after this many empty ones.
 pub(crate) const EMPTY_PASSES: u64 = 100;

@@ -1,9 +1,43 @@
-//! Two shapes of stream that several steps share.
+//! Shapes of stream that several steps share.
 
 use mindrecord::check_interrupt;
 
 use super::{Cursor, Ticket, Tickets};
 use crate::Result;
+
+/// A stream whose tickets are found by their positions.
+pub(crate) struct Numbered<F> {
+    at: F,
+    position: u64,
+    length: u64,
+}
+
+impl<F: FnMut(u64) -> Result<Ticket> + Send + 'static> Numbered<F> {
+    pub fn open(length: u64, at: F) -> Result<Box<dyn Tickets>> {
+        Ok(Box::new(Self { at, position: 0, length }))
+    }
+}
+
+impl<F: FnMut(u64) -> Result<Ticket> + Send + 'static> Tickets for Numbered<F> {
+    fn next(&mut self) -> Result<Option<Ticket>> {
+        (self.skip(1)? == 1).then(|| (self.at)(self.position - 1)).transpose()
+    }
+
+    fn skip(&mut self, count: u64) -> Result<u64> {
+        let skipped = count.min(self.length.saturating_sub(self.position));
+        self.position += skipped;
+        Ok(skipped)
+    }
+
+    fn cursor(&mut self) -> Result<Cursor> {
+        Ok(Cursor::new([self.position], []))
+    }
+
+    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
+        [self.position] = cursor.at()?;
+        Ok(())
+    }
+}
 
 /// A stream that can only be walked from its start, so that its cursor is a count.
 pub(crate) struct Counted<F> {

@@ -34,6 +34,8 @@ pub(crate) struct Ticket {
 pub(crate) enum Content {
     /// An item that its stage finds by number.
     Stored(u64),
+    /// An item by number, and the key of what else its pass draws, if it is shuffled.
+    Drawn(u64, Option<u64>),
     /// A row that exists already.
     Ready(Arc<Block>, usize),
     /// The rows of a batch.

@@ -144,7 +144,7 @@ impl Workers {
     }
 }
 
-fn most_workers(plan: &Dataset) -> Option<usize> {
+pub(crate) fn most_workers(plan: &Dataset) -> Option<usize> {
     plan.inputs.iter().map(most_workers).fold(plan.workers, Option::max)
 }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Cursor, Notes, Run, Stage, Tickets};
+use crate::steps::pack::Pack;
 use crate::steps::source::Stored;
 use crate::steps::{Spread, Version};
 use crate::{Error, Result};
@@ -87,9 +88,11 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub fn new(stages: &[Stage]) -> Self {
-        let sources = stages.iter().filter_map(|stage| stage.plan.last::<Stored>());
+        let sources = stages.iter().filter_map(|Stage { plan, .. }| {
+            plan.last::<Stored>().map(|stored| stored.source.identity()).or_else(|| plan.last().map(Pack::identity))
+        });
         let (deciding, outlines): (_, Vec<_>) = outlines(stages, Version::Two).unzip();
-        Self { data: digest(sources.map(|stored| stored.source.identity())), pipeline: digest(outlines), deciding }
+        Self { data: digest(sources), pipeline: digest(outlines), deciding }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::block::Block;
 use crate::engine::{InTurn, Job, Pass, Passes, Site, Ticket, Tickets};
 use crate::{Dataset, Error, Result, Sharding};
 
-struct Concat(usize);
+pub(super) struct Concat(usize);
 
 impl Dataset {
     /// The rows of each dataset in turn. They need the same columns in the same order.

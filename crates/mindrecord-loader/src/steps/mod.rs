@@ -6,6 +6,8 @@ pub(crate) mod bucket;
 mod concat;
 mod filter;
 mod map;
+pub(crate) mod mix;
+pub(crate) mod pack;
 pub(crate) mod part;
 pub(crate) mod repeat;
 mod select;

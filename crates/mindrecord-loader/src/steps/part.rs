@@ -37,7 +37,7 @@ enum Dealing {
     After(Sharding, u64),
 }
 
-struct Chosen {
+pub(super) struct Chosen {
     part: Part,
     dealing: Dealing,
 }

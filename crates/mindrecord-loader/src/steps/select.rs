@@ -7,9 +7,9 @@ use crate::plan::owned;
 use crate::wiring::Wiring;
 use crate::{Dataset, Error, Result};
 
-struct Select {
+pub(super) struct Select {
     label: &'static str,
-    positions: Vec<usize>,
+    pub positions: Vec<usize>,
 }
 
 impl Dataset {

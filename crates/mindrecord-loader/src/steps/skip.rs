@@ -5,7 +5,7 @@ use crate::block::Block;
 use crate::engine::{Cursor, Job, Pass, Site, Ticket, Tickets};
 use crate::{Dataset, Result};
 
-struct Skip(u64);
+pub(super) struct Skip(u64);
 
 impl Dataset {
     /// Leaves out the first rows of each epoch.

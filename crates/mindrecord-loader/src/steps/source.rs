@@ -15,7 +15,7 @@ use crate::{Dataset, Error, Result, Sampler, Sharding, Source};
 pub(crate) struct Stored {
     pub source: Arc<dyn Source>,
     files: Arc<[u64]>,
-    samplers: Arc<[Sampler]>,
+    pub samplers: Arc<[Sampler]>,
     /// The rows before it in a sharded concatenation.
     before: Option<u64>,
 }

@@ -5,7 +5,7 @@ use crate::block::Block;
 use crate::engine::{Cursor, Job, Pass, Site, Ticket, Tickets};
 use crate::{Dataset, Result};
 
-struct Take(u64);
+pub(super) struct Take(u64);
 
 impl Dataset {
     /// Ends each epoch after this many rows.

@@ -185,7 +185,8 @@ fn compacting_and_rolling_over() {
 
 #[test]
 fn repairing() {
-    let repair = |disk: &FaultyDisk| crate::upkeep::repair_in(&folder(disk), "x", false, &options(1)).map(drop);
+    let repair =
+        |disk: &FaultyDisk| crate::upkeep::repair_in(&folder(disk), "x", &Default::default(), &options(1)).map(drop);
     fail_in_turn(&with_dataset(3), &repair, &dataset_x);
 }
 

@@ -68,7 +68,7 @@ impl Places {
                 Writer::create_in(folder(name), NAMES[name].into(), schema(), &WriteOptions { shards, ..plain })?
             }
             Job::Append(name) => Writer::append_in(&folder(name), NAMES[name], &plain)?,
-            Job::Repair(name) => return repair_in(&folder(name), NAMES[name], false, &plain).map(drop),
+            Job::Repair(name) => return repair_in(&folder(name), NAMES[name], &Default::default(), &plain).map(drop),
             Job::Move(name) => {
                 let target = self.are_apart().then(|| folder(1 - name));
                 return rename_in(&folder(name), NAMES[name], target.as_ref(), NAMES[1 - name], &plain).map(drop);

@@ -1,6 +1,7 @@
 //! Arrays in a blob record.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use super::header::Version;
 use super::{Malformed, packing};
@@ -8,9 +9,13 @@ use crate::dtype::convert;
 use crate::schema::resolve_shape;
 use crate::{Array, DType, Shape};
 
+const UNEVEN: &str = "an array's packed integers do not add up";
+
 thread_local! {
     /// Holds an array between its user's type and its stored one.
     static WIDE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    /// Holds whole quads of an array, packed and unpacked.
+    static EXCERPT: RefCell<[Vec<u8>; 2]> = const { RefCell::new([Vec::new(), Vec::new()]) };
 }
 
 fn with_wide<T>(length: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
@@ -99,16 +104,41 @@ impl<'a> StoredArray<'a> {
         resolve_shape(self.declared, self.count).expect("parsing checked the count")
     }
 
+    /// The number of elements.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     /// The bytes that the elements take once unpacked.
     pub fn size(&self) -> usize {
         self.count * self.dtype.size()
+    }
+
+    /// As [`copy_to`](Self::copy_to), for some of the elements. The others are not unpacked.
+    pub(crate) fn copy_part_to(&self, part: Range<usize>, out: &mut [u8]) -> Result<(), Malformed> {
+        assert!(part.end <= self.count, "the array has no such elements");
+        if part.len() == self.count {
+            return self.copy_to(out);
+        } else if !self.packed {
+            let size = self.dtype.stored().size();
+            return Self { count: part.len(), payload: &self.payload[part.start * size..part.end * size], ..*self }
+                .copy_to(out);
+        }
+        let (quads, size) = (part.start / 4 * 4..self.count.min(part.end.next_multiple_of(4)), self.dtype.size());
+        EXCERPT.with_borrow_mut(|[payload, elements]| {
+            packing::excerpt(self.payload, quads.clone(), payload).ok_or(UNEVEN)?;
+            elements.resize(elements.len().max(quads.len() * size), 0);
+            StoredArray { count: quads.len(), payload, ..*self }.copy_to(&mut elements[..quads.len() * size])?;
+            out.copy_from_slice(&elements[(part.start - quads.start) * size..][..part.len() * size]);
+            Ok(())
+        })
     }
 
     pub(crate) fn copy_to(&self, out: &mut [u8]) -> Result<(), Malformed> {
         assert_eq!(out.len(), self.size(), "the buffer does not match the array");
         let (dtype, stored) = (self.dtype, self.dtype.stored());
         let copy = |out: &mut [u8]| match self.packed {
-            true => packing::unpack(stored, self.payload, out).ok_or("an array's packed integers do not add up".into()),
+            true => packing::unpack(stored, self.payload, out).ok_or(UNEVEN.into()),
             false => {
                 out.copy_from_slice(self.payload);
                 Ok(())

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
+use super::lengths::Listing;
 use super::page::{self, Group, Page};
 use super::record::PREFIX;
 use crate::Schema;
@@ -18,8 +19,8 @@ pub(crate) const HEADER_SIZES: RangeInclusive<u64> = 16 << 10..=128 << 20;
 pub(crate) const PAGE_SIZES: RangeInclusive<u64> = 32 << 10..=256 << 20;
 pub(crate) const MAX_SHARDS: usize = 1000;
 
-/// The version of the table that a [`Seal`] announces.
-const SEAL_VERSION: u32 = 1;
+/// The versions of our additions. Only a file with lengths has the second, so that earlier releases check the others.
+const SEAL_VERSIONS: RangeInclusive<u32> = 1..=2;
 /// A sealed header of any version ends with eight hexadecimal digits, the CRC32C of the JSON before them, then this.
 const SEAL_END: &str = "\"}}";
 
@@ -43,6 +44,7 @@ pub(crate) struct Seal {
     pub first_row: u32,
     /// Of the rows from `first_row` on. It tells a resume state whether the data is the same.
     pub digest: u32,
+    pub lengths: Option<Listing>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +90,8 @@ struct SealEntry {
     first_row: u32,
     #[serde(default)]
     digest: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lengths: Option<Json>,
     crc: String,
 }
 
@@ -135,10 +139,10 @@ impl Header {
         let [entry] = document.schema;
         let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
         // A later table is unknown to us, but the file is plain MindRecord all the same.
-        let seal = document.mindrecord.map(|SealEntry { version, commit, first_row, digest, .. }| Seal {
-            commit,
-            digest,
-            first_row: if version == SEAL_VERSION { first_row } else { u32::MAX },
+        let seal = document.mindrecord.map(|SealEntry { version, commit, first_row, digest, lengths, .. }| {
+            let is_known = SEAL_VERSIONS.contains(&version);
+            let lengths = lengths.filter(|_| is_known).and_then(|listing| serde_json::from_value(listing).ok());
+            Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths }
         });
         let base_name = |address: &String| address.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
         Ok(Self {
@@ -170,8 +174,9 @@ impl Header {
             shard_id: Some(shard_id),
             statistics: self.statistics.iter().cloned().chain(note).collect(),
             version: self.version,
-            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest }| SealEntry {
-                version: SEAL_VERSION,
+            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths }| SealEntry {
+                version: *if lengths.is_some() { SEAL_VERSIONS.end() } else { SEAL_VERSIONS.start() },
+                lengths: lengths.map(|listing| serde_json::json!(listing)),
                 commit,
                 first_row,
                 digest,

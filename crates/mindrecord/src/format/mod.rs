@@ -3,6 +3,7 @@
 mod blob;
 mod fields;
 pub(crate) mod header;
+pub(crate) mod lengths;
 pub(crate) mod packing;
 pub(crate) mod page;
 pub(crate) mod record;

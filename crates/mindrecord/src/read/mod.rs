@@ -4,6 +4,7 @@ mod ahead;
 mod cache;
 pub(crate) mod discover;
 mod fetch;
+mod lengths;
 mod offsets;
 mod open;
 mod records;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fetch::{Run, Want};
+pub use lengths::Lengths;
 pub use open::ReadOptions;
 pub use records::Records;
 pub use scan::{Rows, Scan};
@@ -143,8 +145,25 @@ impl Reader {
     /// A reader of just those of these rows that exist. It keeps eight bytes for each.
     #[doc(hidden)]
     pub fn slice(&self, rows: Range<u64>) -> Self {
-        let rows = (rows.start..rows.end.min(self.len())).map(|row| self.stored_row(row)).collect();
+        self.subset(rows.start..rows.end.min(self.len()))
+    }
+
+    /// A reader of just these rows, in their stored order and each once. It keeps eight bytes for each.
+    pub fn subset(&self, rows: impl IntoIterator<Item = u64>) -> Self {
+        let mut rows: Vec<u64> =
+            rows.into_iter().filter(|&row| row < self.len()).map(|row| self.stored_row(row)).collect();
+        rows.sort_unstable();
+        rows.dedup();
         self.with_view(View { rows: Some(Arc::new(rows)), ..View::clone(&self.view) })
+    }
+
+    fn unfiltered(&self) -> Self {
+        self.with_view(View { rows: None, ..View::clone(&self.view) })
+    }
+
+    /// A reader of one shard alone.
+    pub(crate) fn of_shard(&self, number: usize) -> Result<Self> {
+        Self::from_shards(vec![self.shards()[number].reopened()], Vec::new(), false)
     }
 
     /// A reader that fetches raw records and the places of blob records, and with `blobs` those too, whatever the schema.

@@ -1,5 +1,7 @@
 //! Rows that have been fetched and checked, and are decoded on demand.
 
+use std::ops::Range;
+
 use super::{Reader, Shard};
 use crate::format::page::Place;
 use crate::format::record::PREFIX;
@@ -85,6 +87,12 @@ impl Records {
     #[inline]
     pub fn unpack(&self, row: usize, array: &StoredArray<'_>, out: &mut [u8]) -> Result<()> {
         array.copy_to(out).map_err(|reason| self.damaged(row, reason))
+    }
+
+    /// As [`unpack`](Self::unpack), for a part of the elements, which must exist and fill `out`.
+    #[inline]
+    pub fn unpack_part(&self, row: usize, array: &StoredArray<'_>, part: Range<usize>, out: &mut [u8]) -> Result<()> {
+        array.copy_part_to(part, out).map_err(|reason| self.damaged(row, reason))
     }
 
     /// A row's values in the order of the reader's schema. Strings and bytes are borrowed.

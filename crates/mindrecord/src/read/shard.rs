@@ -113,6 +113,22 @@ impl Shard {
         })
     }
 
+    /// The same open file, for another reader.
+    pub(super) fn reopened(&self) -> Self {
+        Self {
+            folder: self.folder.clone(),
+            name: self.name.clone(),
+            codec: Codec::new(&self.header.schema, self.header.version),
+            encryption: self.encryption.clone(),
+            offsets: Offsets::new(self.groups.len()),
+            cache: BlockCache::new(self.input.as_ref(), self.header.data_end().unwrap_or(0)),
+            input: self.input.clone(),
+            header: self.header.clone(),
+            groups: self.groups.clone(),
+            ..*self
+        }
+    }
+
     /// The path of the data file.
     pub fn path(&self) -> PathBuf {
         self.folder.path(&self.name)

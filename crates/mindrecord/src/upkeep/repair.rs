@@ -15,6 +15,8 @@ use crate::{Encryption, Error, Result, WriteOptions, names};
 pub struct RepairOptions {
     /// Gives checksums to rows that have none. That rewrites the files, so it needs room for a second copy.
     pub add_checksums: bool,
+    /// Stores the [lengths](crate::Reader::lengths) of the rows in files that lack them. It reads the rows once.
+    pub add_lengths: bool,
     /// The key, for an encrypted dataset.
     pub encryption: Option<Encryption>,
 }
@@ -31,13 +33,13 @@ pub fn repair_with_warnings(path: impl AsRef<Path>, options: &RepairOptions) -> 
     storage::check_local(path.as_ref(), "repairing in place")?;
     let (folder, name) = storage::locate(path.as_ref(), &Default::default())?;
     let write = WriteOptions { encryption: options.encryption.clone(), ..WriteOptions::default() };
-    repair_in(&folder, &name, options.add_checksums, &write)
+    repair_in(&folder, &name, options, &write)
 }
 
 pub(crate) fn repair_in(
     folder: &Arc<dyn Folder>,
     name: &str,
-    add_checksums: bool,
+    repair: &RepairOptions,
     options: &WriteOptions,
 ) -> Result<(Vec<PathBuf>, Vec<String>)> {
     let Locked { mut set, reader, names } = Locked::open(folder, name, options).inspect_err(|error| {
@@ -48,11 +50,11 @@ pub(crate) fn repair_in(
     })?;
     names.iter().try_for_each(|name| names::check_writable(name))?;
     let files = names.iter().map(|name| set.folder.path(name)).collect();
-    if add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
+    if repair.add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
         return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| (files, warnings));
     }
     for (number, name) in names.iter().enumerate() {
-        set.adopt(&reader, number, name, Adoption::Keep)?;
+        set.adopt(&reader, number, name, if repair.add_lengths { Adoption::Measure } else { Adoption::Keep })?;
     }
     let changes = set.finish(&names)?;
     set.commit(changes).map(|warnings| (files, warnings))

@@ -4,6 +4,7 @@ mod batch;
 mod cursor;
 mod encoded;
 mod lanes;
+mod lengths;
 pub(crate) mod locked;
 mod options;
 mod placement;
@@ -63,7 +64,8 @@ enum Naming {
 /// Writes a dataset, or appends to one.
 ///
 /// Nothing is visible before [`commit`](Self::commit), and everything after it. A writer that is dropped, fails or
-/// is killed leaves the dataset as it was. Memory does not grow with the data.
+/// is killed leaves the dataset as it was. Memory grows only by about two bytes a row
+/// for each array that varies in length.
 pub struct Writer {
     set: NewSet,
     /// The header of a shard that has no rows.

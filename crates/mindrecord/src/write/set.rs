@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 use super::WriteOptions;
 use super::encoded::Encoded;
 use super::lanes::Lanes;
+use super::lengths::Measuring;
 use super::placement::Run;
 use super::shard::ShardWriter;
 use super::ticket::Ticket;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
 use crate::storage::{Changes, Folder, Input, Output, Transaction, Warnings, io_error, random_id, read_range};
-use crate::{Cell, Encryption, Reader, Result, Shard, check_interrupt, index};
+use crate::{Cell, Encryption, Error, Reader, Result, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
 const COPIED: &str =
@@ -24,6 +25,8 @@ const COPIED: &str =
 pub(crate) enum Adoption {
     /// Under its name, and with more rows to come.
     Extend,
+    /// Under its name, with its rows' lengths added.
+    Measure,
     /// Under its name, with just a new header.
     Keep,
     /// Under another name.
@@ -97,7 +100,7 @@ impl NewSet {
     }
 
     pub(super) fn empty_seal(&self) -> Seal {
-        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0 }
+        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None }
     }
 
     fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
@@ -120,7 +123,9 @@ impl NewSet {
     /// Adds a shard with no rows.
     pub(super) fn add(&mut self, staged: &str, header: &Header) -> Result<()> {
         let (data, index) = (self.create(staged)?, self.create(&index::name_for(staged))?);
-        self.push(ShardWriter::new(Some(data), index, header.clone(), self.empty_seal()), staged, true, false);
+        let writer =
+            ShardWriter::new(Some(data), index, header.clone(), self.empty_seal(), Measuring::new(&header.schema));
+        self.push(writer, staged, true, false);
         Ok(())
     }
 
@@ -137,7 +142,9 @@ impl NewSet {
                 || shard.input.local_path().is_some_and(|path| self.transaction.link(path, name)));
         let data = match how {
             _ if !live => Some(copy_pages(shard, self.create(name)?, &self.path)?),
-            Adoption::Extend => Some(self.transaction.extend(name).map_err(io_error(shard.path()))?),
+            Adoption::Extend | Adoption::Measure => {
+                Some(self.transaction.extend(name).map_err(io_error(shard.path()))?)
+            }
             // The header is written once the commit is decided, and that must not fail.
             Adoption::Keep => self.transaction.extend(name).map(|_| None).map_err(io_error(shard.path()))?,
             Adoption::Move => None,
@@ -149,8 +156,19 @@ impl NewSet {
             .as_ref()
             .filter(|seal| seal.first_row <= rows)
             .map_or((rows, 0), |seal| (seal.first_row, seal.digest));
-        let seal = Seal { first_row, digest, ..self.empty_seal() };
-        let mut writer = ShardWriter::new(data, self.create(&index::name_for(name))?, shard.header.clone(), seal);
+        let listed = shard.header.seal.as_ref().and_then(|seal| seal.lengths);
+        let seal = Seal { first_row, digest, lengths: listed.filter(|_| data.is_none()), ..self.empty_seal() };
+        let lengths = match how {
+            Adoption::Measure => Measuring::after(reader, number)?,
+            // Finding lengths that are not stored would mean reading every row.
+            _ if data.is_none() || (listed.is_none() && rows > 0) => None,
+            _ => match Measuring::after(reader, number) {
+                Err(Error::Damaged { .. }) => None,
+                measured => measured?,
+            },
+        };
+        let mut writer =
+            ShardWriter::new(data, self.create(&index::name_for(name))?, shard.header.clone(), seal, lengths);
 
         for group in 0..shard.groups.len() {
             check_interrupt()?;

@@ -5,8 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::encoded::Encoded;
+use super::lengths::Measuring;
 use super::placement::Run;
 use crate::format::header::{Header, Seal};
+use crate::format::lengths::{self, Listing};
 use crate::format::page::{Page, Place};
 use crate::format::record::{Codec, PREFIX};
 use crate::format::table::{self, Slot};
@@ -27,6 +29,8 @@ pub(super) struct ShardWriter {
     /// With the pages so far.
     header: Header,
     seal: Seal,
+    /// None if the file is to get no new lengths.
+    lengths: Option<Measuring>,
     /// The raw page and the blob page that are being filled, and how much of the second is settled.
     filling: Option<(u32, u32, u32)>,
     /// The end of the disk space that was reserved last.
@@ -41,13 +45,30 @@ struct BeforeTrial {
     digest: u32,
     filling: Option<(u32, u32, u32)>,
     index: Mark,
+    lengths: Option<lengths::Mark>,
 }
 
 impl ShardWriter {
     /// `header` has the pages that `data` has already, and the seal that describes them.
-    pub fn new(data: Option<Box<dyn Output>>, index: Box<dyn Output>, header: Header, seal: Seal) -> Self {
+    pub fn new(
+        data: Option<Box<dyn Output>>,
+        index: Box<dyn Output>,
+        header: Header,
+        seal: Seal,
+        lengths: Option<Measuring>,
+    ) -> Self {
         let (index, codec) = (IndexBuilder::new(&header.schema, index), Codec::new(&header.schema, header.version));
-        Self { data, index, codec: Arc::new(codec), header, seal, filling: None, reserved: 0, before_trial: None }
+        Self {
+            data,
+            index,
+            codec: Arc::new(codec),
+            header,
+            seal,
+            lengths,
+            filling: None,
+            reserved: 0,
+            before_trial: None,
+        }
     }
 
     /// Adds a row to the index. `cells` is scratch space.
@@ -73,7 +94,8 @@ impl ShardWriter {
                 runs[0].trial.filter(|&trial| self.before_trial.as_ref().is_none_or(|old| old.trial != trial))
             {
                 let (pages, digest, filling) = (self.header.pages.clone(), self.seal.digest, self.filling);
-                self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index: self.index.mark() });
+                let (index, lengths) = (self.index.mark(), self.lengths.as_ref().map(|lengths| lengths.builder.mark()));
+                self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index, lengths });
             }
             self.write_runs(encoded, runs)
         })
@@ -84,6 +106,7 @@ impl ShardWriter {
         if let Some(before) = self.before_trial.take_if(|before| before.trial == trial) {
             (self.header.pages, self.seal.digest, self.filling) = (before.pages, before.digest, before.filling);
             self.index.go_back(before.index);
+            self.lengths.iter_mut().zip(before.lengths).for_each(|(lengths, mark)| lengths.builder.go_back(mark));
         }
     }
 
@@ -145,7 +168,7 @@ impl ShardWriter {
         Ok(())
     }
 
-    /// Enters a run's rows in the table, the index and the page list.
+    /// Enters a run's rows in the table, the index, the lengths and the page list.
     fn describe<'a>(
         &mut self,
         encoded: &'a Encoded,
@@ -171,6 +194,8 @@ impl ShardWriter {
                 blob: (before.blob_used, blob_end),
             };
             self.index_row(&place, raw, cells)?;
+            // A copied record that cannot be decoded stays as it is, and the file does without lengths.
+            self.lengths.take_if(|lengths| lengths.push(&self.codec, blob).is_err());
         }
         cursor.update_pages(&mut self.header.pages);
         Ok(())
@@ -179,9 +204,17 @@ impl ShardWriter {
     /// Completes both files as shard `position` of `names`.
     /// With `live`, the data file is in use under its old header, so the new one is returned and not written.
     pub fn finish(self, names: Arc<[String]>, position: usize, live: bool) -> io::Result<Option<Vec<u8>>> {
-        let Self { data, index, header, seal, .. } = self;
-        let header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
-        let bytes = header.to_bytes();
+        let Self { data, index, header, seal, lengths, .. } = self;
+        let stored = header.data_end().zip(lengths).map(|(at, lengths)| (at, lengths.builder.finish()));
+        let listing = stored.as_ref().map(|(at, [directory, _])| Listing { at: *at, crc: table::crc(directory) });
+        let seal = Seal { lengths: listing.or(seal.lengths), ..seal };
+        let mut header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
+        let mut bytes = header.to_bytes();
+        // A header that is full does without the lengths, which a scan can find.
+        if bytes.len() > header.header_size as usize {
+            header.seal.iter_mut().for_each(|seal| seal.lengths = None);
+            bytes = header.to_bytes();
+        }
         if bytes.len() > header.header_size as usize {
             let reason = "the header has no room for the shards' names; choose a shorter name, or convert the dataset";
             return Err(io::Error::other(reason));
@@ -189,7 +222,9 @@ impl ShardWriter {
         index.finish(&header.shard_names[position])?;
         if let Some(mut data) = data {
             // A last zero byte keeps a value that ends in ENCRYPT or HASH from being taken for a trailer.
-            let end = header.data_end().map(|end| data.write_at(end, &[0]).map(|()| end + 1)).transpose()?;
+            let mut parts = stored.iter().flat_map(|(_, parts)| parts).map(Vec::as_slice).chain([&[0][..]]);
+            let append = |at: u64, part: &[u8]| data.write_at(at, part).map(|()| at + part.len() as u64);
+            let end = header.data_end().map(|end| parts.try_fold(end, append)).transpose()?;
             if !live {
                 data.write_at(0, &bytes)?;
             }

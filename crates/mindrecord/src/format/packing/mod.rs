@@ -52,6 +52,30 @@ pub fn unpack(dtype: DType, payload: &[u8], out: &mut [u8]) -> Option<()> {
     }
 }
 
+/// The bytes that the elements of each code byte take.
+const QUAD_SIZES: [u8; 256] = {
+    let (mut sizes, mut codes) = ([0; 256], 0);
+    while codes < 256 {
+        sizes[codes] = (1 << (codes >> 6)) + (1 << (codes >> 4 & 3)) + (1 << (codes >> 2 & 3)) + (1 << (codes & 3));
+        codes += 1;
+    }
+    sizes
+};
+
+/// Makes `out` the payload of a run of elements. It starts with a quad, and ends with one or with the last element.
+pub(super) fn excerpt(payload: &[u8], elements: std::ops::Range<usize>, out: &mut Vec<u8>) -> Option<()> {
+    let count = count(payload)?;
+    let (codes, values) = payload[COUNT..].split_at(count.div_ceil(4));
+    let size = |codes: &[u8]| codes.iter().map(|&quad| usize::from(QUAD_SIZES[usize::from(quad)])).sum::<usize>();
+    let (start, own) = (size(&codes[..elements.start / 4]), &codes[elements.start / 4..elements.end.div_ceil(4)]);
+    let end = if elements.end == count { values.len() } else { start + size(own) };
+    out.clear();
+    for part in [&(elements.len() as u32).to_be_bytes(), own, values.get(start..end)?] {
+        out.extend_from_slice(part);
+    }
+    Some(())
+}
+
 fn pack_fastest<T: Integer>(elements: &[u8], out: &mut Vec<u8>) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
