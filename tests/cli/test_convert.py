@@ -56,6 +56,7 @@ def test_an_image_folder_and_back(tmp_path):
     command("export", "out0", "back")
     exported = tree(tmp_path / "back")
     assert json.loads(exported.pop("metadata.jsonl").splitlines()[0])["label"] == 0
+    assert json.loads(exported.pop(".mindrecord.json"))["version"] == 1
     assert exported == images
     assert "no empty folder" in command("export", "out0", "back", "--overwrite", code=2).stderr
 
@@ -148,7 +149,9 @@ def test_flags_reach_the_reader():
     assert mr.open("out")[:] == [{"n": 1, "zip": "123"}, {"n": -1, "zip": "456"}]
     assert [(field["indexed"], field["classes"]) for field in outcome["fields"]] == [(True, ["a", "b"]), (False, [])]
     assert os.path.getsize("out") < 100_000
-    assert "--where" in command("convert", "-", "other", "--where", "n == 1", stdin="n\n1\n", code=2).stderr
+    command("convert", "--where", "n == 1", "-", "--no-sync", "other", "--columns", "m", stdin="n,m\n1,2\n3,4\n")
+    assert mr.open("other")[:] == [{"m": 2}]
+    assert "DEST" in command("convert", "other", "--overwrite", code=2).stderr
 
 
 def test_datasets_merge_reshard_and_subset_in_order():
@@ -187,11 +190,11 @@ def test_exported_names_stay_in_their_folder(tmp_path):
 
 
 def test_exported_cells_are_no_formulas(tmp_path):
-    cells = ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\t1", "-5", "a;=1"]
+    cells = ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\t1", "\ufeff=1", "-5", "a;=1"]
     mr.write({"=name": cells, "n": [-1] * len(cells)}, "data")
     command("export", "data", "out.csv")
     with open("out.csv", newline="") as file:
-        expected = [["'=name", "n"], *(["'" + cell, "-1"] for cell in cells[:6]), ["-5", "-1"], ["a;=1", "-1"]]
+        expected = [["'=name", "n"], *(["'" + cell, "-1"] for cell in cells[:7]), ["-5", "-1"], ["a;=1", "-1"]]
         assert list(csv.reader(file)) == expected
     assert "--overwrite" in command("export", "data", "out.csv", code=1).stderr
     assert "itself" in command("export", "data", "data.db", "--format", "csv", "--overwrite", code=2).stderr

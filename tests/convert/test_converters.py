@@ -77,9 +77,9 @@ def test_imagenet_takes_every_image_into_one_set(tmp_path):
     images = {"n1/a.JPEG": b"1", "n1/b.jpeg": b"2", "two words/c.JPG": b"3", "n3/d.png": b"4"}
     clutter = {"n1/._a.JPEG": b"x", "n1/empty.jpg": b"", "n1/notes.txt": b"x"}
     foreign.put(tmp_path, {**images, **clutter, "map": "\ufeffn1 0\r\n\r\ntwo words\t7\r\nn3 7 tench\r\ngone 2"})
-    with pytest.warns(UserWarning, match="left out") as warnings:
+    with pytest.warns(UserWarning, match="left out|cannot be decoded") as warnings:
         mr.ImageNetToMR(tmp_path / "map", tmp_path, tmp_path / "out", 2).transform()
-    assert len(warnings) == 3
+    assert len(warnings) == 4
     expected = zip(images.items(), [0, 0, 7, 7])
     assert read(tmp_path / "out0") == [
         {"file_name": str(tmp_path / name), "label": label, "image": image} for (name, image), label in expected

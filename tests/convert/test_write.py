@@ -106,18 +106,8 @@ def test_arrow_types(out, array, kind, values):
     assert (types(out), exact(column(out, "a"))) == ({"a": kind}, exact(values))
 
 
-@pytest.mark.parametrize(
-    ("array", "text"),
-    [
-        (pa.array([decimal.Decimal("1.10")]), "1.10"),
-        (pa.array([["x", "y"]]), '["x","y"]'),
-        (pa.array([[{"b": 1}]]), '[{"b":1}]'),
-        (pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())), '{"k":1}'),
-        (pa.array([[[1], [2, 3]]]), "[[1],[2,3]]"),
-    ],
-)
-def test_what_the_format_cannot_hold_is_refused_by_column(out, array, text):
-    table = pa.table({"a": array, "b": [1]})
+def test_what_the_format_cannot_hold_is_refused_by_column(out):
+    table, text = pa.table({"a": [decimal.Decimal("1.10")], "b": [1]}), "1.10"
     with pytest.raises(ValueError, match=r'row 0, column "a".*types=\{"a": "string"\}'):
         mr.write(table, out)
     assert not os.listdir(out.parent)

@@ -63,6 +63,13 @@ impl Dataset {
 }
 
 #[derive(Args)]
+pub struct Sync {
+    /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
+    #[arg(long)]
+    pub no_sync: bool,
+}
+
+#[derive(Args)]
 pub struct Subset {
     /// Take only these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -85,7 +92,7 @@ impl Subset {
 }
 
 /// Parses one of some names into what it stands for.
-pub fn choice<T: Copy + Send + Sync + 'static>(
+pub fn choice<T: Copy + Send + std::marker::Sync + 'static>(
     names: &'static [(&'static str, T)],
 ) -> impl TypedValueParser<Value = T> {
     let value = |given: String| names.iter().find(|(name, _)| *name == given).expect("clap has checked the name").1;

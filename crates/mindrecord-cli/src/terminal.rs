@@ -72,8 +72,8 @@ pub fn size(bytes: u64) -> String {
 pub struct Bar {
     bar: ProgressBar,
     verb: &'static str,
-    /// The total that the present style was chosen for.
-    shown: Option<Option<u64>>,
+    /// The total that the present style was chosen for, and whether it is of bytes.
+    shown: Option<(Option<u64>, bool)>,
 }
 
 impl Bar {
@@ -87,21 +87,36 @@ impl Bar {
     }
 
     pub fn advance(&mut self, progress: Progress) {
-        self.set(progress.rows, progress.total);
+        match progress.total_bytes {
+            Some(total) => {
+                self.bar.set_message(count(progress.rows, "row"));
+                self.show(progress.bytes.min(total), Some(total), true);
+            }
+            None => self.set(progress.rows, progress.total),
+        }
     }
 
     pub fn set(&mut self, rows: u64, total: Option<u64>) {
-        if self.shown != Some(total) {
+        self.show(rows, total, false);
+    }
+
+    fn show(&mut self, done: u64, total: Option<u64>, are_bytes: bool) {
+        // A further pass starts again, and so does the estimate of the time left.
+        if self.shown != Some((total, are_bytes)) || done < self.bar.position() {
+            let verb = self.verb;
             let template = match total {
-                Some(_) => format!("{} {{wide_bar}} {{human_pos}}/{{human_len}} rows, {{eta}} left", self.verb),
+                Some(_) if are_bytes => {
+                    format!("{verb} {{wide_bar}} {{decimal_bytes}}/{{decimal_total_bytes}}, {{msg}}, {{eta}} left")
+                }
+                Some(_) => format!("{verb} {{wide_bar}} {{human_pos}}/{{human_len}} rows, {{eta}} left"),
                 None => "Reading {spinner} {human_pos} rows".into(),
             };
             self.bar.set_style(ProgressStyle::with_template(&template).expect("the template is well formed"));
             self.bar.set_length(total.unwrap_or(0));
             self.bar.reset();
-            self.shown = Some(total);
+            self.shown = Some((total, are_bytes));
         }
-        self.bar.set_position(rows);
+        self.bar.set_position(done);
     }
 }
 

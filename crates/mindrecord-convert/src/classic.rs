@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use mindrecord::{DType, FieldType};
 
-use crate::table::{self, Column, Place, Sink, Table};
-use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist};
+use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
+use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist, split};
 
 fn wanted_split(options: &ConvertOptions) -> Result<Option<Split>> {
     let by_name =
@@ -15,20 +15,18 @@ fn wanted_split(options: &ConvertOptions) -> Result<Option<Split>> {
 
 fn columns(shape: [usize; 3], labels: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec<Column> {
     let image = Column::field("image", FieldType::Array(DType::UInt8, shape.map(|axis| axis as i64).into()));
-    let label = |(name, classes)| Column { classes, ..Column::field(name, FieldType::Number(DType::Int32)) };
+    let label = |(name, classes)| Column {
+        classes: Vec::into(classes),
+        ..Column::field(name, FieldType::Number(DType::Int32))
+    };
     [image, Column::field("split", FieldType::String)].into_iter().chain(labels.into_iter().map(label)).collect()
 }
 
-/// Declares the columns and counts the rows of parts that are sorted by split.
-fn outline(table: &dyn Table, sink: &mut dyn Sink, columns: &[Column], parts: &[(Split, u64)]) -> Result<Option<u64>> {
-    table::declare(sink, columns.to_vec())?;
-    if parts.first().map(|part| part.0) != parts.last().map(|part| part.0) {
-        sink.notice(format!(
-            "{}: took both train and test rows, marked in the column \"split\"; --split takes one",
-            table.name()
-        ));
-    }
-    Ok(Some(parts.iter().map(|part| part.1).sum()))
+/// What to tell of parts that are sorted by split.
+fn notices(path: &Path, splits: impl Iterator<Item = Split>) -> Vec<String> {
+    let mut names: Vec<_> = splits.map(Split::name).collect();
+    names.dedup();
+    Vec::from_iter((names.len() > 1).then(|| split::merged_notice(path.display(), names)))
 }
 
 pub(crate) struct CifarTable {
@@ -67,26 +65,34 @@ impl Table for CifarTable {
         self.path.display().to_string()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        outline(
-            self,
-            sink,
-            &self.columns,
-            &self.batches.iter().map(|batch| (batch.split, batch.rows)).collect::<Vec<_>>(),
-        )
+    fn size(&self) -> u64 {
+        self.batches.iter().map(|batch| batch.rows * cifar::IMAGE_SIZE as u64).sum()
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        let slots = table::declare(sink, self.columns.clone())?;
-        let mut pixels = [0; cifar::IMAGE_SIZE];
-        for batch in &self.batches {
-            let file = batch.path.display().to_string();
-            for number in 0..batch.rows {
-                let [first, second] = batch.read(number, &mut pixels)?;
-                let image = datum::view(DType::UInt8, &cifar::SHAPE, &pixels[..]);
-                let row = [Datum::from(image), batch.split.name().into(), first.into(), second.into()];
-                table::emit(sink, Place { file: &file, unit: "row", number }, &slots, row)?;
-            }
+    fn notices(&self) -> Vec<String> {
+        notices(&self.path, self.batches.iter().map(|batch| batch.split))
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        table::declare(sink, &self.columns).map(|_| Some(self.batches.iter().map(|batch| batch.rows).sum()))
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        const STEP: usize = PIECE_BYTES / cifar::IMAGE_SIZE;
+        for (batch, start) in
+            self.batches.iter().flat_map(|batch| (0..batch.rows).step_by(STEP).map(move |start| (batch, start)))
+        {
+            let mut rows = start..batch.rows.min(start + STEP as u64);
+            pieces.push(Piece::new((rows.end - start) * cifar::IMAGE_SIZE as u64, PIECE_BYTES, move |sink| {
+                let (slots, file) = (table::declare(sink, &self.columns)?, batch.path.display().to_string());
+                let mut pixels = [0; cifar::IMAGE_SIZE];
+                rows.try_for_each(|number| {
+                    let [first, second] = batch.read(number, &mut pixels)?;
+                    let image = datum::view(DType::UInt8, &cifar::SHAPE, &pixels[..]);
+                    let row = [Datum::from(image), batch.split.name().into(), first.into(), second.into()];
+                    table::emit(sink, Place::row(&file, number), &slots, row)
+                })
+            }))?;
         }
         Ok(())
     }
@@ -120,20 +126,44 @@ impl Table for MnistTable {
         self.path.display().to_string()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        outline(self, sink, &self.columns, &self.parts.iter().map(|part| (part.split, part.rows)).collect::<Vec<_>>())
+    fn size(&self) -> u64 {
+        self.parts.iter().map(|part| part.rows * part.shape.iter().product::<usize>() as u64).sum()
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        let slots = table::declare(sink, self.columns.clone())?;
+    fn notices(&self) -> Vec<String> {
+        notices(&self.path, self.parts.iter().map(|part| part.split))
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        table::declare(sink, &self.columns).map(|_| Some(self.parts.iter().map(|part| part.rows).sum()))
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
         for part in &self.parts {
-            let file = part.images.display().to_string();
-            let mut place = Place { file: &file, unit: "row", number: 0 };
+            let (mut images, mut labels, mut done) = (Vec::new(), Vec::new(), 0);
             part.for_each(|pixels, label| {
-                let image = datum::view(DType::UInt8, &part.shape, pixels);
-                table::emit(sink, place, &slots, [Datum::from(image), part.split.name().into(), label.into()])?;
-                place.number += 1;
-                Ok(())
+                images.extend_from_slice(pixels);
+                labels.push(label);
+                done += 1;
+                if images.len() < PIECE_BYTES && done < part.rows {
+                    return Ok(());
+                }
+                let (images, labels) = (std::mem::take(&mut images), std::mem::take(&mut labels));
+                let first = done - labels.len() as u64;
+                pieces.push(Piece::new(images.len() as u64, images.len(), move |sink| {
+                    let (slots, file) = (table::declare(sink, &self.columns)?, part.images.display().to_string());
+                    (first..).zip(images.chunks(images.len() / labels.len()).zip(labels)).try_for_each(
+                        |(number, (pixels, label))| {
+                            let image = datum::view(DType::UInt8, &part.shape, pixels);
+                            table::emit(
+                                sink,
+                                Place::row(&file, number),
+                                &slots,
+                                [Datum::from(image), part.split.name().into(), label.into()],
+                            )
+                        },
+                    )
+                }))
             })?;
         }
         Ok(())

@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use mindrecord::Reader;
+use mindrecord::{Reader, Row};
 
-use crate::table::{self, Column, Indexed, Place, Sink, Table};
-use crate::{ConvertOptions, Datum, Result};
+use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::{ConvertOptions, Datum, Result, datum};
 
 pub(crate) struct DatasetTable {
     path: PathBuf,
     reader: Reader,
+    columns: Vec<Column>,
+    /// The mean size of a row.
+    row_bytes: u64,
 }
 
 fn real(path: &Path) -> PathBuf {
@@ -28,21 +31,14 @@ impl DatasetTable {
         if named.len() > 1 {
             reader = Reader::open_files(named, &options.read)?;
         }
-        if let Some(condition) = &options.filter {
-            reader = reader.filter(condition)?;
-        }
-        Ok((Self { path: paths[0].clone(), reader }, rest))
-    }
-
-    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
-        self.reader.warnings().iter().for_each(|warning| sink.notice(warning.clone()));
-        let schema = self.reader.schema();
+        let schema = reader.schema();
         let columns = schema.fields().iter().map(|field| Column {
             classes: field.classes().into(),
             index: schema.index().position(|indexed| indexed.name() == field.name()).map_or(Indexed::No, Indexed::At),
             ..Column::field(field.name(), field.kind().clone())
         });
-        table::declare(sink, columns)
+        let row_bytes = reader.shards().iter().map(|shard| shard.data_size()).sum::<u64>() / reader.len().max(1);
+        Ok((Self { path: paths[0].clone(), columns: columns.collect(), reader, row_bytes }, rest))
     }
 }
 
@@ -55,19 +51,49 @@ impl Table for DatasetTable {
         Some(self.reader.schema().description().into())
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        self.declare(sink).map(|_| Some(self.reader.len()))
+    fn size(&self) -> u64 {
+        self.row_bytes * self.reader.len()
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        let mut slots = self.declare(sink)?;
-        let fields = self.reader.schema().fields().iter().zip(&slots);
-        let wanted: Vec<_> = fields.filter_map(|(field, slot)| slot.map(|_| field.name())).collect();
-        slots.retain(Option::is_some);
-        let file = self.name();
-        (0..).zip(self.reader.select(&wanted)?.rows()).try_for_each(|(number, row)| {
-            let values = row?.into_values().into_iter().map(Datum::Value);
-            table::emit(sink, Place { file: &file, unit: "row", number }, &slots, values)
-        })
+    fn notices(&self) -> Vec<String> {
+        self.reader.warnings().into()
+    }
+
+    fn narrowed(&self, condition: &str) -> Option<Box<dyn Table>> {
+        let (reader, path, columns) = (self.reader.filter(condition).ok()?, self.path.clone(), self.columns.clone());
+        Some(Box::new(Self { path, reader, columns, row_bytes: self.row_bytes }))
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        table::declare(sink, &self.columns).map(|_| Some(self.reader.len()))
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let names = self.columns.iter().map(|column| &*column.name);
+        let mut wanted: Vec<_> = names.filter(|name| pieces.reading().wants(name)).collect();
+        // Only a constant is wanted, but the rows must still be counted.
+        if wanted.is_empty() {
+            wanted.push(&self.columns[0].name);
+        }
+        let mut rows = self.reader.select(&wanted)?.rows();
+        let size = |row: &Row| row.values().iter().map(datum::size).sum();
+        table::in_runs(
+            || Ok(rows.next().transpose()?),
+            size,
+            |rows, bytes, first| {
+                pieces.push(Piece::new(self.row_bytes * rows.len() as u64, bytes, move |sink| {
+                    let (file, mut slots) = (self.name(), table::declare(sink, &self.columns)?);
+                    slots.retain(Option::is_some);
+                    (first..).zip(rows).try_for_each(|(number, row)| {
+                        table::emit(
+                            sink,
+                            Place::row(&file, number),
+                            &slots,
+                            row.into_values().into_iter().map(Datum::Value),
+                        )
+                    })
+                }))
+            },
+        )
     }
 }

@@ -48,6 +48,40 @@ impl Datum<'_> {
         }
     }
 
+    pub(crate) fn into_owned(self) -> Datum<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Null => Datum::Null,
+            Self::Value(value) => Datum::Value(value.into_owned()),
+            Self::Text(text, notation) => Datum::Text(own(text), notation),
+            Self::Decimal(digits) => Datum::Decimal(own(digits)),
+            Self::List(items) => Datum::List(items.into_iter().map(Self::into_owned).collect()),
+            Self::Record(members) => {
+                Datum::Record(members.into_iter().map(|(name, item)| (own(name), item.into_owned())).collect())
+            }
+        }
+    }
+
+    /// The text, whether it has a type or not.
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text, _) | Self::Value(Value::Str(text)) = self { Some(text) } else { None }
+    }
+
+    /// The value of a member, if this is an object that has it.
+    pub(crate) fn member(&self, name: &str) -> Option<&Self> {
+        let Self::Record(members) = self else { return None };
+        members.iter().find(|(own, _)| own == name).map(|(_, item)| item)
+    }
+
+    /// Whether there are bytes at any depth.
+    pub(crate) fn has_bytes(&self) -> bool {
+        match self {
+            Self::List(items) => items.iter().any(Self::has_bytes),
+            Self::Record(members) => members.iter().any(|(_, item)| item.has_bytes()),
+            other => matches!(other, Self::Value(Value::Bytes(_))),
+        }
+    }
+
     /// Calls `visit` with everything in a nest of lists that is not a list, in order.
     pub(crate) fn try_for_each_leaf<E>(&self, visit: &mut impl FnMut(&Self) -> Result<(), E>) -> Result<(), E> {
         match self {
@@ -80,6 +114,17 @@ pub(crate) fn borrow<'a>(value: &'a Value<'_>) -> Value<'a> {
         Value::Array(array) => view(array.dtype(), array.shape(), array.bytes()),
         number => number.clone(),
     }
+}
+
+/// About the bytes that a value takes in memory.
+pub(crate) fn size(value: &Value<'_>) -> usize {
+    size_of::<Value<'_>>()
+        + match value {
+            Value::Str(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Array(array) => array.bytes().len(),
+            _ => 0,
+        }
 }
 
 /// An array over bytes that the caller has sized to match.

@@ -35,10 +35,25 @@ impl Error {
         Self::Input { place: place.to_string(), reason: reason.to_string() }
     }
 
+    pub(crate) fn in_column(place: impl Display, column: &str, reason: impl Display) -> Self {
+        Self::input(format!("{place}, column {column:?}"), reason)
+    }
+
+    /// One error that tells of all these, if there are any.
+    pub(crate) fn all_of(faults: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut faults = faults.into_iter();
+        let Some(mut first) = faults.next() else { return Ok(()) };
+        if let Self::Input { reason, .. } | Self::Usage(reason) = &mut first {
+            reason.extend(faults.map(|fault| format!(". Also, {fault}")));
+        }
+        Err(first)
+    }
+
     /// Decompressors and decoders report bad content as I/O errors, which the system's own never lack a code for.
     pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
         use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
         match (cause.raw_os_error(), cause.kind()) {
+            (None, io::ErrorKind::FileTooLarge) => Self::input(path.display(), cause),
             (None, InvalidData | InvalidInput | UnexpectedEof) => {
                 Self::input(path.display(), format!("the file is cut short or damaged ({cause}); get a new copy"))
             }

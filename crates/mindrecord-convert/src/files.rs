@@ -1,24 +1,23 @@
 //! Opening files and listing folders, the same way for every format.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::bufread::MultiGzDecoder;
-
 use crate::error::{At, Result};
+use crate::unpack;
 
 /// Large enough that system calls cost nothing beside parsing.
 pub(crate) const BUFFER: usize = 128 << 10;
-pub(crate) const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
 
-/// Opens a file for reading in order, and unpacks it on the way if it is gzipped.
-pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
-    let mut file = BufReader::with_capacity(BUFFER, File::open(path).at(path)?);
-    if file.fill_buf().at(path)?.starts_with(&GZIP_MAGIC) {
-        return Ok(Box::new(BufReader::with_capacity(BUFFER, MultiGzDecoder::new(file))));
-    }
-    Ok(Box::new(file))
+/// The first bytes of a file, unpacked if it is compressed.
+pub(crate) fn head(path: &Path, count: usize) -> Result<Vec<u8>> {
+    read_up_to(unpack::open(path)?.reader, count).at(path)
+}
+
+/// The size of a file, or 0 if that cannot be had. Reading it will tell why.
+pub(crate) fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |about| about.len())
 }
 
 /// Up to `count` bytes. Memory is claimed as they arrive, so a false length costs nothing.
@@ -82,8 +81,13 @@ pub(crate) fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(list(folder)?.into_iter().filter(|path| path.is_dir()).collect())
 }
 
-/// A file's extension in lower case, under any `.gz`.
-pub(crate) fn extension(path: &Path) -> String {
+/// A file's name in lower case, without any ending such as `.gz`.
+pub(crate) fn unpacked_name(path: &Path) -> String {
     let name = name(path).to_lowercase();
-    name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+    unpack::EXTENSIONS.iter().find_map(|packed| name.strip_suffix(packed)).unwrap_or(&name).to_owned()
+}
+
+/// A file's extension in lower case, under any ending such as `.gz`.
+pub(crate) fn extension(path: &Path) -> String {
+    unpacked_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
 }

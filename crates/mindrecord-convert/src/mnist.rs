@@ -1,12 +1,12 @@
 //! The IDX files of MNIST, Fashion-MNIST and their kin, gzipped or not.
 
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use mindrecord::check_interrupt;
 
 use crate::error::{At, Error, Result};
-use crate::{Split, files};
+use crate::{Split, files, unpack};
 
 /// A file of images and the file of their labels.
 pub(crate) struct Part {
@@ -19,7 +19,7 @@ pub(crate) struct Part {
 
 /// Whether this is the name of a file of images. Some unpackers turn the last hyphen but one into a dot.
 pub(crate) fn is_images(name: &str) -> bool {
-    let name = name.strip_suffix(".gz").unwrap_or(name);
+    let name = files::unpacked_name(name.as_ref());
     name.ends_with("images-idx3-ubyte") || name.ends_with("images.idx3-ubyte")
 }
 
@@ -46,8 +46,8 @@ pub(crate) fn find(path: &Path, split: Option<Split>) -> Result<Vec<Part>> {
 }
 
 /// Reads the header of a file of unsigned bytes with `N` axes.
-fn open_idx<const N: usize>(path: &Path) -> Result<(Box<dyn BufRead>, [usize; N])> {
-    let mut reader = files::open(path)?;
+fn open_idx<const N: usize>(path: &Path) -> Result<(Box<dyn BufRead + Send + Sync>, [usize; N])> {
+    let mut reader = unpack::open(path)?.reader;
     let mut word = || {
         let mut bytes = [0; 4];
         reader.read_exact(&mut bytes).at(path).map(|()| u32::from_be_bytes(bytes) as usize)
@@ -64,9 +64,10 @@ fn open_idx<const N: usize>(path: &Path) -> Result<(Box<dyn BufRead>, [usize; N]
 
 impl Part {
     fn open(images: PathBuf, stem: &str, split: Split) -> Result<Self> {
-        const ENDINGS: [&str; 4] = ["-idx1-ubyte", ".idx1-ubyte", "-idx1-ubyte.gz", ".idx1-ubyte.gz"];
         const MAX_SIDE: usize = 4096;
-        let mut candidates = ENDINGS.iter().map(|ending| images.with_file_name(format!("{stem}labels{ending}")));
+        let endings = std::iter::once("").chain(unpack::EXTENSIONS);
+        let names = endings.flat_map(|packed| ['-', '.'].map(|mark| format!("{stem}labels{mark}idx1-ubyte{packed}")));
+        let mut candidates = names.map(|name| images.with_file_name(name));
         let labels = candidates.find(|path| path.is_file()).ok_or_else(|| {
             Error::input(images.display(), format!("its labels are missing; put {stem}labels-idx1-ubyte beside it"))
         })?;
@@ -83,7 +84,8 @@ impl Part {
         Ok(Self { images, labels, split, rows: rows as u64, shape: [height, width, 1] })
     }
 
-    /// Calls `visit` with the pixels and the label of each image.
+    /// Calls `visit` with the pixels and the label of each image. Both headers agree on their number, so bytes that
+    /// follow the last are passed over.
     pub fn for_each(&self, mut visit: impl FnMut(&[u8], u8) -> Result<()>) -> Result<()> {
         let (mut images, _) = open_idx::<3>(&self.images)?;
         let (mut labels, _) = open_idx::<1>(&self.labels)?;
@@ -96,9 +98,7 @@ impl Part {
         }
         // Reaching the end also makes gzip compare its checksum.
         for (mut reader, path) in [(images, &self.images), (labels, &self.labels)] {
-            if !reader.fill_buf().at(path)?.is_empty() {
-                return Err(Error::input(path.display(), "it holds more than its header says; get a new copy"));
-            }
+            io::copy(&mut reader, &mut io::sink()).at(path)?;
         }
         Ok(())
     }

@@ -8,7 +8,42 @@ use crate::Notation;
 
 /// The number or truth value that a text stands for, if reading it so loses nothing:
 /// `007`, `+8613800138000` and integers too long for 64 bits stay text.
+#[inline]
 pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
+    match text.as_bytes() {
+        // No number or truth value starts with another letter.
+        [first @ (b'a'..=b'z' | b'A'..=b'Z'), ..]
+            if text.len() > 8 && text.as_bytes()[8].is_ascii_graphic() || !b"fint".contains(&(first | 0x20)) =>
+        {
+            None
+        }
+        digits @ [b'1'..=b'9', ..] if digits.len() < 19 && digits.iter().all(u8::is_ascii_digit) => {
+            Some(Value::Int(digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))))
+        }
+        [b'0', b'.', ..] | [b'1'..=b'9', ..] if notation != Notation::Comma && is_short_fraction(text) => {
+            text.parse().ok().map(Value::Float)
+        }
+        _ => infer_any(text, notation),
+    }
+}
+
+/// Whether a text is a few digits with one point among them.
+#[inline]
+pub(crate) fn is_short_fraction(text: &str) -> bool {
+    let mut others = text.bytes().filter(|byte| !byte.is_ascii_digit());
+    (2..32).contains(&text.len()) && others.next() == Some(b'.') && others.next().is_none()
+}
+
+/// As `str::trim`, but quick where there is nothing to do.
+#[inline]
+pub(crate) fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
+    }
+}
+
+fn infer_any(text: &str, notation: Notation) -> Option<Value<'static>> {
     let plain = to_plain(text, notation)?;
     let digits = plain.strip_prefix(['-', '+']).unwrap_or(&plain).as_bytes();
     let whole = digits.iter().all(u8::is_ascii_digit);

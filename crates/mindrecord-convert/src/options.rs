@@ -25,14 +25,24 @@ pub struct ConvertOptions {
     pub fill_columns: BTreeMap<String, String>,
     /// Words, such as `NA`, that mean a missing value in a column of numbers.
     pub null_words: Vec<String>,
-    /// The class names of some label columns.
+    /// The class names of some label columns. Labels that have names in the source are matched by those.
     pub classes: BTreeMap<String, Vec<String>>,
     /// The fields to index.
     pub index: Index,
     /// The dataset's description. By default it is the first source's, if that has one.
     pub description: Option<String>,
-    /// The one part to take of CIFAR, MNIST, or an image folder that is divided into parts.
+    /// The one part to take, such as `train`: by the names of files and folders, or else by a column `split`.
     pub split: Option<String>,
+    /// A seed, with which the rows are written in random order.
+    pub shuffle: Option<u64>,
+    /// A Hugging Face `tokenizer.json`, with which a column of text becomes `input_ids`.
+    pub tokenizer: Option<PathBuf>,
+    /// The column to tokenize, by default `text`.
+    pub text_column: Option<String>,
+    /// A token, such as `</s>`, to put after the tokens of each row.
+    pub end_token: Option<String>,
+    /// Columns of Base64 text, to be stored as the bytes that it stands for.
+    pub base64: Vec<String>,
     /// Whether to list and leave out broken images and malformed lines, rather than stop at the first.
     pub skip_bad: bool,
     /// The encoding of text files, by a name such as `gbk`. By default it is detected.
@@ -45,6 +55,12 @@ pub struct ConvertOptions {
     pub write: WriteOptions,
     /// How messages name these options.
     pub spelling: Spelling,
+}
+
+impl ConvertOptions {
+    pub(crate) fn tokenized_column(&self) -> Option<&str> {
+        self.tokenizer.as_ref().map(|_| self.text_column.as_deref().unwrap_or("text"))
+    }
 }
 
 /// The layout of a CSV file. Whatever is not given is detected.
@@ -77,7 +93,7 @@ impl CsvOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// A folder of images, with a folder for each class.
+    /// A folder of images, sounds or other files, with a folder for each class.
     Images,
     /// CSV or TSV.
     Csv,
@@ -95,10 +111,18 @@ pub enum Format {
     Mnist,
     /// MindRecord.
     MindRecord,
+    /// WebDataset's tar files.
+    WebDataset,
+    /// Megatron's `.bin` and `.idx`.
+    Megatron,
+    /// COCO's annotations, with their images.
+    Coco,
+    /// Plain text, with a row for each line.
+    Text,
 }
 
 impl Format {
-    /// Every format, with its name.
+    /// The formats of the first release, with their names. [`ALL`](Self::ALL) has every one.
     pub const NAMES: [(&str, Self); 9] = [
         ("images", Self::Images),
         ("csv", Self::Csv),
@@ -110,6 +134,18 @@ impl Format {
         ("mnist", Self::Mnist),
         ("mindrecord", Self::MindRecord),
     ];
+
+    /// Every format, with its name.
+    pub const ALL: &[(&str, Self)] = &{
+        let [a, b, c, d, e, f, g, h, i] = Self::NAMES;
+        let [j, k, l, m] = [
+            ("webdataset", Self::WebDataset),
+            ("megatron", Self::Megatron),
+            ("coco", Self::Coco),
+            ("text", Self::Text),
+        ];
+        [a, b, c, d, e, f, g, h, i, j, k, l, m]
+    };
 }
 
 /// Which fields are indexed.
@@ -136,10 +172,10 @@ pub enum Spelling {
 
 impl Spelling {
     fn pair(self, flag: &str, keyword: &str, column: &str, value: &str) -> String {
-        let is_one_word = column.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+        let is_one_word = column.chars().chain(value.chars()).all(|c| c.is_alphanumeric() || "_.-,".contains(c));
         match self {
             Self::Flags if is_one_word => format!("--{flag} {column}={value}"),
-            Self::Flags => format!("--{flag} '{}={value}'", column.replace('\'', r"'\''")),
+            Self::Flags => format!("--{flag} '{}'", format!("{column}={value}").replace('\'', r"'\''")),
             Self::Keywords => format!("{keyword}={{{column:?}: {value}}}"),
         }
     }
@@ -151,6 +187,24 @@ impl Spelling {
 
     pub(crate) fn fill(self, column: &str) -> String {
         self.pair("fill", "fill", column, "VALUE")
+    }
+
+    /// With the names themselves, unless they are too many for a message.
+    pub(crate) fn classes(self, column: &str, names: &[String]) -> String {
+        let list = match self {
+            _ if names.len() > 50 => "ALL_NAMES".into(),
+            Self::Flags => names.join(","),
+            Self::Keywords => format!("{names:?}"),
+        };
+        self.pair("classes", "classes", column, &list)
+    }
+
+    pub(crate) fn skip_bad(self) -> &'static str {
+        if self == Self::Flags { "--skip-bad" } else { "skip_bad=True" }
+    }
+
+    pub(crate) fn text_column(self) -> &'static str {
+        if self == Self::Flags { "--text-column" } else { "text_column=" }
     }
 
     pub(crate) fn columns(self) -> &'static str {
@@ -173,8 +227,18 @@ pub fn parse_type(text: &str) -> Result<FieldType> {
 pub struct Progress {
     /// The rows done in this pass.
     pub rows: u64,
-    /// The rows in all. It is unknown during the first pass, which decides the types.
+    /// The rows in all. It is unknown during the first pass.
     pub total: Option<u64>,
+    /// The bytes of the sources that this pass has read.
+    pub bytes: u64,
+    /// The bytes of all sources. An export knows only its rows.
+    pub total_bytes: Option<u64>,
+}
+
+impl Progress {
+    pub(crate) fn of_rows(rows: u64, total: u64) -> Self {
+        Self { rows, total: Some(total), bytes: 0, total_bytes: None }
+    }
 }
 
 /// What a conversion did.

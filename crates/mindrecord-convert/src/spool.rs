@@ -1,10 +1,9 @@
 //! Keeps rows that can be had only once, so that their types can be decided from all of them.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatchReader;
 use arrow_ipc::writer::StreamWriter;
@@ -12,14 +11,28 @@ use arrow_schema::ArrowError;
 use mindrecord::{Array, DType, FieldType, Shape, Value, check_interrupt};
 use tempfile::SpooledTempFile;
 
-use crate::arrow::files::IpcTable;
+use crate::arrow::files::{Ipc, IpcTable};
 use crate::error::{At, Error, Result};
-use crate::table::{self, Column, Members, NamedRows, Place, Sink, Table};
+use crate::flatten::{Members, NamedRows};
+use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table, changed};
 use crate::{ConvertOptions, Datum, Notation, datum, files};
 
 /// What messages call rows that have no file.
 const NAME: &str = "data";
 const IN_MEMORY: usize = 32 << 20;
+
+/// A nameless file beside the destination, and its folder. The first `in_memory` bytes stay in memory, and all do if the
+/// destination is to be encrypted.
+pub(crate) fn scratch_file(
+    destination: &Path,
+    options: &ConvertOptions,
+    in_memory: usize,
+) -> (SpooledTempFile, PathBuf) {
+    let beside = destination.with_file_name(".");
+    let folder = if beside.is_dir() { beside } else { std::env::temp_dir() };
+    let limit = if options.write.encryption.is_some() { usize::MAX } else { in_memory };
+    (SpooledTempFile::new_in(limit, &folder), folder)
+}
 
 /// Rows collected for [`Conversion::of_rows`](crate::Conversion::of_rows).
 ///
@@ -33,14 +46,8 @@ pub struct RowSpool {
 impl RowSpool {
     /// An empty spool for a conversion to `destination`.
     pub fn new(destination: impl AsRef<Path>, options: &ConvertOptions) -> Self {
-        let beside = destination.as_ref().with_file_name(".");
-        let folder = if beside.is_dir() { beside } else { std::env::temp_dir() };
-        let limit = if options.write.encryption.is_some() { usize::MAX } else { IN_MEMORY };
-        Self {
-            file: BufWriter::with_capacity(files::BUFFER, SpooledTempFile::new_in(limit, &folder)),
-            folder,
-            entry: Vec::new(),
-        }
+        let (file, folder) = scratch_file(destination.as_ref(), options, IN_MEMORY);
+        Self { file: BufWriter::with_capacity(files::BUFFER, file), folder, entry: Vec::new() }
     }
 
     /// Adds a row. A column that it lacks counts as missing there.
@@ -61,17 +68,16 @@ impl RowSpool {
 
     fn push(&mut self, is_columns: bool, members: &[(Cow<'_, str>, Datum<'_>)]) -> Result<()> {
         self.entry.clear();
-        self.entry.push(is_columns.into());
+        let rows = if is_columns { members.first().and_then(|(_, column)| length(column)).unwrap_or(0) } else { 1 };
         encode_members(members, &mut self.entry);
-        self.file
-            .write_all(&self.entry.len().to_ne_bytes())
-            .and_then(|()| self.file.write_all(&self.entry))
-            .at(&self.folder)
+        let head: Head = [self.entry.len(), rows, is_columns.into()];
+        self.file.write_all(bytemuck::bytes_of(&head)).and_then(|()| self.file.write_all(&self.entry)).at(&self.folder)
     }
 
     fn finish(self) -> Result<Shared> {
-        let file = self.file.into_inner().map_err(io::IntoInnerError::into_error).at(&self.folder)?;
-        Ok(Shared(Rc::new(RefCell::new(file))))
+        let mut file = self.file.into_inner().map_err(io::IntoInnerError::into_error).at(&self.folder)?;
+        let size = file.stream_position().at(&self.folder)?;
+        Ok(Shared { file: Arc::new(Mutex::new(file)), size, position: 0 })
     }
 
     pub(crate) fn into_table(self) -> Result<impl Table> {
@@ -95,28 +101,31 @@ impl RowSpool {
         }
         writer.finish().map_err(stored)?;
         let file = self.finish()?;
-        Ok(IpcTable::new(NAME.into(), move || Ok(Box::new(file.rewound()?))))
+        Ok(IpcTable::new(NAME.into(), file.size, move || Ok(Ipc::Streams(Box::new(file.reader())))))
     }
 }
 
+/// What comes before an entry: its bytes, its rows, and whether it holds them as columns.
+type Head = [usize; 3];
+
 #[derive(Clone)]
-struct Shared(Rc<RefCell<SpooledTempFile>>);
+struct Shared {
+    file: Arc<Mutex<SpooledTempFile>>,
+    size: u64,
+    position: u64,
+}
 
 impl Shared {
-    fn rewound(&self) -> Result<Self> {
-        self.clone().rewind().at(NAME.as_ref()).map(|()| self.clone())
+    fn reader(&self) -> BufReader<Self> {
+        BufReader::with_capacity(files::BUFFER, self.clone())
     }
 }
 
 impl Read for Shared {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.borrow_mut().read(buffer)
-    }
-}
-
-impl Seek for Shared {
-    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
-        self.0.borrow_mut().seek(position)
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position))?;
+        file.read(buffer).inspect(|&count| self.position += count as u64)
     }
 }
 
@@ -160,35 +169,56 @@ impl Table for RowTable {
         true
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        let mut file = BufReader::with_capacity(files::BUFFER, self.0.rewound()?);
-        let (mut rows, mut place) = (NamedRows::default(), Place { file: NAME, unit: "row", number: 0 });
-        let (mut size, mut entry) = (0usize.to_ne_bytes(), Vec::new());
-        while !io::BufRead::fill_buf(&mut file).at(NAME.as_ref())?.is_empty() {
-            file.read_exact(&mut size).at(NAME.as_ref())?;
-            entry.resize(usize::from_ne_bytes(size), 0);
-            file.read_exact(&mut entry).at(NAME.as_ref())?;
-            let members = Decoder(&entry[1..]).members().ok_or_else(|| crate::text::changed(NAME))?;
-            if entry[0] == 0 {
-                rows.emit(sink, place, members)?;
-                place.number += 1;
-                continue;
-            }
-            let count = members.first().and_then(|(_, column)| length(column)).unwrap_or(0);
-            if count == 0 {
-                table::declare(sink, members.iter().map(|(name, column)| empty_column(name, column)))?;
-            }
-            for row in 0..count {
-                rows.emit(
-                    sink,
-                    place,
-                    members.iter().map(|(name, column)| (Cow::from(&**name), item(column, row))).collect(),
-                )?;
-                place.number += 1;
-            }
-        }
-        Ok(())
+    fn size(&self) -> u64 {
+        self.0.size
     }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let (mut file, mut first) = (self.0.reader(), 0);
+        let mut next = || -> io::Result<_> {
+            if file.fill_buf()?.is_empty() {
+                return Ok(None);
+            }
+            let mut head = Head::default();
+            file.read_exact(bytemuck::bytes_of_mut(&mut head))?;
+            let mut entry = vec![0; head[0]];
+            file.read_exact(&mut entry).map(|()| Some((head, entry)))
+        };
+        table::in_runs(
+            || next().at(NAME.as_ref()),
+            |(_, entry)| entry.len(),
+            |entries, bytes, _| {
+                let place = Place::row(NAME, first);
+                first += entries.iter().map(|([_, rows, _], _)| *rows as u64).sum::<u64>();
+                pieces.push(Piece::new(bytes as u64, bytes, move |sink| scan(&entries, place, sink)))
+            },
+        )
+    }
+}
+
+fn scan(entries: &[(Head, Vec<u8>)], mut place: Place<'_>, sink: &mut dyn Sink) -> Result<()> {
+    let mut named = NamedRows::default();
+    for &([_, rows, is_columns], ref entry) in entries {
+        let members = Decoder(entry).members().ok_or_else(|| changed(NAME))?;
+        if is_columns == 0 {
+            named.emit(sink, place, members, &mut Vec::new())?;
+            place.number += 1;
+            continue;
+        } else if rows == 0 {
+            table::declare(sink, &Vec::from_iter(members.iter().map(|(name, column)| empty_column(name, column))))?;
+        }
+        let mut cells = Vec::new();
+        for row in 0..rows {
+            named.emit(
+                sink,
+                place,
+                members.iter().map(|(name, column)| (Cow::from(&**name), item(column, row))),
+                &mut cells,
+            )?;
+            place.number += 1;
+        }
+    }
+    Ok(())
 }
 
 const NOTATIONS: [Notation; 3] = [Notation::Plain, Notation::Point, Notation::Comma];

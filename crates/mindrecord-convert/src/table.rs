@@ -1,19 +1,27 @@
-//! What every input format is to the converter: columns and rows, which can be gone through more than once.
+//! What every input format is to the converter: pieces of rows, which can be read side by side and more than once.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use mindrecord::FieldType;
 
 use crate::{ConvertOptions, Datum, Error, Result};
 
-pub(crate) trait Table {
+/// A piece of about this size stays in a processor's cache while it is parsed and encoded.
+pub(crate) const PIECE_BYTES: usize = 512 << 10;
+/// No page holds a longer row.
+pub(crate) const LONGEST_ROW: usize = 256 << 20;
+
+pub(crate) trait Table: Sync {
     /// The file or folder, for messages.
     fn name(&self) -> String;
 
-    /// Gives the sink every column and every row.
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()>;
+    /// The bytes that its pieces [`read`](Piece::read) in all.
+    fn size(&self) -> u64;
+
+    /// Cuts the rows into pieces, in order.
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()>;
 
     /// If the types and the number of rows are known without reading the rows, declares the columns and
     /// returns that number.
@@ -21,8 +29,28 @@ pub(crate) trait Table {
         Ok(None)
     }
 
+    /// Called once all pieces have been scanned. Returns whether they would give other values from now on.
+    fn settle(&self, _options: &ConvertOptions) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// What the user should know of the table as a whole, once it is settled.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether a column that is absent is a missing value, rather than a sign of other data.
     fn is_sparse(&self) -> bool {
+        false
+    }
+
+    /// The same table with only the rows that meet a condition, if it can find them without reading all.
+    fn narrowed(&self, _condition: &str) -> Option<Box<dyn Table>> {
+        None
+    }
+
+    /// Whether it is known to have no rows.
+    fn is_empty(&self) -> bool {
         false
     }
 
@@ -32,11 +60,37 @@ pub(crate) trait Table {
     }
 }
 
+pub(crate) type Scanner<'a> = Box<dyn FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a>;
+
+/// Whole rows, which any thread can scan.
+pub(crate) struct Piece<'a> {
+    /// The bytes of the source that it stands for.
+    pub read: u64,
+    /// About the bytes that its rows take in memory.
+    pub weight: usize,
+    /// Declares the columns to a sink, and gives it the rows.
+    pub scan: Scanner<'a>,
+}
+
+impl<'a> Piece<'a> {
+    pub fn new(read: u64, weight: usize, scan: impl FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a) -> Self {
+        Self { read, weight, scan: Box::new(scan) }
+    }
+}
+
+/// Takes a table's pieces.
+pub(crate) trait Pieces<'a> {
+    fn reading(&self) -> &'a Reading<'a>;
+
+    fn push(&mut self, piece: Piece<'a>) -> Result<()>;
+}
+
+/// Takes the rows of one piece.
 pub(crate) trait Sink {
-    fn options(&self) -> &ConvertOptions;
+    fn reading(&self) -> &Reading<'_>;
 
     /// Declares a column, and returns the number that its cells must carry, unless it is not wanted.
-    fn column(&mut self, column: Column) -> Result<Option<usize>>;
+    fn column(&mut self, column: &Column) -> Result<Option<usize>>;
 
     /// Takes the cells of a row, and leaves `cells` empty.
     fn row(&mut self, place: Place<'_>, cells: &mut Cells<'_>) -> Result<()>;
@@ -44,10 +98,49 @@ pub(crate) trait Sink {
     /// Reports a row that cannot be read. The scan goes on if that is allowed.
     fn bad_row(&mut self, error: Error) -> Result<()>;
 
-    fn notice(&mut self, text: String);
+    /// Tells of something. Of all remarks with one text, the user gets the first place and their number.
+    fn remark(&mut self, place: Place<'_>, text: &str);
 }
 
 pub(crate) type Cells<'a> = Vec<(usize, Datum<'a>)>;
+
+/// Which columns are read, and how far objects are taken apart.
+#[derive(Clone)]
+pub(crate) struct Reading<'a> {
+    pub options: &'a ConvertOptions,
+    /// What rows must meet, unless their tables see to that.
+    pub condition: Option<String>,
+    /// Objects whose keys have turned out to be data.
+    pub free_keyed: BTreeSet<String>,
+}
+
+/// Whether `name` is the column `asked` or a member of it.
+pub(crate) fn is_within(name: &str, asked: &str) -> bool {
+    name.strip_prefix(asked).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(options: &'a ConvertOptions, condition: Option<String>) -> Self {
+        Self { options, condition, free_keyed: BTreeSet::new() }
+    }
+
+    /// Whether a column is to be written.
+    pub fn is_chosen(&self, name: &str) -> bool {
+        let asked = self.options.columns.as_ref();
+        asked.is_none_or(|asked| asked.iter().any(|asked| is_within(name, asked)))
+            || self.options.tokenized_column() == Some(name)
+    }
+
+    /// Whether a column is to be written, or the condition may need it.
+    pub fn wants(&self, name: &str) -> bool {
+        self.is_chosen(name) || self.condition.as_ref().is_some_and(|condition| condition.contains(name))
+    }
+
+    /// Whether an object or struct is one value, and not a column for each member.
+    pub fn keeps_whole(&self, name: &str) -> bool {
+        self.options.types.contains_key(name) || self.free_keyed.contains(name)
+    }
+}
 
 /// What a format knows of a column before any value is read.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +150,7 @@ pub(crate) struct Column {
     pub kind: Option<FieldType>,
     /// Whether `kind` is that of a field, to be kept as it is.
     pub is_field: bool,
-    pub classes: Vec<String>,
+    pub classes: Arc<[String]>,
     pub index: Indexed,
     /// Whether to leave the column out if it has no values.
     pub is_optional: bool,
@@ -82,8 +175,8 @@ impl Column {
 }
 
 /// Declares columns that every row has.
-pub(crate) fn declare(sink: &mut dyn Sink, columns: impl IntoIterator<Item = Column>) -> Result<Vec<Option<usize>>> {
-    columns.into_iter().map(|column| sink.column(column)).collect()
+pub(crate) fn declare(sink: &mut dyn Sink, columns: &[Column]) -> Result<Vec<Option<usize>>> {
+    columns.iter().map(|column| sink.column(column)).collect()
 }
 
 /// Gives the sink a row of columns that [`declare`] declared.
@@ -98,6 +191,39 @@ pub(crate) fn emit<'a>(
     sink.row(place, &mut cells)
 }
 
+/// Gathers items into runs of about [`PIECE_BYTES`], and gives each with its bytes and the number of its first item.
+/// An error comes after the items before it.
+pub(crate) fn in_runs<T>(
+    mut next: impl FnMut() -> Result<Option<T>>,
+    size: impl Fn(&T) -> usize,
+    mut visit: impl FnMut(Vec<T>, usize, u64) -> Result<()>,
+) -> Result<()> {
+    /// Even an item of no bytes takes some once it is a row.
+    const OVERHEAD: usize = 64;
+    let mut first = 0;
+    loop {
+        let (mut run, mut bytes) = (Vec::new(), 0);
+        let has_more = loop {
+            match next() {
+                Ok(Some(item)) => {
+                    bytes += size(&item);
+                    run.push(item);
+                }
+                ended => break ended.map(|_| false),
+            }
+            if bytes + OVERHEAD * run.len() >= PIECE_BYTES {
+                break Ok(true);
+            }
+        };
+        let count = run.len() as u64;
+        visit(run, bytes, first)?;
+        first += count;
+        if !has_more? {
+            return Ok(());
+        }
+    }
+}
+
 /// Where a row is in its source.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
@@ -107,55 +233,24 @@ pub(crate) struct Place<'a> {
     pub number: u64,
 }
 
+impl<'a> Place<'a> {
+    pub fn whole(file: &'a str) -> Self {
+        Self { file, unit: "", number: 0 }
+    }
+
+    pub fn line(file: &'a str, number: u64) -> Self {
+        Self { file, unit: "line", number }
+    }
+
+    pub fn row(file: &'a str, number: u64) -> Self {
+        Self { file, unit: "row", number }
+    }
+}
+
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.file)?;
         if self.unit.is_empty() { Ok(()) } else { write!(f, ", {} {}", self.unit, self.number) }
-    }
-}
-
-/// Feeds a sink with rows that name their own columns.
-#[derive(Default)]
-pub(crate) struct NamedRows {
-    slots: HashMap<String, Option<usize>>,
-}
-
-pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Datum<'a>)>;
-
-impl NamedRows {
-    pub fn emit(&mut self, sink: &mut dyn Sink, place: Place<'_>, members: Members<'_>) -> Result<()> {
-        let mut cells = Vec::with_capacity(members.len());
-        self.flatten(sink, "", members, &mut cells)?;
-        sink.row(place, &mut cells)
-    }
-
-    fn flatten<'a>(
-        &mut self,
-        sink: &mut dyn Sink,
-        prefix: &str,
-        members: Members<'a>,
-        cells: &mut Cells<'a>,
-    ) -> Result<()> {
-        for (key, datum) in members {
-            let name = match (prefix, &*key) {
-                ("", "") => "unnamed".into(),
-                ("", _) => key,
-                _ => format!("{prefix}.{key}").into(),
-            };
-            match datum {
-                Datum::Record(members) if !sink.options().types.contains_key(&*name) => {
-                    self.flatten(sink, &name, members, cells)?;
-                }
-                datum => {
-                    let slot = match self.slots.get(&*name) {
-                        Some(&slot) => slot,
-                        None => *self.slots.entry(name.to_string()).or_insert(sink.column(Column::named(name))?),
-                    };
-                    cells.extend(slot.map(|slot| (slot, datum)));
-                }
-            }
-        }
-        Ok(())
     }
 }
 
@@ -165,4 +260,8 @@ pub(crate) fn excerpt(text: &str) -> String {
         Some((end, _)) => format!("{:?}…", &text[..end]),
         None => format!("{text:?}"),
     }
+}
+
+pub(crate) fn changed(place: impl fmt::Display) -> Error {
+    Error::input(place, "the source changed while it was being read; try again once nothing writes to it")
 }

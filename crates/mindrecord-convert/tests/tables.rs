@@ -41,12 +41,11 @@ fn every_way_to_save_a_table_gives_the_same_rows() {
     gzip.write_all(CLEAN.as_bytes()).unwrap();
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
     let marked = format!("\u{feff}{CLEAN}");
-    let forms: [Vec<u8>; 18] = [
+    let forms: [Vec<u8>; 17] = [
         CLEAN.into(),
         marked.clone().into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(CLEAN, u16::to_le_bytes),
         gzip.finish().unwrap(),
         CLEAN.replace('\n', "\r\n").into(),
         CLEAN.replace('\n', "\r").into(),
@@ -64,40 +63,39 @@ fn every_way_to_save_a_table_gives_the_same_rows() {
     for form in forms {
         assert_eq!(csv(&form), expected, "{}", String::from_utf8_lossy(&form));
     }
+    let unmarked = utf16(CLEAN, u16::to_le_bytes);
+    assert_mentions(&refusal("t.csv", &unmarked), &["UTF-16", "--encoding utf-16le"]);
+    assert_eq!(file("t.csv", unmarked, |options| options.encoding = Some("utf-16le".into())).unwrap().0, expected);
 }
 
 #[test]
-fn short_files_in_chinese_and_western_encodings_are_recognised() {
-    let chinese =
-        ["姓名,年龄\n张三,30", "name,n\n北京,1", "标签,n\n猫,1\n狗,2", "name,n\n上海市浦东新区,1", "id,城市\n1,深圳"];
-    let western =
-        ["name,n\nJosé,1", "name,n\nMüller,1\nStraße,2", "name,n\n5 € café,1", "name,n\n“naïve” – São Paulo,1"];
-    let cases = chinese.map(|text| (text, GBK)).into_iter().chain(western.map(|text| (text, WINDOWS_1252)));
-    for (text, encoding) in cases.chain([("名字,n\n吉𠮷祥的名字,1", GB18030)]) {
-        assert_eq!(csv(encoding.encode(text).0), csv(text), "{text}");
-    }
-}
-
-#[test]
-fn other_encodings_are_read_rightly_or_asked_about() {
-    let cases: [(&str, &'static Encoding); 4] =
-        [("Москва", WINDOWS_1251), ("東京のテスト", SHIFT_JIS), ("서울 한국", EUC_KR), ("臺灣的資料", BIG5)];
+fn other_encodings_are_guessed_with_a_note_or_named() {
+    let cases: [(&str, &'static Encoding); 7] = [
+        ("上海市浦东新区", GBK),
+        ("吉𠮷祥的名字", GB18030),
+        ("“naïve” – São Paulo", WINDOWS_1252),
+        ("Москва", WINDOWS_1251),
+        ("東京のテスト", SHIFT_JIS),
+        ("서울 한국", EUC_KR),
+        ("臺灣的資料", BIG5),
+    ];
     for (word, encoding) in cases {
         let short = format!("name,n\n{word},1\n");
-        assert_mentions(&refusal("t.csv", encoding.encode(&short).0), &["line 2", "--encoding"]);
         let named = file("t.csv", encoding.encode(&short).0, |options| options.encoding = Some(encoding.name().into()));
-        assert_eq!(named.unwrap().0, csv(&short));
+        assert_eq!(named.map(|(rows, report)| (rows, report.notices)), Ok((csv(&short), vec![])));
         let long = short.clone() + &format!("{word},1\n").repeat(50);
-        assert_eq!(csv(encoding.encode(&long).0), csv(&long));
+        let (rows, report) = file("t.csv", encoding.encode(&long).0, |_| {}).unwrap();
+        assert_eq!(rows, csv(&long));
+        assert_mentions(&report.notices[0], &[word, "--encoding"]);
     }
 }
 
 #[test]
 fn the_whole_file_decides_the_encoding_and_the_types() {
-    let start = format!("code,n,name\n{}", "1,1,a\n".repeat(30_000));
+    let start = format!("code,n,name\n{}", format!("1,1,{}\n", "a".repeat(99)).repeat(30_000));
     let rows = csv([start.as_bytes(), b"007,1.5,Ren\xe9e"].concat());
     assert_eq!(
-        [&rows[0], &rows[30_000]],
+        [&rows[0].replace(&"a".repeat(99), "a"), &rows[30_000]],
         [r#"{"code":"1","n":1.0,"name":"a"}"#, r#"{"code":"007","n":1.5,"name":"Renée"}"#]
     );
     assert_mentions(&refusal("t.csv", ["a\né\nü\n".as_bytes(), b"\xff\n"].concat()), &["line 4", "UTF-8"]);
@@ -208,9 +206,7 @@ fn json_lists_become_arrays_and_objects_dotted_columns() {
 
 #[test]
 fn what_json_has_and_the_format_lacks_is_refused_by_column_and_kept_as_text_on_request() {
-    for values in
-        [[r#"["a"]"#, "[]"], ["[[1],[2,3]]", "[]"], [r#"[{"b":1}]"#, "[]"], ["[1]", "2"], ["[[1]]", "[[1,2],[3,4]]"]]
-    {
+    for values in [["[1]", "2"], ["[[1]]", "[1]"], [r#"["a"]"#, "true"], ["[1]", "[123456789012345678901]"]] {
         let content = values.map(|value| format!("{{\"a\":{value}}}\n")).concat();
         assert_mentions(&refusal("t.jsonl", &content), &["line", "--type a=string", "--columns"]);
         let expected = values.map(|value| serde_json::json!({"a": value}).to_string());

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use mindrecord::Array;
 use mindrecord_convert::{
     Conversion, ConvertOptions, Datum, Error, Format, Index, Notation, Report, RowSpool, Spelling, check_destination,
-    parse_type,
+    convert, parse_type,
 };
 use mindrecord_loader::Kind;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
@@ -83,6 +83,20 @@ struct Settings {
     classes: BTreeMap<String, Vec<String>>,
     index: Option<Vec<String>>,
     description: Option<String>,
+    #[pyo3(default)]
+    condition: Option<String>,
+    #[pyo3(default)]
+    split: Option<String>,
+    #[pyo3(default)]
+    shuffle: Option<u64>,
+    #[pyo3(default)]
+    tokenizer: Option<PathBuf>,
+    #[pyo3(default)]
+    text_column: Option<String>,
+    #[pyo3(default)]
+    end_token: Option<String>,
+    #[pyo3(default)]
+    skip_bad: bool,
 }
 
 impl Converter {
@@ -97,7 +111,18 @@ impl Converter {
 }
 
 fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
-    warn(py, &report.notices).map(|()| report.rows)
+    let skipped: Vec<_> = report.skipped.iter().map(|reason| format!("skipped {reason}")).collect();
+    warn(py, &[report.notices, skipped].concat()).map(|()| report.rows)
+}
+
+/// Some advice on files names flags, which only the command has.
+fn raise_for_files(error: Error) -> PyErr {
+    match error {
+        Error::Input { .. } if error.to_string().contains(" --") => {
+            PyValueError::new_err(format!("{error} (in the command `mindrecord convert`)"))
+        }
+        other => other.raise(),
+    }
 }
 
 #[pymethods]
@@ -111,6 +136,9 @@ impl Converter {
         (options.columns, options.classes, options.description) =
             (settings.columns, settings.classes, settings.description);
         (options.fill, options.fill_columns) = (settings.fill, settings.fill_columns);
+        (options.filter, options.split, options.shuffle) = (settings.condition, settings.split, settings.shuffle);
+        (options.tokenizer, options.text_column) = (settings.tokenizer, settings.text_column);
+        (options.end_token, options.skip_bad) = (settings.end_token, settings.skip_bad);
         options.index = settings.index.map_or(Index::Automatic, Index::Fields);
         (options.write, options.spelling) = (write.0.clone(), Spelling::Keywords);
         call(py, || check_destination(&destination, &options))?;
@@ -146,6 +174,10 @@ impl Converter {
         tell(py, call(py, || Conversion::of_rows(spool, &self.options)?.write(&self.destination, &mut drop))?)
     }
 
+    fn write_files(&self, py: Python<'_>, sources: Vec<PathBuf>) -> PyResult<u64> {
+        tell(py, call(py, || convert(&sources, &self.destination, &self.options, &mut drop).map_err(raise_for_files))?)
+    }
+
     fn write_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<u64> {
         tell(capsule.py(), self.convert_stream(capsule)?)
     }
@@ -170,10 +202,7 @@ pub fn convert_csv(
     (options.write, options.description, options.csv.literal) = (write.0.clone(), Some("csv_schema".into()), true);
     let raise = |error: Error| match error {
         Error::Usage(reason) => PyRuntimeError::new_err(reason),
-        Error::Input { .. } if error.to_string().contains(" --") => {
-            PyValueError::new_err(format!("{error} (in the command `mindrecord convert`)"))
-        }
-        other => other.raise(),
+        other => raise_for_files(other),
     };
     let convert = || {
         check_destination(&destination, &options)?;

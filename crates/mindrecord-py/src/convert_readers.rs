@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, SamplingFactor};
 use mindrecord::DType;
 use mindrecord_convert::{Feature, TfRecordReader};
+use mindrecord_loader::transforms::check_image;
 use mindrecord_loader::{Column, Error, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
@@ -47,6 +48,12 @@ pub fn list_images(py: Python<'_>, folder: PathBuf) -> PyResult<(Vec<OsString>, 
     let (images, others) = call(py, || mindrecord_convert::list_images(folder))?;
     let names = |paths: Vec<PathBuf>| paths.into_iter().map(Into::into).collect();
     Ok((names(images), names(others)))
+}
+
+/// Why `Decode` would refuse an image file, if it would.
+#[pyfunction]
+pub fn image_fault(py: Python<'_>, file: &[u8]) -> PyResult<Option<String>> {
+    call(py, || Ok::<_, Error>(check_image(file).err().map(|cause| cause.to_string())))
 }
 
 /// Yields each example of a TFRecord file as a dict of arrays and of lists of bytes.

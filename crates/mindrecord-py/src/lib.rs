@@ -40,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrow::arrow_stream, module)?)?;
     module.add_function(wrap_pyfunction!(cli::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(convert::convert_csv, module)?)?;
+    module.add_function(wrap_pyfunction!(convert_readers::image_fault, module)?)?;
     module.add_function(wrap_pyfunction!(convert_readers::list_images, module)?)?;
     module.add_class::<encryption::Encryption>()?;
     module.add_class::<callbacks::PyFunction>()?;

@@ -28,6 +28,8 @@ pub use crypto::{Cipher, Encryption};
 pub use dtype::Number;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use filter::Filter;
 pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;
@@ -42,3 +44,5 @@ pub use value::{Array, Row, Shape, Value};
 #[doc(hidden)]
 pub use write::team::TeamWriter;
 pub use write::{Batch, Committed, WriteOptions, Writer, parse_size};
+#[doc(hidden)]
+pub use write::{EncodedRows, RowEncoder};

@@ -15,6 +15,7 @@ import numpy as np
 from .. import _native, config
 from .._base import paths as _paths
 from .._base.sizes import byte_size
+from . import huggingface as _huggingface
 
 # Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
 _SLICE_BYTES = 8 << 20
@@ -140,6 +141,13 @@ def _conversion_settings(
     }
 
 
+def _files(data: Any) -> list[str] | None:
+    """The paths, if that is what the data is."""
+    paths = data if isinstance(data, (list, tuple)) and data else [data]
+    are_paths = all(isinstance(item, (str, bytes, os.PathLike)) for item in paths)
+    return [os.fsdecode(item) for item in paths] if are_paths else None
+
+
 def write(
     data: Any,
     path: _paths.Path,
@@ -148,6 +156,13 @@ def write(
     types: Mapping[str, Any] | None = None,
     fill: float | Mapping[str, float | str] | None = None,
     classes: Mapping[str, Sequence[str]] | None = None,
+    where: str | None = None,
+    split: str | None = None,
+    shuffle: int | None = None,
+    tokenizer: _paths.Path | None = None,
+    text_column: str | None = None,
+    end_token: str | None = None,
+    skip_bad: bool = False,
     index: Sequence[str] | None = None,
     description: str | None = None,
     shards: int = 1,
@@ -159,17 +174,25 @@ def write(
 ) -> int:
     """Writes a dataset, with a schema inferred from all the values, and returns its number of rows.
 
-    Lists of numbers become arrays, dicts and structs become dotted columns, and dates become ISO text. A missing
-    number becomes NaN, with a warning. What the format cannot hold is a `ValueError` that names the column, and
-    then nothing is written.
+    Lists of numbers become arrays, dicts and structs become dotted columns, and dates become ISO text. Other nested
+    values become JSON text, and a missing number becomes NaN, each with a warning. What the format cannot hold is a
+    `ValueError` that names the columns, and then nothing is written.
 
     Args:
-        data: An Arrow table or stream, a data frame, a dict of arrays or lists, or an iterable of dicts.
+        data: An Arrow table or stream, a data frame, a Hugging Face dataset, a dict of arrays or lists, or an iterable
+            of dicts. Or a file or folder of any format that ``mindrecord convert`` reads, or a list of those.
         path: The data file. With several shards, each has its number added.
         columns: The columns to keep, by default all.
         types: The types of some columns, such as ``{"zip": "string", "box": "float32[-1, 4]"}``.
         fill: What stands for missing numbers in place of NaN, or a dict of such values for some columns.
         classes: The class names of some label columns.
+        where: A condition that rows must meet, such as ``"label in (1, 4)"``.
+        split: The one part to take, such as ``"train"``.
+        shuffle: A seed, with which the rows are written in random order.
+        tokenizer: A Hugging Face ``tokenizer.json``, with which a column of text becomes ``input_ids``.
+        text_column: The column to tokenize, by default ``text``.
+        end_token: A token, such as ``"</s>"``, to put after the tokens of each row.
+        skip_bad: Leave out broken images and malformed lines of files, each with a warning.
         index: The fields to index, by default integers, truth values and short strings.
         description: A text to keep with the schema.
         shards: The number of shards, each a consecutive range of the rows.
@@ -179,8 +202,11 @@ def write(
         durable: Sync the files before returning.
         storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
-    if isinstance(data, (str, bytes, os.PathLike)):
-        raise TypeError("data comes first and the path second; `mindrecord convert` converts files")
+    files = _files(data)
+    if files is not None and not isinstance(path, (str, bytes, os.PathLike)):
+        raise TypeError("data comes first and the path second")
+    if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):
+        raise ValueError(f"shuffle must be a seed from 0 to 2**64 - 1, not {shuffle!r}")
     options = _native.WriteOptions(
         shards=shards,
         shard_size=None if shard_size is None else byte_size(shard_size),
@@ -191,7 +217,12 @@ def write(
         encryption=config._encryption(writing=True),
     )
     settings = _conversion_settings(columns, types, fill, classes, index, description)
+    settings.update(condition=where, split=split, shuffle=shuffle, skip_bad=skip_bad)
+    settings.update(tokenizer=tokenizer, text_column=text_column, end_token=end_token)
     converter = _native.Converter(_paths.writable(path), options, settings)
+    if files is not None:
+        return converter.write_files(files)
+    data = _huggingface.stream(data) or data
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
         return _write_frame(converter, data)

@@ -19,7 +19,8 @@ __all__ = ["ImageNetToMR"]
 class ImageNetToMR:
     """Converts folders of images to rows of ``label``, ``file_name`` and ``image``, which is the file unchanged.
 
-    Missing folders, empty files and files that are no images are left out, each kind with a warning.
+    Missing folders, empty files and files that are no images are left out, each kind with a warning. An
+    image that `Decode` would refuse is kept, as MindSpore keeps it, with a warning too.
 
     Args:
         map_file: A text file with a line ``<folder> <label>`` for each class.
@@ -62,7 +63,7 @@ class ImageNetToMR:
         return labels
 
     def _rows(self, folders: dict[str, int]) -> Iterator[_common.Row]:
-        others, empty = [], []
+        others, empty, broken = [], [], []
         for folder, label in folders.items():
             images, rest = _native.list_images(folder)
             others += rest
@@ -70,11 +71,15 @@ class ImageNetToMR:
                 with open(name, "rb") as file:
                     image = file.read()
                 if image:
+                    fault = _native.image_fault(image)
+                    broken += [f"{name} was stored, but cannot be decoded: {fault}"] if fault else []
                     yield {"file_name": name, "label": label, "image": image}
                 else:
                     empty.append(name)
         _tell(others, "it is no image")
         _tell(empty, "it is empty")
+        if broken:
+            warn(f"{broken[0]} ({len(broken)} such in all)")
 
     def run(self) -> int:
         """Converts as `transform` does, and returns 0."""

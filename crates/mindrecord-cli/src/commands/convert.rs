@@ -1,6 +1,6 @@
 //! `mindrecord convert`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mindrecord::FieldType;
@@ -8,7 +8,7 @@ use mindrecord_convert::{ConvertOptions, CsvOptions, Format, Index, Notation, co
 use serde_json::json;
 
 use super::{info, names, shard_range};
-use crate::arguments::{Key, Subset, choice, usage};
+use crate::arguments::{Key, Subset, Sync, choice, usage};
 use crate::terminal::{self, Bar};
 
 const EXAMPLES: &str = "\
@@ -17,25 +17,25 @@ Examples:
   mindrecord convert sales.csv sales.mindrecord --type zip=string --null NA --fill 0
   mindrecord convert cifar-10-python.tar.gz train.mindrecord --split train
   mindrecord convert train-*.tfrecord train.mindrecord --shard-size 1GB
+  mindrecord convert corpus/ tokens.mindrecord --tokenizer tokenizer.json --end-token '</s>' --shuffle 1
   mindrecord convert a.mindrecord b.mindrecord cats.mindrecord --where 'label == 3'";
 
-/// Make a dataset from images, tables, TFRecord, CIFAR, MNIST or other datasets
+/// Make a dataset from files, tables, text, WebDataset, TFRecord, COCO, CIFAR, MNIST or other datasets
 ///
 /// Each source's format is detected, and each column's type is decided from all of its values. Rows keep their
-/// order. If the conversion fails, the destination is as it was.
+/// order unless they are shuffled. If the conversion fails, the destination is as it was.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "mindrecord convert [OPTIONS] <SOURCE>... <DEST>")]
 pub struct Convert {
-    /// Files or folders, or - for standard input
+    /// Files or folders, or - for standard input, and last the new dataset. Several shards get their numbers added to
+    /// its name
+    // As one list, they may have flags between them.
     #[arg(value_name = "SOURCE", required = true)]
-    sources: Vec<PathBuf>,
-    /// The new dataset. Several shards get their numbers added to this name
-    #[arg(value_name = "DEST")]
-    destination: PathBuf,
+    paths: Vec<PathBuf>,
     #[command(flatten)]
     subset: Subset,
     /// The format of the sources, if detection fails
-    #[arg(long, value_parser = choice(&Format::NAMES))]
+    #[arg(long, value_parser = choice(Format::ALL))]
     format: Option<Format>,
     /// A column's type, such as zip=string or 'box=float32[-1,4]'; may be repeated
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
@@ -46,10 +46,13 @@ pub struct Convert {
     /// A word that means a missing number, such as NA; may be repeated
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     null: Vec<String>,
-    /// The names of a label column's classes, from 0 on; may be repeated
+    /// The names of a label column's classes, from 0 on. Those of the source are matched by name; may be repeated
     #[arg(long, value_name = "COLUMN=A,B")]
     classes: Vec<String>,
-    /// Take one part, such as train or test, of CIFAR, MNIST or an image folder
+    /// Columns of Base64 text to store as bytes, such as an export writes
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    base64: Vec<String>,
+    /// Take one part, such as train or test, by the names of files and folders or by a column called split
     #[arg(long, value_name = "PART")]
     split: Option<String>,
     /// List and leave out broken images and malformed lines, rather than stop
@@ -61,7 +64,23 @@ pub struct Convert {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    tokens: Tokens,
+    #[command(flatten)]
     text: Text,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tokens")]
+struct Tokens {
+    /// Turn a column of text into input_ids with this tokenizer.json
+    #[arg(long, value_name = "FILE")]
+    tokenizer: Option<PathBuf>,
+    /// The column to tokenize [default: text]
+    #[arg(long, value_name = "COLUMN", requires = "tokenizer")]
+    text_column: Option<String>,
+    /// A token to put after each row's, such as '</s>'
+    #[arg(long, value_name = "TOKEN", requires = "tokenizer")]
+    end_token: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -73,6 +92,9 @@ struct Output {
     /// Start a new shard at this size, such as 500MB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = mindrecord::parse_size)]
     shard_size: Option<u64>,
+    /// Write the rows in the random order of this seed
+    #[arg(long, value_name = "SEED")]
+    shuffle: Option<u64>,
     /// The fields to index [default: the source's, or integers, truth values and short strings]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     index: Option<Vec<String>>,
@@ -85,6 +107,8 @@ struct Output {
     /// Replace a dataset of the same name, once the new one is whole
     #[arg(long)]
     overwrite: bool,
+    #[command(flatten)]
+    sync: Sync,
     #[command(flatten)]
     key: Key,
     /// With a key: the MindRecord sources are not encrypted
@@ -169,8 +193,12 @@ impl Convert {
             options.classes.insert(column.into(), names.split(',').map(String::from).collect());
         }
         (options.encoding, options.csv) = (self.text.encoding.clone(), self.text.csv());
+        let Tokens { tokenizer, text_column, end_token } = &self.tokens;
+        (options.tokenizer, options.text_column) = (tokenizer.clone(), text_column.clone());
+        (options.end_token, options.base64) = (end_token.clone(), self.base64.clone());
 
         let output = &self.output;
+        (options.shuffle, options.write.durable) = (output.shuffle, !output.sync.no_sync);
         options.index = output.index.clone().map_or(Index::Automatic, Index::Fields);
         options.description.clone_from(&output.description);
         (options.write.shards, options.write.shard_size) = (output.shards, output.shard_size);
@@ -182,10 +210,25 @@ impl Convert {
     }
 
     /// A forgotten DEST makes the last source the destination, which --overwrite would then replace.
-    fn check_name(&self) -> Result<()> {
-        const FOREIGN: [&str; 10] =
-            ["csv", "tsv", "jsonl", "json", "parquet", "arrow", "feather", "tfrecord", "tfrecords", "gz"];
-        let (name, extension) = (self.destination.display(), self.destination.extension().unwrap_or_default());
+    fn check_name(destination: &Path) -> Result<()> {
+        const FOREIGN: [&str; 15] = [
+            "csv",
+            "tsv",
+            "jsonl",
+            "json",
+            "parquet",
+            "arrow",
+            "feather",
+            "tfrecord",
+            "tfrecords",
+            "tar",
+            "idx",
+            "gz",
+            "zst",
+            "bz2",
+            "xz",
+        ];
+        let (name, extension) = (destination.display(), destination.extension().unwrap_or_default());
         if FOREIGN.iter().any(|foreign| extension.eq_ignore_ascii_case(foreign)) {
             let advice = "end the line with the new dataset's name, or use `mindrecord export` to leave MindRecord";
             return Err(usage(format!("{name} is named as another format; {advice}")));
@@ -194,10 +237,14 @@ impl Convert {
     }
 
     pub fn run(self) -> Result<()> {
-        self.check_name()?;
+        let [sources @ .., destination] = &self.paths[..] else { unreachable!("clap asks for a path") };
+        if sources.is_empty() {
+            return Err(usage("the new dataset has no name; write mindrecord convert SOURCE DEST"));
+        }
+        Self::check_name(destination)?;
         let options = self.options()?;
-        let mut bar = Bar::new("Writing");
-        let report = convert(&self.sources, &self.destination, &options, &mut |progress| bar.advance(progress))?;
+        let mut bar = Bar::new("Converting");
+        let report = convert(sources, destination, &options, &mut |progress| bar.advance(progress))?;
         drop(bar);
         if self.json {
             return terminal::print_json(&json!({

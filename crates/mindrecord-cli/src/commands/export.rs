@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mindrecord_convert::{ExportFormat, ExportOptions, export, export_to};
 
-use crate::arguments::{Dataset, Subset, choice, usage};
+use crate::arguments::{Dataset, Subset, Sync, choice, usage};
 use crate::terminal::{self, Bar};
 
 const EXAMPLES: &str = "\
@@ -17,8 +17,8 @@ Examples:
 
 /// Write a dataset as Parquet, JSON Lines, CSV or a folder of files
 ///
-/// Parquet converts back to the same rows and schema. In JSON Lines and CSV, bytes are Base64. A folder gets a file
-/// for each bytes value and each uint8 image, and metadata.jsonl for the other fields.
+/// Parquet and folders convert back to the same rows and schema. In JSON Lines and CSV, bytes are Base64. A folder
+/// gets a file for each bytes value and each uint8 image, and metadata.jsonl for the other fields.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Export {
@@ -37,6 +37,8 @@ pub struct Export {
     /// Replace an existing file. A folder that holds anything is never replaced
     #[arg(long)]
     overwrite: bool,
+    #[command(flatten)]
+    sync: Sync,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -56,7 +58,7 @@ impl Export {
             ));
         }
         let mut options = ExportOptions::default();
-        (options.overwrite, options.raw) = (self.overwrite, self.raw);
+        (options.overwrite, options.raw, options.no_sync) = (self.overwrite, self.raw, self.sync.no_sync);
         let reader = self.subset.of(self.dataset.open()?)?;
         if is_stdout {
             return Ok(export_to(&reader, std::io::stdout(), terminal::STDOUT.as_ref(), format, &options, &mut drop)?);

@@ -1,29 +1,33 @@
-//! Arrow schemas as columns, and record batches as rows.
+//! Arrow schemas as columns, and record batches as pieces.
+
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
-use mindrecord::{DType, FieldType, Value};
+use mindrecord::{DType, FieldType};
+use serde_json::Value as Json;
 
+use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
-use crate::table::{Column, Indexed, Place, Sink};
-use crate::{Datum, Error, Result, datum, parse_type};
+use crate::table::{Column, Indexed, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink};
+use crate::{Datum, Error, Result, parse_type};
 
-/// A wanted column: a top-level field, or a member of a struct at any depth.
+/// A top-level field, or a member of a struct at any depth.
 struct Leaf {
-    name: String,
+    column: Column,
     /// The position of the top-level field, then of each member on the way down.
     path: Vec<usize>,
-    slot: usize,
-    /// The shape of a tensor that Arrow holds as a flat list.
-    tensor: Option<Vec<usize>>,
+    tensor: Option<Tensor>,
 }
 
-/// Feeds a sink with record batches of one schema.
-pub(crate) struct BatchFeed<'a> {
+/// Cuts record batches of one schema into pieces.
+pub(crate) struct BatchCutter<'a> {
     file: &'a str,
-    leaves: Vec<Leaf>,
-    rows: u64,
+    leaves: Arc<Vec<Leaf>>,
+    /// The top-level fields that are wanted.
+    pub roots: Vec<usize>,
+    pub rows: u64,
 }
 
 /// The type that a column has before its values are seen, with -1 for each list of free length.
@@ -47,107 +51,145 @@ fn kind(data_type: &DataType) -> Option<FieldType> {
 
 /// The field that our export describes in the metadata, unless the column has changed its type since.
 fn exported(field: &Field, name: &str) -> Option<Column> {
-    let saved: serde_json::Value = serde_json::from_str(field.metadata().get(METADATA_KEY)?).ok()?;
+    let saved: Json = serde_json::from_str(field.metadata().get(METADATA_KEY)?).ok()?;
     let own = parse_type(saved["type"].as_str()?).ok()?;
     let found = kind(field.data_type());
     let is_doubles = own == FieldType::Number(DType::Float32) && found == Some(FieldType::Number(DType::Float64));
     (is_doubles || found == kind(&write::data_type(&own))).then(|| Column {
-        classes: serde_json::from_value(saved["classes"].clone()).unwrap_or_default(),
+        classes: names(&saved["classes"]),
         index: saved["index"].as_u64().map_or(Indexed::No, |position| Indexed::At(position as usize)),
         ..Column::field(name, own)
     })
 }
 
-fn tensor_shape(field: &Field) -> Option<Vec<usize>> {
-    let &DataType::FixedSizeList(_, size) = field.data_type() else { return None };
-    field.extension_type_name().filter(|&name| name == "arrow.fixed_shape_tensor")?;
-    let about: serde_json::Value = serde_json::from_str(field.extension_type_metadata()?).ok()?;
-    // A permutation only renames the axes. This shape is that of the numbers as they lie.
-    let shape: Vec<usize> = serde_json::from_value(about["shape"].clone()).ok()?;
-    (shape.iter().try_fold(1usize, |count, &axis| count.checked_mul(axis)) == Some(size as usize)).then_some(shape)
+fn names(list: &Json) -> Arc<[String]> {
+    serde_json::from_value::<Vec<String>>(list.clone()).unwrap_or_default().into()
 }
 
-impl<'a> BatchFeed<'a> {
-    /// Declares the columns.
-    pub fn new(file: &'a str, schema: &Schema, sink: &mut dyn Sink) -> Result<Self> {
-        let mut feed = Self { file, leaves: Vec::new(), rows: 0 };
+/// What a list holds, in Hugging Face's description of a column. It has had three ways to write that.
+fn item_feature(feature: &Json) -> &Json {
+    match (feature.get(0), feature.get("feature")) {
+        (Some(item), _) => item_feature(item),
+        (_, Some(item)) if feature["_type"].is_string() => item_feature(item),
+        _ => feature,
+    }
+}
+
+fn add_leaves(
+    field: &Field,
+    name: String,
+    path: Vec<usize>,
+    feature: &Json,
+    reading: &Reading<'_>,
+    leaves: &mut Vec<Leaf>,
+) {
+    let feature = item_feature(feature);
+    if let (DataType::Struct(members), false) = (field.data_type(), reading.keeps_whole(&name)) {
+        for (position, member) in members.iter().enumerate() {
+            let (name, path) = (format!("{name}.{}", member.name()), [&path[..], &[position]].concat());
+            add_leaves(member, name, path, &feature[member.name()], reading, leaves);
+        }
+        return;
+    }
+    let mut column = exported(field, &name).unwrap_or(Column { kind: kind(field.data_type()), ..Column::named(&name) });
+    let tensor = Tensor::of(field);
+    if let (Some(tensor), Some(FieldType::Array(_, axes))) = (&tensor, &mut column.kind) {
+        *axes = tensor.shape.iter().map(|&axis| axis as i64).collect();
+    }
+    if feature["_type"] == "ClassLabel" && column.kind.as_ref().is_some_and(|kind| kind.name().contains("int")) {
+        column.classes = names(&feature["names"]);
+    }
+    leaves.push(Leaf { column, path, tensor });
+}
+
+impl<'a> BatchCutter<'a> {
+    /// With `is_projected`, batches will have just the fields that are wanted.
+    pub fn new(file: &'a str, schema: &Schema, is_projected: bool, reading: &Reading<'_>) -> Self {
+        let about = schema.metadata().get("huggingface").and_then(|text| serde_json::from_str::<Json>(text).ok());
+        let (about, mut leaves) = (about.unwrap_or_default(), Vec::new());
         for (position, field) in schema.fields().iter().enumerate() {
             let name = if field.name().is_empty() { format!("column_{}", position + 1) } else { field.name().clone() };
-            feed.declare(field, name, vec![position], sink)?;
+            add_leaves(field, name, vec![position], &about["info"]["features"][field.name()], reading, &mut leaves);
         }
-        Ok(feed)
-    }
-
-    fn declare(&mut self, field: &Field, name: String, path: Vec<usize>, sink: &mut dyn Sink) -> Result<()> {
-        if let (DataType::Struct(members), false) = (field.data_type(), sink.options().types.contains_key(&name)) {
-            return members.iter().enumerate().try_for_each(|(position, member)| {
-                self.declare(member, format!("{name}.{}", member.name()), [&path[..], &[position]].concat(), sink)
-            });
-        }
-        let mut column =
-            exported(field, &name).unwrap_or(Column { kind: kind(field.data_type()), ..Column::named(&name) });
-        let tensor = tensor_shape(field);
-        if let (Some(shape), Some(FieldType::Array(_, axes))) = (&tensor, &mut column.kind) {
-            *axes = shape.iter().map(|&axis| axis as i64).collect();
-        }
-        if let Some(slot) = sink.column(column)? {
-            self.leaves.push(Leaf { name, path, slot, tensor });
-        }
-        Ok(())
-    }
-
-    /// The top-level fields that are wanted. From now on, batches must have just these.
-    pub fn project(&mut self) -> Vec<usize> {
-        let mut roots: Vec<usize> = self.leaves.iter().map(|leaf| leaf.path[0]).collect();
+        let mut roots: Vec<_> =
+            leaves.iter().filter(|leaf| reading.wants(&leaf.column.name)).map(|leaf| leaf.path[0]).collect();
         roots.dedup();
-        self.leaves.iter_mut().for_each(|leaf| leaf.path[0] = roots.partition_point(|&root| root < leaf.path[0]));
-        roots
+        for leaf in leaves.iter_mut().filter(|_| is_projected) {
+            leaf.path[0] = roots.partition_point(|&root| root < leaf.path[0]);
+        }
+        Self { file, leaves: leaves.into(), roots, rows: 0 }
     }
 
-    pub fn feed(&mut self, batch: &RecordBatch, sink: &mut dyn Sink) -> Result<()> {
-        let mut cells = Vec::with_capacity(self.leaves.len());
-        for row in 0..batch.num_rows() {
-            let place = Place { file: self.file, unit: "row", number: self.rows };
-            for leaf in &self.leaves {
-                let datum = leaf.get(batch, row).map_err(|reason| {
-                    let flag = sink.options().spelling.columns();
-                    Error::input(
-                        format!("{place}, column {:?}", leaf.name),
-                        format!("{reason}; leave the column out with {flag}"),
-                    )
-                })?;
-                cells.push((leaf.slot, datum));
-            }
-            sink.row(place, &mut cells)?;
-            self.rows += 1;
+    /// Gives a piece that only declares the columns, as there may be no batch at all.
+    pub fn begin(&self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let leaves = self.leaves.clone();
+        pieces.push(Piece::new(0, 0, move |sink| declare(&leaves, sink).map(drop)))
+    }
+
+    /// `read` is the bytes of the file that the batch stands for.
+    pub fn cut(&mut self, batch: &RecordBatch, mut read: u64, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let (rows, size) = (batch.num_rows(), memory_size(batch));
+        let count = (size / PIECE_BYTES).clamp(1, rows.max(1));
+        let step = rows.div_ceil(count).max(1);
+        for start in (0..rows).step_by(step) {
+            let (file, leaves, first) = (self.file, self.leaves.clone(), self.rows + start as u64);
+            let slice = batch.slice(start, step.min(rows - start));
+            let scan = move |sink: &mut dyn Sink| scan(&leaves, &slice, Place::row(file, first), sink);
+            pieces.push(Piece::new(std::mem::take(&mut read), size / count, scan))?;
         }
+        self.rows += rows as u64;
         Ok(())
     }
+}
+
+/// Columns may share one buffer, so only the parts of it that they use are counted.
+pub(super) fn memory_size(batch: &RecordBatch) -> usize {
+    let size = |column: &Arc<dyn Array>| match column.data_type() {
+        DataType::Utf8View => column.as_string_view().total_buffer_bytes_used() + 16 * column.len(),
+        DataType::BinaryView => column.as_binary_view().total_buffer_bytes_used() + 16 * column.len(),
+        _ => column.to_data().get_slice_memory_size().unwrap_or(0),
+    };
+    batch.columns().iter().map(size).sum()
+}
+
+fn declare<'l>(leaves: &'l [Leaf], sink: &mut dyn Sink) -> Result<Vec<(usize, &'l Leaf)>> {
+    leaves.iter().filter_map(|leaf| sink.column(&leaf.column).map(|slot| Some((slot?, leaf))).transpose()).collect()
+}
+
+fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut dyn Sink) -> Result<()> {
+    let wanted: Vec<_> =
+        declare(leaves, sink)?.into_iter().map(|(slot, leaf)| (slot, leaf, leaf.reader(batch))).collect();
+    let mut cells = Vec::with_capacity(wanted.len());
+    for row in 0..batch.num_rows() {
+        for (slot, leaf, read) in &wanted {
+            let datum = read(row).map_err(|reason| {
+                let flag = sink.reading().options.spelling.columns();
+                Error::in_column(place, &leaf.column.name, format!("{reason}; leave the column out with {flag}"))
+            })?;
+            cells.push((*slot, datum));
+        }
+        sink.row(place, &mut cells)?;
+        place.number += 1;
+    }
+    Ok(())
 }
 
 impl Leaf {
-    fn get<'b>(&self, batch: &'b RecordBatch, row: usize) -> Result<Datum<'b>, String> {
-        let mut array = batch.column(self.path[0]);
+    fn reader<'b>(&'b self, batch: &'b RecordBatch) -> values::Reader<'b> {
+        let (mut array, mut parents) = (batch.column(self.path[0]), Vec::new());
         for &member in &self.path[1..] {
-            if array.is_null(row) {
-                return Ok(Datum::Null);
-            }
+            parents.extend(array.nulls());
             array = array.as_struct().column(member);
         }
-        Ok(match (values::get(array, row)?, &self.tensor) {
-            (Datum::Value(Value::Array(flat)), Some(shape)) => {
-                datum::view(flat.dtype(), shape, flat.bytes().to_vec()).into()
-            }
-            (Datum::List(items), Some(shape)) => nest(&mut items.into_iter(), shape),
-            (datum, _) => datum,
+        let read = values::reader(array);
+        if parents.is_empty() && self.tensor.is_none() {
+            return read;
+        }
+        Box::new(move |row| match &self.tensor {
+            _ if parents.iter().any(|nulls| nulls.is_null(row)) => Ok(Datum::Null),
+            Some(tensor) => read(row).map(|flat| tensor.arrange(flat)),
+            None => read(row),
         })
-    }
-}
-
-fn nest<'b>(items: &mut impl Iterator<Item = Datum<'b>>, shape: &[usize]) -> Datum<'b> {
-    match shape {
-        [] => items.next().unwrap_or(Datum::Null),
-        [length, inner @ ..] => Datum::List((0..*length).map(|_| nest(items, inner)).collect()),
     }
 }
 

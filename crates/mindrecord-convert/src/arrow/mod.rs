@@ -2,14 +2,14 @@
 
 mod batches;
 pub(crate) mod files;
+mod int96;
 mod pages;
+mod tensor;
 mod values;
 pub(crate) mod write;
 
 use arrow_schema::DataType;
 use mindrecord::DType;
-
-pub(crate) use self::batches::BatchFeed;
 
 /// The key, in the metadata of an Arrow field or schema, of what Arrow's types cannot say.
 const METADATA_KEY: &str = "mindrecord";

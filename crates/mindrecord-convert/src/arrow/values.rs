@@ -19,7 +19,28 @@ fn number_bytes(array: &dyn Array, dtype: DType, rows: Range<usize>) -> &[u8] {
     &all[rows.start * dtype.size()..rows.end * dtype.size()]
 }
 
-pub(super) fn get(array: &dyn Array, row: usize) -> Result<Datum<'_>> {
+pub(super) type Reader<'a> = Box<dyn Fn(usize) -> Result<Datum<'a>> + 'a>;
+
+/// Gives the value of each row. For the commonest types, the array is looked at once and not for every value.
+pub(super) fn reader(array: &dyn Array) -> Reader<'_> {
+    macro_rules! typed {
+        ($typed:expr) => {{
+            let typed = $typed;
+            Box::new(move |row| Ok(if typed.is_null(row) { Datum::Null } else { typed.value(row).into() }))
+        }};
+    }
+    match array.data_type() {
+        DataType::Int32 => typed!(array.as_primitive::<Int32Type>()),
+        DataType::Int64 => typed!(array.as_primitive::<Int64Type>()),
+        DataType::Float64 => typed!(array.as_primitive::<Float64Type>()),
+        DataType::Utf8 => typed!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => typed!(array.as_string::<i64>()),
+        DataType::Utf8View => typed!(array.as_string_view()),
+        _ => Box::new(move |row| get(array, row)),
+    }
+}
+
+fn get(array: &dyn Array, row: usize) -> Result<Datum<'_>> {
     use DataType::*;
     if array.is_null(row) {
         return Ok(Datum::Null);

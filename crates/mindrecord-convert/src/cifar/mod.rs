@@ -1,6 +1,6 @@
 //! CIFAR-10 and CIFAR-100: the binary and the pickled distribution, unpacked or as the archive.
 
-mod pickle;
+pub(crate) mod pickle;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -11,7 +11,7 @@ use mindrecord::check_interrupt;
 
 use self::pickle::Pickle;
 use crate::error::{At, Error, Result};
-use crate::{Split, files};
+use crate::{Split, files, unpack};
 
 pub(crate) const SHAPE: [usize; 3] = [32, 32, 3];
 pub(crate) const IMAGE_SIZE: usize = 3 * PLANE;
@@ -170,16 +170,25 @@ pub(crate) fn class_names(folder: &Path, label: &str) -> Vec<String> {
     from_pickle().unwrap_or_default()
 }
 
+/// Whether a tar archive has a batch among its first files.
+pub(crate) fn is_archive(path: &Path) -> bool {
+    /// The downloads have at most ten.
+    const FIRST: usize = 16;
+    let Ok(mut tar) = unpack::open(path).map(|file| tar::Archive::new(file.reader)) else { return false };
+    let is_batch = |entry: tar::Entry<'_, _>| {
+        entry.header().entry_type().is_file()
+            && entry.path().is_ok_and(|path| CifarKind::of_file(&files::name(&path)).is_some())
+    };
+    tar.entries().is_ok_and(|entries| entries.take(FIRST).map_while(io::Result::ok).any(is_batch))
+}
+
 /// Copies the batches and class names of a tar archive to a temporary folder. An archive has them in no order.
 pub(crate) fn unpack(archive: &Path) -> Result<tempfile::TempDir> {
     const NAMES: [&str; 5] =
         ["batches.meta", "batches.meta.txt", "meta", "coarse_label_names.txt", "fine_label_names.txt"];
     let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
-    let mut tar = tar::Archive::new(files::open(archive)?);
-    let damaged = |cause: io::Error| match cause.raw_os_error() {
-        Some(_) => Error::io(archive, cause),
-        None => Error::io(archive, io::Error::new(io::ErrorKind::InvalidData, cause)),
-    };
+    let mut tar = tar::Archive::new(unpack::open(archive)?.reader);
+    let damaged = |cause| Error::io(archive, unpack::as_damage(cause));
     for entry in tar.entries().map_err(damaged)? {
         check_interrupt()?;
         let mut entry = entry.map_err(damaged)?;

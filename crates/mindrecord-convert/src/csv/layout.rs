@@ -1,16 +1,17 @@
 //! Finds the delimiter and the header from the first lines of a table.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::records::{Dialect, Record, Records};
+use super::header::{find_header, looks_like_data, looks_like_units, number_columns, stands_out};
+use super::records::{Dialect, ENDLESS_ADVICE, Record, Records};
 use crate::table::{Place, excerpt};
-use crate::text::TextFile;
-use crate::{CsvOptions, Error, Notation, Result, number};
+use crate::text::{self, TextFile};
+use crate::{CsvOptions, Error, Result, files};
 
 const SAMPLE_RECORDS: usize = 200;
-const SAMPLE_BYTES: u64 = 4 << 20;
-/// Titles and export details take no more lines than this.
-const LONGEST_PREAMBLE: usize = 30;
+const SAMPLE_BYTES: usize = 4 << 20;
+/// Even records of many lines each fit this many.
+const SAMPLE_LINES: u64 = 5000;
 
 pub(super) struct Layout {
     pub dialect: Dialect,
@@ -18,118 +19,85 @@ pub(super) struct Layout {
     pub columns: Vec<(String, bool)>,
     /// Records that start on this line or before are not data.
     pub header_line: u64,
+    /// The header's cells, if there is one.
+    pub header: Vec<String>,
     pub notices: Vec<String>,
+    /// What to tell the user, if nothing shows that the header is one.
+    pub doubt: Option<String>,
+}
+
+/// The first whole lines.
+pub(super) fn head(file: &TextFile) -> Result<String> {
+    let (mut chunks, mut head, mut lines) = (file.chunks(files::BUFFER)?, String::new(), 0);
+    while lines < SAMPLE_LINES && (head.len() < SAMPLE_BYTES || lines < 3) {
+        let Some(chunk) = chunks.next(text::whole_lines, ENDLESS_ADVICE)? else { break };
+        head += chunk.text()?;
+        lines += text::count_lines(&chunk.bytes);
+    }
+    Ok(head)
 }
 
 /// The first records. A fault is left for the full pass to report, since it may be the dialect's.
-fn sample(file: &TextFile, dialect: Dialect, from_line: u64) -> Result<(Vec<Record>, Option<Error>)> {
-    let mut records = Records::new(file.reader()?, &file.name, dialect);
+pub(super) fn sample<'a>(
+    file: &'a TextFile,
+    head: &'a str,
+    dialect: Dialect,
+    from_line: u64,
+) -> (Vec<Record<'a>>, Option<Error>) {
+    let mut records = Records::new(head, 1, &file.name, dialect);
     let (mut record, mut sample) = (Record::default(), Vec::new());
-    while sample.len() < SAMPLE_RECORDS && (records.offset < SAMPLE_BYTES || sample.len() < 3) {
+    while sample.len() < SAMPLE_RECORDS {
         match records.read(&mut record) {
             Ok(true) => sample.extend((record.line >= from_line).then(|| record.clone())),
             Ok(false) => break,
-            Err(error) => return Ok((sample, Some(error))),
+            Err(error) => return (sample, Some(error)),
         }
     }
-    Ok((sample, None))
+    (sample, None)
 }
 
 /// The usual number of cells, and how many records have it. Lines of one cell count for less, being titles.
-fn usual_width(sample: &[Record]) -> (usize, usize) {
+pub(super) fn usual_width(sample: &[Record<'_>]) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     sample.iter().filter(|record| !record.is_blank()).for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
     counts.into_iter().rev().max_by_key(|&(width, count)| count * width.min(3)).unwrap_or((1, 0))
 }
 
-fn find_delimiter(file: &TextFile, mut dialect: Dialect, from_line: u64) -> Result<u8> {
-    let expected = if crate::files::extension(&file.path) == "tsv" { b'\t' } else { b',' };
+fn find_delimiter(file: &TextFile, head: &str, mut dialect: Dialect, from_line: u64) -> u8 {
+    let expected = if files::extension(&file.path) == "tsv" { b'\t' } else { b',' };
     let mut best = ((0, false, 0), expected);
     for delimiter in [b',', b';', b'\t', b'|'] {
         dialect.delimiter = delimiter;
-        let (width, count) = usual_width(&sample(file, dialect, from_line)?.0);
+        let (width, count) = usual_width(&sample(file, head, dialect, from_line).0);
         let score = (count, delimiter == expected, width);
         if width > 1 && score > best.0 {
             best = (score, delimiter);
         }
     }
-    Ok(best.1)
+    dialect.delimiter = b' ';
+    if best.0.0 == 0 && is_spaced_list(&sample(file, head, dialect, from_line).0) { b' ' } else { best.1 }
 }
 
-fn is_number(cell: &str) -> bool {
-    number::is_numeral(cell, Notation::Point) || number::is_numeral(cell, Notation::Comma)
-}
-
-/// The columns in which these records have numbers and nothing else.
-fn number_columns(records: &[Record], width: usize) -> Vec<usize> {
-    let has_numbers = |&column: &usize| {
-        let mut cells =
-            records.iter().map(|record| record.get(column)).filter(|cell| !cell.trim().is_empty()).peekable();
-        cells.peek().is_some() && cells.all(is_number)
+/// Whether lines such as `cat/1.jpg 0` are cells with spaces between them, and not sentences or names.
+fn is_spaced_list(sample: &[Record<'_>]) -> bool {
+    let rows: Vec<_> = sample.iter().filter(|record| !record.is_blank()).collect();
+    let (width, count) = usual_width(sample);
+    let below: Vec<_> =
+        rows.iter().skip(1).filter(|record| record.len() == width).map(|&record| record.clone()).collect();
+    let is_file = |record: &Record<'_>| {
+        let extension = record.get(0).rsplit_once('.').map_or("", |(_, extension)| extension);
+        (2..=4).contains(&extension.len()) && extension.starts_with(|c: char| c.is_ascii_alphabetic())
     };
-    (0..width).filter(has_numbers).collect()
-}
-
-/// The position of the first record that is as wide and as full as a header must be.
-fn find_header(sample: &[Record]) -> Option<usize> {
-    let (usual, _) = usual_width(sample);
-    let width = sample.iter().filter(|record| record.len() == usual).map(Record::used).max()?;
-    let could_name = |record: &Record| {
-        // pandas leaves its index unnamed, and R leaves out that cell.
-        let named = record.filled() + usize::from(record.get(0).is_empty() && record.used() == width);
-        let is_wide = record.len() >= width || (record.len() > 2 && record.len() + 1 == width);
-        !record.is_blank() && is_wide && named * 2 > width
-    };
-    let first = sample.iter().take(LONGEST_PREAMBLE).position(could_name);
-    let first = first.or_else(|| sample.iter().position(|record| !record.is_blank()))?;
-    // Details such as `Exported,2024-01-31` can be as wide as a narrow table. A blank line ends them.
-    let gap = sample.iter().skip(first).take(LONGEST_PREAMBLE).position(Record::is_blank).map(|gap| first + gap);
-    let second = gap.and_then(|gap| Some(gap + sample[gap..].iter().position(|record| !record.is_blank())?));
-    let is_header = |&second: &usize| {
-        let (record, numbers) = (&sample[second], number_columns(&sample[second + 1..], width));
-        let continues_table = second > first + 2 && number_columns(&sample[first + 1..second], width) == numbers;
-        let names_numbers = !numbers.is_empty() && numbers.iter().all(|&column| is_word(record.get(column)));
-        record.filled() >= width && !record.iter().any(is_number) && names_numbers && !continues_table
-    };
-    Some(second.filter(is_header).unwrap_or(first))
-}
-
-/// Whether a cell is text that does not merely stand for a missing number.
-fn is_word(cell: &str) -> bool {
-    const MISSING: [&str; 12] = ["", "-", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "\\n"];
-    let cell = cell.trim();
-    !is_number(cell) && number::parse(cell, Notation::Plain).is_none() && !MISSING.contains(&&*cell.to_lowercase())
-}
-
-/// Whether a header has a number over each column of numbers, and these are no series such as years or 0, 1, 2.
-fn looks_like_data(header: &Record, rows: &[Record]) -> bool {
-    let columns = number_columns(rows, header.len());
-    let cells: Vec<_> =
-        columns.iter().map(|&column| header.get(column).trim()).filter(|cell| !cell.is_empty()).collect();
-    let is_series = |names: Vec<i64>| {
-        let are_years = names.iter().all(|name| (1800..2200).contains(name)) && names.len() > 1;
-        names.is_sorted_by(|a, b| a < b) && (are_years || names.iter().copied().eq(0..names.len() as i64))
-    };
-    let integers = cells.iter().map(|cell| cell.parse().ok()).collect::<Option<Vec<i64>>>();
-    let is_lone_zero = cells.len() == 1 && header.filled() > 1;
-    !cells.is_empty() && cells.iter().all(|cell| is_number(cell)) && (is_lone_zero || !integers.is_some_and(is_series))
-}
-
-/// Whether the first row has words over numbers throughout, as units or a second header have.
-fn looks_like_units(rows: &[Record], width: usize) -> bool {
-    let [first, rest @ ..] = rows else { return false };
-    let columns = number_columns(rest, width);
-    let words = columns.iter().filter(|&&column| is_word(first.get(column))).count();
-    let mut others = (0..width).filter(|column| !columns.contains(column));
-    let is_otherwise_bare = width > 1 && others.all(|column| !is_word(first.get(column)));
-    rest.len() > 1 && !first.iter().any(is_number) && (words > 1 || (words == 1 && is_otherwise_bare))
+    let has_columns = !below.is_empty() && (!number_columns(&below, width).is_empty() || below.iter().all(is_file));
+    // A first line of one word names a single column.
+    width > 1 && rows[0].len() > 1 && count * 4 >= rows.len() * 3 && has_columns
 }
 
 impl Layout {
-    pub fn find(file: &TextFile, options: &CsvOptions) -> Result<Self> {
+    pub fn find(file: &TextFile, head: &str, options: &CsvOptions) -> Result<Self> {
         let mut dialect = Dialect { delimiter: 0, quotes: options.quotes, spaced: false };
         // Excel's own way to name the delimiter is a first line of `sep=;`.
-        let first_line = sample(file, dialect, 1)?.0.into_iter().next().unwrap_or_default();
+        let first_line = sample(file, head, dialect, 1).0.into_iter().next().unwrap_or_default();
         let announced =
             if let &[b's', b'e', b'p', b'=', named] = first_line.get(0).as_bytes() { Some(named) } else { None };
         let from_line = options.header_line.unwrap_or(0).max(1 + u64::from(announced.is_some()));
@@ -137,20 +105,37 @@ impl Layout {
             Some(delimiter) => delimiter,
             None => {
                 // A space before a quote hides it, and the cells within would then be miscounted.
-                find_delimiter(file, Dialect { spaced: true, ..dialect }, from_line)?
+                find_delimiter(file, head, Dialect { spaced: true, ..dialect }, from_line)
             }
         };
-        let is_spaced = |record: &Record| record.iter().skip(1).all(|cell| cell.starts_with(' ') || cell.is_empty());
-        let rows = sample(file, dialect, from_line)?.0;
+        let is_spaced =
+            |record: &Record<'_>| record.iter().skip(1).all(|cell| cell.starts_with(' ') || cell.is_empty());
+        let rows = sample(file, head, dialect, from_line).0;
         let spaced: Vec<_> = rows.iter().filter(|record| record.filled() > 1).map(is_spaced).collect();
         dialect.spaced = spaced.first() == Some(&true) && 2 * spaced.iter().filter(|&&is| is).count() > spaced.len();
-        let (mut rows, fault) = sample(file, dialect, from_line)?;
+        let is_list = dialect.delimiter == b' ' && options.delimiter.or(announced).is_none();
+        dialect.spaced = is_list || (dialect.spaced && dialect.delimiter != b' ');
+        let (mut rows, fault) = sample(file, head, dialect, from_line);
         rows.retain(|record| !options.drop_lines.contains(&record.line));
         if rows.iter().all(Record::is_blank) {
             return Err(fault.unwrap_or_else(|| Error::input(&file.name, "there is no table in it, not even a header")));
         }
-        let mut layout = Self { dialect, columns: Vec::new(), header_line: from_line - 1, notices: Vec::new() };
-        match options.header_line {
+        let (columns, header, notices, doubt) = Default::default();
+        let mut layout = Self { dialect, columns, header_line: from_line - 1, header, notices, doubt };
+        let mut header_line = options.header_line;
+        if is_list {
+            rows.retain(|record| !record.is_blank());
+            let names = if header_line.is_none() && looks_like_data(&rows[0], &rows[1..]) {
+                header_line = Some(0);
+                " and no header, so they are column_1, column_2 and so on"
+            } else {
+                ""
+            };
+            let notice =
+                format!("read as columns with spaces between them{names}; --delimiter , keeps the lines whole");
+            layout.notices.push(format!("{}: {notice}", file.name));
+        }
+        match header_line {
             Some(0) => layout.name_columns(file, &Record::default(), usual_width(&rows).0),
             Some(_) => layout.take_header(file, &rows, 0, options)?,
             None => layout.take_header(file, &rows, find_header(&rows).unwrap_or(0), options)?,
@@ -158,8 +143,14 @@ impl Layout {
         Ok(layout)
     }
 
-    fn take_header(&mut self, file: &TextFile, sample: &[Record], position: usize, options: &CsvOptions) -> Result<()> {
-        let at = |record: &Record| Place { file: &file.name, unit: "line", number: record.line };
+    fn take_header(
+        &mut self,
+        file: &TextFile,
+        sample: &[Record<'_>],
+        position: usize,
+        options: &CsvOptions,
+    ) -> Result<()> {
+        let at = |record: &Record<'_>| Place { file: &file.name, unit: "line", number: record.line };
         let (header, line) = (&sample[position], sample[position].line);
         let rows: Vec<_> = sample[position + 1..].iter().filter(|record| !record.is_blank()).cloned().collect();
         let title = sample[..position].iter().find(|record| !record.is_blank());
@@ -187,18 +178,26 @@ impl Layout {
                 "{place}: taken as the header, and {text} above it as a title; --header-line names another"
             ));
         }
-        self.header_line = line;
+        if options.header_line.is_none() && !options.literal && !stands_out(header, &rows) {
+            let (place, text) = (at(header), excerpt(&header.iter().collect::<Vec<_>>().join(", ")));
+            self.doubt = Some(format!(
+                "{place}: {text} was taken as the column names, although it looks like the other lines; \
+                 pass --no-header if it is data"
+            ));
+        }
+        (self.header_line, self.header) = (line, header.iter().map(String::from).collect());
         self.name_columns(file, header, header.len());
         Ok(())
     }
 
-    fn name_columns(&mut self, file: &TextFile, header: &Record, width: usize) {
+    fn name_columns(&mut self, file: &TextFile, header: &Record<'_>, width: usize) {
         let given: HashSet<&str> = header.iter().map(str::trim).collect();
-        let mut taken = HashSet::new();
+        // With the next number to try for each name, so that many equal ones take no longer than others.
+        let (mut taken, mut numbers) = (HashSet::new(), HashMap::new());
         for column in 0..width {
             let own = header.get(column).trim();
             let stem = if own.is_empty() { format!("column_{}", column + 1) } else { own.to_owned() };
-            let numbered = (2u64..).map(|number| format!("{stem}_{number}"));
+            let numbered = numbers.entry(stem.clone()).or_insert(2u64..).map(|number| format!("{stem}_{number}"));
             let is_free = |name: &String| (name == own || !given.contains(&**name)) && !taken.contains(name);
             let name = std::iter::once(stem.clone()).chain(numbered).find(is_free).expect("the candidates never end");
             if !own.is_empty() && name != own {

@@ -1,119 +1,177 @@
 //! CSV and TSV, as programs and spreadsheets write them.
 
+mod header;
 mod layout;
 mod notation;
 pub(crate) mod records;
 pub(crate) mod write;
 
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mindrecord::{Value, check_interrupt};
+use mindrecord::Value;
 
 use self::layout::Layout;
 use self::notation::Marks;
-use self::records::{Record, Records};
-use crate::table::{self, Column, Place, Sink, Table};
-use crate::text::TextFile;
-use crate::{ConvertOptions, Datum, Error, Notation, Result, number};
+use self::records::{ENDLESS_ADVICE, Record, Records};
+use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
+use crate::text::{Chunk, TextFile};
+use crate::{ConvertOptions, CsvOptions, Datum, Error, Notation, Result, files, number};
 
 pub(crate) struct CsvTable {
     file: TextFile,
     layout: Layout,
-    drop_lines: Vec<u64>,
+    columns: Vec<Column>,
+    learnt: Mutex<Learnt>,
+}
+
+/// What only the whole file tells. Until it has been read, these follow from its first rows.
+#[derive(Default)]
+struct Learnt {
+    marks: Vec<Marks>,
     notations: Vec<Notation>,
+    /// The line of the last row, and its cells if it is labelled as a total.
+    last: (u64, Option<Vec<String>>),
+    notices: Vec<String>,
+    is_settled: bool,
+}
+
+/// What a record is to the table.
+enum Role {
+    Row,
+    /// It is left out, with a remark unless it is plainly nothing.
+    Other(Option<&'static str>),
+    Misfit,
 }
 
 impl CsvTable {
-    /// Reads the whole file once, to settle how it writes numbers.
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
         let file = TextFile::open(path, options.encoding.as_deref())?;
-        let layout = Layout::find(&file, &options.csv)?;
-        let mut table = Self { file, layout, drop_lines: options.csv.drop_lines.clone(), notations: Vec::new() };
+        let head = layout::head(&file)?;
+        let layout = Layout::find(&file, &head, &options.csv)?;
+        let column = |(name, is_named): &(String, bool)| Column { is_optional: !is_named, ..Column::named(name) };
+        let table =
+            Self { columns: layout.columns.iter().map(column).collect(), file, layout, learnt: Mutex::default() };
 
-        let mut marks = vec![Marks::default(); table.layout.columns.len()];
-        let mut totals = None;
-        let blank_rows = table.for_each(|record| {
-            if table.misfit(record).is_none() {
-                marks
-                    .iter_mut()
-                    .zip(record.iter())
-                    .for_each(|(marks, cell)| marks.observe(cell, record.line, &options.null_words));
-                totals = is_labelled_total(record).then(|| record.clone());
+        let mut marks = vec![Marks::default(); table.columns.len()];
+        for record in layout::sample(&table.file, &head, table.layout.dialect, 1).0 {
+            if matches!(table.role(&record, &options.csv), Role::Row) {
+                Marks::observe_row(&mut marks, &record, &options.null_words);
             }
-            Ok(())
-        })?;
-
-        let mut notices: Vec<_> = table.file.notice.iter().cloned().collect();
-        let delimiter = table.layout.dialect.delimiter;
-        let whole = notation::Table { file: &table.file.name, delimiter, options, marks: &marks };
-        for (column, (name, _)) in table.layout.columns.iter().enumerate() {
-            table.notations.push(whole.notation(column, name, &mut notices)?);
         }
-        if let Some(totals) = totals.filter(|totals| !options.csv.keeps(totals.line)) {
-            table.refuse_totals(&totals)?;
-        }
-        if let Some((line, count)) = blank_rows {
-            notices.push(format!("{}: left out a row with nothing but separators ({count} in all)", table.at(line)));
-        }
-        table.layout.notices.append(&mut notices);
+        let notations = table.notations(&marks, options, &mut Vec::new()).map(|one| one.unwrap_or(Notation::Plain));
+        *table.learnt() = Learnt { notations: notations.collect(), marks, ..Learnt::default() };
         Ok(table)
     }
 
+    fn learnt(&self) -> MutexGuard<'_, Learnt> {
+        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn at(&self, line: u64) -> Place<'_> {
-        Place { file: &self.file.name, unit: "line", number: line }
+        Place::line(&self.file.name, line)
     }
 
-    /// Visits the data rows. Returns the first line of bare separators and their number, if there are any.
-    fn for_each(&self, mut visit: impl FnMut(&Record) -> Result<()>) -> Result<Option<(u64, u64)>> {
-        let mut records = Records::new(self.file.reader()?, &self.file.name, self.layout.dialect);
-        let (mut record, mut blank_rows) = (Record::default(), None);
-        while records.read(&mut record)? {
-            check_interrupt()?;
-            let is_fence = record.len() == 1 && record.get(0) == "```" && self.layout.columns.len() > 1;
-            if record.line <= self.layout.header_line || self.drop_lines.contains(&record.line) || is_fence {
-                continue;
-            }
-            if !record.is_blank() {
-                visit(&record)?;
-            } else if !record.is_empty_line() {
-                blank_rows.get_or_insert((record.line, 0)).1 += 1;
-            }
+    fn notations(
+        &self,
+        marks: &[Marks],
+        options: &ConvertOptions,
+        notices: &mut Vec<String>,
+    ) -> impl Iterator<Item = Result<Notation>> + use<> {
+        let whole = notation::Table::new(&self.file.name, self.layout.dialect.delimiter, options, marks);
+        let notations = self.columns.iter().enumerate().map(|(at, column)| whole.notation(at, &column.name, notices));
+        notations.collect::<Vec<_>>().into_iter()
+    }
+
+    #[inline]
+    fn role(&self, record: &Record<'_>, options: &CsvOptions) -> Role {
+        let Layout { columns, header, header_line, .. } = &self.layout;
+        let is_fence = record.len() == 1 && record.get(0) == "```" && columns.len() > 1;
+        if record.line <= *header_line || options.drop_lines.contains(&record.line) || is_fence {
+            return Role::Other(None);
+        } else if record.is_blank() {
+            return Role::Other((!record.is_empty_line()).then_some("left out a row with nothing but separators"));
         }
-        Ok(blank_rows)
-    }
-
-    /// Why a record is not a row of this table, if it is not.
-    fn misfit(&self, record: &Record) -> Option<Error> {
-        let (columns, cells) = (&self.layout.columns, record.len());
-        let fits = match columns.get(cells..) {
+        // Files that were joined each bring their header, and perhaps a byte-order mark.
+        let is_header = || record.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim_matches('"')).eq(header);
+        if header.len() > 1 && record.get(1) == header[1] && is_header() && !options.keeps(record.line) {
+            return Role::Other(Some("left out a line that repeats the header; --keep-lines keeps it"));
+        }
+        let fits = match columns.get(record.len()..) {
             Some(absent) => absent.iter().all(|(_, is_named)| !is_named),
             None => record.used() <= columns.len(),
         };
-        let reason = || format!("the row has {cells} cells, but the table has {} columns", columns.len());
-        (!fits).then(|| Error::input(self.at(record.line), reason()))
+        if fits { Role::Row } else { Role::Misfit }
+    }
+
+    fn for_each_chunk<'a>(&'a self, mut visit: impl FnMut(Chunk<'a>) -> Result<()>) -> Result<()> {
+        let mut chunks = self.file.chunks(PIECE_BYTES)?;
+        while let Some(chunk) = chunks.next(|bytes| self.layout.dialect.boundary(bytes), ENDLESS_ADVICE)? {
+            visit(chunk)?;
+        }
+        Ok(())
+    }
+
+    fn scan(&self, chunk: &Chunk<'_>, options: &ConvertOptions, sink: &mut dyn Sink) -> Result<()> {
+        let (mut marks, notations) = {
+            let learnt = self.learnt();
+            (if learnt.is_settled { Vec::new() } else { learnt.marks.clone() }, learnt.notations.clone())
+        };
+        let (slots, mut cells) = (table::declare(sink, &self.columns)?, Vec::new());
+        let mut records = Records::new(chunk.text()?, chunk.line, &self.file.name, self.layout.dialect);
+        let (mut record, mut last) = (Record::default(), (0, None));
+        while records.read(&mut record)? {
+            let place = self.at(record.line);
+            match self.role(&record, &options.csv) {
+                Role::Other(remark) => remark.into_iter().for_each(|text| sink.remark(place, text)),
+                Role::Misfit => {
+                    let (cells, columns) = (record.len(), slots.len());
+                    let reason = format!("the row has {cells} cells, but the table has {columns} columns");
+                    sink.bad_row(Error::input(place, reason))?;
+                }
+                Role::Row => {
+                    Marks::observe_row(&mut marks, &record, &options.null_words);
+                    last = (record.line, is_labelled_total(&record).then(|| record.iter().map(String::from).collect()));
+                    record.cells.resize(slots.len(), "".into());
+                    for ((cell, slot), &notation) in record.cells.drain(..).zip(&slots).zip(&notations) {
+                        cells.extend(slot.map(|slot| (slot, Datum::Text(cell, notation))));
+                    }
+                    sink.row(place, &mut cells)?;
+                }
+            }
+        }
+        let mut learnt = self.learnt();
+        learnt.marks.iter_mut().zip(marks).for_each(|(all, own)| all.merge(own));
+        if last.0 > learnt.last.0 {
+            learnt.last = last;
+        }
+        Ok(())
     }
 
     /// Refuses a last row that is labelled as a total and holds the sum of a column.
-    fn refuse_totals(&self, last: &Record) -> Result<()> {
-        let number = |record: &Record, column: usize| match number::parse(record.get(column), self.notations[column])? {
+    fn refuse_totals(&self, line: u64, last: &[String], notations: &[Notation], options: &CsvOptions) -> Result<()> {
+        let number = |cell: &str, column: usize| match number::parse(cell, notations[column])? {
             Value::Int(integer) => Some(integer as f64),
             other => other.as_float(),
         };
-        let mut sums = vec![0.0; self.notations.len()];
-        self.for_each(|record| {
-            if record.line != last.line {
-                sums.iter_mut().enumerate().for_each(|(column, sum)| *sum += number(record, column).unwrap_or(0.0));
+        let mut sums = vec![0.0; notations.len()];
+        self.for_each_chunk(|chunk| {
+            let mut records = Records::new(chunk.text()?, chunk.line, &self.file.name, self.layout.dialect);
+            let mut record = Record::default();
+            while records.read(&mut record)? {
+                if record.line != line && matches!(self.role(&record, options), Role::Row) {
+                    sums.iter_mut().enumerate().for_each(|(at, sum)| *sum += number(record.get(at), at).unwrap_or(0.0));
+                }
             }
             Ok(())
         })?;
         // A spreadsheet shows a sum rounded.
-        let is_sum = |(column, &sum): (usize, &f64)| {
-            sum != 0.0 && number(last, column).is_some_and(|total| (total - sum).abs() <= sum.abs() * 1e-3)
+        let is_sum = |(column, (&sum, cell)): (usize, (&f64, &String))| {
+            sum != 0.0 && number(cell, column).is_some_and(|total| (total - sum).abs() <= sum.abs() * 1e-3)
         };
-        if !sums.iter().enumerate().any(is_sum) {
+        if !sums.iter().zip(last).enumerate().any(is_sum) {
             return Ok(());
         }
-        let line = last.line;
         let reason = format!(
             "this looks like a row of totals; pass --drop-lines {line} if it is, or --keep-lines {line} if it is data"
         );
@@ -121,11 +179,13 @@ impl CsvTable {
     }
 }
 
-fn is_labelled_total(record: &Record) -> bool {
+#[inline]
+fn is_labelled_total(record: &Record<'_>) -> bool {
     const LABELS: [&str; 10] =
         ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計", "总和"];
     let is_label = |cell: &str| {
-        cell.len() < 16
+        (3..16).contains(&cell.len())
+            && !cell.as_bytes()[0].is_ascii_digit()
             && LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell.trim().trim_end_matches([':', '：'])))
     };
     record.iter().take(2).any(is_label)
@@ -136,22 +196,37 @@ impl Table for CsvTable {
         self.file.name.clone()
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        self.layout.notices.iter().for_each(|notice| sink.notice(notice.clone()));
-        let columns =
-            self.layout.columns.iter().map(|(name, is_named)| Column { is_optional: !is_named, ..Column::named(name) });
-        let slots = table::declare(sink, columns)?;
-        self.for_each(|record| {
-            if let Some(error) = self.misfit(record) {
-                return sink.bad_row(error);
-            }
-            let cells = self
-                .notations
-                .iter()
-                .enumerate()
-                .map(|(column, &notation)| Datum::Text(record.get(column).into(), notation));
-            table::emit(sink, self.at(record.line), &slots, cells)
-        })?;
-        Ok(())
+    fn size(&self) -> u64 {
+        files::size(&self.file.path)
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let options = pieces.reading().options;
+        self.for_each_chunk(|chunk| {
+            pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| self.scan(&chunk, options, sink)))
+        })
+    }
+
+    fn settle(&self, options: &ConvertOptions) -> Result<bool> {
+        let (mut learnt, mut notices) = (self.learnt(), Vec::new());
+        if learnt.is_settled {
+            return Ok(false);
+        }
+        let mut notations = Vec::new();
+        let outcomes = self.notations(&learnt.marks, options, &mut notices);
+        Error::all_of(outcomes.filter_map(|outcome| outcome.map(|notation| notations.push(notation)).err()))?;
+        if let (line, Some(cells)) = &learnt.last
+            && !options.csv.keeps(*line)
+        {
+            self.refuse_totals(*line, cells, &notations, &options.csv)?;
+        }
+        let differs = notations != learnt.notations;
+        *learnt = Learnt { notations, notices, is_settled: true, ..Learnt::default() };
+        Ok(differs)
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let of_file = self.layout.notices.iter().cloned().chain(self.file.notice());
+        of_file.chain(self.learnt().notices.clone()).chain(self.layout.doubt.clone()).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Decides, from a whole table, whether its commas and points are decimal marks or group digits.
 
+use super::records::Record;
 use crate::table::{Place, excerpt};
 use crate::{ConvertOptions, Error, Notation, Result, number};
 
@@ -16,10 +17,35 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub fn observe(&mut self, cell: &str, line: u64, null_words: &[String]) {
-        if (self.not_point && self.not_comma) || cell.bytes().all(|byte| byte.is_ascii_digit()) {
-            return;
+    #[inline]
+    pub fn observe_row(columns: &mut [Self], record: &Record<'_>, null_words: &[String]) {
+        for (marks, cell) in columns.iter_mut().zip(record.iter()) {
+            let is_nothing_new = match (marks.not_point, marks.not_comma) {
+                (true, true) => true,
+                (false, true)
+                    if marks.point.as_ref().is_some_and(|first| first.0 <= record.line)
+                        && number::is_short_fraction(cell) =>
+                {
+                    true
+                }
+                _ => cell.bytes().all(|byte| byte.is_ascii_digit()),
+            };
+            if !is_nothing_new {
+                marks.observe(cell, record.line, null_words);
+            }
         }
+    }
+
+    /// Adds what other rows show, whether they come before or after.
+    pub fn merge(&mut self, other: Self) {
+        self.not_point |= other.not_point;
+        self.not_comma |= other.not_comma;
+        self.spaced |= other.spaced;
+        self.comma = self.comma.take().into_iter().chain(other.comma).min();
+        self.point = self.point.take().into_iter().chain(other.point).min();
+    }
+
+    fn observe(&mut self, cell: &str, line: u64, null_words: &[String]) {
         let cell = cell.trim();
         if cell.is_empty() || null_words.iter().any(|word| word == cell) {
             return;
@@ -31,7 +57,7 @@ impl Marks {
         self.not_point = self.not_point || number::parse(cell, point).is_none();
         self.not_comma = self.not_comma || number::parse(cell, Notation::Comma).is_none();
         for (first, is_here) in [(&mut self.comma, has_comma), (&mut self.point, cell.contains('.'))] {
-            if is_here && first.is_none() {
+            if is_here && first.as_ref().is_none_or(|first| line < first.0) {
                 *first = Some((line, cell.to_owned()));
             }
         }
@@ -50,13 +76,21 @@ impl Marks {
 }
 
 pub(super) struct Table<'a> {
-    pub file: &'a str,
-    pub delimiter: u8,
-    pub options: &'a ConvertOptions,
-    pub marks: &'a [Marks],
+    file: &'a str,
+    delimiter: u8,
+    options: &'a ConvertOptions,
+    marks: &'a [Marks],
+    /// The notations that some column proves.
+    proven: Vec<Notation>,
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    pub fn new(file: &'a str, delimiter: u8, options: &'a ConvertOptions, marks: &'a [Marks]) -> Self {
+        let is_proven = |&notation: &Notation| marks.iter().any(|marks| marks.proves() == Some(notation));
+        let proven = [Notation::Point, Notation::Comma].into_iter().filter(is_proven).collect();
+        Self { file, delimiter, options, marks, proven }
+    }
+
     /// The notation of a column.
     pub fn notation(&self, column: usize, name: &str, notices: &mut Vec<String>) -> Result<Notation> {
         let marks = &self.marks[column];
@@ -78,7 +112,7 @@ impl Table<'_> {
         if self.options.csv.literal && !european {
             return Ok(Notation::Plain);
         }
-        let elsewhere = |notation| self.marks.iter().any(|marks| marks.proves() == Some(notation));
+        let elsewhere = |notation| self.proven.contains(&notation);
         let notation = match (marks.proves(), elsewhere(Notation::Point), european && elsewhere(Notation::Comma)) {
             (Some(Notation::Comma), ..) if !european && asked.is_none() => {
                 notices.push(format!("{place}: stored as text; if {cell} has a decimal comma, pass --decimal ,"));

@@ -1,44 +1,48 @@
 //! Splits CSV text into records. Unlike most parsers it refuses a quote that would swallow the rows after it.
 
-use std::io::BufRead;
+use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter, memchr3};
 
-use crate::error::{At, Error, Result};
+use crate::error::{Error, Result};
 use crate::table::Place;
-use crate::text::{self, LONGEST_ROW};
+use crate::{number, text};
+
+/// Ten times the columns that a table may have, which leaves room for any padding.
+const MAX_CELLS: usize = 1_000_000;
+/// What to do about a row that does not end.
+pub(crate) const ENDLESS_ADVICE: &str = "if a stray quote starts a cell, pass --no-quotes";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dialect {
     pub delimiter: u8,
     /// Unless it is known that quotes enclose cells, they do so only where that is plausible.
     pub quotes: Option<bool>,
-    /// Whether a space follows each delimiter.
+    /// Whether a space follows each delimiter. If that is a space itself, any number of them count as one.
     pub spaced: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Record {
-    text: String,
-    cells: Vec<Range<usize>>,
+pub(crate) struct Record<'a> {
+    pub cells: Vec<Cow<'a, str>>,
     has_quotes: bool,
     /// The line on which the record starts, counted from 1.
     pub line: u64,
 }
 
-impl Record {
+impl Record<'_> {
     pub fn len(&self) -> usize {
         self.cells.len()
     }
 
     /// The text of a cell. Cells past the end are empty.
     pub fn get(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", |span| &self.text[span.clone()])
+        self.cells.get(column).map_or("", |cell| cell)
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {
-        self.cells.iter().map(|span| &self.text[span.clone()])
+        self.cells.iter().map(|cell| &**cell)
     }
 
     /// The number of cells that have something in them.
@@ -53,7 +57,7 @@ impl Record {
 
     /// Whether there is nothing but separators and spaces. `""` is a value.
     pub fn is_blank(&self) -> bool {
-        !self.has_quotes && self.iter().all(|cell| cell.trim().is_empty())
+        !self.has_quotes && self.iter().all(|cell| number::trim(cell).is_empty())
     }
 
     pub fn is_empty_line(&self) -> bool {
@@ -61,137 +65,206 @@ impl Record {
     }
 }
 
-pub(crate) struct Records<'a, R> {
-    reader: R,
-    name: &'a str,
-    dialect: Dialect,
-    raw: Vec<u8>,
-    lines: u64,
-    /// The bytes read so far.
-    pub offset: u64,
+/// What a quote at the start of a cell turns out to be.
+enum Quoted {
+    /// It encloses the cell up to the quote at `close`, and the cell ends at `end`.
+    Cell {
+        close: usize,
+        end: usize,
+        has_pairs: bool,
+    },
+    /// It is part of the text, as in `"Yes," she said`.
+    Text,
+    /// It is closed on a later line, and more text follows.
+    Stray,
+    Unclosed,
 }
 
-impl<'a, R: BufRead> Records<'a, R> {
-    pub fn new(reader: R, name: &'a str, dialect: Dialect) -> Self {
-        Self { reader, name, dialect, raw: Vec::new(), lines: 0, offset: 0 }
-    }
-
-    fn refuse(&self, line: u64, reason: &str) -> Error {
-        Error::input(Place { file: self.name, unit: "line", number: line }, reason)
-    }
-
-    fn read_line(&mut self, first_line: u64) -> Result<bool> {
-        let count = text::read_line(&mut self.reader, &mut self.raw).at(self.name.as_ref())?;
-        self.lines += 1;
-        self.offset += count as u64;
-        if self.raw.len() > LONGEST_ROW {
-            return Err(
-                self.refuse(first_line, "the row is over 256 MiB; if a stray quote starts a cell, pass --no-quotes")
-            );
+impl Dialect {
+    #[inline]
+    fn quoted(self, bytes: &[u8], open: usize) -> Quoted {
+        let (mut at, mut has_pairs) = (open + 1, false);
+        let close = loop {
+            let Some(quote) = memchr(b'"', &bytes[at..]).map(|length| at + length) else { return Quoted::Unclosed };
+            if bytes.get(quote + 1) != Some(&b'"') {
+                break quote;
+            }
+            (at, has_pairs) = (quote + 2, true);
+        };
+        let end =
+            close + 1 + bytes[close + 1..].iter().take_while(|&&byte| byte == b' ' && byte != self.delimiter).count();
+        match bytes.get(end) {
+            Some(&byte) if byte != self.delimiter && byte != b'\n' && byte != b'\r' => {
+                if text::spans_lines(&bytes[open..close]) { Quoted::Stray } else { Quoted::Text }
+            }
+            _ => Quoted::Cell { close, end, has_pairs },
         }
-        Ok(count > 0)
     }
 
-    /// The text of the last record as it is in the file.
-    pub fn raw(&self) -> &[u8] {
-        &self.raw
+    /// The length of the whole records that some bytes start with. It looks only at quotes, so it is far quicker
+    /// than splitting them.
+    pub fn boundary(self, bytes: &[u8]) -> usize {
+        let lines = &bytes[..text::whole_lines(bytes)];
+        let starts_cell = |before: &[u8]| match *before {
+            [] | [.., b'\n' | b'\r'] => true,
+            [.., last] if last == self.delimiter => true,
+            [.., previous, b' '] => self.spaced && previous == self.delimiter,
+            _ => false,
+        };
+        // The quoted cells so far, whose line ends do not count.
+        let (mut at, mut cells) = (0, Vec::<Range<usize>>::new());
+        while let Some(length) = memchr(b'"', &lines[at..]).filter(|_| self.quotes != Some(false)) {
+            let open = at + length;
+            at = open + 1;
+            match if starts_cell(&lines[..open]) { self.quoted(lines, open) } else { Quoted::Text } {
+                Quoted::Cell { end, .. } => {
+                    cells.push(open..end);
+                    at = end;
+                }
+                Quoted::Text => {}
+                // Splitting will refuse it.
+                Quoted::Stray => break,
+                Quoted::Unclosed => {
+                    let mut end = open;
+                    for cell in cells.iter().rev() {
+                        if text::spans_lines(&lines[cell.end..end]) {
+                            break;
+                        }
+                        end = cell.start;
+                    }
+                    return memchr::memrchr2(b'\n', b'\r', &lines[..end]).map_or(0, |last| last + 1);
+                }
+            }
+        }
+        lines.len()
+    }
+}
+
+pub(crate) struct Records<'a> {
+    text: &'a str,
+    name: &'a str,
+    dialect: Dialect,
+    line: u64,
+    /// The bytes read so far.
+    pub offset: usize,
+}
+
+impl<'a> Records<'a> {
+    /// `line` is the number of the text's first line.
+    pub fn new(text: &'a str, line: u64, name: &'a str, dialect: Dialect) -> Self {
+        Self { text, name, dialect, line, offset: 0 }
     }
 
-    /// Where the text read so far ends, without the last line's end.
-    fn end(&self) -> usize {
-        let line = self.raw.strip_suffix(b"\n").unwrap_or(&self.raw);
-        line.strip_suffix(b"\r").unwrap_or(line).len()
+    #[cold]
+    fn refuse(&self, reason: &str) -> Error {
+        Error::input(Place::line(self.name, self.line), reason)
     }
 
     /// Reads the next record, if there is one.
-    pub fn read(&mut self, record: &mut Record) -> Result<bool> {
-        self.raw.clear();
-        record.line = self.lines + 1;
-        if !self.read_line(record.line)? {
+    #[inline]
+    pub fn read(&mut self, record: &mut Record<'a>) -> Result<bool> {
+        const STRAY: &str = "a cell starts with a quote that is never properly closed; \
+                             fix the line, or pass --no-quotes if quotes are part of the text";
+        let (text, dialect, start) = (self.text, self.dialect, self.offset);
+        let (bytes, mut at, mut inner_lines) = (text.as_bytes(), start, 0);
+        if start == bytes.len() {
             return Ok(false);
         }
-        let mut text = std::mem::take(&mut record.text).into_bytes();
-        text.clear();
         record.cells.clear();
-        record.has_quotes = false;
-        let mut at = 0;
-        loop {
-            let start = text.len();
-            at += usize::from(self.dialect.spaced && at > 0 && self.raw.get(at) == Some(&b' '));
-            let is_quoted = self.raw.get(at) == Some(&b'"') && self.dialect.quotes != Some(false);
-            record.has_quotes |= is_quoted;
-            let quoted_end = if is_quoted { self.read_quoted(at + 1, &mut text)? } else { None };
-            at = quoted_end.unwrap_or_else(|| {
-                let rest = &self.raw[at..self.end()];
-                let length = memchr(self.dialect.delimiter, rest).unwrap_or(rest.len());
-                text.truncate(start);
-                text.extend_from_slice(&rest[..length]);
-                at + length
-            }) + 1;
-            record.cells.push(start..text.len());
-            if at > self.end() {
-                break;
+        (record.line, record.has_quotes) = (self.line, false);
+        let is_aligned = dialect.spaced && dialect.delimiter == b' ';
+        let end = loop {
+            if is_aligned {
+                at += bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
+                if record.len() > 0 && matches!(bytes.get(at), None | Some(b'\n' | b'\r')) {
+                    break at;
+                }
+            } else if dialect.spaced && at > start && bytes.get(at) == Some(&b' ') {
+                at += 1;
             }
-        }
-        if self.lines > record.line && self.swallows_rows() {
-            let reason = format!(
+            let is_quoted = bytes.get(at) == Some(&b'"') && dialect.quotes != Some(false);
+            record.has_quotes |= is_quoted;
+            let end = match if is_quoted { dialect.quoted(bytes, at) } else { Quoted::Text } {
+                Quoted::Cell { close, end, has_pairs } => {
+                    let cell = &text[at + 1..close];
+                    if memchr::memchr2(b'\n', b'\r', cell.as_bytes()).is_some() {
+                        inner_lines += text::count_lines(cell.as_bytes());
+                    }
+                    record.cells.push(if has_pairs { unpaired(cell).into() } else { cell.into() });
+                    end
+                }
+                Quoted::Text => {
+                    let end = memchr3(dialect.delimiter, b'\n', b'\r', &bytes[at..])
+                        .map_or(bytes.len(), |length| at + length);
+                    record
+                        .cells
+                        .push(text.get(at..end).ok_or_else(|| self.refuse("the delimiter is not ASCII"))?.into());
+                    end
+                }
+                Quoted::Stray | Quoted::Unclosed => return Err(self.refuse(STRAY)),
+            };
+            if bytes.get(end) != Some(&dialect.delimiter) {
+                break end;
+            } else if record.len() == MAX_CELLS {
+                return Err(self.refuse("the row has over 1,000,000 cells; check the --delimiter, and the line ends"));
+            }
+            at = end + 1;
+        };
+        if inner_lines > 0 && self.swallows_rows(&bytes[start..end]) {
+            return Err(self.refuse(&format!(
                 "a quoted cell runs on to line {}, yet each of these lines looks like a row; \
                  pass --no-quotes if quotes are part of the text, or --quotes if they enclose cells",
-                self.lines
-            );
-            return Err(self.refuse(record.line, &reason));
+                self.line + inner_lines
+            )));
         }
-        record.text = String::from_utf8(text).map_err(|_| text::changed(self.name))?;
+        self.offset = bytes.len().min(end + 1 + usize::from(bytes[end..].starts_with(b"\r\n")));
+        self.line += inner_lines + 1;
         Ok(true)
     }
 
     /// Tab-separated files are often written without quoting, and seldom have tabs within cells.
-    fn swallows_rows(&self) -> bool {
-        let mut tabs =
-            self.raw[..self.end()].split(|&byte| byte == b'\n').map(|line| memchr::memchr_iter(b'\t', line).count());
-        let first = tabs.next().unwrap_or(0);
-        let is_in_doubt = self.dialect.delimiter == b'\t' && self.dialect.quotes.is_none();
-        is_in_doubt && first > 0 && self.raw[..self.end()].contains(&b'\n') && tabs.all(|count| count == first)
+    fn swallows_rows(&self, record: &[u8]) -> bool {
+        let mut tabs = record.split(|&byte| byte == b'\n').map(|line| memchr_iter(b'\t', line).count());
+        let is_in_doubt = self.dialect.delimiter == b'\t' && self.dialect.quotes.is_none() && record.contains(&b'\n');
+        is_in_doubt && tabs.next().is_some_and(|first| first > 0 && tabs.all(|count| count == first))
     }
+}
 
-    /// Copies a quoted cell and returns where it ends, unless its quotes turn out to be part of its text,
-    /// as in `"Yes," she said`.
-    fn read_quoted(&mut self, mut at: usize, text: &mut Vec<u8>) -> Result<Option<usize>> {
-        const STRAY: &str = "a cell starts with a quote that is never properly closed; \
-                             fix the line, or pass --no-quotes if quotes are part of the text";
-        let first_line = self.lines;
-        loop {
-            let Some(length) = memchr(b'"', &self.raw[at..]) else {
-                text.extend_from_slice(&self.raw[at..]);
-                at = self.raw.len();
-                if !self.read_line(first_line)? {
-                    return Err(self.refuse(first_line, STRAY));
-                }
-                continue;
-            };
-            text.extend_from_slice(&self.raw[at..at + length]);
-            at += length + 1;
-            if self.raw.get(at) == Some(&b'"') {
-                text.push(b'"');
-                at += 1;
-                continue;
-            }
-            at += self.raw[at..].iter().take_while(|&&byte| byte == b' ' && byte != self.dialect.delimiter).count();
-            return match at >= self.end() || self.raw[at] == self.dialect.delimiter {
-                true => Ok(Some(at)),
-                false if self.lines == first_line => Ok(None),
-                false => Err(self.refuse(first_line, STRAY)),
-            };
+/// The text of a quoted cell, in which all quotes come in pairs.
+fn unpaired(cell: &str) -> String {
+    let (mut text, mut at) = (String::with_capacity(cell.len()), 0);
+    for quote in memchr_iter(b'"', cell.as_bytes()).step_by(2) {
+        text.push_str(&cell[at..=quote]);
+        at = quote + 2;
+    }
+    text + &cell[at..]
+}
+
+/// Splits any text, and checks that no start of it has a [`Dialect::boundary`] within a record.
+#[cfg(any(test, feature = "internals"))]
+pub(crate) fn check_boundaries(text: &str, dialect: Dialect) {
+    let (mut records, mut record, mut ends) = (Records::new(text, 1, "", dialect), Record::default(), vec![0]);
+    let is_sound = loop {
+        match records.read(&mut record) {
+            Ok(true) => ends.push(records.offset),
+            ended => break ended.is_ok(),
         }
+        assert_eq!(record.line, 1 + text::count_lines(&text.as_bytes()[..ends[ends.len() - 2]]));
+    };
+    for length in 0..=text.len().min(200) {
+        let boundary = dialect.boundary(&text.as_bytes()[..length]);
+        assert!(ends.contains(&boundary) || (!is_sound && boundary > records.offset), "{text:?} at {length}");
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn split(text: &str, delimiter: u8) -> Result<Vec<Vec<String>>> {
-        let mut records = Records::new(text.as_bytes(), "t", Dialect { delimiter, quotes: None, spaced: false });
+        let mut records = Records::new(text, 1, "t", Dialect { delimiter, quotes: None, spaced: false });
         let (mut record, mut rows) = (Record::default(), Vec::new());
         while records.read(&mut record)? {
             rows.push(record.iter().map(String::from).collect());
@@ -210,6 +283,15 @@ mod tests {
         for text in ["1\t\"a\n2\tb\n", "1\t\"a\n2\t\"b\n", "1\t\"a\n2\tb\"\n"] {
             let message = split(text, b'\t').unwrap_err().to_string();
             assert!(message.starts_with("t, line 1") && message.contains("--no-quotes"), "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn text_is_cut_only_between_records(text in "[a,, \"\"\n\ré]{0,16}", delimiter in "[, ]", spaced: bool) {
+            check_boundaries(&text, Dialect { delimiter: delimiter.as_bytes()[0], quotes: None, spaced });
         }
     }
 }

@@ -27,15 +27,16 @@ pub(crate) fn line<'a, 'v: 'a>(
 
 /// Whether a spreadsheet would run this text rather than show it.
 fn is_formula(text: &str) -> bool {
-    let is_marked =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    // Spreadsheets pass over NUL and a byte-order mark, as they do over spaces.
+    let bare = text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}');
+    let is_marked = text.starts_with(['\t', '\r']) || bare.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     is_marked && !(text.starts_with('-') && number::is_numeral(text, Notation::Plain))
 }
 
 fn cell(out: &mut String, text: &str, escape_formulas: bool) {
     let mark = if escape_formulas && is_formula(text) { "'" } else { "" };
-    // A spreadsheet may split on semicolons or tabs too, and a row of empty cells must not look blank.
-    if text.contains([',', '"', '\n', '\r', ';', '\t', '|']) || text.trim() != text || text.is_empty() {
+    // Readers may split on more than commas, or drop a byte-order mark, and a row of empty cells must not look blank.
+    if text.contains([',', '"', '\n', '\r', ';', '\t', '|', '\u{feff}']) || text.trim() != text || text.is_empty() {
         out.extend(["\"", mark, &text.replace('"', "\"\""), "\""]);
     } else {
         out.extend([mark, text]);

@@ -10,10 +10,10 @@ use mindrecord_loader::transforms::ImageFormat;
 
 use super::picture;
 use crate::error::{At, Error, Result};
+use crate::folder::exported::{self, METADATA};
 use crate::json::write::is_terminal_control;
 use crate::{Progress, datum, row_to_json};
 
-const METADATA: &str = "metadata.jsonl";
 /// File systems allow 255 bytes in a name. The rest is room for a row number and an extension.
 const LONGEST_NAME: usize = 200;
 const DEEPEST: usize = 12;
@@ -62,6 +62,7 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         writeln!(metadata, "{}", row_to_json(schema.fields().iter().map(Field::name).zip(&shown))).at(path)
     })?;
     metadata.flush().at(path)?;
+    exported::describe(schema, staged.path()).at(path)?;
     fs::rename(staged.path(), path).at(path)?;
     staged.disable_cleanup(true);
     Ok(())

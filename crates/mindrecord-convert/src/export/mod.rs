@@ -1,7 +1,7 @@
 //! From MindRecord to other formats.
 
 mod folder;
-mod picture;
+pub(crate) mod picture;
 
 use std::fs;
 use std::io::{self, BufWriter, Write};
@@ -31,7 +31,8 @@ pub enum ExportFormat {
     JsonLines,
     /// CSV with a header. Arrays are JSON lists and bytes are Base64.
     Csv,
-    /// A file for each bytes value and each uint8 image, and `metadata.jsonl` for the other fields.
+    /// A file for each bytes value and each uint8 image, and `metadata.jsonl` for the other fields. Converting it
+    /// back gives the same rows and schema.
     Folder,
 }
 
@@ -60,6 +61,8 @@ pub struct ExportOptions {
     pub overwrite: bool,
     /// Leaves CSV cells that a spreadsheet would run as formulas as they are, with no `'` before them.
     pub raw: bool,
+    /// Returns without waiting for the file to reach the disk.
+    pub no_sync: bool,
 }
 
 /// Writes the rows of a reader to a file or folder, which appears only once it is whole.
@@ -74,7 +77,7 @@ pub fn export(
     if format == ExportFormat::Folder {
         return folder::export(reader, path, progress);
     }
-    replace_file(reader, path, options.overwrite, |file| export_to(reader, file, path, format, options, progress))
+    place_file(reader, path, options, |file| export_to(reader, file, path, format, options, progress))
 }
 
 /// Makes a file from a dataset through `fill`. The file appears only once it is whole, and never in the
@@ -85,6 +88,16 @@ pub fn replace_file(
     overwrite: bool,
     fill: impl FnOnce(&fs::File) -> Result<()>,
 ) -> Result<()> {
+    place_file(reader, path, &ExportOptions { overwrite, ..ExportOptions::default() }, fill)
+}
+
+fn place_file(
+    reader: &Reader,
+    path: &Path,
+    options: &ExportOptions,
+    fill: impl FnOnce(&fs::File) -> Result<()>,
+) -> Result<()> {
+    let overwrite = options.overwrite;
     if let Ok(real) = path.canonicalize() {
         let is_own = |file: &Path| real == file || (files::extension(&real) == "db" && real.with_extension("") == file);
         if reader.shards().iter().any(|shard| shard.path().canonicalize().is_ok_and(|file| is_own(&file))) {
@@ -97,7 +110,9 @@ pub fn replace_file(
     }
     let staged = staging(0o666).tempfile_in(parent(path)?).at(path)?;
     fill(staged.as_file())?;
-    staged.as_file().sync_all().at(path)?;
+    if !options.no_sync {
+        staged.as_file().sync_all().at(path)?;
+    }
     let placed = if overwrite { staged.persist(path) } else { staged.persist_noclobber(path) };
     placed.map(drop).map_err(|failure| Error::io(path, failure.error))
 }
@@ -161,7 +176,7 @@ fn for_each(
     (0..).zip(reader.rows()).try_for_each(|(number, row)| {
         check_interrupt()?;
         visit(number, row?)?;
-        progress(Progress { rows: number + 1, total: Some(reader.len()) });
+        progress(Progress::of_rows(number + 1, reader.len()));
         Ok(())
     })
 }
@@ -211,7 +226,7 @@ fn write_parquet(
             writer.flush().map_err(failed)?;
         }
         rows += batch.num_rows() as u64;
-        progress(Progress { rows, total: Some(reader.len()) });
+        progress(Progress::of_rows(rows, reader.len()));
     }
     writer.close().map(drop).map_err(failed)
 }

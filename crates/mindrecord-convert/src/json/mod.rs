@@ -1,117 +1,91 @@
-//! JSON Lines, and files that are one JSON array of objects.
+//! JSON Lines, and files that are one JSON array of objects, or one object with a table in it.
 
+mod document;
+pub(crate) mod objects;
 mod parse;
 pub(crate) mod write;
 
-use std::io::{self, BufRead};
 use std::path::Path;
+use std::sync::OnceLock;
 
-pub(crate) use self::parse::parse;
+use self::objects::Objects;
+pub(crate) use self::parse::{parse, split_list, split_object};
 pub(crate) use self::write::to_text;
-use crate::error::{At, Error, Result};
-use crate::table::{NamedRows, Place, Sink, Table, excerpt};
-use crate::text::{self, LONGEST_ROW, TextFile};
-use crate::{ConvertOptions, Datum};
+use crate::error::{Error, Result};
+use crate::flatten::NamedRows;
+use crate::table::{PIECE_BYTES, Piece, Pieces, Place, Reading, Sink, Table, excerpt};
+use crate::text::{self, Chunk, TextFile};
+use crate::{ConvertOptions, files};
 
 pub(crate) struct JsonTable {
     file: TextFile,
+    /// How the file was read, if it is one object.
+    layout: OnceLock<String>,
 }
 
 impl JsonTable {
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
-        Ok(Self { file: TextFile::open(path, options.encoding.as_deref())? })
-    }
-}
-
-/// Cuts text into objects, holding one at a time.
-struct Objects {
-    reader: Box<dyn BufRead>,
-    line: u64,
-    previous: u8,
-    has_begun: bool,
-    in_array: bool,
-    /// Whether an object may take several lines. If not, a line that is cut short spoils only itself.
-    spans_lines: bool,
-}
-
-impl Objects {
-    fn count_line(&mut self, byte: u8) {
-        self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.previous != b'\r'));
-        self.previous = byte;
+        Ok(Self { file: TextFile::open(path, options.encoding.as_deref())?, layout: OnceLock::new() })
     }
 
-    /// Whether the `[` that comes next starts a list of objects.
-    fn opens_array(&mut self) -> io::Result<bool> {
-        Ok(matches!(self.reader.fill_buf()?[1..].trim_ascii_start(), [] | [b'{' | b']', ..]))
-    }
-
-    /// Reads the next object, or the line that stands in its place, and returns its line number.
-    fn next(&mut self, text: &mut Vec<u8>) -> io::Result<Option<u64>> {
-        loop {
-            text.clear();
-            let (line, Some(&byte)) = (self.line, self.reader.fill_buf()?.first()) else { return Ok(None) };
-            match byte {
-                b'{' => return self.read_object(text).map(|()| Some(line)),
-                b'[' if !self.has_begun && self.opens_array()? => (self.in_array, self.has_begun) = (true, true),
-                b']' if self.in_array => self.in_array = false,
-                b' ' | b'\t' | b'\r' | b'\n' | b',' => {}
-                _ => {
-                    text::read_line(&mut self.reader, text)?;
-                    (self.line, self.previous) = (line + 1, b'\n');
-                    let bare = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-                    if !bare.starts_with(b"//") && !bare.starts_with(b"```") {
-                        *text = bare.to_vec();
-                        return Ok(Some(line));
-                    }
-                    continue;
-                }
-            }
-            self.count_line(byte);
-            self.reader.consume(1);
-        }
-    }
-
-    fn read_object(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
-        let mut spans_lines = self.spans_lines || self.in_array;
-        let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-        while text.len() <= LONGEST_ROW {
-            let buffer = self.reader.fill_buf()?;
-            let mut end = None;
-            for (at, &byte) in buffer.iter().enumerate() {
-                match byte {
-                    b'\n' | b'\r' => {
-                        spans_lines = spans_lines || [text, &buffer[..at]].concat().trim_ascii() == b"{";
-                        if in_string || !spans_lines {
-                            end = Some(at);
-                        }
-                    }
-                    _ if escaped => escaped = false,
-                    b'\\' => escaped = in_string,
-                    b'"' => in_string = !in_string,
-                    b'{' if !in_string => depth += 1,
-                    b'}' if !in_string => {
-                        depth -= 1;
-                        end = (depth == 0).then_some(at + 1);
-                    }
-                    _ => {}
-                }
-                if end.is_some() {
-                    break;
-                }
-            }
-            let count = end.unwrap_or(buffer.len());
-            text.extend_from_slice(&buffer[..count]);
-            self.reader.consume(count);
-            if end.is_some() || count == 0 {
-                break;
+    /// Reads the chunk as a table, if it is one object with a table in it.
+    fn scan_document(&self, chunk: &Chunk<'_>, reading: &Reading<'_>, sink: &mut dyn Sink) -> Result<bool> {
+        let is_lines = files::extension(&self.file.path) != "json";
+        let Some((rows, layout)) = document::rows(chunk.text()?, is_lines, reading) else { return Ok(false) };
+        self.layout.get_or_init(|| format!("{}: {layout}", self.file.name));
+        let (mut named, mut cells) = (NamedRows::default(), Vec::new());
+        for (number, row) in (0..).zip(rows) {
+            mindrecord::check_interrupt()?;
+            let place = Place::row(&self.file.name, number);
+            match row.parse() {
+                Ok(members) => named.emit(sink, place, members, &mut cells)?,
+                Err(reason) => sink.bad_row(unreadable(place, &reason))?,
             }
         }
-        (self.previous, self.has_begun) = (b'{', true);
-        if spans_lines {
-            text.iter().for_each(|&byte| self.count_line(byte));
+        Ok(true)
+    }
+
+    fn scan(&self, chunk: &Chunk<'_>, mut objects: Objects, sink: &mut dyn Sink) -> Result<()> {
+        let (text, bytes) = (chunk.text()?, &chunk.bytes[..]);
+        let (mut named, mut members, mut cells) = (NamedRows::default(), Vec::new(), Vec::new());
+        // The lines up to `counted` are in the place, and the line after that ends at `line_end`.
+        let (mut place, mut counted, mut line_end, mut at) = (Place::line(&self.file.name, chunk.line), 0, 0, 0);
+        while let Some(start) = objects.start(bytes, at) {
+            if start >= line_end {
+                let passed = &bytes[counted..start];
+                place.number += if passed == b"\n" { 1 } else { text::count_lines(passed) };
+                line_end = text::line_end(bytes, start).0;
+                counted = line_end;
+            }
+            let reach = match objects.may_span(&bytes[start..line_end]) {
+                true => objects.end(bytes, start).unwrap_or(bytes.len()),
+                false => line_end,
+            };
+            at = match parse::parse_object(&text[start..reach], &mut members) {
+                Ok(length) => named.emit(sink, place, members.drain(..), &mut cells).map(|()| start + length)?,
+                Err(reason) => {
+                    members.clear();
+                    let end = objects.end(&bytes[..reach], start).unwrap_or(reach);
+                    sink.bad_row(match bytes[start] {
+                        b'{' => unreadable(place, &reason),
+                        _ => Error::input(
+                            place,
+                            format!("a row must be a JSON object, but this has {}", excerpt(text[start..end].trim())),
+                        ),
+                    })?;
+                    end
+                }
+            };
+        }
+        if chunk.is_last && objects.in_array {
+            return Err(Error::input(&self.file.name, "its array is never closed, so it is cut short; get a new copy"));
         }
         Ok(())
     }
+}
+
+fn unreadable(place: Place<'_>, reason: &str) -> Error {
+    Error::input(place, format!("this cannot be read as JSON: {reason}"))
 }
 
 impl Table for JsonTable {
@@ -119,42 +93,48 @@ impl Table for JsonTable {
         self.file.name.clone()
     }
 
+    fn size(&self) -> u64 {
+        files::size(&self.file.path)
+    }
+
     fn is_sparse(&self) -> bool {
         true
     }
 
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
-        self.file.notice.iter().for_each(|notice| sink.notice(notice.clone()));
-        let spans_lines = crate::files::extension(&self.file.path) == "json";
-        let mut objects = Objects {
-            reader: self.file.reader()?,
-            line: 1,
-            previous: 0,
-            has_begun: false,
-            in_array: false,
-            spans_lines,
-        };
-        let (mut rows, mut bytes) = (NamedRows::default(), Vec::new());
-        while let Some(line) = objects.next(&mut bytes).at(&self.file.path)? {
-            let place = Place { file: &self.file.name, unit: "line", number: line };
-            if bytes.len() > LONGEST_ROW {
-                return Err(Error::input(place, "the object is over 256 MiB; write one object for each row"));
-            }
-            let text = str::from_utf8(&bytes).map_err(|_| text::changed(place))?;
-            match parse(text) {
-                Ok(Datum::Record(members)) => rows.emit(sink, place, members)?,
-                Err(reason) if text.starts_with('{') => {
-                    sink.bad_row(Error::input(place, format!("this is not valid JSON: {reason}")))?;
-                }
-                _ => {
-                    let reason = format!("a row must be a JSON object, but this has {}", excerpt(text.trim()));
-                    sink.bad_row(Error::input(place, reason))?;
-                }
-            }
-        }
-        if objects.in_array {
-            return Err(Error::input(&self.file.name, "its array is never closed, so it is cut short; get a new copy"));
-        }
-        Ok(())
+    fn notices(&self) -> Vec<String> {
+        self.file.notice().into_iter().chain(self.layout.get().cloned()).collect()
     }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let (reading, mut chunks) = (pieces.reading(), self.file.chunks(PIECE_BYTES)?);
+        let mut objects = Objects { spans_lines: files::extension(&self.file.path) == "json", ..Objects::default() };
+        let mut is_first = true;
+        loop {
+            let before = objects;
+            let boundary = |bytes: &[u8]| {
+                let end = objects.boundary(bytes);
+                // A first object stays in one chunk with the end of the file, if nothing else follows it.
+                if is_first && bytes[end..].trim_ascii().is_empty() && is_one(bytes, before) {
+                    objects = before;
+                    return 0;
+                }
+                end
+            };
+            let Some(chunk) = chunks.next(boundary, "write one object for each row")? else { return Ok(()) };
+            let is_document = std::mem::take(&mut is_first) && chunk.is_last && is_one(&chunk.bytes, before);
+            pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| {
+                if is_document && self.scan_document(&chunk, reading, sink)? {
+                    Ok(())
+                } else {
+                    self.scan(&chunk, before, sink)
+                }
+            }))?;
+        }
+    }
+}
+
+/// Whether some bytes are one object and nothing else.
+fn is_one(bytes: &[u8], objects: Objects) -> bool {
+    let bytes = bytes.trim_ascii();
+    bytes.starts_with(b"{") && objects.end(bytes, 0) == Some(bytes.len())
 }

@@ -86,7 +86,11 @@ pub fn is_terminal_control(c: char) -> bool {
 
 fn string(out: &mut String, text: &str) {
     out.push('"');
-    for c in text.chars() {
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| !matches!(byte, b' ' | b'!' | b'#'..=b'[' | b']'..=b'~')) {
+        let c = rest[at..].chars().next().expect("a character starts there");
+        out.push_str(&rest[..at]);
+        rest = &rest[at + c.len_utf8()..];
         match c {
             '"' | '\\' => out.extend(['\\', c]),
             '\n' => out.push_str("\\n"),
@@ -95,5 +99,6 @@ fn string(out: &mut String, text: &str) {
             _ => out.push(c),
         }
     }
+    out.push_str(rest);
     out.push('"');
 }

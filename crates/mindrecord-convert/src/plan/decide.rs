@@ -2,41 +2,100 @@
 
 use mindrecord::{DType, FieldType, Value};
 
+use super::classes;
 use super::evidence::{Axis, Evidence, Tally, promote};
+use super::form::Form;
 use super::target::Target;
+use crate::table::Reading;
 use crate::{ConvertOptions, Error, Notation, Result, Spelling, number};
 
 pub(super) struct Decision<'a> {
-    pub seen: &'a Evidence,
-    pub options: &'a ConvertOptions,
-    pub notices: &'a mut Vec<String>,
+    seen: &'a Evidence,
+    /// The values that are null, and the rows that have none.
+    nulls: Tally,
+    options: &'a ConvertOptions,
+    notices: &'a mut Vec<String>,
 }
 
 impl<'a> Decision<'a> {
-    pub fn target(mut self) -> Result<Target> {
-        let name = self.name();
-        let asked = self.options.types.get(name);
-        let mut kind = match asked {
-            Some(kind) => kind.clone(),
-            None => self.infer()?,
+    /// For a column of a survey with this many rows.
+    pub fn new(seen: &'a Evidence, rows: u64, reading: &'a Reading<'_>, notices: &'a mut Vec<String>) -> Self {
+        let place = if seen.nulls.place.is_empty() { &seen.source } else { &seen.nulls.place };
+        let nulls = Tally { count: seen.nulls.count + rows - seen.cells, place: place.clone(), example: String::new() };
+        Self { seen, nulls, options: reading.options, notices }
+    }
+
+    pub fn form(mut self) -> Result<Form> {
+        let (seen, name, options) = (self.seen, self.name(), self.options);
+        if options.tokenized_column() == Some(name) {
+            if let Some(other) = [&seen.nested, &seen.arrays].into_iter().find(|tally| tally.any()) {
+                let flag = options.spelling.text_column();
+                return Err(self.refuse(other, format!("it holds no plain text to tokenize; name another with {flag}")));
+            }
+            return self.target(FieldType::String, true).map(Form::Tokens);
+        } else if options.base64.iter().any(|asked| asked == name) {
+            return Ok(Form::Base64);
+        }
+        let classes = options.classes.get(name);
+        self.tell_of_classes(classes);
+        let form = match (options.types.get(name), classes) {
+            (Some(kind @ FieldType::Number(_)), Some(classes)) if seen.strings.any() => {
+                let labels = classes::positions(classes).into_iter().map(|(name, label)| (name.into(), label));
+                return Ok(Form::Labels(self.target(kind.clone(), true)?, labels.collect()));
+            }
+            (Some(kind), _) => return self.target(kind.clone(), true).map(Form::Plain),
+            (None, _) => self.infer()?,
         };
+        let fields: Vec<_> = form.fields(name).into_iter().map(|(name, _)| name).collect();
+        let (at, how) = match &form {
+            Form::Json => (&seen.nested, format!("has {}, so it is stored as JSON text", seen.nested.example)),
+            Form::Shaped(..) => {
+                (&seen.arrays, format!("has arrays of several shapes; it is stored flat, with {:?}", fields[1]))
+            }
+            Form::Ragged(..) => (&seen.ragged, format!("has uneven lists; it is stored flat, with {:?}", fields[1])),
+            Form::Files { .. } => (
+                &seen.nested,
+                format!("has several bytes in a row; they are joined in {:?}, with {:?}", fields[0], fields[1]),
+            ),
+            _ => return Ok(form),
+        };
+        self.notices.push(format!("{}: column {name:?} {how}", at.place));
+        Ok(form)
+    }
+
+    fn tell_of_classes(&mut self, asked: Option<&Vec<String>>) {
+        let (Some(asked), name) = (asked, self.name()) else { return };
+        for (source, own) in self.seen.class_lists.iter().filter(|(_, own)| classes::renames(own, asked)) {
+            let (old, new) = own.iter().zip(asked).find(|(old, new)| old != new).expect("some class is renamed");
+            self.notices.push(format!(
+                "{source}: the classes given for column {name:?} are not its own, so they rename those in order, as {old:?} to {new:?}"
+            ));
+        }
+        if self.seen.strings.any() && !self.options.types.contains_key(name) {
+            let (place, flag) = (&self.seen.strings.place, self.as_type("int32"));
+            self.notices.push(format!("{place}: column {name:?} stays text; {flag} stores the labels of its classes"));
+        }
+    }
+
+    /// With `is_asked`, the user chose the type.
+    fn target(&mut self, mut kind: FieldType, is_asked: bool) -> Result<Target> {
+        let (name, nulls) = (self.name(), &self.nulls.clone());
         let fill = match &mut kind {
-            FieldType::Number(dtype) => self.fill_numbers(dtype, self.missing(), asked.is_some())?,
+            FieldType::Number(dtype) => self.fill_numbers(dtype, &self.missing(), is_asked)?,
             FieldType::Array(dtype, _) => {
-                self.tell_of_stand_in(self.seen.nulls.count, &self.seen.nulls, "empty arrays");
-                let elements = &self.seen.null_elements;
-                self.fill_numbers(dtype, (elements.count, elements), asked.is_some())?
+                self.tell_of_stand_in(nulls, "empty arrays");
+                self.fill_numbers(dtype, &self.seen.null_elements, is_asked)?
             }
             text => {
                 let fill = self.options.fill_columns.get(name).cloned().unwrap_or_default();
-                self.tell_of_stand_in(self.seen.nulls.count, &self.seen.nulls, &format!("{fill:?}"));
+                self.tell_of_stand_in(nulls, &format!("{fill:?}"));
                 Some(if *text == FieldType::String { fill.into() } else { fill.into_bytes().into() })
             }
         };
-        if asked.is_none() && self.seen.inexact.any() && kind.name().starts_with("float") {
+        if !is_asked && self.seen.inexact.any() && kind.name().starts_with("float") {
             return Err(self.refuse_rounding());
         }
-        Ok(Target { kind, fill, rounds: asked.is_some() })
+        Ok(Target { kind, fill, rounds: is_asked })
     }
 
     fn name(&self) -> &'a str {
@@ -48,36 +107,51 @@ impl<'a> Decision<'a> {
     }
 
     fn refuse(&self, at: &Tally, reason: String) -> Error {
-        Error::input(format!("{}, column {:?}", at.place, self.name()), reason)
+        Error::in_column(&at.place, self.name(), reason)
     }
 
-    /// The number of missing cells, and the tally that has the place of one.
-    fn missing(&self) -> (u64, &'a Tally) {
-        let Evidence { nulls, blanks, .. } = self.seen;
-        (nulls.count + blanks.count, if blanks.any() { blanks } else { nulls })
+    /// The missing cells, with the place of one.
+    fn missing(&self) -> Tally {
+        let blanks = &self.seen.blanks;
+        Tally { count: self.nulls.count + blanks.count, ..if blanks.any() { blanks } else { &self.nulls }.clone() }
     }
 
-    fn infer(&mut self) -> Result<FieldType> {
+    fn infer(&mut self) -> Result<Form> {
         let seen = self.seen;
-        let scalars = [&seen.numbers, &seen.truth_words, &seen.strings].into_iter().find(|tally| tally.any());
+        let single =
+            [&seen.numbers, &seen.truth_words, &seen.strings, &seen.bytes].into_iter().find(|tally| tally.any());
         if seen.decimals.any() {
             let (float, text) = (self.as_type("float64"), self.as_type("string"));
             let reason =
                 format!("MindRecord has no exact decimals; round them with {float}, or keep their digits with {text}");
             return Err(self.refuse(&seen.decimals, reason));
         }
-        if seen.foreign.any() {
+        if let Some(kind) =
+            seen.column.kind.as_ref().filter(|_| seen.column.is_field && !self.nulls.any() && !seen.foreign.any())
+        {
+            return self.target(kind.clone(), false).map(Form::Plain);
+        } else if let Some(single) = single.filter(|_| seen.arrays.any() || seen.nested.any()) {
+            return Err(self.refuse_form(single, "both lists and single values in a column"));
+        } else if seen.nested.any() {
+            return Ok(if seen.has_nested_bytes { Form::Files { has_outline: seen.has_outline } } else { Form::Json });
+        } else if seen.foreign.any() {
             return Err(self.refuse_form(&seen.foreign, &seen.foreign.example));
         }
-        if let (true, Some(kind)) = (seen.column.is_field && !seen.nulls.any(), &seen.column.kind) {
-            return Ok(kind.clone());
-        }
-        if seen.arrays.any() {
-            return match scalars.or(Some(&seen.bytes).filter(|bytes| bytes.any())) {
-                Some(single) => Err(self.refuse_form(single, "both lists and single values in a column")),
-                None => Ok(FieldType::Array(seen.dtype.unwrap_or(DType::Int64), self.shape()?)),
-            };
-        }
+        let dtype = seen.dtype.unwrap_or(DType::Int64);
+        let kind = match seen.arrays.any().then(|| self.shape().filter(|_| !seen.ragged.any())) {
+            None => self.infer_single()?,
+            Some(Some(shape)) => FieldType::Array(dtype, shape),
+            Some(None) => {
+                let (flat, rank) = (self.target(FieldType::Array(dtype, vec![-1]), false)?, seen.axes.len());
+                return Ok(if seen.ragged.any() { Form::Ragged(flat, rank - 1) } else { Form::Shaped(flat, rank) });
+            }
+        };
+        self.target(kind, false).map(Form::Plain)
+    }
+
+    fn infer_single(&mut self) -> Result<FieldType> {
+        let seen = self.seen;
+        let scalars = [&seen.numbers, &seen.truth_words, &seen.strings].into_iter().find(|tally| tally.any());
         if seen.bytes.any() {
             let reason =
                 format!("the column mixes bytes with other values; store all as bytes with {}", self.as_type("bytes"));
@@ -122,12 +196,13 @@ impl<'a> Decision<'a> {
         self.refuse(at, format!("MindRecord cannot hold {what}; store them as JSON text with {text}, or leave the column out with {columns}"))
     }
 
-    fn shape(&self) -> Result<Vec<i64>> {
+    /// Nothing, if more than one axis varies.
+    fn shape(&self) -> Option<Vec<i64>> {
         let mut axes = self.seen.axes.clone();
         if axes.is_empty() {
             axes.push(Axis::Varies);
         }
-        if self.missing().0 > 0 {
+        if self.missing().any() {
             axes[0] = Axis::Varies;
         }
         let length = |axis: &Axis| if let Axis::Fixed(length @ 1..) = *axis { length as i64 } else { -1 };
@@ -135,38 +210,35 @@ impl<'a> Decision<'a> {
         match (shape.iter().filter(|&&axis| axis == -1).count(), self.seen.free_axis) {
             (0, Some(free)) => shape[free] = -1,
             (0 | 1, _) => {}
-            _ => return Err(self.refuse_form(&self.seen.arrays, "arrays that vary in more than one axis")),
+            _ => return None,
         }
-        Ok(shape)
+        Some(shape)
     }
 
-    fn tell_of_stand_in(&mut self, count: u64, first: &Tally, stand_in: &str) {
-        if count > 0 {
-            let (place, name) = (&first.place, self.name());
-            let plural = if count == 1 { "" } else { "s" };
+    fn tell_of_stand_in(&mut self, missing: &Tally, stand_in: &str) {
+        if missing.any() {
+            let (Tally { place, count, .. }, name) = (missing, self.name());
+            let plural = if *count == 1 { "" } else { "s" };
             self.notices
                 .push(format!("{place}: column {name:?} has {count} missing value{plural}, stored as {stand_in}"));
         }
     }
 
     /// Chooses what stands for a missing number, and widens an inferred type to hold it.
-    fn fill_numbers(
-        &mut self,
-        dtype: &mut DType,
-        missing: (u64, &Tally),
-        is_fixed: bool,
-    ) -> Result<Option<Value<'static>>> {
-        let (name, (count, first)) = (self.name(), missing);
+    fn fill_numbers(&mut self, dtype: &mut DType, missing: &Tally, is_fixed: bool) -> Result<Option<Value<'static>>> {
+        let (name, count) = (self.name(), missing.count);
         let advice = self.options.spelling.fill(name);
         let Some(text) = self.options.fill_columns.get(name).or(self.options.fill.as_ref()) else {
             if count > 0 && !dtype.is_float() {
                 if is_fixed {
-                    return Err(self
-                        .refuse(first, format!("a value is missing, and {dtype} has no NaN; give one with {advice}")));
+                    return Err(self.refuse(
+                        missing,
+                        format!("a value is missing, and {dtype} has no NaN; give one with {advice}"),
+                    ));
                 }
                 *dtype = DType::Float64;
             }
-            self.tell_of_stand_in(count, first, &format!("NaN in a {dtype} column; {advice} gives another"));
+            self.tell_of_stand_in(missing, &format!("NaN in a {dtype} column; {advice} gives another"));
             return Ok(dtype.is_float().then_some(Value::Float(f64::NAN)));
         };
         let fill = number::parse(text, Notation::Plain).ok_or_else(|| {
@@ -175,22 +247,22 @@ impl<'a> Decision<'a> {
         if count > 0 && !is_fixed && !dtype.is_float() && !super::target::holds(*dtype, &fill) {
             *dtype = promote(*dtype, if fill.as_float().is_some() { DType::Float64 } else { DType::Int64 });
         }
-        self.tell_of_stand_in(count, first, text);
+        self.tell_of_stand_in(missing, text);
         Ok(Some(fill))
     }
 
     fn refuse_rounding(&self) -> Error {
         let (inexact, text) = (&self.seen.inexact, self.as_type("string"));
         let example = &inexact.example;
-        let (count, first) = if self.seen.null_elements.any() { (1, &self.seen.null_elements) } else { self.missing() };
-        if count > 0 && !self.seen.dtype.is_some_and(DType::is_float) {
+        let missing = if self.seen.null_elements.any() { &self.seen.null_elements } else { &self.missing() };
+        if missing.any() && !self.seen.dtype.is_some_and(DType::is_float) {
             let fill = self.options.spelling.fill(self.name());
             let reason = format!(
                 "a value is missing, but NaN needs a float column, which would round {example} ({}); \
                  give an integer with {fill}, or keep the digits with {text}",
                 inexact.place
             );
-            return self.refuse(first, reason);
+            return self.refuse(missing, reason);
         }
         let float = self.as_type("float64");
         let reason = format!(

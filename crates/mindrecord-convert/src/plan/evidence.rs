@@ -1,5 +1,7 @@
 //! What the values of a column say about its type.
 
+use std::sync::Arc;
+
 use mindrecord::{DType, FieldType, Value};
 use smallvec::SmallVec;
 
@@ -7,7 +9,7 @@ use crate::table::{Column, Place, excerpt};
 use crate::{Datum, datum, number};
 
 /// How often something was met, and where first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     pub count: u64,
     pub place: String,
@@ -15,11 +17,19 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    #[inline]
     pub fn add(&mut self, place: impl ToString, example: impl FnOnce() -> String) {
         if self.count == 0 {
             (self.place, self.example) = (place.to_string(), example());
         }
         self.count += 1;
+    }
+
+    fn merge(&mut self, later: Self) {
+        if self.count == 0 && (later.count > 0 || self.place.is_empty()) {
+            (self.place, self.example) = (later.place, later.example);
+        }
+        self.count += later.count;
     }
 
     pub fn any(&self) -> bool {
@@ -50,9 +60,12 @@ pub(super) struct Evidence {
     pub column: Column,
     /// Whether the source being read has declared the type, which its values then do not change.
     declared: bool,
-    /// The rows that had a cell, and the last of them.
+    /// The source of the first declaration.
+    pub source: String,
+    /// Each different list of class names, with the first source that has it.
+    pub class_lists: Vec<(String, Arc<[String]>)>,
+    /// The rows that had a cell.
     pub cells: u64,
-    pub last_row: Option<u64>,
     pub dtype: Option<DType>,
     pub numbers: Tally,
     /// `true` and `false` in untyped text, and `nan` and `inf`, which are words too.
@@ -73,7 +86,14 @@ pub(super) struct Evidence {
     pub null_elements: Tally,
     /// Integers that a double would round.
     pub inexact: Tally,
-    /// Values that no field can hold, with what they are as the example.
+    /// Lists of arrays that differ in shape.
+    pub ragged: Tally,
+    /// Values that are no arrays of numbers, with what they are as the example.
+    pub nested: Tally,
+    /// Whether some of them have bytes, and whether some are more than lists of bytes.
+    pub has_nested_bytes: bool,
+    pub has_outline: bool,
+    /// Arrays that cannot be stored as such, with what they are as the example.
     pub foreign: Tally,
     pub decimals: Tally,
 }
@@ -88,8 +108,36 @@ pub(super) fn promote(a: DType, b: DType) -> DType {
 }
 
 impl Evidence {
-    pub fn new(column: &Column) -> Self {
-        Self { column: column.clone(), ..Self::default() }
+    pub fn new(column: &Column, source: &str) -> Self {
+        let class_lists = vec![(source.into(), column.classes.clone())];
+        Self { column: column.clone(), source: source.into(), class_lists, ..Self::default() }
+    }
+
+    /// Adds the evidence of the rows that come next.
+    pub fn merge(&mut self, later: Self) {
+        self.column.is_field &= later.column.is_field && later.column.kind == self.column.kind;
+        self.column.is_optional &= later.column.is_optional;
+        for (source, list) in later.class_lists {
+            if self.class_lists.iter().all(|(_, own)| !Arc::ptr_eq(own, &list) && *own != list) {
+                self.class_lists.push((source, list));
+            }
+        }
+        later.dtype.into_iter().for_each(|dtype| self.widen(dtype));
+        if !later.axes.is_empty() {
+            self.merge_axes(&later.arrays.place, later.axes.into_iter());
+        }
+        self.free_axis = self.free_axis.or(later.free_axis);
+        self.longest_string = self.longest_string.max(later.longest_string);
+        self.cells += later.cells;
+        self.float_words += later.float_words;
+        self.quantities += later.quantities;
+        self.has_nested_bytes |= later.has_nested_bytes;
+        self.has_outline |= later.has_outline;
+        macro_rules! merge {
+            ($($tally:ident),*) => { $(self.$tally.merge(later.$tally);)* };
+        }
+        merge!(numbers, truth_words, strings, bytes, arrays, nulls, blanks, null_elements);
+        merge!(inexact, ragged, nested, foreign, decimals);
     }
 
     pub fn declare(&mut self, column: &Column, source: &str) {
@@ -113,6 +161,7 @@ impl Evidence {
         }
     }
 
+    #[inline]
     fn widen(&mut self, dtype: DType) {
         let dtype = if dtype == DType::UInt64 { DType::Int64 } else { dtype };
         self.dtype = Some(self.dtype.map_or(dtype, |own| promote(own, dtype)));
@@ -129,13 +178,16 @@ impl Evidence {
         self.axes.iter_mut().zip(axes).for_each(|(own, axis)| own.merge(axis));
     }
 
-    pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) {
+    /// Returns the number, if the value is untyped text that stands for one.
+    #[inline]
+    pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) -> Option<Value<'static>> {
         match datum {
             Datum::Null => self.nulls.add(place, String::new),
             Datum::Text(text, notation) => {
                 self.longest_string = self.longest_string.max(text.len());
                 if is_missing(text, null_words) {
-                    return self.blanks.add(place, String::new);
+                    self.blanks.add(place, String::new);
+                    return None;
                 }
                 match number::infer(text, *notation) {
                     None => {
@@ -148,6 +200,7 @@ impl Evidence {
                         self.float_words += u64::from(value.as_float().is_some_and(|float| !float.is_finite()));
                         self.numbers.add(place, String::new);
                         self.observe_number(&value, place);
+                        return Some(value);
                     }
                 }
             }
@@ -166,19 +219,20 @@ impl Evidence {
                         self.numbers.add(place, String::new);
                         self.observe_elements(datum, place);
                     }
-                    digits => self.observe(&digits, place, null_words),
+                    digits => drop(self.observe(&digits, place, null_words)),
                 }
             }
-            Datum::Value(Value::Array(_)) | Datum::List(_) => self.observe_array(datum, place),
+            Datum::Value(Value::Array(_)) | Datum::List(_) | Datum::Record(_) => self.observe_nest(datum, place),
             Datum::Value(number) => {
                 self.numbers.add(place, String::new);
                 self.observe_number(number, place);
             }
             Datum::Decimal(_) => self.decimals.add(place, String::new),
-            Datum::Record(_) => self.foreign.add(place, || "maps".into()),
         }
+        None
     }
 
+    #[inline]
     fn observe_number(&mut self, number: &Value<'_>, place: Place<'_>) {
         self.check_exact(number, place);
         if !self.declared {
@@ -190,9 +244,29 @@ impl Evidence {
         }
     }
 
+    #[inline]
     fn check_exact(&mut self, number: &Value<'_>, place: Place<'_>) {
         if let Some(integer) = number.as_int().filter(|&integer| !number::is_exact_as_float(integer)) {
             self.inexact.add(place, || integer.to_string());
+        }
+    }
+
+    fn observe_nest(&mut self, datum: &Datum<'_>, place: Place<'_>) {
+        let is_bytes = |item: &Datum<'_>| matches!(item, Datum::Value(Value::Bytes(_)));
+        self.has_outline |= !matches!(datum, Datum::List(items) if items.iter().all(is_bytes));
+        let unlike_numbers = datum.try_for_each_leaf(&mut |leaf| match leaf {
+            Datum::Record(_) if std::ptr::eq(leaf, datum) => Err("objects with free keys"),
+            Datum::Record(_) => Err("lists of objects"),
+            Datum::Value(Value::Str(_) | Value::Bytes(_)) => Err("lists of text"),
+            Datum::Decimal(_) => Err("lists of exact decimals"),
+            _ => Ok(()),
+        });
+        match unlike_numbers {
+            Ok(()) => self.observe_array(datum, place),
+            Err(what) => {
+                self.nested.add(place, || what.into());
+                self.has_nested_bytes = self.has_nested_bytes || datum.has_bytes();
+            }
         }
     }
 
@@ -202,20 +276,29 @@ impl Evidence {
             self.free_axis = Some(0);
         }
         match datum.shape() {
-            None => self.foreign.add(place, || "lists whose inner lists differ in length".into()),
+            None => self.observe_ragged(datum, place),
             // An empty list says nothing of the depth. Like a null, it needs the first axis to be free.
             Some(shape) if *shape == [0] => self.blanks.add(place, String::new),
-            Some(shape) => {
-                // Below an axis of no length there is nothing to measure.
-                let known = shape.iter().position(|&length| length == 0).unwrap_or(shape.len());
-                let axis = |(depth, &length)| if depth <= known { Axis::Fixed(length) } else { Axis::Unknown };
-                self.merge_axes(place, shape.iter().enumerate().map(axis));
-            }
+            Some(shape) => self.merge_axes(place, measured(&shape)),
         }
         let Ok(()) = datum.try_for_each_leaf::<std::convert::Infallible>(&mut |leaf| {
             self.observe_elements(leaf, place);
             Ok(())
         });
+    }
+
+    fn observe_ragged(&mut self, datum: &Datum<'_>, place: Place<'_>) {
+        let Datum::List(items) = datum else { unreachable!("only a list can lack a shape") };
+        let shapes = items.iter().map(|item| item.shape().filter(|shape| !shape.is_empty()));
+        let Some(mut shapes) = shapes.collect::<Option<Vec<_>>>() else {
+            return self.nested.add(place, || "lists that are uneven at several depths".into());
+        };
+        self.ragged.add(place, String::new);
+        // An empty list among others says nothing of the depth.
+        shapes.retain(|shape| **shape != [0]);
+        for shape in shapes {
+            self.merge_axes(place, std::iter::once(Axis::Varies).chain(measured(&shape)));
+        }
     }
 
     fn observe_elements(&mut self, leaf: &Datum<'_>, place: Place<'_>) {
@@ -244,15 +327,23 @@ impl Evidence {
                 Some(number) => self.observe_number(&number, place),
                 None => self.foreign.add(place, || "lists of numbers too large for 64 bits".into()),
             },
-            Datum::Decimal(_) => self.foreign.add(place, || "lists of exact decimals".into()),
-            Datum::Value(_) => self.foreign.add(place, || "lists of text or bytes".into()),
-            _ => self.foreign.add(place, || "lists of structs or maps".into()),
+            _ => {}
         }
     }
 }
 
+/// The axes of a shape. Below one of no length there is nothing to measure.
+fn measured(shape: &[usize]) -> impl Iterator<Item = Axis> {
+    let known = shape.iter().position(|&length| length == 0).unwrap_or(shape.len());
+    shape
+        .iter()
+        .enumerate()
+        .map(move |(depth, &length)| if depth <= known { Axis::Fixed(length) } else { Axis::Unknown })
+}
+
 /// Whether a text means a missing value in a column of numbers.
+#[inline]
 pub(super) fn is_missing(text: &str, null_words: &[String]) -> bool {
-    let text = text.trim();
+    let text = number::trim(text);
     text.is_empty() || null_words.iter().any(|word| word == text)
 }

@@ -1,6 +1,6 @@
 //! Turns the data of a column into values of its field.
 
-use mindrecord::{DType, Element, FieldType, Number, Value, f16, with_element};
+use mindrecord::{Array, DType, Element, FieldType, Number, Value, f16, with_element};
 
 use super::evidence::is_missing;
 use crate::table::excerpt;
@@ -14,6 +14,15 @@ pub(crate) struct Target {
     pub fill: Option<Value<'static>>,
     /// Whether the user chose the type, and so accepts that floats are rounded to it.
     pub rounds: bool,
+}
+
+/// A fill of NaN is equal to itself here.
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        let bits = |target: &Self| target.fill.as_ref().and_then(Value::as_float).map(f64::to_bits);
+        let same_fill = self.fill == other.fill || (bits(self).is_some() && bits(self) == bits(other));
+        self.kind == other.kind && self.rounds == other.rounds && same_fill
+    }
 }
 
 /// Whether `dtype` has a value equal to this number.
@@ -36,8 +45,43 @@ fn round(dtype: DType, float: f64) -> Result<f64> {
     Ok(rounded)
 }
 
+/// Appends the elements of an array as another type, if that holds them all.
+fn widen(array: &Array<'_>, dtype: DType, bytes: &mut Vec<u8>) -> bool {
+    let start = bytes.len();
+    let fits = with_element!(array.dtype(), From => with_element!(dtype, To => {
+        array.bytes().chunks_exact(size_of::<From>()).all(|element| {
+            let exact = To::exact(bytemuck::pod_read_unaligned::<From>(element).widen());
+            exact.inspect(|element| bytes.extend_from_slice(bytemuck::bytes_of(element))).is_some()
+        })
+    }));
+    if !fits {
+        bytes.truncate(start);
+    }
+    fits
+}
+
 impl Target {
+    #[inline]
     pub fn value<'a>(&self, datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
+        match (&self.kind, datum) {
+            (FieldType::Number(DType::Int64), Datum::Value(value @ Value::Int(_)))
+            | (FieldType::Number(DType::Float64), Datum::Value(value @ Value::Float(_)))
+            | (FieldType::String, Datum::Value(value @ Value::Str(_))) => Ok(value),
+            (FieldType::String, Datum::Text(text, _)) if !text.is_empty() => Ok(Value::Str(text)),
+            (_, datum) => self.converted(datum, null_words),
+        }
+    }
+
+    /// All the numbers in a nest of lists of any shapes, as a flat array.
+    pub fn elements(&self, datum: &Datum<'_>, null_words: &[String]) -> Result<Value<'static>> {
+        let (&FieldType::Array(dtype, _), mut bytes) = (&self.kind, Vec::new()) else { unreachable!("it is an array") };
+        if matches!(datum, Datum::List(_) | Datum::Value(Value::Array(_))) {
+            datum.try_for_each_leaf(&mut |leaf| self.append(dtype, leaf, null_words, &mut bytes))?;
+        }
+        Ok(datum::view(dtype, &[bytes.len() / dtype.size()], bytes))
+    }
+
+    fn converted<'a>(&self, datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
         match (&self.kind, datum) {
             (FieldType::Number(dtype), datum) => self.number(*dtype, &datum, null_words, self.rounds),
             (FieldType::Array(dtype, shape), datum) => self.array(*dtype, shape, datum, null_words),
@@ -134,6 +178,10 @@ impl Target {
         if let Datum::Value(Value::Array(array)) = leaf {
             if array.dtype() == dtype {
                 bytes.extend_from_slice(array.bytes());
+                return Ok(());
+            }
+            // Integers that fit need no look at each as a value of its own.
+            if !array.dtype().is_float() && !dtype.is_float() && dtype != DType::Bool && widen(array, dtype, bytes) {
                 return Ok(());
             }
             return datum::elements(array).try_for_each(|element| self.append(dtype, &element, null_words, bytes));

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use mindrecord::{DType, FieldType, check_interrupt};
+use mindrecord::{DType, FieldType};
 use mindrecord_loader::{Column, Source};
 
 use super::spans::Spans;
-use crate::csv::records::{Dialect, Record, Records};
+use crate::csv::records::{Dialect, ENDLESS_ADVICE, Record, Records};
 use crate::plan::Target;
-use crate::table::{Place, excerpt};
+use crate::table::{PIECE_BYTES, Place, changed, excerpt};
 use crate::text::TextFile;
 use crate::{Datum, Error, Notation, Result};
 
@@ -93,37 +93,41 @@ impl CsvSource {
         mut wants_header: bool,
         mut visit: impl FnMut(u64, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut records = Records::new(file.reader()?, &file.name, self.dialect);
-        let mut record = Record::default();
-        while records.read(&mut record)? {
-            check_interrupt()?;
-            let place = Place { file: &file.name, unit: "line", number: record.line };
-            if record.is_empty_line() {
-                continue;
-            } else if std::mem::take(&mut wants_header) {
-                if self.names.is_empty() {
-                    self.names = record.iter().map(String::from).collect();
-                } else if !record.iter().eq(&self.names) {
-                    return Err(Error::input(
-                        place,
-                        format!("the header is not {:?}, as in the first file", self.names),
-                    ));
+        let (mut chunks, dialect, mut before) = (file.chunks(PIECE_BYTES)?, self.dialect, 0);
+        while let Some(chunk) = chunks.next(|bytes| dialect.boundary(bytes), ENDLESS_ADVICE)? {
+            let mut records = Records::new(chunk.text()?, chunk.line, &file.name, dialect);
+            let (mut record, mut end) = (Record::default(), 0);
+            while records.read(&mut record)? {
+                let start = std::mem::replace(&mut end, records.offset);
+                let place = Place { file: &file.name, unit: "line", number: record.line };
+                if record.is_empty_line() {
+                    continue;
+                } else if std::mem::take(&mut wants_header) {
+                    if self.names.is_empty() {
+                        self.names = record.iter().map(String::from).collect();
+                    } else if !record.iter().eq(&self.names) {
+                        return Err(Error::input(
+                            place,
+                            format!("the header is not {:?}, as in the first file", self.names),
+                        ));
+                    }
+                } else if record.len() != self.names.len() {
+                    let reason = format!(
+                        "the row has {} cells, but there are {} columns; fix the line",
+                        record.len(),
+                        self.names.len()
+                    );
+                    return Err(Error::input(place, reason));
+                } else {
+                    visit(before + start as u64, &chunk.bytes[start..end])?;
                 }
-            } else if record.len() != self.names.len() {
-                let reason = format!(
-                    "the row has {} cells, but there are {} columns; fix the line",
-                    record.len(),
-                    self.names.len()
-                );
-                return Err(Error::input(place, reason));
-            } else {
-                visit(records.offset - records.raw().len() as u64, records.raw())?;
             }
+            before += chunk.bytes.len() as u64;
         }
         Ok(())
     }
 
-    fn push(&self, row: u64, record: &Record, columns: &mut [Column]) -> Result<()> {
+    fn push(&self, row: u64, record: &Record<'_>, columns: &mut [Column]) -> Result<()> {
         for (position, (column, dtype)) in columns.iter_mut().zip(&self.types).enumerate() {
             let cell = record.get(position);
             let &Some(dtype) = dtype else {
@@ -155,11 +159,12 @@ impl Source for CsvSource {
     }
 
     fn read(&self, rows: &[u64], _seeds: &[u64], columns: &mut [Column]) -> mindrecord_loader::Result<()> {
-        let mut record = Record::default();
         Ok(self.spans.read(rows, |row, bytes| {
-            let is_intact =
-                Records::new(bytes, "", self.dialect).read(&mut record).is_ok() && record.len() == self.names.len();
-            if is_intact { self.push(row, &record, columns) } else { Err(crate::text::changed(self.describe(row))) }
+            let mut record = Record::default();
+            record.cells.reserve(self.names.len());
+            let read = |text| Records::new(text, 1, "", self.dialect).read(&mut record).is_ok();
+            let is_intact = simdutf8::basic::from_utf8(bytes).is_ok_and(read) && record.len() == self.names.len();
+            if is_intact { self.push(row, &record, columns) } else { Err(changed(self.describe(row))) }
         })?)
     }
 

@@ -105,8 +105,12 @@ fn merge<'a>(feature: &mut Feature<'a>, message: &'a [u8]) -> Option<()> {
 
 /// Checks and parses a record that is given with its footer.
 pub(crate) fn parse(record: &[u8]) -> Result<Example<'_>, &'static str> {
+    parse_message(records::content(record)?)
+}
+
+pub(crate) fn parse_message(message: &[u8]) -> Result<Example<'_>, &'static str> {
     let (mut example, mut has_sequences) = (Example::new(), false);
-    let parsed = for_each_part(records::content(record)?, |number, features| {
+    let parsed = for_each_part(message, |number, features| {
         has_sequences |= number == 2 && !features.is_empty();
         if number != 1 {
             return (number == 2).then_some(());

@@ -5,14 +5,15 @@ pub(crate) mod records;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mindrecord::{DType, FieldType, check_interrupt};
 
 pub use self::example::{Example, Feature};
 use self::records::Records;
 use crate::plan::LONGEST_INDEXED;
-use crate::table::{self, Column, Indexed, Place, Sink, Table};
-use crate::{ConvertOptions, Datum, Error, Result, datum};
+use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::{ConvertOptions, Datum, Error, Result, datum, files};
 
 /// Reads the examples of a TFRecord file in order, and verifies every checksum.
 pub struct TfRecordReader {
@@ -22,7 +23,7 @@ pub struct TfRecordReader {
 }
 
 impl TfRecordReader {
-    /// Opens a file that is plain, or compressed with gzip or zlib.
+    /// Opens a file that is plain or compressed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Ok(Self { name: path.display().to_string(), records: Records::open(path)?, record: Vec::new() })
@@ -116,30 +117,51 @@ impl Usage {
     }
 }
 
-/// The shards of one dataset, which must agree on what each feature is.
+/// One shard of a dataset, all of which must agree on what each feature is.
 pub(crate) struct TfRecordTable {
-    paths: Vec<PathBuf>,
-    features: BTreeMap<String, Usage>,
-    rows: u64,
+    path: PathBuf,
+    name: String,
+    features: Arc<BTreeMap<String, Usage>>,
+    /// The number of rows, if every one has a value of the same type for every feature.
+    rows: Option<u64>,
 }
 
 impl TfRecordTable {
-    pub fn open(paths: Vec<PathBuf>, options: &ConvertOptions) -> Result<Self> {
-        let (mut features, mut rows) = (BTreeMap::<String, Usage>::new(), 0);
-        for_each(&paths, |example, _| {
-            let Ok(example) = example else {
-                return example.map(drop).or_else(|error| crate::plan::unless_skipping(options, error).map(drop));
-            };
-            for (&name, feature) in &example {
-                match features.get_mut(name) {
-                    Some(usage) => usage.observe(feature),
-                    None => features.entry(name.into()).or_default().observe(feature),
+    /// Reads all the shards once, since only all records tell whether a feature is a number or a list.
+    pub fn open(paths: &[PathBuf], options: &ConvertOptions) -> Result<Vec<Self>> {
+        let (mut features, mut counts) = (BTreeMap::<String, Usage>::new(), Vec::new());
+        for path in paths {
+            let (mut reader, mut rows) = (TfRecordReader::open(path)?, 0);
+            while reader.advance()? {
+                let example = match reader.parse() {
+                    Ok(example) => example,
+                    Err(error) => {
+                        crate::run::unless_skipping(options, error)?;
+                        continue;
+                    }
+                };
+                for (&name, feature) in &example {
+                    match features.get_mut(name) {
+                        Some(usage) => usage.observe(feature),
+                        None => features.entry(name.into()).or_default().observe(feature),
+                    }
                 }
+                rows += 1;
             }
-            rows += 1;
-            Ok(())
-        })?;
-        Ok(Self { paths, features, rows })
+            counts.push(rows);
+        }
+        let all: u64 = counts.iter().sum();
+        let is_whole = |usage: &Usage| {
+            usage.records == all && usage.kind().is_some() && (usage.shortest != Some(0) || !usage.has_bytes)
+        };
+        let (is_whole, features) = (features.values().all(is_whole), Arc::new(features));
+        let table = |(path, rows): (&PathBuf, u64)| Self {
+            path: path.clone(),
+            name: path.display().to_string(),
+            features: features.clone(),
+            rows: is_whole.then_some(rows),
+        };
+        Ok(paths.iter().zip(counts).map(table).collect())
     }
 
     fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
@@ -149,40 +171,47 @@ impl TfRecordTable {
             index: if usage.is_prose { Indexed::No } else { Indexed::Unknown },
             ..Column::named(name)
         };
-        table::declare(sink, self.features.iter().map(column))
-    }
-}
-
-fn for_each(paths: &[PathBuf], mut visit: impl FnMut(Result<Example<'_>>, Place<'_>) -> Result<()>) -> Result<()> {
-    for path in paths {
-        let mut reader = TfRecordReader::open(path)?;
-        while reader.advance()? {
-            visit(reader.parse(), reader.place())?;
-        }
-    }
-    Ok(())
-}
-
-impl Table for TfRecordTable {
-    fn name(&self) -> String {
-        self.paths[0].display().to_string()
+        table::declare(sink, &Vec::from_iter(self.features.iter().map(column)))
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        let is_whole = |usage: &Usage| {
-            usage.records == self.rows && usage.kind().is_some() && (usage.shortest != Some(0) || !usage.has_bytes)
-        };
-        self.features.values().all(is_whole).then(|| self.declare(sink).map(|_| self.rows)).transpose()
-    }
-
-    fn scan(&self, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, records: &[Vec<u8>], first: u64, sink: &mut dyn Sink) -> Result<()> {
         let slots = self.declare(sink)?;
-        for_each(&self.paths, |example, place| {
-            let Ok(example) = example else { return example.map(drop).or_else(|error| sink.bad_row(error)) };
+        (first..).zip(records).try_for_each(|(number, record)| {
+            let place = Place { file: &self.name, unit: "record", number };
+            let example = match example::parse(record) {
+                Ok(example) => example,
+                Err(reason) => return sink.bad_row(Error::input(place, reason)),
+            };
             let cell = |(name, usage): (&String, &Usage)| {
                 example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature))
             };
             table::emit(sink, place, &slots, self.features.iter().map(cell))
+        })
+    }
+}
+
+impl Table for TfRecordTable {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn size(&self) -> u64 {
+        files::size(&self.path)
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        self.rows.map(|rows| self.declare(sink).map(|_| rows)).transpose()
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let mut records = Records::open(&self.path)?;
+        let mut meter = records.meter.clone();
+        let next = || {
+            let mut record = Vec::new();
+            Ok(records.read(&mut record)?.then_some(record))
+        };
+        table::in_runs(next, Vec::len, |records, bytes, first| {
+            pieces.push(Piece::new(meter.take(), bytes, move |sink| self.scan(&records, first, sink)))
         })
     }
 }

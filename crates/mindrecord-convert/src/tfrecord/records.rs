@@ -1,13 +1,11 @@
 //! The framing of a TFRecord file: each record has a length, and a checksum of both.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
-
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
 use crate::error::{At, Error, Result};
 use crate::files;
+use crate::unpack::{self, Meter, Packing, Unpacked};
 
 pub(crate) const HEADER: usize = 12;
 pub(crate) const FOOTER: usize = 4;
@@ -39,25 +37,21 @@ pub(crate) struct Records {
     path: PathBuf,
     reader: Box<dyn BufRead + Send + Sync>,
     pub is_compressed: bool,
+    pub meter: Meter,
     /// The records read so far.
     pub count: u64,
 }
 
 impl Records {
-    /// Opens a file that is plain, or compressed with gzip or zlib.
+    /// Opens a file that is plain or compressed.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut file = BufReader::with_capacity(files::BUFFER, File::open(path).at(path)?);
-        let head = file.fill_buf().at(path)?;
         // A record's length can look like the start of a compressed stream, so the checksum is asked first.
-        let (reader, is_compressed): (Box<dyn BufRead + Send + Sync>, _) = match *head {
-            _ if length(head).is_some() => (Box::new(file), false),
-            _ if head.starts_with(&files::GZIP_MAGIC) => (Box::new(BufReader::new(MultiGzDecoder::new(file))), true),
-            [0x78, flags, ..] if u16::from_be_bytes([0x78, flags]).is_multiple_of(31) => {
-                (Box::new(BufReader::new(ZlibDecoder::new(file))), true)
-            }
-            _ => (Box::new(file), false),
-        };
-        Ok(Self { path: path.into(), reader, is_compressed, count: 0 })
+        let Unpacked { reader, meter, is_compressed } = unpack::open_as(path, |head| match *head {
+            _ if length(head).is_some() => Packing::None,
+            [0x78, flags, ..] if u16::from_be_bytes([0x78, flags]).is_multiple_of(31) => Packing::Zlib,
+            _ => Packing::of(head),
+        })?;
+        Ok(Self { path: path.into(), reader, is_compressed, meter, count: 0 })
     }
 
     /// Whether a file starts with a record.

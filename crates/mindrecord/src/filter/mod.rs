@@ -35,12 +35,14 @@ enum Condition {
     Any(Vec<Condition>),
 }
 
-pub(crate) struct Filter {
+/// A parsed condition.
+pub struct Filter {
     fields: Vec<String>,
     condition: Condition,
 }
 
 impl Filter {
+    /// Parses a condition on the fields of `schema`.
     pub fn parse(text: &str, schema: &Schema) -> Result<Self> {
         let parsed = tokens::split(text).and_then(|tokens| parser::parse(&tokens, schema));
         let shown: String = text.chars().take(200).collect();

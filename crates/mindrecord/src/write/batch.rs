@@ -2,6 +2,8 @@
 
 use super::Writer;
 use super::cursor::page_needed;
+use super::elsewhere::{largest, non_finite_field};
+use super::encoded::Encoded;
 use super::placement::{Part, Placement};
 use crate::{Error, Result, Value};
 
@@ -44,22 +46,30 @@ impl<'a> Batch<'a> {
         pending.end_row();
         let needed = page_needed(pending.raw(row).len(), pending.blob(row).len());
         if needed > header.page_size.into() {
-            pending.truncate(row);
-            return Err(self.too_large(values, needed));
+            if !self.writer.can_grow(needed) {
+                self.writer.pending.truncate(row);
+                return Err(self.too_large(values, needed));
+            }
+            self.grow(needed)?;
         }
-        let is_non_finite = |position: &usize| match &values[*position] {
-            Value::Float(value) => !value.is_finite(),
-            _ => false,
-        };
-        self.has_non_finite = self.has_non_finite.or_else(|| header.schema.index.iter().copied().find(is_non_finite));
+        self.has_non_finite = self.has_non_finite.or_else(|| non_finite_field(self.writer.schema(), values));
+        Ok(())
+    }
+
+    /// Makes the pages larger, while the rows that have no places yet wait aside.
+    #[cold]
+    fn grow(&mut self, needed: u64) -> Result<()> {
+        let (pending, mut aside) = (&mut self.writer.pending, Encoded::default());
+        (self.first..pending.len()).for_each(|row| aside.push_records(pending.raw(row), pending.blob(row)));
+        pending.truncate(std::mem::take(&mut self.first));
+        self.writer.grow(needed, self.before_trial.as_mut()).inspect_err(|_| self.writer.failed = true)?;
+        self.writer.pending = aside;
         Ok(())
     }
 
     /// Adds a row that is encoded already and fits a page.
     pub(super) fn push_records(&mut self, raw: &[u8], blob: &[u8]) {
-        self.writer.pending.raw.extend_from_slice(raw);
-        self.writer.pending.blob.extend_from_slice(blob);
-        self.writer.pending.end_row();
+        self.writer.pending.push_records(raw, blob);
     }
 
     fn position(&self) -> usize {
@@ -80,17 +90,10 @@ impl<'a> Batch<'a> {
 
     #[cold]
     fn too_large(&self, values: &[Value<'_>], needed: u64) -> Error {
-        let size = |value: &Value<'_>| match value {
-            Value::Str(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
-            Value::Array(array) => array.bytes().len(),
-            _ => 0,
-        };
-        let largest = self.writer.schema().fields().iter().zip(values).max_by_key(|(_, value)| size(value));
         Error::RowTooLarge {
             path: self.writer.set.path.clone(),
             row: self.writer.rows + self.position() as u64,
-            field: largest.map(|(field, _)| field.name().into()).unwrap_or_default(),
+            field: self.writer.schema().fields()[largest(values)].name().into(),
             needed: needed.next_multiple_of(4),
             page_size: self.writer.header.page_size.into(),
         }

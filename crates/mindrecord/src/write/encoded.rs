@@ -32,6 +32,13 @@ impl Encoded {
         self.ends.push((self.raw.len(), self.blob.len()));
     }
 
+    /// Adds a row that is encoded already.
+    pub fn push_records(&mut self, raw: &[u8], blob: &[u8]) {
+        self.raw.extend_from_slice(raw);
+        self.blob.extend_from_slice(blob);
+        self.end_row();
+    }
+
     /// Keeps the first `rows` rows, and nothing after them.
     pub fn truncate(&mut self, rows: usize) {
         let (raw, blob) = self.start(rows);

@@ -2,7 +2,9 @@
 
 mod batch;
 mod cursor;
+mod elsewhere;
 mod encoded;
+mod grow;
 mod lanes;
 mod options;
 mod placement;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 
 pub use batch::Batch;
 use cursor::Cursor;
+pub use elsewhere::{EncodedRows, RowEncoder};
 use encoded::Encoded;
 pub use options::{WriteOptions, parse_size};
 use placement::{Part, Placement, Run, Spread};
@@ -28,7 +31,7 @@ use crate::format::header::{Header, MAX_SHARDS, Version};
 use crate::format::record::Codec;
 use crate::storage::{self, Folder};
 use crate::upkeep::Locked;
-use crate::{Error, ReadOptions, Reader, Result, Schema, Shard, Value, index, names};
+use crate::{Error, Result, Schema, Value, names};
 
 const DEFAULT_HEADER_SIZE: u64 = 16 << 20;
 pub(crate) const DEFAULT_PAGE_SIZE: u64 = 32 << 20;
@@ -70,6 +73,8 @@ pub struct Writer {
     placement: Placement,
     naming: Naming,
     compact: bool,
+    /// Whether the page size was left to us, and the rows so far can be read back.
+    grows: bool,
     pending: Encoded,
     runs: Vec<Run>,
     /// Buffers that the threads have or have had, oldest first.
@@ -150,6 +155,7 @@ impl Writer {
         let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
         let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
+        writer.grows = options.page_size.is_none() && options.ticket.is_none() && !writer.set.folder.is_remote();
         Ok(writer)
     }
 
@@ -192,6 +198,7 @@ impl Writer {
             placement,
             naming,
             compact: false,
+            grows: false,
             pending: Encoded::default(),
             runs: Vec::new(),
             sent: VecDeque::new(),
@@ -337,11 +344,7 @@ impl Writer {
         };
         let files = names.iter().map(|name| set.folder.path(name)).collect();
         if compact {
-            let options = ReadOptions { encryption: set.encryption.clone(), ..ReadOptions::default() };
-            let staged = changes.moves.iter().filter(|(_, name)| !index::is_index_name(name));
-            let shards =
-                staged.map(|(staged, name)| Shard::from_input(&set.folder, name, set.open_staged(staged)?, &options));
-            let reader = Reader::from_shards(shards.collect::<Result<_>>()?, Vec::new(), false)?;
+            let reader = set.read_back(&changes)?;
             rewrite::rewrite(&reader, set, names, changes.removals, true)?;
         } else {
             set.commit(changes)?;

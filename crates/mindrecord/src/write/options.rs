@@ -29,8 +29,8 @@ pub struct WriteOptions {
     /// The space for the header, 16 KiB to 128 MiB. It limits the number of pages. The default is 16 MiB, and
     /// 1 MiB in a bucket.
     pub header_size: Option<u64>,
-    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 32 MiB, and 4 MiB in
-    /// a bucket.
+    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 4 MiB in a bucket.
+    /// Elsewhere it is 32 MiB, and grows when a row needs more, for which the rows so far are copied.
     pub page_size: Option<u64>,
     /// Fits the header and page sizes to the data, in a second pass at the commit. The files are as small as they
     /// can be, but MindSpore opens them in a list only with others of the same sizes.

@@ -98,6 +98,17 @@ impl Placement {
         u64::from(self.header_base.0) + u64::from(self.header_base.1) * self.cursors.len() as u64 + u64::from(list_size)
     }
 
+    /// The rows of each shard.
+    pub fn rows(&self) -> Vec<u64> {
+        self.cursors.iter().map(|cursor| cursor.rows.into()).collect()
+    }
+
+    /// Empties every shard, so that its rows can be placed in pages of another size.
+    pub fn start_again(&mut self, page_size: u32) {
+        self.cursors.fill(Cursor::default());
+        self.page_size = page_size;
+    }
+
     /// Whether shards are added as rows come.
     pub fn is_rolling(&self) -> bool {
         matches!(self.spread, Spread::Rolling(_))
@@ -205,7 +216,13 @@ impl Placement {
         ))
     }
 
-    fn fill(&mut self, shard: usize, encoded: &Encoded, rows: Range<usize>, runs: &mut Vec<Run>) -> Result<(), String> {
+    pub fn fill(
+        &mut self,
+        shard: usize,
+        encoded: &Encoded,
+        rows: Range<usize>,
+        runs: &mut Vec<Run>,
+    ) -> Result<(), String> {
         let mut cursor = self.cursors[shard];
         if rows.len() > MAX_ROWS.saturating_sub(cursor.rows) as usize {
             return Err(format!("a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"));

@@ -12,8 +12,8 @@ use super::shard::ShardWriter;
 use super::team::Ticket;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
-use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, random_id, read_range};
-use crate::{Cell, Encryption, Reader, Result, Shard, check_interrupt, index};
+use crate::storage::{Changes, Folder, Output, Transaction, io_error, random_id, read_range};
+use crate::{Cell, Encryption, ReadOptions, Reader, Result, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
 
@@ -224,9 +224,19 @@ impl NewSet {
         Ok(Changes { moves, headers, removals: Vec::new() })
     }
 
-    /// Reads back a data file that [`finish`](Self::finish) completed.
-    pub(super) fn open_staged(&self, staged: &str) -> Result<Arc<dyn Input>> {
-        self.transaction.open(staged).map_err(io_error(&self.path))
+    /// Reads back the data files that [`finish`](Self::finish) completed.
+    pub(super) fn read_back(&self, changes: &Changes) -> Result<Reader> {
+        let options = ReadOptions { encryption: self.encryption.clone(), ..ReadOptions::default() };
+        let staged = changes.moves.iter().filter(|(_, name)| !index::is_index_name(name));
+        let shards = staged.map(|(staged, name)| {
+            Shard::from_input(
+                &self.folder,
+                name,
+                self.transaction.open(staged).map_err(io_error(&self.path))?,
+                &options,
+            )
+        });
+        Reader::from_shards(shards.collect::<Result<_>>()?, Vec::new(), false)
     }
 
     pub fn commit(self, changes: Changes) -> Result<()> {

@@ -1,0 +1,71 @@
+//! Rows that name their own columns, whose objects become columns with dotted names.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use crate::table::{Cells, Column, Place, Sink};
+use crate::{Datum, Result};
+
+pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Datum<'a>)>;
+
+/// Feeds the sink of one piece.
+#[derive(Default)]
+pub(crate) struct NamedRows {
+    slots: HashMap<String, Option<usize>>,
+    /// The columns of the last row, which the next most likely has in the same order.
+    expected: Vec<(String, Option<usize>)>,
+    met: usize,
+    name: String,
+}
+
+impl NamedRows {
+    pub fn emit<'a>(
+        &mut self,
+        sink: &mut dyn Sink,
+        place: Place<'_>,
+        members: impl IntoIterator<Item = (Cow<'a, str>, Datum<'a>)>,
+        cells: &mut Cells<'a>,
+    ) -> Result<()> {
+        self.met = 0;
+        for (key, datum) in members {
+            self.name.clear();
+            self.name.push_str(if key.is_empty() { "unnamed" } else { &key });
+            self.add(sink, datum, cells)?;
+        }
+        sink.row(place, cells)
+    }
+
+    /// Adds the value that is called `self.name`.
+    fn add<'a>(&mut self, sink: &mut dyn Sink, datum: Datum<'a>, cells: &mut Cells<'a>) -> Result<()> {
+        match datum {
+            Datum::Record(members) if !sink.reading().keeps_whole(&self.name) => {
+                let length = self.name.len();
+                members.into_iter().try_for_each(|(key, datum)| {
+                    self.name.truncate(length);
+                    self.name.extend([".", &key]);
+                    self.add(sink, datum, cells)
+                })
+            }
+            datum => self.slot(sink).map(|slot| cells.extend(slot.map(|slot| (slot, datum)))),
+        }
+    }
+
+    fn slot(&mut self, sink: &mut dyn Sink) -> Result<Option<usize>> {
+        /// Past this many columns, keys are more likely data, and remembering them would only take memory.
+        const REMEMBERED: usize = 200_000;
+        self.met += 1;
+        if let Some(&(_, slot)) = self.expected.get(self.met - 1).filter(|(name, _)| *name == self.name) {
+            return Ok(slot);
+        }
+        let slot = match self.slots.get(&self.name) {
+            Some(&slot) => slot,
+            None => sink.column(&Column::named(&self.name))?,
+        };
+        if self.slots.len() < REMEMBERED {
+            self.slots.entry(self.name.clone()).or_insert(slot);
+            self.expected.resize(self.expected.len().max(self.met), (String::new(), None));
+            self.expected[self.met - 1] = (self.name.clone(), slot);
+        }
+        Ok(slot)
+    }
+}

@@ -1,0 +1,265 @@
+//! Folders of images, sounds or other files, with a folder for each class.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mindrecord::{DType, FieldType};
+
+use super::layout::Layout;
+use super::metadata::{self, Metadata};
+use super::{is_recording, list_images};
+use crate::error::{At, Error, Result};
+use crate::find::left_out;
+use crate::flatten::{Members, NamedRows};
+use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::{ConvertOptions, Datum, files, split};
+
+struct Sample {
+    root: usize,
+    /// The path below the root, with `/` between the names.
+    name: String,
+    part: Option<Arc<str>>,
+    class: Option<Arc<str>>,
+    size: u64,
+    /// What a table beside it says of it. Each of these makes a row.
+    described: Vec<Members<'static>>,
+}
+
+struct Root {
+    path: PathBuf,
+    name: String,
+    has_images: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct FolderTable {
+    roots: Vec<Root>,
+    samples: Vec<Sample>,
+    classes: BTreeSet<Arc<str>>,
+    columns: Vec<Column>,
+    /// The columns that metadata has in place of ours.
+    replaced: BTreeSet<&'static str>,
+    has_metadata: bool,
+    /// Files that cannot be samples, and why.
+    strays: Vec<(PathBuf, &'static str)>,
+    notices: Vec<String>,
+}
+
+/// The files that are samples, the others, and whether the first are images.
+fn list_samples(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>, bool)> {
+    let (images, others) = list_images(folder)?;
+    let recordings = others.iter().filter(|path| is_recording(path)).count();
+    if images.len() >= recordings.max(1) {
+        return Ok((images, others, true));
+    }
+    let mut counts = BTreeMap::<_, u64>::new();
+    others
+        .iter()
+        .filter(|path| !metadata::is_metadata(path))
+        .for_each(|path| *counts.entry(files::extension(path)).or_default() += 1);
+    let usual = counts.into_iter().max_by_key(|&(_, count)| count).map(|(extension, _)| extension);
+    // Notes beside the class folders may have the extension of the samples.
+    let has_folders = others.iter().any(|path| path.parent() != Some(folder));
+    let is_usual =
+        |path: &Path| Some(files::extension(path)) == usual && !(has_folders && path.parent() == Some(folder));
+    let (samples, others): (_, Vec<_>) =
+        others.into_iter().partition(|path| if recordings > 0 { is_recording(path) } else { is_usual(path) });
+    Ok((samples, [others, images].concat(), false))
+}
+
+fn folders_of(name: &str) -> Vec<&str> {
+    name.rsplit_once('/').map_or(Vec::new(), |(folders, _)| folders.split('/').collect())
+}
+
+fn shared(names: &mut BTreeSet<Arc<str>>, name: &str) -> Arc<str> {
+    if !names.contains(name) {
+        names.insert(name.into());
+    }
+    names.get(name).expect("it was just added").clone()
+}
+
+impl FolderTable {
+    /// Lists several folders as one, so that a class has one label in all of them.
+    pub fn open(folders: &[PathBuf], options: &ConvertOptions) -> Result<Self> {
+        let names = folders.iter().map(|folder| Ok(files::name(&folder.canonicalize().at(folder)?)));
+        let names = names.collect::<Result<Vec<_>>>()?;
+        let words: BTreeSet<_> = names.iter().filter_map(|name| split::part_in_name(name)).collect();
+        let (mut table, mut parts) = (Self::default(), BTreeSet::new());
+        for (folder, name) in folders.iter().zip(names) {
+            let is_part = words.len() > 1 || (options.split.is_some() && split::is_part(&name));
+            table.add(folder, name, is_part, options, &mut parts)?;
+        }
+        let parts = parts.iter().map(|part| &**part);
+        match &options.split {
+            None if parts.len() > 1 => table.notices.push(split::merged_notice(table.name(), parts.clone())),
+            None => {}
+            Some(asked) => match split::meant(asked, parts.clone()) {
+                meant if meant.is_empty() => return Err(split::no_such(table.name(), asked, parts)),
+                meant => {
+                    table.samples.retain(|sample| sample.part.as_deref().is_some_and(|part| meant.contains(&part)))
+                }
+            },
+        }
+        if table.samples.is_empty() && table.strays.is_empty() {
+            return Err(Error::input(table.name(), "there are no images or other samples in it"));
+        }
+        table.choose_columns(parts.len() > 0, options);
+        Ok(table)
+    }
+
+    /// With `is_part`, the folder's own name is that of a part.
+    fn add(
+        &mut self,
+        folder: &Path,
+        own_name: String,
+        is_part: bool,
+        options: &ConvertOptions,
+        parts: &mut BTreeSet<Arc<str>>,
+    ) -> Result<()> {
+        let (paths, mut others, has_images) = list_samples(folder)?;
+        let mut metadata = Metadata::take(folder, &mut others, options)?;
+        let listed = metadata::listed_classes(folder, &mut others);
+        self.notices.append(&mut metadata.notices);
+        self.notices.extend(left_out(&others, if has_images { "it is no image" } else { "it is unlike the samples" }));
+        self.replaced.extend(["label", "split"].into_iter().filter(|column| metadata.has_column(column)));
+        self.has_metadata |= !metadata.rows.is_empty();
+
+        let mut names = Vec::with_capacity(paths.len());
+        for path in paths {
+            match path.strip_prefix(folder).ok().and_then(Path::to_str) {
+                Some(name) => names.push(name.replace(std::path::MAIN_SEPARATOR, "/")),
+                None => self.strays.push((path, "its path is not UTF-8, so it cannot be stored as text")),
+            }
+        }
+        let folders: BTreeSet<_> = names.iter().map(|name| folders_of(name)).collect();
+        let (layout, is_flat) = (Layout::of(&folders), folders.iter().all(Vec::is_empty));
+        if metadata.rows.is_empty() {
+            layout.check(folder, &folders)?;
+        }
+        if !is_flat {
+            self.classes.extend(layout.listed_classes(folder)?.into_iter().map(Arc::from));
+        }
+        for name in names {
+            mindrecord::check_interrupt()?;
+            let folders = folders_of(&name);
+            let part = layout.part(&folders).or(is_part.then_some(&*own_name)).map(|part| shared(parts, part));
+            let class = listed
+                .get(&name)
+                .map(String::as_str)
+                .or(layout.class(&folders))
+                .or((is_flat && !is_part).then_some(&*own_name));
+            let (class, size) = (class.map(|class| shared(&mut self.classes, class)), files::size(&folder.join(&name)));
+            let described = metadata.rows.remove(&name).unwrap_or_default();
+            self.samples.push(Sample { root: self.roots.len(), name, part, class, size, described });
+        }
+        let absent = metadata
+            .rows
+            .into_keys()
+            .map(|name| (folder.join(name), "the metadata lists it, but there is no such sample"));
+        self.strays.extend(absent);
+        self.roots.push(Root { path: folder.into(), name: own_name, has_images });
+        Ok(())
+    }
+
+    fn choose_columns(&mut self, has_parts: bool, options: &ConvertOptions) {
+        self.columns = vec![Column::field("file_name", FieldType::String), Column::field("data", FieldType::Bytes)];
+        if has_parts && !self.replaced.contains("split") {
+            self.columns.push(Column::field("split", FieldType::String));
+        }
+        let with_class = self.samples.iter().filter(|sample| sample.class.is_some()).count();
+        if self.has_metadata
+            && (self.replaced.contains("label") || self.classes.len() < 2 || with_class < self.samples.len())
+        {
+            return;
+        } else if with_class == 0 {
+            return self
+                .notices
+                .push(format!("{}: no folder in it is a class, so the rows have no label", self.name()));
+        }
+        let strays = self.samples.extract_if(.., |sample| sample.class.is_none()).map(|sample| {
+            let reason = match sample.part {
+                Some(_) => "it lies in no class folder, so it has no label; take the parts one by one with --split",
+                None => "it lies beside the class folders, so it has no class",
+            };
+            (self.roots[sample.root].path.join(sample.name), reason)
+        });
+        self.strays.extend(strays);
+        let classes: Arc<[String]> = self.classes.iter().map(|class| class.to_string()).collect();
+        let numbers: Option<Vec<usize>> = classes.iter().map(|class| class.parse().ok()).collect();
+        let moved = numbers.and_then(|numbers| numbers.into_iter().enumerate().find(|(label, number)| label != number));
+        if let Some((label, _)) = moved.filter(|_| !options.classes.contains_key("label")) {
+            self.notices.push(format!(
+                "{}: classes are numbered in the order of their names as text, so folder {} has the label {label}; \
+                 --classes label=0,1,2 and so on gives each its own number",
+                self.name(),
+                classes[label]
+            ));
+        }
+        let label = Column::field("label", FieldType::Number(DType::Int32));
+        self.columns.push(Column { classes, index: Indexed::At(0), ..label });
+    }
+
+    fn scan(&self, samples: &[&Sample], sink: &mut dyn Sink) -> Result<()> {
+        let (slots, mut named) = (table::declare(sink, &self.columns)?, NamedRows::default());
+        for sample in samples {
+            let root = &self.roots[sample.root];
+            let path = root.path.join(&sample.name);
+            let Some(bytes) = super::read(&path, root.has_images, sink)? else { continue };
+            let name =
+                if self.roots.len() > 1 { format!("{}/{}", root.name, sample.name) } else { sample.name.clone() };
+            let value = |column: &Column| match &*column.name {
+                "file_name" => Datum::from(&*name),
+                "data" => bytes[..].into(),
+                "split" => sample.part.as_deref().unwrap_or_default().into(),
+                _ => (column.classes.partition_point(|other| Some(&**other) < sample.class.as_deref()) as i32).into(),
+            };
+            let (file, none) = (path.display().to_string(), [Members::new()]);
+            for described in if sample.described.is_empty() { &none[..] } else { &sample.described } {
+                let mut cells = self
+                    .columns
+                    .iter()
+                    .zip(&slots)
+                    .filter_map(|(column, &slot)| Some((slot?, value(column))))
+                    .collect();
+                let members = described.iter().map(|(name, datum)| {
+                    (if name == "data" { "metadata.data" } else { name }.into(), datum.borrowed())
+                });
+                named.emit(sink, Place::whole(&file), members, &mut cells)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Table for FolderTable {
+    fn name(&self) -> String {
+        self.roots[0].path.display().to_string()
+    }
+
+    fn size(&self) -> u64 {
+        self.samples.iter().map(|sample| sample.size).sum()
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.notices.clone()
+    }
+
+    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+        // To count the good images, all have to be checked.
+        let is_known = !sink.reading().options.skip_bad && !self.has_metadata;
+        is_known.then(|| table::declare(sink, &self.columns).map(|_| self.samples.len() as u64)).transpose()
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        pieces.push(Piece::new(0, 0, |sink| {
+            self.strays.iter().try_for_each(|(path, reason)| sink.bad_row(Error::input(path.display(), reason)))
+        }))?;
+        let mut samples = self.samples.iter();
+        table::in_runs(
+            || Ok(samples.next()),
+            |sample| sample.size as usize,
+            |samples, bytes, _| pieces.push(Piece::new(bytes as u64, bytes, move |sink| self.scan(&samples, sink))),
+        )
+    }
+}

@@ -1,0 +1,49 @@
+//! Plain text, with a row for each line that is not blank.
+
+use std::path::Path;
+
+use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Table};
+use crate::text::{self, TextFile};
+use crate::{ConvertOptions, Datum, Result, files};
+
+pub(crate) struct LineTable(TextFile);
+
+impl LineTable {
+    pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
+        TextFile::open(path, options.encoding.as_deref()).map(Self)
+    }
+}
+
+impl Table for LineTable {
+    fn name(&self) -> String {
+        self.0.name.clone()
+    }
+
+    fn size(&self) -> u64 {
+        files::size(&self.0.path)
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.0.notice().into_iter().collect()
+    }
+
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+        let mut chunks = self.0.chunks(PIECE_BYTES)?;
+        while let Some(chunk) = chunks.next(text::whole_lines, "cut it into several lines")? {
+            pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| {
+                let (slots, text) = (table::declare(sink, &[Column::named("text")])?, chunk.text()?);
+                let (mut at, mut place) = (0, Place::line(&self.0.name, chunk.line));
+                while at < text.len() {
+                    let (end, next) = text::line_end(text.as_bytes(), at);
+                    match &text[at..end] {
+                        blank if blank.trim().is_empty() => sink.remark(place, "left out a blank line"),
+                        line => table::emit(sink, place, &slots, [Datum::from(line)])?,
+                    }
+                    (at, place.number) = (next, place.number + 1);
+                }
+                Ok(())
+            }))?;
+        }
+        Ok(())
+    }
+}

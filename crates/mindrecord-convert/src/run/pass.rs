@@ -1,0 +1,190 @@
+//! One pass over the sources. The caller's thread cuts pieces and takes the results in order, and workers scan them.
+
+use std::thread;
+
+use mindrecord::EncodedRows;
+
+use super::output::Output;
+use super::scan::{Remarks, Scan, Scanned};
+use super::workers::Workers;
+use crate::find::Source;
+use crate::plan::{Plan, Survey};
+use crate::table::{Piece, Pieces, Reading};
+use crate::{Error, Progress, Result};
+
+/// What a pass is to do.
+pub(super) struct Pass<'a> {
+    pub sources: &'a [Source],
+    pub reading: &'a Reading<'a>,
+    /// Whether to gather evidence on the types.
+    pub surveys: bool,
+    /// What to encode the rows by. In a pass that also surveys, it is a guess.
+    pub plan: Option<&'a Plan>,
+    /// The pass ends early once its pieces weigh this much.
+    pub limit: usize,
+    /// The number of rows, if an earlier pass has counted them.
+    pub rows: Option<u64>,
+}
+
+/// What a pass found.
+#[derive(Default)]
+pub(super) struct Found {
+    pub survey: Survey,
+    /// Whether it reached the end of the sources.
+    pub is_whole: bool,
+    pub rows_read: u64,
+    pub rows_encoded: u64,
+    /// Whether the rows of a guess stopped being written, as it turned out wrong.
+    pub gave_up: bool,
+    pub skipped: Vec<String>,
+    pub remarks: Remarks,
+}
+
+struct Runner<'scope, 'a, 'r> {
+    pass: &'a Pass<'a>,
+    workers: Workers<'scope, 'a, (usize, u64, Result<Scanned>)>,
+    output: Option<&'r mut Output>,
+    progress: &'r mut dyn FnMut(Progress),
+    shown: Progress,
+    found: Found,
+    /// The source that is being cut, and whether its values count as evidence.
+    source: usize,
+    observes: bool,
+    weight: usize,
+    taken: u64,
+    buffers: Vec<EncodedRows>,
+    /// Whether the cutting was cut short by us, and not by a fault of its own.
+    has_stopped: bool,
+}
+
+impl Pass<'_> {
+    pub fn run(&self, output: Option<&mut Output>, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+        let bytes = self.sources.iter().map(|source| source.table.size()).sum();
+        let shown = Progress { rows: 0, total: self.rows, bytes: 0, total_bytes: Some(bytes) };
+        thread::scope(|scope| {
+            let mut runner = Runner {
+                pass: self,
+                workers: Workers::new(scope),
+                output,
+                progress,
+                shown,
+                found: Found::default(),
+                source: 0,
+                observes: false,
+                weight: 0,
+                taken: 0,
+                buffers: Vec::new(),
+                has_stopped: false,
+            };
+            runner.run().map(|()| runner.found)
+        })
+    }
+}
+
+impl<'a> Runner<'_, 'a, '_> {
+    fn run(&mut self) -> Result<()> {
+        match self.cut_all() {
+            Err(_) if self.has_stopped && self.is_enough() => return Ok(()),
+            Err(error) if self.has_stopped => return Err(error),
+            // A fault in an earlier piece is told first.
+            outcome => self.drain().and(outcome)?,
+        }
+        self.found.is_whole = true;
+        Ok(())
+    }
+
+    fn is_enough(&self) -> bool {
+        self.weight == usize::MAX
+    }
+
+    fn cut_all(&mut self) -> Result<()> {
+        let pass = self.pass;
+        for (number, source) in pass.sources.iter().enumerate() {
+            (self.source, self.observes) = (number, pass.surveys);
+            if pass.surveys {
+                let mut scan = Scan::new(pass.reading, source, false, None, EncodedRows::default());
+                if let Some(rows) = source.table.outline(&mut scan)? {
+                    self.drain().inspect_err(|_| self.has_stopped = true)?;
+                    self.found.survey.merge(scan.finish()?.survey.outlining(rows, source), number);
+                    self.observes = false;
+                    if pass.plan.is_none() {
+                        self.found.rows_read += rows;
+                        continue;
+                    }
+                }
+            }
+            source.table.cut(self)?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        while self.take()? {}
+        Ok(())
+    }
+
+    /// Takes the oldest result, if any is to come.
+    fn take(&mut self) -> Result<bool> {
+        let Some((source, read, scanned)) = self.workers.next()? else { return Ok(false) };
+        let (mut scanned, pass, found) = (scanned?, self.pass, &mut self.found);
+        self.taken += 1;
+        found.rows_read += scanned.count;
+        found.skipped.append(&mut scanned.skipped);
+        found.remarks.merge(scanned.remarks);
+        if pass.surveys {
+            found.survey.merge(scanned.survey, source);
+        }
+        match (pass.plan, scanned.misfit) {
+            (_, Some(misfit)) if !pass.surveys => return Err(misfit),
+            (_, Some(_)) => found.gave_up = true,
+            // Looking now and then keeps the work on a wrong guess short.
+            (Some(guess), None) if pass.surveys && !found.gave_up && self.taken.is_multiple_of(256) => {
+                found.gave_up = !Plan::new(&found.survey, pass.reading).is_ok_and(|plan| plan.is_like(guess));
+            }
+            _ => {}
+        }
+        if !found.gave_up {
+            found.rows_encoded += scanned.rows.records().len() as u64;
+            if let Some(output) = &mut self.output {
+                output.write(&mut scanned.rows)?;
+                self.buffers.push(scanned.rows);
+            }
+        }
+        (self.shown.rows, self.shown.bytes) = (found.rows_read, self.shown.bytes + read);
+        (self.progress)(self.shown);
+        Ok(true)
+    }
+
+    fn submit(&mut self, piece: Piece<'a>) -> Result<()> {
+        while self.workers.is_full(piece.weight) {
+            self.take()?;
+        }
+        if self.weight >= self.pass.limit || self.found.survey.overflows() {
+            self.drain()?;
+            self.weight = usize::MAX;
+            return Err(Error::Usage("the pass has seen enough".into()));
+        }
+        self.weight += piece.weight;
+        let (pass, number, observes) = (self.pass, self.source, self.observes);
+        let (plan, buffer) = (pass.plan.filter(|_| !self.found.gave_up), self.buffers.pop().unwrap_or_default());
+        self.workers.submit(piece.weight, move || {
+            let mut scan = Scan::new(pass.reading, &pass.sources[number], observes, plan, buffer);
+            let scanned = (piece.scan)(&mut scan).and_then(|()| scan.finish());
+            let evidence = |scanned: Scanned| match observes {
+                true => scanned,
+                false => Scanned { survey: Survey::default(), ..scanned },
+            };
+            (number, piece.read, scanned.map(evidence))
+        })
+    }
+}
+
+impl<'a> Pieces<'a> for Runner<'_, 'a, '_> {
+    fn reading(&self) -> &'a Reading<'a> {
+        self.pass.reading
+    }
+
+    fn push(&mut self, piece: Piece<'a>) -> Result<()> {
+        self.submit(piece).inspect_err(|_| self.has_stopped = true)
+    }
+}

@@ -1,0 +1,113 @@
+//! Rows that are encoded on other threads than the writer's.
+
+use super::Writer;
+use super::cursor::page_needed;
+use super::encoded::Encoded;
+use super::placement::Part;
+use crate::format::header::{PAGE_SIZES, Version};
+use crate::format::record::Codec;
+use crate::{Error, Result, Schema, Value};
+
+/// Encodes rows for a new dataset, on any number of threads.
+pub struct RowEncoder {
+    schema: Schema,
+    codec: Codec,
+}
+
+/// Rows that wait for [`Writer::write_encoded`].
+#[derive(Default)]
+pub struct EncodedRows {
+    encoded: Encoded,
+    page_needed: u64,
+    non_finite_field: Option<usize>,
+}
+
+impl RowEncoder {
+    /// For a writer that is created with this schema.
+    pub fn new(schema: &Schema) -> Self {
+        Self { schema: schema.clone(), codec: Codec::new(schema, Version::Three) }
+    }
+
+    /// Adds a row with a value for each field, or returns the position of the field at fault and the reason.
+    #[inline]
+    pub fn push(&self, values: &[Value<'_>], rows: &mut EncodedRows) -> Result<(), (usize, String)> {
+        let encoded = &mut rows.encoded;
+        let count = encoded.len();
+        if let Err(refusal) = self.codec.encode(values, &mut encoded.raw, &mut encoded.blob) {
+            encoded.truncate(count);
+            return Err((refusal.position, refusal.reason));
+        }
+        encoded.end_row();
+        let needed = page_needed(encoded.raw(count).len(), encoded.blob(count).len());
+        if needed > *PAGE_SIZES.end() {
+            encoded.truncate(count);
+            let reason = format!("the row takes {needed} bytes, and no page holds over 256 MiB; cut it into several");
+            return Err((largest(values), reason));
+        }
+        rows.page_needed = rows.page_needed.max(needed);
+        rows.non_finite_field = rows.non_finite_field.or_else(|| non_finite_field(&self.schema, values));
+        Ok(())
+    }
+}
+
+/// The position of the value that takes the most room.
+pub(super) fn largest(values: &[Value<'_>]) -> usize {
+    let size = |&position: &usize| match &values[position] {
+        Value::Str(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::Array(array) => array.bytes().len(),
+        _ => 0,
+    };
+    (0..values.len()).max_by_key(size).unwrap_or(0)
+}
+
+/// The position of an indexed field that holds NaN or infinity.
+#[inline]
+pub(super) fn non_finite_field(schema: &Schema, values: &[Value<'_>]) -> Option<usize> {
+    schema.index.iter().copied().find(|&position| values[position].as_float().is_some_and(|float| !float.is_finite()))
+}
+
+impl EncodedRows {
+    /// The two records of each row.
+    pub fn records(&self) -> impl ExactSizeIterator<Item = [&[u8]; 2]> {
+        (0..self.encoded.len()).map(|row| [self.encoded.raw(row), self.encoded.blob(row)])
+    }
+
+    /// Adds a row that [`records`](Self::records) gave.
+    pub fn push_records(&mut self, [raw, blob]: [&[u8]; 2]) {
+        self.encoded.push_records(raw, blob);
+        self.page_needed = self.page_needed.max(page_needed(raw.len(), blob.len()));
+    }
+
+    /// Takes over what is to be told of other rows, whose records will be pushed here.
+    pub fn take_warnings_of(&mut self, other: &Self) {
+        self.non_finite_field = self.non_finite_field.or(other.non_finite_field);
+    }
+
+    /// The bytes that the rows take in memory.
+    pub fn size(&self) -> usize {
+        self.encoded.size()
+    }
+}
+
+impl Writer {
+    /// Writes rows of this writer's schema without copying them, and leaves `rows` empty. Pages do not grow for them.
+    #[doc(hidden)]
+    pub fn write_encoded(&mut self, rows: &mut EncodedRows) -> Result<()> {
+        self.check_usable()?;
+        let (count, page_size) = (rows.encoded.len(), self.header.page_size.into());
+        if rows.page_needed > page_size {
+            let (path, needed) = (self.set.path.clone(), rows.page_needed.next_multiple_of(4));
+            return Err(Error::RowTooLarge { path, row: self.rows, field: String::new(), needed, page_size });
+        } else if count == 0 {
+            return Ok(());
+        } else if self.pending.len() > 0 {
+            self.flush()?;
+        }
+        std::mem::swap(&mut self.pending, &mut rows.encoded);
+        self.place(Part { rows: 0..count, before: 0, total: count }).inspect_err(|_| self.pending.truncate(0))?;
+        self.accept(count, rows.non_finite_field.take());
+        rows.page_needed = 0;
+        self.flush()
+    }
+}
