@@ -54,7 +54,7 @@ bench: $(ENV)/mindspore/installed $(ENV)/bench/installed
 # Needs cargo-fuzz. Without sanitizers it runs on stable Rust.
 fuzz: $(ENV)/build/installed
 	$(ENV)/build/bin/python fuzz/seed.py
-	for target in header records table; do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
+	for target in header records table csv json pickle protobuf megatron; do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
 
 environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers))
 

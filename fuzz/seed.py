@@ -1,6 +1,8 @@
 """Writes first inputs for the fuzzers, which would take long to find a sound file by themselves."""
 
 import json
+import pickle
+import struct
 import tempfile
 from pathlib import Path
 
@@ -14,6 +16,15 @@ SCHEMA = {
     "名": {"type": "bytes"},
 }
 PAGE, HEADER, SMALL_PAGE, SMALL_HEADER = 1 << 15, 1 << 14, 256, 1200
+
+BATCH = {"data": np.zeros((1, 4), np.uint8), "labels": [1], "label_names": ["a"]}
+FOREIGN = {
+    "csv/quoted": b'\0a,"b\r\n""c""",\n1,2',
+    "json/nested": rb'{"a":[1.5,NaN,{"b":"\ud83d\ude00"}],"c":null}',
+    "protobuf/example": b"\x0a\x0c\x0a\x0a\x0a\x01y\x12\x05\x1a\x03\x0a\x01\x07",
+    "megatron/index": b"MMIDIDX\0\0" + struct.pack("<QBQQ2i2q2q", 1, 8, 2, 2, 2, 1, 0, 4, 0, 2),
+    **{f"pickle/{protocol}": pickle.dumps(BATCH, protocol) for protocol in range(2, 6)},
+}
 
 
 def sample() -> bytes:
@@ -34,7 +45,7 @@ def main() -> None:
     header.update(header_size=SMALL_HEADER, page_size=SMALL_PAGE)
     raw, blob = data[HEADER : HEADER + PAGE], data[HEADER + PAGE :]
     pages = raw[: SMALL_PAGE - 48] + raw[-48:] + blob
-    seeds = {"records/raw": b"\x54" + raw[8:19], "records/blob": b"\x54" + blob[8:33]}
+    seeds = {"records/raw": b"\x54" + raw[8:19], "records/blob": b"\x54" + blob[8:33], **FOREIGN}
     for name, document in [("sealed", header), ("plain", {**header, "mindrecord": None})]:
         text = json.dumps(document, separators=(",", ":")).encode()
         seeds[f"header/{name}"] = text

@@ -8,7 +8,10 @@ import pickle
 import struct
 import subprocess
 import sys
+import tarfile
+import warnings
 
+import mindrecord
 import numpy as np
 from PIL import Image
 
@@ -129,3 +132,45 @@ def examples(ids):
         {"id": [i], "box/x": [0.5, i + 0.25], "name": [f"图{i}".encode()], "raw": [b"\xff\0"], "ids": [-1, 300][:i]}
         for i in ids
     ]
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def tar(files):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return file.getvalue()
+
+
+def converted(data, **options):
+    """The rows that `mindrecord.write` makes in the working folder, with arrays as lists, and its notes."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        mindrecord.write(data, "out", overwrite=True, durable=False, **options)
+    rows = [
+        {name: getattr(value, "tolist", lambda v=value: v)() for name, value in row.items()}
+        for row in mindrecord.open("out")
+    ]
+    return rows, "\n".join(str(warning.message) for warning in caught)
+
+
+def tokenizer(words, **more):
+    """A tokenizer.json that splits at spaces, and numbers these words from 2 on."""
+    special = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+    vocabulary = {word: number for number, word in enumerate(["<unk>", "</s>", *words])}
+    return json.dumps(
+        {
+            "version": "1.0",
+            **dict.fromkeys(["truncation", "padding", "normalizer", "post_processor", "decoder"]),
+            "added_tokens": [{"id": 1, "content": "</s>", **special}],
+            "pre_tokenizer": {"type": "WhitespaceSplit"},
+            "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "<unk>"},
+            **more,
+        }
+    )

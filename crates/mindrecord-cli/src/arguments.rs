@@ -63,7 +63,7 @@ impl Dataset {
 }
 
 #[derive(Args)]
-pub struct Sync {
+pub struct Durability {
     /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
     #[arg(long)]
     pub no_sync: bool,
@@ -92,7 +92,7 @@ impl Subset {
 }
 
 /// Parses one of some names into what it stands for.
-pub fn choice<T: Copy + Send + std::marker::Sync + 'static>(
+pub fn choice<T: Copy + Send + Sync + 'static>(
     names: &'static [(&'static str, T)],
 ) -> impl TypedValueParser<Value = T> {
     let value = |given: String| names.iter().find(|(name, _)| *name == given).expect("clap has checked the name").1;

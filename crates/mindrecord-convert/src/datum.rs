@@ -62,6 +62,18 @@ impl Datum<'_> {
         }
     }
 
+    /// The value or the text, without a copy.
+    #[inline(always)]
+    pub(crate) fn lend(&self) -> Value<'_> {
+        match self {
+            Self::Value(Value::Int(integer)) => Value::Int(*integer),
+            Self::Value(Value::Float(float)) => Value::Float(*float),
+            Self::Text(text, _) | Self::Value(Value::Str(text)) => Value::Str(Cow::Borrowed(text)),
+            Self::Value(value) => borrow(value),
+            _ => unreachable!("only a value or a text is lent"),
+        }
+    }
+
     /// The text, whether it has a type or not.
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text, _) | Self::Value(Value::Str(text)) = self { Some(text) } else { None }

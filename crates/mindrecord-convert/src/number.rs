@@ -6,25 +6,46 @@ use mindrecord::Value;
 
 use crate::Notation;
 
-/// The number or truth value that a text stands for, if reading it so loses nothing:
-/// `007`, `+8613800138000` and integers too long for 64 bits stay text.
+/// A number that was read from text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Parsed {
+    Int(i64),
+    Float(f64),
+}
+
+/// What [`infer`] gives in plain notation, if a text is at most 15 digits with perhaps a minus and a point.
 #[inline]
-pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
-    match text.as_bytes() {
-        // No number or truth value starts with another letter.
-        [first @ (b'a'..=b'z' | b'A'..=b'Z'), ..]
-            if text.len() > 8 && text.as_bytes()[8].is_ascii_graphic() || !b"fint".contains(&(first | 0x20)) =>
-        {
-            None
-        }
-        digits @ [b'1'..=b'9', ..] if digits.len() < 19 && digits.iter().all(u8::is_ascii_digit) => {
-            Some(Value::Int(digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))))
-        }
-        [b'0', b'.', ..] | [b'1'..=b'9', ..] if notation != Notation::Comma && is_short_fraction(text) => {
-            text.parse().ok().map(Value::Float)
-        }
-        _ => infer_any(text, notation),
+pub(crate) fn parse_short(text: &str) -> Option<Parsed> {
+    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    if digits.len() > 15 || !matches!(digits, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]) {
+        return None;
     }
+    let (mut whole, mut decimals) = (0, None);
+    for (position, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
+            b'.' if decimals.is_none() => decimals = Some(digits.len() - position - 1),
+            _ => return None,
+        }
+    }
+    let sign = if digits.len() < text.len() { -1 } else { 1 };
+    // A double holds both numbers exactly, so their quotient is rounded correctly.
+    Some(
+        decimals.map_or(Parsed::Int(sign * whole), |decimals| {
+            Parsed::Float(sign as f64 * (whole as f64 / POWERS[decimals]))
+        }),
+    )
+}
+
+/// Whether a glance shows that a text is no number or truth value. The longest that starts with a letter is `infinity`.
+#[inline]
+pub(crate) fn is_word(text: &str) -> bool {
+    let (first, later) = (text.as_bytes().first(), text.as_bytes().iter().skip(8).take(2));
+    first.is_some_and(|first| {
+        first.is_ascii_alphabetic()
+            && (!b"fint".contains(&(first | 0x20)) || later.into_iter().any(u8::is_ascii_graphic))
+    })
 }
 
 /// Whether a text is a few digits with one point among them.
@@ -43,7 +64,9 @@ pub(crate) fn trim(text: &str) -> &str {
     }
 }
 
-fn infer_any(text: &str, notation: Notation) -> Option<Value<'static>> {
+/// The number or truth value that a text stands for, if reading it so loses nothing:
+/// `007`, `+8613800138000` and integers too long for 64 bits stay text.
+pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
     let plain = to_plain(text, notation)?;
     let digits = plain.strip_prefix(['-', '+']).unwrap_or(&plain).as_bytes();
     let whole = digits.iter().all(u8::is_ascii_digit);
@@ -143,8 +166,9 @@ fn to_plain(text: &str, notation: Notation) -> Option<Cow<'_, str>> {
 }
 
 /// Whether a double holds this integer exactly.
+#[inline]
 pub(crate) fn is_exact_as_float(integer: i64) -> bool {
-    integer as f64 as i128 == i128::from(integer)
+    integer.unsigned_abs() <= 1 << 53 || integer as f64 as i128 == i128::from(integer)
 }
 
 #[cfg(test)]
@@ -158,6 +182,19 @@ mod tests {
             assert_eq!(infer(text, Plain), None, "{text}");
         }
         assert_eq!(parse("00123", Plain), Some(Value::Int(123)));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn the_quick_readings_agree_with_the_full_one(text in "-?[0-9]{0,9}\\.?[0-9]{0,8}|(inf|infinity|nan|true|x)[ a]{0,7}") {
+            let quick = parse_short(&text).map(|parsed| match parsed {
+                Parsed::Int(integer) => Value::Int(integer),
+                Parsed::Float(float) => Value::Float(float),
+            });
+            if quick.is_some() || is_word(&text) {
+                assert_eq!(format!("{quick:?}"), format!("{:?}", infer(&text, Plain)));
+            }
+        }
     }
 
     #[test]

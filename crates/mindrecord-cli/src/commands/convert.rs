@@ -8,7 +8,7 @@ use mindrecord_convert::{ConvertOptions, CsvOptions, Format, Index, Notation, co
 use serde_json::json;
 
 use super::{info, names, shard_range};
-use crate::arguments::{Key, Subset, Sync, choice, usage};
+use crate::arguments::{Durability, Key, Subset, choice, usage};
 use crate::terminal::{self, Bar};
 
 const EXAMPLES: &str = "\
@@ -108,7 +108,7 @@ struct Output {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    sync: Sync,
+    durability: Durability,
     #[command(flatten)]
     key: Key,
     /// With a key: the MindRecord sources are not encrypted
@@ -198,7 +198,7 @@ impl Convert {
         (options.end_token, options.base64) = (end_token.clone(), self.base64.clone());
 
         let output = &self.output;
-        (options.shuffle, options.write.durable) = (output.shuffle, !output.sync.no_sync);
+        (options.shuffle, options.write.durable) = (output.shuffle, !output.durability.no_sync);
         options.index = output.index.clone().map_or(Index::Automatic, Index::Fields);
         options.description.clone_from(&output.description);
         (options.write.shards, options.write.shard_size) = (output.shards, output.shard_size);

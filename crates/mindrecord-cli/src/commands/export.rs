@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mindrecord_convert::{ExportFormat, ExportOptions, export, export_to};
 
-use crate::arguments::{Dataset, Subset, Sync, choice, usage};
+use crate::arguments::{Dataset, Durability, Subset, choice, usage};
 use crate::terminal::{self, Bar};
 
 const EXAMPLES: &str = "\
@@ -38,7 +38,7 @@ pub struct Export {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    sync: Sync,
+    durability: Durability,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -58,7 +58,7 @@ impl Export {
             ));
         }
         let mut options = ExportOptions::default();
-        (options.overwrite, options.raw, options.no_sync) = (self.overwrite, self.raw, self.sync.no_sync);
+        (options.overwrite, options.raw, options.no_sync) = (self.overwrite, self.raw, self.durability.no_sync);
         let reader = self.subset.of(self.dataset.open()?)?;
         if is_stdout {
             return Ok(export_to(&reader, std::io::stdout(), terminal::STDOUT.as_ref(), format, &options, &mut drop)?);

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{names, shard_range};
 use crate::Exit;
-use crate::arguments::{Dataset, Sync};
+use crate::arguments::Dataset;
 use crate::terminal::{self, Bar, count};
 
 const EXAMPLES: &str = "\
@@ -34,8 +34,9 @@ pub struct Repair {
     /// Let a salvage replace a dataset called NEW
     #[arg(long, requires = "salvage")]
     overwrite: bool,
-    #[command(flatten)]
-    sync: Sync,
+    /// Let a salvage return without waiting for the disk
+    #[arg(long, requires = "salvage")]
+    no_sync: bool,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -63,7 +64,7 @@ impl Repair {
     fn salvage(&self, target: &Path) -> Result<Exit> {
         let mut options = WriteOptions::default();
         (options.overwrite, options.encryption) = (self.overwrite, self.dataset.key.encryption()?);
-        options.durable = !self.sync.no_sync;
+        options.durable = !self.no_sync;
         let mut bar = Bar::new("Salvaging");
         let saved =
             mindrecord::salvage(&self.dataset.path, target, &options, |rows, total| bar.set(rows, Some(total)))?;

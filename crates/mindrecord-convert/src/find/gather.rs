@@ -102,9 +102,25 @@ impl<'a> Search<'a> {
             }
         }
         match if known.is_none() { format::of_folder(folder, self.options)? } else { None } {
+            Some((_, Format::MindRecord)) if self.add_datasets_by_part(folder)? => Ok(()),
             Some((path, format)) => Ok(self.found.push(Located::new(path, format, 0))),
             None => self.add_tables(folder),
         }
+    }
+
+    /// Adds each shard in a folder of datasets by itself, if their names tell parts that matter.
+    fn add_datasets_by_part(&mut self, folder: &Path) -> Result<bool> {
+        let mut shards = files::list(folder)?;
+        shards.retain(|path| path.with_file_name(files::name(path) + ".db").is_file());
+        let parts: BTreeSet<_> = shards.iter().filter_map(|path| part_in_name(&files::name(path))).collect();
+        let has_parts = parts.len() > usize::from(self.options.split.is_none());
+        // Shard 10 comes after shard 9.
+        shards.sort_by_cached_key(|path| {
+            (files::name(path).trim_end_matches(char::is_numeric).to_owned(), path.as_os_str().len())
+        });
+        self.found
+            .extend(shards.into_iter().filter(|_| has_parts).map(|path| Located::new(path, Format::MindRecord, 1)));
+        Ok(has_parts)
     }
 
     /// Adds the files in a folder and below it, which must be of one format.

@@ -1,18 +1,20 @@
 //! Turns rows into records, by a plan.
 
-use mindrecord::{Cell, EncodedRows, FieldType, Value};
+use mindrecord::{Cell, DType, EncodedRows, FieldType, Value};
 
 use super::Plan;
 use super::form::Form;
-use crate::table::Place;
+use crate::table::{Cells, Place};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 pub(crate) struct Encoding<'a> {
     plan: &'a Plan,
     null_words: &'a [String],
-    /// Empty. They only keep their memory from row to row.
-    data: Vec<Datum<'static>>,
+    /// Empty. It only keeps its memory from row to row.
     values: Vec<Value<'static>>,
+    /// For each column, the number of the last row that had a cell.
+    last_rows: Vec<u64>,
+    rows: u64,
 }
 
 /// An empty vector in the memory of another, whose items may have had another lifetime.
@@ -32,7 +34,13 @@ fn cell<'a>(value: &'a Value<'_>) -> Cell<'a> {
 
 impl<'a> Encoding<'a> {
     pub fn new(plan: &'a Plan, options: &'a ConvertOptions) -> Self {
-        Self { plan, null_words: &options.null_words, data: Vec::new(), values: Vec::new() }
+        Self {
+            plan,
+            null_words: &options.null_words,
+            values: Vec::new(),
+            last_rows: vec![0; plan.columns.len()],
+            rows: 0,
+        }
     }
 
     /// The position of a column in the plan.
@@ -40,49 +48,74 @@ impl<'a> Encoding<'a> {
         self.plan.columns.binary_search_by(|column| column.name.as_str().cmp(name)).ok()
     }
 
-    /// Whether this number does as well as the text that it was read from.
+    /// The type of a column, if it is one field of numbers.
     #[inline]
-    pub fn takes_parsed(&self, position: usize, number: &Value<'_>) -> bool {
-        let Form::Plain(target) = &self.plan.columns[position].form else { return false };
-        matches!(target.kind, FieldType::Number(dtype) if dtype.is_float() || number.as_float().is_none())
+    pub fn number_type(&self, position: usize) -> Option<DType> {
+        let Form::Plain(target) = &self.plan.columns[position].form else { return None };
+        if let FieldType::Number(dtype) = target.kind { Some(dtype) } else { None }
     }
 
-    /// Adds a row, unless it fails the condition. Each cell comes with the position of its column.
+    /// Adds a row, unless it fails the condition. `position` gives that of a cell's column in the plan.
     #[inline]
-    pub fn row<'d>(
+    pub fn row(
         &mut self,
         place: Place<'_>,
-        cells: impl Iterator<Item = (usize, Datum<'d>)>,
+        cells: &mut Cells<'_>,
+        position: impl Fn(usize) -> Option<usize>,
         rows: &mut EncodedRows,
     ) -> Result<()> {
         let (plan, null_words) = (self.plan, self.null_words);
-        let (mut data, mut values): (Vec<Datum<'d>>, Vec<Value<'d>>) =
-            (std::mem::take(&mut self.data), std::mem::take(&mut self.values));
-        data.resize_with(plan.columns.len(), || Datum::Null);
+        let mut values: Vec<Value<'_>> = std::mem::take(&mut self.values);
         values.resize_with(plan.width, || Value::Int(0));
-        cells.for_each(|(position, datum)| data[position] = datum);
+        self.rows += 1;
 
-        let mut convert = |positions: &[usize], values: &mut [Value<'d>]| {
-            positions.iter().try_for_each(|&position| {
-                let (column, datum) = (&plan.columns[position], std::mem::replace(&mut data[position], Datum::Null));
-                let put = |part: usize, value| values[column.fields[part]] = value;
-                let converted = column.form.values(datum, null_words, plan.tokenizer.as_ref(), put);
-                converted.map_err(|reason| Error::in_column(place, &column.name, reason))
-            })
-        };
-        // The other values of a row that is left out need not fit.
-        let (tested, others) = plan.order.split_at(plan.tested);
-        convert(tested, &mut values)?;
-        let meets = plan.filter.as_ref().is_none_or(|(filter, fields)| {
-            filter.matches(&fields.iter().map(|&field| cell(&values[field])).collect::<Vec<_>>())
-        });
-        if meets {
-            convert(others, &mut values)?;
-            let refuse =
-                |(field, reason): (usize, _)| Error::in_column(place, plan.schema.fields()[field].name(), reason);
-            plan.encoder.push(&values[..plan.schema.fields().len()], rows).map_err(refuse)?;
+        // Values that are right as they are stay in their cells. The others wait, as the row may be left out.
+        let (mut waiting, mut met) = (Vec::new(), 0);
+        for (slot, datum) in cells.iter_mut() {
+            let Some(position) = position(*slot) else { continue };
+            let column = &plan.columns[position];
+            (self.last_rows[position], met) = (self.rows, met + 1);
+            match &column.form {
+                Form::Plain(target) if target.takes_as_it_is(datum) => values[column.fields[0]] = datum.lend(),
+                _ => waiting.push((position, std::mem::replace(datum, Datum::Null))),
+            }
         }
-        (self.data, self.values) = (reuse(data), reuse(values));
+        if met < plan.columns.len() {
+            let absent = (0..plan.columns.len()).filter(|&position| self.last_rows[position] != self.rows);
+            waiting.extend(absent.map(|position| (position, Datum::Null)));
+        }
+
+        if let Some((filter, fields)) = &plan.filter {
+            let tested = waiting.extract_if(.., |(position, _)| plan.columns[*position].is_tested);
+            convert(plan, place, tested, null_words, &mut values)?;
+            if !filter.matches(&fields.iter().map(|&field| cell(&values[field])).collect::<Vec<_>>()) {
+                self.values = reuse(values);
+                return Ok(());
+            }
+            waiting.retain(|(position, _)| plan.columns[*position].fields[0] < plan.schema.fields().len());
+        }
+        if !waiting.is_empty() {
+            convert(plan, place, waiting.into_iter(), null_words, &mut values)?;
+        }
+        let refuse = |(field, reason): (usize, _)| Error::in_column(place, plan.schema.fields()[field].name(), reason);
+        plan.encoder.push(&values[..plan.schema.fields().len()], rows).map_err(refuse)?;
+        self.values = reuse(values);
         Ok(())
     }
+}
+
+/// Puts the values of some columns in their places. A refusal names all that do not fit.
+fn convert<'d>(
+    plan: &Plan,
+    place: Place<'_>,
+    cells: impl Iterator<Item = (usize, Datum<'d>)>,
+    null_words: &[String],
+    values: &mut [Value<'d>],
+) -> Result<()> {
+    Error::all_of(cells.filter_map(|(position, datum)| {
+        let column = &plan.columns[position];
+        let put = |part: usize, value| values[column.fields[part]] = value;
+        let converted = column.form.values(datum, null_words, plan.tokenizer.as_ref(), put);
+        converted.err().map(|reason| Error::in_column(place, &column.name, reason))
+    }))
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use mindrecord::{DType, FieldType, Value};
 use smallvec::SmallVec;
 
+use crate::number::{self, Parsed};
 use crate::table::{Column, Place, excerpt};
-use crate::{Datum, datum, number};
+use crate::{Datum, Notation, datum};
 
 /// How often something was met, and where first.
 #[derive(Clone, Default)]
@@ -178,16 +179,51 @@ impl Evidence {
         self.axes.iter_mut().zip(axes).for_each(|(own, axis)| own.merge(axis));
     }
 
-    /// Returns the number, if the value is untyped text that stands for one.
-    #[inline]
-    pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) -> Option<Value<'static>> {
+    /// Returns the number, if the value is untyped text that plainly stands for one.
+    #[inline(always)]
+    pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) -> Option<Parsed> {
+        // Most values are like those before them, and need only be counted.
+        let (is_int, is_float) = (self.dtype == Some(DType::Int64), self.dtype == Some(DType::Float64));
+        match datum {
+            _ if !null_words.is_empty() => {}
+            Datum::Value(Value::Str(text)) | Datum::Text(text, _)
+                if self.strings.count > self.quantities
+                    && (number::is_word(text) || matches!(datum, Datum::Value(_))) =>
+            {
+                (self.strings.count, self.longest_string) =
+                    (self.strings.count + 1, self.longest_string.max(text.len()));
+                return None;
+            }
+            _ if !self.numbers.any() => {}
+            Datum::Text(text, Notation::Plain) => match number::parse_short(text) {
+                Some(parsed) if is_float || (is_int && matches!(parsed, Parsed::Int(_))) => {
+                    (self.numbers.count, self.longest_string) =
+                        (self.numbers.count + 1, self.longest_string.max(text.len()));
+                    return Some(parsed);
+                }
+                _ => {}
+            },
+            Datum::Value(Value::Int(integer)) if (is_int || is_float) && number::is_exact_as_float(*integer) => {
+                self.numbers.count += 1;
+                return None;
+            }
+            Datum::Value(Value::Float(_)) if is_float => {
+                self.numbers.count += 1;
+                return None;
+            }
+            _ => {}
+        }
+        self.observe_any(datum, place, null_words);
+        None
+    }
+
+    fn observe_any(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) {
         match datum {
             Datum::Null => self.nulls.add(place, String::new),
             Datum::Text(text, notation) => {
                 self.longest_string = self.longest_string.max(text.len());
                 if is_missing(text, null_words) {
-                    self.blanks.add(place, String::new);
-                    return None;
+                    return self.blanks.add(place, String::new);
                 }
                 match number::infer(text, *notation) {
                     None => {
@@ -200,7 +236,6 @@ impl Evidence {
                         self.float_words += u64::from(value.as_float().is_some_and(|float| !float.is_finite()));
                         self.numbers.add(place, String::new);
                         self.observe_number(&value, place);
-                        return Some(value);
                     }
                 }
             }
@@ -219,7 +254,7 @@ impl Evidence {
                         self.numbers.add(place, String::new);
                         self.observe_elements(datum, place);
                     }
-                    digits => drop(self.observe(&digits, place, null_words)),
+                    digits => self.observe_any(&digits, place, null_words),
                 }
             }
             Datum::Value(Value::Array(_)) | Datum::List(_) | Datum::Record(_) => self.observe_nest(datum, place),
@@ -229,10 +264,8 @@ impl Evidence {
             }
             Datum::Decimal(_) => self.decimals.add(place, String::new),
         }
-        None
     }
 
-    #[inline]
     fn observe_number(&mut self, number: &Value<'_>, place: Place<'_>) {
         self.check_exact(number, place);
         if !self.declared {
@@ -244,7 +277,6 @@ impl Evidence {
         }
     }
 
-    #[inline]
     fn check_exact(&mut self, number: &Value<'_>, place: Place<'_>) {
         if let Some(integer) = number.as_int().filter(|&integer| !number::is_exact_as_float(integer)) {
             self.inexact.add(place, || integer.to_string());

@@ -33,9 +33,6 @@ pub(crate) struct Plan {
     width: usize,
     /// The condition, and the positions of the values that it takes.
     filter: Option<(Filter, Vec<usize>)>,
-    /// The positions of the columns, starting with the `tested` ones that the condition needs.
-    order: Vec<usize>,
-    tested: usize,
     encoder: RowEncoder,
     tokenizer: Option<Tokenizer>,
 }
@@ -47,6 +44,8 @@ struct Planned {
     form: Form,
     /// The position of each of its values in a row.
     fields: Vec<usize>,
+    /// Whether the condition needs it.
+    is_tested: bool,
 }
 
 /// The rank of a column in the automatic index, if it belongs there.
@@ -87,7 +86,7 @@ impl Plan {
             });
             if is_chosen { &mut fields } else { &mut hidden }.extend(own);
             indexed.extend(index_rank(seen, &form).filter(|_| is_chosen).map(|rank| (rank, name)));
-            columns.push(Planned { name: name.clone(), form, fields: Vec::new() });
+            columns.push(Planned { name: name.clone(), form, fields: Vec::new(), is_tested: false });
         }
         Error::all_of(faults)?;
 
@@ -121,12 +120,11 @@ impl Plan {
         };
         let filter = reading.condition.as_ref().map(parse).transpose()?;
         let needed = filter.as_ref().map_or(&[][..], |(_, positions)| positions);
-        let (mut order, others): (Vec<_>, Vec<_>) =
-            (0..columns.len()).partition(|&column| columns[column].fields.iter().any(|field| needed.contains(field)));
-        let tested = order.len();
-        order.extend(others.into_iter().filter(|&column| columns[column].fields[0] < fields.len()));
+        for column in &mut columns {
+            column.is_tested = column.fields.iter().any(|field| needed.contains(field));
+        }
         let (width, encoder) = (fields.len() + hidden.len(), RowEncoder::new(&schema));
-        Ok(Self { schema, notices, columns, width, filter, order, tested, encoder, tokenizer: None })
+        Ok(Self { schema, notices, columns, width, filter, encoder, tokenizer: None })
     }
 
     pub fn with(self, description: String, tokenizer: Option<Tokenizer>) -> Self {

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use mindrecord::Value;
-
 use super::classes;
 use super::evidence::Evidence;
 use crate::find::Source;
+use crate::number::Parsed;
 use crate::table::{Column, Place, Reading, is_within};
 use crate::{Datum, Error, Result, tokens};
 
@@ -66,7 +65,7 @@ impl Survey {
         datum: &Datum<'_>,
         place: Place<'_>,
         null_words: &[String],
-    ) -> Option<Value<'static>> {
+    ) -> Option<Parsed> {
         let seen = &mut self.columns[slot];
         if seen.cells == 0 && self.rows > 0 && seen.nulls.place.is_empty() {
             seen.nulls.place = format!("the rows before {place}");
@@ -76,11 +75,14 @@ impl Survey {
     }
 
     #[inline]
-    pub fn end_row(&mut self, place: Place<'_>, has_cell: impl Fn(usize) -> bool) {
+    pub fn end_row(&mut self, place: Place<'_>, cells: usize, has_cell: impl Fn(usize) -> bool) {
         if self.rows == 0 {
             self.first_row = place.to_string();
         }
         self.rows += 1;
+        if cells == self.columns.len() {
+            return;
+        }
         self.complete.retain(|&slot| {
             let nulls = &mut self.columns[slot].nulls;
             if !has_cell(slot) && nulls.place.is_empty() {

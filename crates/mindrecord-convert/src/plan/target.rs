@@ -61,14 +61,16 @@ fn widen(array: &Array<'_>, dtype: DType, bytes: &mut Vec<u8>) -> bool {
 }
 
 impl Target {
+    /// Whether [`Datum::lend`] gives the same as [`value`](Self::value), as it does for the commonest cells.
     #[inline]
-    pub fn value<'a>(&self, datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
+    pub fn takes_as_it_is(&self, datum: &Datum<'_>) -> bool {
         match (&self.kind, datum) {
-            (FieldType::Number(DType::Int64), Datum::Value(value @ Value::Int(_)))
-            | (FieldType::Number(DType::Float64), Datum::Value(value @ Value::Float(_)))
-            | (FieldType::String, Datum::Value(value @ Value::Str(_))) => Ok(value),
-            (FieldType::String, Datum::Text(text, _)) if !text.is_empty() => Ok(Value::Str(text)),
-            (_, datum) => self.converted(datum, null_words),
+            (FieldType::Number(DType::Int64), Datum::Value(Value::Int(_)))
+            | (FieldType::Number(DType::Float64), Datum::Value(Value::Float(_)))
+            | (FieldType::String, Datum::Value(Value::Str(_)))
+            | (FieldType::Bytes, Datum::Value(Value::Bytes(_))) => true,
+            (FieldType::String, Datum::Text(text, _)) => !text.is_empty(),
+            _ => false,
         }
     }
 
@@ -81,7 +83,7 @@ impl Target {
         Ok(datum::view(dtype, &[bytes.len() / dtype.size()], bytes))
     }
 
-    fn converted<'a>(&self, datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
+    pub fn value<'a>(&self, datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
         match (&self.kind, datum) {
             (FieldType::Number(dtype), datum) => self.number(*dtype, &datum, null_words, self.rounds),
             (FieldType::Array(dtype, shape), datum) => self.array(*dtype, shape, datum, null_words),

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use mindrecord::{EncodedRows, FieldType};
+use mindrecord::{DType, EncodedRows, FieldType};
 
 use crate::find::Source;
+use crate::number::Parsed;
 use crate::plan::{Encoding, Plan, Relabelling, Survey};
 use crate::table::{Cells, Column, Place, Reading, Sink};
 use crate::{ConvertOptions, Datum, Error, Result};
@@ -141,21 +142,26 @@ impl Sink for Scan<'_> {
                 relabelling.apply(datum).map_err(|reason| Error::in_column(place, name(), reason))?;
             }
             if self.observes {
-                let number_in_text = done.survey.observe(*number, datum, place, &reading.options.null_words);
-                // This spares the encoding a second parse.
-                if let (Some(value), Some(encoding), Some(planned)) = (number_in_text, &encoding, slot.planned)
-                    && encoding.takes_parsed(planned, &value)
+                // Keeping a number that was read from text spares the encoding a second parse.
+                match (done.survey.observe(*number, datum, place, &reading.options.null_words), &encoding, slot.planned)
                 {
-                    *datum = Datum::Value(value);
+                    (Some(Parsed::Int(integer)), Some(encoding), Some(at)) if encoding.number_type(at).is_some() => {
+                        *datum = integer.into();
+                    }
+                    (Some(Parsed::Float(float)), Some(encoding), Some(at))
+                        if encoding.number_type(at).is_some_and(DType::is_float) =>
+                    {
+                        *datum = float.into();
+                    }
+                    _ => {}
                 }
             }
         }
         if self.observes {
-            done.survey.end_row(place, |slot| slots[slot].last_row == done.count);
+            done.survey.end_row(place, cells.len(), |slot| slots[slot].last_row == done.count);
         }
         if let Some(writing) = encoding {
-            let planned = cells.drain(..).filter_map(|(slot, datum)| Some((slots[slot].planned?, datum)));
-            if let Err(misfit) = writing.row(place, planned, &mut done.rows) {
+            if let Err(misfit) = writing.row(place, cells, |slot| slots[slot].planned, &mut done.rows) {
                 (done.misfit, *encoding) = (Some(misfit), None);
             }
         }

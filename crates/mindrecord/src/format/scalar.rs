@@ -113,7 +113,9 @@ pub(super) fn typed<'a>(kind: &FieldType, found: Cell<'a>) -> Result<Cell<'a>, M
         false => Err(format!("{dtype} cannot hold the stored {number}")),
     };
     match (kind, found) {
-        (FieldType::String, Cell::Bytes(text)) => str::from_utf8(text).map(Cell::Str).map_err(|_| "not UTF-8".into()),
+        (FieldType::String, Cell::Bytes(text)) => {
+            simdutf8::basic::from_utf8(text).map(Cell::Str).map_err(|_| "not UTF-8".into())
+        }
         (&FieldType::Number(dtype), Cell::Int(value)) => narrow(dtype, value.widen()).map(|()| match dtype {
             DType::Bool => Cell::Bool(value != 0),
             _ if dtype.is_float() => Cell::Float(value as f64),

@@ -1,0 +1,43 @@
+"""Pages grow for a large row, unless their size was set."""
+
+import mindrecord as mr
+import mindrecord.dataset as ds
+import numpy as np
+import pytest
+from support import NUMBERED, numbered
+
+LARGE = 33 << 20
+
+
+@pytest.mark.parametrize("options", [{"shard_num": 2}, {"shard_size": "20MB"}, {"compact": True}])
+def test_rows_keep_their_places_when_pages_grow(tmp_path, options):
+    batches = [numbered(range(6)), numbered(range(6, 30), 200_000) + numbered([30], LARGE), numbered([31, 32])]
+    found = []
+    for name, page_size in [("grown", None), ("set", 64 << 20)]:
+        with mr.FileWriter(tmp_path / name, durable=False, **options) as writer:
+            if page_size:
+                writer.set_page_size(page_size)
+            writer.add_schema(NUMBERED)
+            for batch in batches:
+                writer.write_raw_data(batch)
+        found.append(mr.open(tmp_path / name)[:])
+    assert found[0] == found[1]
+    assert sorted(row["id"] for row in found[0]) == list(range(33))
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert [name.replace("grown", "set") for name in names[: len(names) // 2]] == names[len(names) // 2 :]
+
+
+def test_a_batch_is_still_taken_back_after_pages_grew(tmp_path):
+    with mr.FileWriter(tmp_path / "x", 2, durable=False) as writer:
+        writer.add_schema(NUMBERED)
+        writer.write_raw_data(numbered([0, 1]))
+        with pytest.raises(RuntimeError, match='field "label"'):
+            writer.write_raw_data([*numbered(range(24), 200_000), *numbered([8], LARGE), {"id": 9, "data": b""}])
+        writer.write_raw_data(numbered([2, 3]))
+    assert mr.open(tmp_path / "x")[:] == numbered([0, 2, 1, 3])
+
+
+def test_save_takes_a_large_row(tmp_path):
+    rows = [(np.ones(size // 8),) for size in (8, LARGE)]
+    ds.GeneratorDataset(rows, ["x"], shuffle=False).save(str(tmp_path / "x"))
+    assert [row["x"].sum() for row in mr.open(tmp_path / "x")] == [1, LARGE // 8]
