@@ -63,6 +63,13 @@ impl Dataset {
 }
 
 #[derive(Args)]
+pub struct Durability {
+    /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
+    #[arg(long)]
+    pub no_sync: bool,
+}
+
+#[derive(Args)]
 pub struct Subset {
     /// Take only these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]

@@ -37,6 +37,9 @@ pub struct Repair {
     /// Let a salvage replace a dataset called NEW
     #[arg(long, requires = "salvage")]
     overwrite: bool,
+    /// Let a salvage return without waiting for the disk
+    #[arg(long, requires = "salvage")]
+    no_sync: bool,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -67,6 +70,7 @@ impl Repair {
     fn salvage(&self, target: &Path) -> Result<Exit> {
         let mut options = WriteOptions::default();
         (options.overwrite, options.encryption) = (self.overwrite, self.dataset.key.encryption()?);
+        options.durable = !self.no_sync;
         let mut bar = Bar::new("Salvaging");
         let saved =
             mindrecord::salvage(&self.dataset.path, target, &options, |rows, total| bar.set(rows, Some(total)))?;
