@@ -26,6 +26,12 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return str(value)
+
+
 def names(name: str, value: object) -> list[str]:
     """One column name, or a list of different ones."""
     listed = [value] if isinstance(value, str) else value

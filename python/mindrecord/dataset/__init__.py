@@ -8,6 +8,7 @@ from ._advice import not_offered as _not_offered
 from ._cache import DatasetCache
 from ._dataset import BatchDataset, ConcatDataset, Dataset, RepeatDataset
 from ._dataset import zip as zip
+from ._mixing import mix
 from ._nodes.steps import BatchInfo
 from ._sources.files import (
     Cifar10Dataset,
@@ -60,6 +61,7 @@ __all__ = [
     "TFRecordDataset",
     "WeightedRandomSampler",
     "config",
+    "mix",
     "transforms",
     "vision",
 ]

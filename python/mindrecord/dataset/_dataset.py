@@ -8,7 +8,7 @@ from typing import Any, Callable, Union
 from .._base import checks
 from .._base.warnings import warn
 from ._foreign import as_ours
-from ._nodes import combined, steps
+from ._nodes import combined, pack, steps
 from ._nodes.node import Node
 from ._pipeline import Pipeline
 from .samplers import DistributedSampler
@@ -205,6 +205,48 @@ class Dataset(Pipeline):
         rank, equal = checks.integer("shard_id", shard_id, 0, count - 1), checks.flag("equal_shards", equal_shards)
         return Dataset(steps.Shard(self._node, "shard", (count, rank, equal)))
 
+    def pack(
+        self,
+        columns: Names,
+        length: int,
+        mode: str = "cut",
+        *,
+        overlap: int = 0,
+        eos: float | Mapping[str, float] | None = None,
+        pad: float | Mapping[str, float] = 0,
+        mask_first: Names | None = None,
+        segments: int = 128,
+        too_long: str = "raise",
+    ) -> PackedDataset:
+        """Packs rows of tokens into sequences of `length`, with ``position_ids`` and ``actual_seq_len``.
+
+        The rows are those of a `MindDataset`, unsharded and unchanged. The packs are shuffled if the rows are.
+
+        Args:
+            columns: Arrays of one axis, equally long in each row. Other columns are left out.
+            length: The tokens of a pack.
+            mode: ``"cut"`` joins all rows and cuts them into windows. ``"whole"`` keeps each row in one pack.
+            overlap: How many of a pack's last tokens serve only as targets. When cutting, the next begins with them.
+            eos: What follows each row: one number, or one for each column.
+            pad: What fills the rest of a whole pack: one number, or one by column, where the default is 0.
+            mask_first: The columns in which each piece's first value becomes the padding.
+            segments: The entries of ``actual_seq_len``.
+            too_long: For a row that no whole pack holds: ``"raise"``, ``"drop"``, ``"truncate"`` or ``"split"``.
+        """
+        names = checks.names("columns", columns)
+        settings = {
+            "columns": names,
+            "length": checks.integer("length", length, 1),
+            "mode": checks.choice("mode", mode, ("cut", "whole")),
+            "overlap": checks.integer("overlap", overlap, 0, length - 1),
+            "eos": pack.by_column("eos", eos, names),
+            "pad": pack.by_column("pad", pad or None, names),
+            "mask_first": _optional_names("mask_first", mask_first) or [],
+            "segments": checks.integer("segments", segments, 1),
+            "too_long": checks.choice("too_long", too_long, ("raise", "drop", "truncate", "split")),
+        }
+        return PackedDataset(pack.Pack(self._node, settings))
+
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Gives this dataset's rows and then the others'. They need the same columns in the same order."""
         return ConcatDataset(combined.Concat([self._node, *_nodes(datasets)]))
@@ -242,6 +284,16 @@ class BatchDataset(Dataset):
 
 class RepeatDataset(Dataset):
     """What `Dataset.repeat` returns."""
+
+
+class PackedDataset(Dataset):
+    """What `Dataset.pack` returns."""
+
+    _node: pack.Pack
+
+    def describe(self) -> dict[str, int]:
+        """Returns an epoch's ``rows``, ``tokens`` and ``packs``, the rows ``too_long`` and the tokens ``left_out``."""
+        return dict(self._node.counts)
 
 
 class _Shardable(Dataset):

@@ -8,7 +8,7 @@ from launching import RUN, launch, results
 SCRIPTS = Path(__file__).with_name("scripts")
 FALLING_BACK = """
 import mindspore.dataset as ds, numpy as np
-rows = ds.NumpySlicesDataset(np.arange(8), ["n"], shuffle=False).batch(4, num_parallel_workers=1)
+rows = ds.NumpySlicesDataset(np.arange(8).reshape(8, 1), ["n"], shuffle=False).batch(4, num_parallel_workers=1)
 print(len(list(rows.map(ds.transforms.Unique(), "n", ["a", "b", "c"], num_parallel_workers=1))))
 """
 

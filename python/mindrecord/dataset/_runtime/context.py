@@ -13,6 +13,7 @@ from .keeper import Keeper
 from .seeds import iteration_seed, row_seed
 
 if TYPE_CHECKING:
+    from ... import _native
     from .processes import Processes
 
 Row = tuple[Any, ...]
@@ -60,6 +61,10 @@ class Context:
         sampler = DistributedSampler(self.rank[0], self.rank[1], shuffle)
         sampler._equal, sampler._seed = self.rank[2], self.seeds[0]
         return sampler
+
+    def share_of(self, plan: _native.Plan) -> _native.Plan:
+        """The items of a plan that are for the framework's rank: all, if there is none."""
+        return plan if self.rank is None else plan.shard(*self.rank)
 
     def is_first_release(self) -> bool:
         """For a node whose order was corrected after the first release."""
