@@ -10,7 +10,7 @@ MINIO ?= minio
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
-.PHONY: demo wheel lint test test-oldest test-interop test-install bench fuzz environments clean
+.PHONY: demo wheel lint test test-oldest test-interop test-oldest-mindspore test-install bench fuzz environments clean
 .SECONDARY:
 
 demo: $(ENV)/build/installed
@@ -43,6 +43,9 @@ test-interop: $(ENV)/mindspore/installed $(ENV)/peers/installed
 	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
 	tests/interop/loopback-only.sh $(ENV)/peers/bin/pytest -q tests/interop/peers
 
+test-oldest-mindspore: $(ENV)/oldest-mindspore/installed
+	$(ENV)/oldest-mindspore/bin/pytest -q tests/interop/run tests/interop/test_bridge.py
+
 # Builds the source distribution and the last commit as pip would, outside the checkout.
 test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
@@ -69,7 +72,13 @@ dist/built: $(ENV)/build/ready $(SOURCES)
 $(ENV)/oldest/ready: PYTHON := $(OLDEST_PYTHON)
 $(ENV)/%/ready: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
+	touch $@
+
+# They pin old releases of much that they do not need here.
+$(ENV)/mindspore/installed: $(ENV)/mindspore/libraries
+$(ENV)/mindspore/libraries: $(ENV)/mindspore/ready requirements/libraries.txt
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement requirements/libraries.txt
 	touch $@
 
 $(ENV)/%/installed: $(ENV)/%/ready dist/built

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-from array import array
-from collections import defaultdict
 from typing import Any
 
 from ._base import paths as _paths
@@ -42,7 +40,7 @@ class MindPage:
         _check_consumers(num_consumer)
         self._reader = open_reader(paths, storage_options)
         self._field: str | None = None
-        self._groups: dict[str, array[int]] = {}
+        self._groups: dict[str, memoryview] = {}
         self._names: list[str] = []
 
     @property
@@ -61,10 +59,7 @@ class MindPage:
             raise ParamTypeError(f"category_field must be the name of a field, not {name!r}")
         if name not in self.candidate_fields:
             raise MRMDefineCategoryError(f"{name!r} is not indexed; choose one of {self.candidate_fields}")
-        by_value: defaultdict[Any, array[int]] = defaultdict(lambda: array("q"))
-        for row, value in enumerate(self._reader.column(name)):
-            by_value[value if value == value else "nan"].append(row)
-        groups = {_category_name(value): rows for value, rows in by_value.items()}
+        groups = {_category_name(value): memoryview(rows).cast("q") for value, rows in self._reader.groups(name)}
         self._field, self._groups = name, {name: groups[name] for name in sorted(groups)}
         self._names = list(self._groups)
 

@@ -190,8 +190,8 @@ def _too_many(count: int) -> str:
 class _Job:
     """The tasks of one write. Each shard is a fixed range of the rows, so a second attempt makes the same one."""
 
-    def __init__(self, blocks: list[tuple[Any, int]], tickets: list[str], remote_args: Mapping[str, Any]) -> None:
-        self._blocks, self._tickets = blocks, tickets
+    def __init__(self, blocks: list[tuple[Any, int]], permits: list[str], remote_args: Mapping[str, Any]) -> None:
+        self._blocks, self._tickets = blocks, permits
         self._starts = [0, *itertools.accumulate(rows for _, rows in blocks)]
         self._task = ray.remote(_write_shard).options(**remote_args)
 
@@ -201,7 +201,7 @@ class _Job:
         numbers = range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, end))
         cuts = [(self._blocks[n][1], max(first - starts[n], 0), min(end, starts[n + 1]) - starts[n]) for n in numbers]
         blocks = [self._blocks[number][0] for number in numbers]
-        return self._task.remote(path, {**options, "ticket": self._tickets[shard]}, settings, cuts, *blocks)
+        return self._task.remote(path, {**options, "permit": self._tickets[shard]}, settings, cuts, *blocks)
 
     def run(
         self, shards: Sequence[int], path: str, options: dict[str, Any], settings: dict[str, Any]
@@ -227,7 +227,7 @@ def _write_alike(job: _Job, count: int, path: str, options: dict[str, Any], sett
     names = sorted({name for shard in written.values() for name in shard.fields})
     fields = {name: _common_field(name, [shard.fields.get(name) for shard in written.values()]) for name in names}
     indexed = [name for name in written[0].indexed if all(name in shard.indexed for shard in written.values())]
-    layouts = [(shard.fields, shard.indexed, _native.TeamWriter.page_size(shard.receipt)) for shard in written.values()]
+    layouts = [(shard.fields, shard.indexed, _native.Coordinator.page_size(shard.receipt)) for shard in written.values()]
     page_size = max(size for _, _, size in layouts)
     others = [shard for shard, layout in enumerate(layouts) if layout != (fields, indexed, page_size)]
     shapes = {name: _type_name(field) for name, field in fields.items() if "shape" in field}
@@ -283,7 +283,7 @@ def write_mindrecord(
     options: dict[str, Any] = {"storage": _paths.storage(storage_options)}
     settings = _conversion_settings(None, types, fill, classes, index, description)
     # A place that cannot be written should come to light before the pipeline runs.
-    _native.TeamWriter(target, _native.WriteOptions(shards=shards or 1, overwrite=overwrite, **options)).discard()
+    _native.Coordinator(target, _native.WriteOptions(shards=shards or 1, overwrite=overwrite, **options)).discard()
 
     rows = dataset.materialize()
     bundles = list(rows.iter_internal_ref_bundles())
@@ -301,12 +301,12 @@ def write_mindrecord(
         return write(empty, target, overwrite=overwrite, storage_options=storage_options, **given)
 
     count = _shard_count(sum(length for _, length in blocks), rows.size_bytes(), shards, size)
-    team = _native.TeamWriter(target, _native.WriteOptions(shards=count, overwrite=overwrite, **options))
+    coordinator = _native.Coordinator(target, _native.WriteOptions(shards=count, overwrite=overwrite, **options))
     try:
-        written = _write_alike(_Job(blocks, team.tickets, ray_remote_args or {}), count, target, options, settings)
-        total = team.commit([shard.receipt for shard in written])
+        written = _write_alike(_Job(blocks, coordinator.permits, ray_remote_args or {}), count, target, options, settings)
+        total = coordinator.commit([shard.receipt for shard in written])
     finally:
-        team.discard()
+        coordinator.discard()
     for notice in itertools.islice(dict.fromkeys(notice for shard in written for notice in shard.notices), 10):
         warn(notice, UserWarning)
     return total

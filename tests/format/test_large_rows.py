@@ -1,10 +1,14 @@
-"""Pages grow for a large row, unless their size was set."""
+"""Pages grow for a large row, unless their size was set, and such a row exports."""
+
+import subprocess
+import sys
 
 import mindrecord as mr
 import mindrecord.dataset as ds
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
-from support import NUMBERED, numbered
+from support import NUMBERED, exact, numbered, read, write
 
 LARGE = 33 << 20
 
@@ -41,3 +45,16 @@ def test_save_takes_a_large_row(tmp_path):
     rows = [(np.ones(size // 8),) for size in (8, LARGE)]
     ds.GeneratorDataset(rows, ["x"], shuffle=False).save(str(tmp_path / "x"))
     assert [row["x"].sum() for row in mr.open(tmp_path / "x")] == [1, LARGE // 8]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16", "uint32", "int64", "float16", "float32"])
+def test_a_large_array_exports_to_parquet_among_small_ones(tmp_path, dtype):
+    numbers = np.random.default_rng(0).integers(-300, 300, (350_003, 2, 3)).astype(dtype)
+    rows = [{"id": i, "x": x} for i, x in enumerate([numbers[:5], numbers, numbers[:0]])]
+    path = write(tmp_path / "x", rows, {"id": {"type": "int32"}, "x": {"type": dtype, "shape": [-1, 2, 3]}}, page_size=1 << 25)
+    for line in (["export", path, "x.parquet"], ["convert", "x.parquet", "y"]):
+        subprocess.run([sys.executable, "-m", "mindrecord", *line], cwd=tmp_path, check=True)
+    assert exact(read(tmp_path / "y")) == exact(rows)
+    table = pq.read_table(tmp_path / "x.parquet")
+    assert table["id"].to_pylist() == [0, 1, 2]
+    assert np.array_equal(table["x"][1].values.flatten().flatten().to_numpy(False), numbers.ravel())

@@ -35,6 +35,7 @@ impl DatasetTable {
         let columns = schema.fields().iter().map(|field| Column {
             classes: field.classes().into(),
             index: schema.index().position(|indexed| indexed.name() == field.name()).map_or(Indexed::No, Indexed::At),
+            is_sorted: schema.is_index_sorted(),
             ..Column::field(field.name(), field.kind().clone())
         });
         let row_bytes = reader.shards().iter().map(|shard| shard.data_size()).sum::<u64>() / reader.len().max(1);

@@ -148,7 +148,7 @@ impl MegatronTable {
             for span in spans {
                 let start = bytes.len();
                 bytes.resize(start + (span.end - span.start) as usize, 0);
-                mindrecord::os::read_at(&file, span.start, &mut bytes[start..]).at(&self.tokens)?;
+                mindrecord_os::read_at(&file, span.start, &mut bytes[start..]).at(&self.tokens)?;
             }
             let ids = datum::view(self.stored, &[bytes.len() / self.stored.size()], &bytes[..]);
             table::emit(sink, place, &slots, [Datum::from(ids)])?;

@@ -256,6 +256,5 @@ pub struct Report {
     /// Why each row that was left out could not be read.
     pub skipped: Vec<String>,
     /// See [`Committed`](mindrecord::Committed).
-    #[doc(hidden)]
     pub receipt: Option<String>,
 }

@@ -152,6 +152,8 @@ pub(crate) struct Column {
     pub is_field: bool,
     pub classes: Arc<[String]>,
     pub index: Indexed,
+    /// Whether it comes from a dataset whose index is sorted.
+    pub is_sorted: bool,
     /// Whether to leave the column out if it has no values.
     pub is_optional: bool,
 }

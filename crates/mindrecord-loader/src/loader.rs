@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mindrecord_transforms::Recycling;
 
 use crate::block::Block;
-use crate::engine::{self, Clocks, EMPTY_PASSES, Notices, Pass, Run, Skipped, Stage, Workers, lock};
+use crate::engine::{self, Clocks, EMPTY_PASSES, Execution, Notices, Pass, Skipped, Stage, Workers, lock};
 use crate::state::{Identity, Place, State};
 use crate::steps::Flow;
 use crate::steps::skip::skipping;
@@ -27,7 +27,7 @@ pub struct Loader {
     prefetch: usize,
     skipped: Arc<Mutex<BTreeSet<Skipped>>>,
     notices: Arc<Notices>,
-    running: Option<(Arc<Run>, Workers)>,
+    running: Option<(Arc<Execution>, Workers)>,
     /// The block whose rows the iterator is giving out.
     current: Option<(Arc<Block>, Range<usize>)>,
     clocks: Arc<Clocks>,
@@ -125,7 +125,6 @@ impl Loader {
     }
 
     /// The state as it was before the last `unread` rows of [`next_columns`](Self::next_columns).
-    #[doc(hidden)]
     pub fn state_before(&mut self, unread: usize) -> State {
         let place = Place { position: self.place.position - unread as u64, ..self.place.clone() };
         State::new(&self.stages, self.identity(), place)
@@ -183,10 +182,15 @@ impl Loader {
         (self.running, self.current) = (None, None);
     }
 
-    fn start(&self) -> Result<(Arc<Run>, Workers)> {
+    fn start(&self) -> Result<(Arc<Execution>, Workers)> {
         let (prefetch, skipped, clocks) = (self.prefetch, self.skipped.clone(), self.clocks.clone());
-        let run =
-            Arc::new(Run { prefetch, skipped, clocks, notices: self.notices.clone(), ..self.place.run(&self.stages) });
+        let run = Arc::new(Execution {
+            prefetch,
+            skipped,
+            clocks,
+            notices: self.notices.clone(),
+            ..self.place.run(&self.stages)
+        });
         // Opening is brief, and an interruption in it would waste it.
         let tickets = mindrecord::interruptible(|| false, || guarded(|| self.place.open(&run)))?;
         Workers::for_plan(&run, skipping(tickets, self.place.position)).map(|workers| (run, workers))
@@ -224,7 +228,6 @@ impl Loader {
     }
 
     /// The next few items as whole columns, for bindings that hand their memory on. Not to be mixed with `next`.
-    #[doc(hidden)]
     pub fn next_columns(&mut self) -> Result<Option<Vec<Column>>> {
         Ok(self.next_block()?.map(|block| block.columns))
     }

@@ -33,7 +33,7 @@ impl MindSource {
     pub fn new(reader: &Reader, columns: Option<Vec<String>>) -> Result<Self> {
         let names =
             columns.unwrap_or_else(|| reader.schema().fields().iter().map(|field| field.name().into()).collect());
-        let reader = reader.select(&names)?;
+        let reader = reader.select(&names)?.with_mapping(true);
         let column = |field: &mindrecord::Field| names.iter().position(|name| name == field.name());
         let columns = reader.schema().fields().iter().filter_map(column).collect();
         let (rows, bytes) =
@@ -130,7 +130,7 @@ impl Source for MindSource {
     }
 
     fn locate(&self, row: u64) -> Option<(PathBuf, u64)> {
-        (row < self.reader.len()).then(|| self.reader.locate(row)).map(|(shard, row)| (shard.path().into(), row))
+        (row < self.reader.len()).then(|| self.reader.locate(row)).map(|(shard, row)| (shard.path(), row))
     }
 
     fn identity(&self) -> String {

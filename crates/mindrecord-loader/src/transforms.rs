@@ -1,7 +1,5 @@
 //! Transforms of images and arrays, with MindSpore's results. They live in `mindrecord-transforms`.
 
-#[doc(hidden)]
-pub use mindrecord_transforms::join_rgb;
 pub use mindrecord_transforms::{
     Border, ImageFormat, ImageInfo, Interpolation, MAX_PIXELS, PadValue, Policy, Relation, ResizeTo, Scratch,
     Selection, Transform, Undecodable, check_image,

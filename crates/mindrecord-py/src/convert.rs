@@ -182,7 +182,7 @@ impl Converter {
         tell(capsule.py(), self.convert_stream(capsule)?)
     }
 
-    /// For options with a ticket. Returns the receipt, the schema and the notices.
+    /// For options with a permit. Returns the receipt, the schema and the notices.
     fn write_shard(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<(Option<String>, Schema, Vec<String>)> {
         self.convert_stream(capsule).map(|report| (report.receipt, Schema(report.schema), report.notices))
     }

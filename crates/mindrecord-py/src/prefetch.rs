@@ -5,7 +5,7 @@
 
 use std::ptr;
 
-use mindrecord::os::prefetch;
+use mindrecord_os::prefetch;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 use pyo3::{Borrowed, ffi};

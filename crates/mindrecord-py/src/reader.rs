@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use mindrecord::{Error, ReadOptions, Records, Scan};
+use mindrecord::{Error, ReadOptions, Records, Scan, Value};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, detached, warn};
 use crate::schema::Schema;
 use crate::shared::Shared;
-use crate::values::{self, RowMaker};
+use crate::values::RowMaker;
 
 /// Rows per fetch, which bounds the memory beside the result and the wait for Ctrl-C.
 const FETCH_ROWS: usize = 256;
@@ -62,7 +63,7 @@ impl Reader {
             _ => error.raise(),
         })?;
         warn(py, reader.warnings())?;
-        Ok(Self::wrap(py, reader))
+        Ok(Self::wrap(py, reader.with_mapping(true)))
     }
 
     fn __len__(&self) -> usize {
@@ -86,7 +87,7 @@ impl Reader {
     }
 
     fn slice(&self, py: Python<'_>, start: u64, stop: u64) -> Self {
-        Self::wrap(py, self.inner.slice(start..stop))
+        Self::wrap(py, self.inner.subset(start..stop.min(self.inner.len())))
     }
 
     fn fingerprint(&self, py: Python<'_>) -> String {
@@ -117,18 +118,18 @@ impl Reader {
         Ok(found)
     }
 
-    /// One field of every row.
-    fn column<'py>(&self, py: Python<'py>, name: String) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (mut scan, mut found) = (self.inner.select(&[name]).map_err(Raise::raise)?.scan(), Vec::new());
-        while next_chunk(py, &mut scan)? {
-            let records = scan.current();
-            for row in 0..records.len() {
-                let mut value = None;
-                records.decode(row, |_, cell| value = Some(cell)).map_err(Raise::raise)?;
-                found.extend(value.map(|cell| values::object(py, records, row, cell)).transpose()?);
-            }
-        }
-        Ok(found)
+    /// Each value of a field, in rising order, and its rows as the bytes of 64-bit integers.
+    fn groups<'py>(&self, py: Python<'py>, name: String) -> PyResult<Vec<(Bound<'py, PyAny>, Bound<'py, PyBytes>)>> {
+        let group = |(value, rows): (Value<'_>, Vec<u64>)| {
+            let value = match value {
+                Value::Bool(truth) => truth.into_bound_py_any(py),
+                Value::Int(integer) => integer.into_bound_py_any(py),
+                Value::Float(float) => float.into_bound_py_any(py),
+                text => text.as_str().into_bound_py_any(py),
+            };
+            Ok((value?, PyBytes::new(py, bytemuck::cast_slice(&rows))))
+        };
+        call(py, || self.inner.groups(&name))?.into_iter().map(group).collect()
     }
 
     fn scan(&self, py: Python<'_>, start: u64, stop: u64) -> Rows {

@@ -63,7 +63,7 @@ impl RowMaker {
 }
 
 #[inline]
-pub fn object<'py>(py: Python<'py>, records: &Records, row: usize, cell: Cell<'_>) -> PyResult<Bound<'py, PyAny>> {
+fn object<'py>(py: Python<'py>, records: &Records, row: usize, cell: Cell<'_>) -> PyResult<Bound<'py, PyAny>> {
     Ok(match cell {
         Cell::Bool(value) => PyBool::new(py, value).to_owned().into_any(),
         Cell::Int(value) => PyInt::new(py, value).into_any(),

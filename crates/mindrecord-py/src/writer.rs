@@ -30,7 +30,7 @@ impl WriteOptions {
     /// Raises `RuntimeError` if a setting is out of range.
     #[new]
     #[pyo3(signature = (*, shards=1, shard_size=None, whole_batches=false, overwrite=false, durable=true,
-        header_size=None, page_size=None, compact=false, encryption=None, storage=None, ticket=None))]
+        header_size=None, page_size=None, compact=false, encryption=None, storage=None, permit=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         shards: usize,
@@ -43,14 +43,14 @@ impl WriteOptions {
         compact: bool,
         encryption: Option<&Encryption>,
         storage: Option<BTreeMap<String, String>>,
-        ticket: Option<String>,
+        permit: Option<String>,
     ) -> PyResult<Self> {
         let mut options = mindrecord::WriteOptions::default();
         (options.shards, options.shard_size, options.whole_batches) = (shards, shard_size, whole_batches);
         (options.overwrite, options.durable, options.compact) = (overwrite, durable, compact);
         (options.header_size, options.page_size) = (header_size, page_size);
         options.encryption = encryption.map(|encryption| encryption.0.clone());
-        (options.storage, options.ticket) = (storage.into_iter().flatten().collect(), ticket);
+        (options.storage, options.permit) = (storage.into_iter().flatten().collect(), permit);
         options.check().map(|()| Self(options)).map_err(Raise::raise)
     }
 }

@@ -25,7 +25,6 @@ pub enum DType {
 
 /// Runs `$body` with `$T` standing for the Rust type of `$dtype`. `Bool` is `u8`.
 #[macro_export]
-#[doc(hidden)]
 macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::with_element!(@arms $dtype, $T, $body; Bool u8, Int8 i8, UInt8 u8, Int16 i16, UInt16 u16, Int32 i32,
@@ -98,9 +97,10 @@ impl fmt::Display for DType {
 
 /// Any element, widened so that nothing is lost.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
 pub enum Number {
+    /// An integer of any width, or a truth value.
     Int(i128),
+    /// A float of any width.
     Float(f64),
 }
 
@@ -117,9 +117,9 @@ impl fmt::Display for Number {
 pub trait Element: bytemuck::Pod {
     /// The matching [`DType`].
     const DTYPE: DType;
-    #[doc(hidden)]
+    /// The same value, in a type that holds all.
     fn widen(self) -> Number;
-    #[doc(hidden)]
+    /// The number as this type, if that holds it exactly.
     fn exact(number: Number) -> Option<Self>;
 }
 

@@ -16,6 +16,7 @@ mod index;
 pub mod internals;
 mod interrupt;
 mod names;
+mod parallel;
 mod read;
 mod schema;
 mod storage;
@@ -24,11 +25,8 @@ mod value;
 mod write;
 
 pub use crypto::{Cipher, Encryption};
-#[doc(hidden)]
-pub use dtype::Number;
-pub use dtype::{DType, Element};
+pub use dtype::{DType, Element, Number};
 pub use error::{Error, Result};
-#[doc(hidden)]
 pub use filter::Filter;
 pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
@@ -36,14 +34,9 @@ pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
 pub use read::{Lengths, ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema};
-#[doc(hidden)]
-pub use storage::os;
 pub use storage::{StorageOptions, is_url};
 pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
 pub use upkeep::{rename_with_warnings, repair_with_warnings};
 pub use value::{Array, Row, Shape, Value};
-#[doc(hidden)]
-pub use write::team::TeamWriter;
-pub use write::{Batch, Committed, WriteOptions, Writer, parse_size};
-#[doc(hidden)]
-pub use write::{EncodedRows, RowEncoder};
+pub use write::coordinator::Coordinator;
+pub use write::{Batch, Committed, EncodedRows, RowEncoder, WriteOptions, Writer, parse_size};

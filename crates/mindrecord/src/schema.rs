@@ -145,11 +145,19 @@ impl Field {
 }
 
 /// A dataset's fields, **sorted by name**, with its description and its index fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Schema {
     fields: Vec<Field>,
     description: String,
     pub(crate) index: Vec<usize>,
+    is_index_sorted: bool,
+}
+
+/// Whether the index is sorted changes only how fast a search is, so it does not count.
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.fields, &self.description, &self.index) == (&other.fields, &other.description, &other.index)
+    }
 }
 
 impl Schema {
@@ -170,7 +178,7 @@ impl Schema {
 
         let mut columns = IndexColumns::default();
         let index = (0..fields.len()).filter(|&position| columns.add(&fields[position]).is_ok()).collect();
-        Ok(Self { fields, description: String::new(), index })
+        Ok(Self { fields, description: String::new(), index, is_index_sorted: false })
     }
 
     /// Sets the free-text description.
@@ -179,7 +187,7 @@ impl Schema {
         self
     }
 
-    /// Indexes just these fields, which must be numbers or strings.
+    /// Indexes just these fields, which must be numbers or strings, and [sorts](Self::with_sorted_index) the index.
     pub fn with_index<S: AsRef<str>>(mut self, names: &[S]) -> Result<Self> {
         let mut columns = IndexColumns::default();
         self.index.clear();
@@ -190,7 +198,17 @@ impl Schema {
                 .map_err(|reason| Error::Schema(format!("field {name:?} cannot be indexed: {reason}")))?;
             self.index.push(position);
         }
-        Ok(self)
+        Ok(self.with_sorted_index(true))
+    }
+
+    /// Sets whether the index fields' values are also stored sorted, so that a search need not read the rows.
+    pub fn with_sorted_index(self, is_index_sorted: bool) -> Self {
+        Self { is_index_sorted, ..self }
+    }
+
+    /// Whether the index is [sorted](Self::with_sorted_index).
+    pub fn is_index_sorted(&self) -> bool {
+        self.is_index_sorted && !self.index.is_empty()
     }
 
     /// The schema of just these fields, with the description and those of the index fields that remain.
@@ -198,7 +216,7 @@ impl Schema {
         let fields = names.iter().map(|name| Ok(self.fields[self.require(name.as_ref())?].clone()));
         let mut selected = Self::new(fields.collect::<Result<Vec<_>>>()?)?.with_description(&self.description);
         selected.index = self.index().filter_map(|field| selected.position(&field.name)).collect();
-        Ok(selected)
+        Ok(selected.with_sorted_index(self.is_index_sorted))
     }
 
     /// The fields, sorted by name.

@@ -45,7 +45,7 @@ class _Source(Protocol):
     block: int | None
 
     def count_rows(self) -> int: ...
-    def class_values(self, column: str) -> Sequence[Any]: ...
+    def class_rows(self, column: str) -> list[list[int]]: ...
 
 
 def _level(shuffle: object) -> Shuffle:
@@ -259,11 +259,8 @@ class PKSampler(Sampler):
     def _steps(self, source: _Source) -> list[Step]:
         if source.sampler._chain()[0] is not self:
             raise RuntimeError("PKSampler picks from all rows, so it cannot follow another sampler")
-        classes: dict[Any, list[int]] = {}
-        for row, value in enumerate(source.class_values(self.class_column)):
-            classes.setdefault(value, []).append(row)
         step = {
-            "classes": [classes[value] for value in sorted(classes)],
+            "classes": source.class_rows(self.class_column),
             "count": self.num_val,
             "shuffle": self.shuffle,
         }

@@ -13,9 +13,12 @@ def test_random_pipelines_give_stocks_rows(tmp_path):
     script = SCRIPTS / "random_pipelines.py"
     stock, _ = results(script, 0, 120, folder=tmp_path)
     ours, told = results(script, 0, 120, flags=["--exact", "--explain"], folder=tmp_path)
+    parts = dict(part.split("\n", 1) for part in (told + "\n").split("\nseed ")[1:])
+    read_by_mindspore = [seed for seed, part in parts.items() if "MindDataset: MindSpore" in part]
     for seed, seen in stock.items():
         # After `_reset`, stock's shuffled MindDataset gives other rows, even repeated ones. We go on rightly.
-        assert ours[seed].pop("reset") in (seen.pop("reset"), seen["resumed"]), seed
+        reset, stocks = ours[seed].pop("reset"), seen.pop("reset")
+        assert reset in (stocks, seen["resumed"]) or seed in read_by_mindspore, seed
         assert ours[seed] == seen, seed
     assert told.count(": mindrecord\n") > 2 * told.count(": MindSpore, because") > 100
     for reason in ("does not offer AdjustGamma", "does not offer Unique", "it has callbacks", "order would differ"):

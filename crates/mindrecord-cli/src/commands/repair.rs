@@ -31,8 +31,11 @@ pub struct Repair {
     /// Also store the lengths of the rows' arrays, so that packing starts without reading the rows
     #[arg(long)]
     add_lengths: bool,
+    /// Also sort the index, so that conditions on its fields need not read the rows
+    #[arg(long)]
+    sort_index: bool,
     /// Copy every intact row to this new dataset, and list the others
-    #[arg(long, value_name = "NEW", conflicts_with_all = ["add_checksums", "add_lengths"])]
+    #[arg(long, value_name = "NEW", conflicts_with_all = ["add_checksums", "add_lengths", "sort_index"])]
     salvage: Option<PathBuf>,
     /// Let a salvage replace a dataset called NEW
     #[arg(long, requires = "salvage")]
@@ -52,7 +55,7 @@ impl Repair {
         }
         let mut options = RepairOptions::default();
         (options.add_checksums, options.encryption) = (self.add_checksums, self.dataset.key.encryption()?);
-        options.add_lengths = self.add_lengths;
+        (options.add_lengths, options.sort_index) = (self.add_lengths, self.sort_index);
         let (files, warnings) =
             terminal::while_busy("Repairing", || mindrecord::repair_with_warnings(&self.dataset.path, &options))?;
         warnings.iter().for_each(|warning| terminal::tell("warning", warning));

@@ -59,6 +59,8 @@ impl Verify {
                 "Damaged: {} of {whole}. `mindrecord repair DATASET --salvage NEW` saves the others",
                 grouped(report.damaged_rows)
             )
+        } else if report.problems.iter().any(|problem| problem.kind == ProblemKind::Lengths) {
+            format!("All {whole} can be read, and `mindrecord repair --add-lengths` mends the rest")
         } else {
             format!("All {whole} can be read here, but MindSpore needs a `mindrecord repair`")
         });

@@ -48,6 +48,15 @@ pub fn summarize(reader: &Reader) -> Result<Vec<Summary<'_>>> {
     let fields = reader.schema().fields();
     let limit = (DISTINCT_IN_ALL / fields.len()).max(DISTINCT_AT_LEAST);
     let mut summaries: Vec<_> = fields.iter().map(|field| Summary::new(field, limit)).collect();
+    if let [summary] = &mut summaries[..]
+        && reader.schema().is_index_sorted()
+        && is_label(summary.field)
+    {
+        for (value, rows) in reader.groups(summary.field.name())? {
+            rows.iter().for_each(|_| summary.add(value.clone()));
+        }
+        return Ok(summaries);
+    }
     let (mut scan, mut bar, mut done) = (reader.scan(), Bar::new("Counting"), 0);
     while let Some(records) = scan.next_chunk().transpose()? {
         mindrecord::check_interrupt()?;
@@ -58,6 +67,10 @@ pub fn summarize(reader: &Reader) -> Result<Vec<Summary<'_>>> {
         bar.set(done, Some(reader.len()));
     }
     Ok(summaries)
+}
+
+fn is_label(field: &Field) -> bool {
+    !field.classes().is_empty() || field.name().to_lowercase().contains("label")
 }
 
 pub fn shorten(text: &str, length: usize) -> String {
@@ -133,11 +146,10 @@ impl<'a> Summary<'a> {
     /// The count of each value if the column looks like classes: by value if they are few, or else commonest first.
     pub fn categories(&self) -> Option<Vec<Category>> {
         let (counts, classes) = (self.counts.as_ref()?, self.field.classes());
-        let is_label = !classes.is_empty() || self.field.name().to_lowercase().contains("label");
         let repeats =
             (counts.len() as u64) < self.rows && (counts.len() <= FEW || counts.len() as u64 * 20 <= self.rows);
         let is_measure = counts.len() > FEW && matches!(self.field.kind(), FieldType::Number(_));
-        if self.field.kind().name().starts_with("float") || !(is_label || (repeats && !is_measure)) {
+        if self.field.kind().name().starts_with("float") || !(is_label(self.field) || (repeats && !is_measure)) {
             return None;
         }
         let absent = (0..classes.len() as i64).filter(|&label| !counts.contains_key(&(label as u64)));

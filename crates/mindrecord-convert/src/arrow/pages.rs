@@ -28,7 +28,7 @@ impl RowGroups for PagedFile {
     }
 
     fn column_chunks(&self, column: usize) -> Result<Box<dyn PageIterator>> {
-        Ok(Box::new(Runs { source: self.clone(), column, next_group: 0, unfinished: None }))
+        Ok(Box::new(PageRanges { source: self.clone(), column, next_group: 0, unfinished: None }))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -54,15 +54,15 @@ fn first_run(chunk: &ColumnChunkMetaData) -> Option<usize> {
 }
 
 /// One column's runs of pages, through all row groups.
-struct Runs {
+struct PageRanges {
     source: PagedFile,
     column: usize,
     next_group: usize,
-    unfinished: Option<Run>,
+    unfinished: Option<PageRange>,
 }
 
-impl Runs {
-    fn advance(&mut self) -> Result<Option<Run>> {
+impl PageRanges {
+    fn advance(&mut self) -> Result<Option<PageRange>> {
         if let Some(run) = &self.unfinished
             && run.pages().peek_next_page()?.is_some()
         {
@@ -72,13 +72,13 @@ impl Runs {
         self.next_group += 1;
         let chunk = group.column(self.column);
         let pages = SerializedPageReader::new(self.source.file.clone(), chunk, group.num_rows() as usize, None)?;
-        let run = Run { pages: Arc::new(Mutex::new(pages)), left: first_run(chunk).unwrap_or(usize::MAX) };
-        self.unfinished = Some(Run { left: 1, ..run.clone() });
+        let run = PageRange { pages: Arc::new(Mutex::new(pages)), left: first_run(chunk).unwrap_or(usize::MAX) };
+        self.unfinished = Some(PageRange { left: 1, ..run.clone() });
         Ok(Some(run))
     }
 }
 
-impl Iterator for Runs {
+impl Iterator for PageRanges {
     type Item = Result<Box<dyn PageReader>>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -86,21 +86,21 @@ impl Iterator for Runs {
     }
 }
 
-impl PageIterator for Runs {}
+impl PageIterator for PageRanges {}
 
 #[derive(Clone)]
-struct Run {
+struct PageRange {
     pages: Arc<Mutex<SerializedPageReader<File>>>,
     left: usize,
 }
 
-impl Run {
+impl PageRange {
     fn pages(&self) -> MutexGuard<'_, SerializedPageReader<File>> {
         self.pages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl PageReader for Run {
+impl PageReader for PageRange {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
@@ -116,7 +116,7 @@ impl PageReader for Run {
     }
 }
 
-impl Iterator for Run {
+impl Iterator for PageRange {
     type Item = Result<Page>;
 
     fn next(&mut self) -> Option<Self::Item> {

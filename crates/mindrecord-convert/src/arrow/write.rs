@@ -71,7 +71,8 @@ impl ArrowBatches {
         }
     }
 
-    pub(crate) fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    /// The rows of the next batch.
+    pub(crate) fn next_rows(&mut self) -> Result<Option<Vec<Row>>> {
         let (mut rows, mut bytes) = (Vec::new(), 0);
         for row in self.rows.by_ref() {
             let row = row?;
@@ -81,17 +82,19 @@ impl ArrowBatches {
                 break;
             }
         }
-        if rows.is_empty() {
-            return Ok(None);
-        }
-        let columns = self.kinds.iter().enumerate().map(|(position, kind)| {
-            column(kind, &rows, position).map_err(|(row, reason)| {
-                Error::input(
-                    format!("row {}, field {:?}", self.next + row as u64, self.schema.field(position).name()),
-                    reason,
-                )
-            })
-        });
+        Ok((!rows.is_empty()).then_some(rows))
+    }
+
+    /// One field of rows that begin at this number.
+    pub(crate) fn column(&self, rows: &[Row], first: u64, position: usize) -> Result<ArrayRef> {
+        column(&self.kinds[position], rows, position).map_err(|(row, reason)| {
+            Error::input(format!("row {}, field {:?}", first + row as u64, self.schema.field(position).name()), reason)
+        })
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(rows) = self.next_rows()? else { return Ok(None) };
+        let columns = (0..self.kinds.len()).map(|position| self.column(&rows, self.next, position));
         let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?);
         self.next += rows.len() as u64;
         Ok(Some(batch.expect("the columns were built from the same types as the schema")))

@@ -112,7 +112,7 @@ impl Batch {
         let planes = match &self.content {
             Content::Binary(file) => {
                 let size = self.label_count + IMAGE_SIZE;
-                mindrecord::os::read_at(file, row * size as u64, &mut record[..size]).at(&self.path)?;
+                mindrecord_os::read_at(file, row * size as u64, &mut record[..size]).at(&self.path)?;
                 &record[self.label_count..size]
             }
             Content::Pickled { bytes, pixels, labels } => {
@@ -120,10 +120,7 @@ impl Batch {
                 &bytes[pixels.clone()][row as usize * IMAGE_SIZE..][..IMAGE_SIZE]
             }
         };
-        mindrecord_loader::transforms::join_rgb(
-            [&planes[..PLANE], &planes[PLANE..2 * PLANE], &planes[2 * PLANE..]],
-            pixels,
-        );
+        mindrecord_transforms::join_rgb([&planes[..PLANE], &planes[PLANE..2 * PLANE], &planes[2 * PLANE..]], pixels);
         Ok([record[0], record[1]])
     }
 }

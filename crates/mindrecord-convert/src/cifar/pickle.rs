@@ -23,7 +23,7 @@ enum Node<'a> {
     },
 }
 
-pub(super) struct Pickle<'a> {
+pub(crate) struct Pickle<'a> {
     nodes: Vec<Node<'a>>,
     root: Id,
 }

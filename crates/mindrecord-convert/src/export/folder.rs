@@ -61,7 +61,7 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         }
         writeln!(metadata, "{}", row_to_json(schema.fields().iter().map(Field::name).zip(&shown))).at(path)
     })?;
-    metadata.into_inner().map_err(Into::into).and_then(mindrecord::os::close).at(path)?;
+    metadata.into_inner().map_err(Into::into).and_then(mindrecord_os::close).at(path)?;
     exported::describe(schema, staged.path()).at(path)?;
     fs::rename(staged.path(), path).at(path)?;
     staged.disable_cleanup(true);
@@ -118,7 +118,7 @@ fn write_new(root: &Path, folder: &str, name: &str, number: u64, bytes: &[u8]) -
             Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotADirectory) => {}
             file => {
                 let mut file = file?;
-                return file.write_all(bytes).and_then(|()| mindrecord::os::close(file)).map(|()| name);
+                return file.write_all(bytes).and_then(|()| mindrecord_os::close(file)).map(|()| name);
             }
         }
     }

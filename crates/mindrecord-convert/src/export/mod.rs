@@ -1,25 +1,19 @@
 //! From MindRecord to other formats.
 
 mod folder;
+mod large_array;
+mod parquet;
 pub(crate) mod picture;
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use arrow_array::RecordBatchReader;
-use mindrecord::{DType, FieldType, Reader, Row, Value, check_interrupt};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use mindrecord::{Reader, Row, Value, check_interrupt};
 
 pub use self::picture::to_png;
 use crate::error::{At, Error, Result};
-use crate::{ArrowBatches, Progress, csv, files, row_to_json};
-
-/// A row group is held in memory until it is whole.
-const ROW_GROUP_BYTES: usize = 64 << 20;
+use crate::{Progress, csv, files, row_to_json};
 
 /// A format that a dataset can be exported to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,9 +106,9 @@ fn place_file(
     fill(staged.as_file())?;
     let (file, staged) = staged.into_parts();
     if !options.no_sync {
-        mindrecord::os::sync(&file).at(path)?;
+        mindrecord_os::sync(&file).at(path)?;
     }
-    mindrecord::os::close(file).at(path)?;
+    mindrecord_os::close(file).at(path)?;
     let placed = if overwrite { staged.persist(path) } else { staged.persist_noclobber(path) };
     placed.map_err(|failure| Error::io(path, failure.error))
 }
@@ -133,7 +127,7 @@ fn parent(path: &Path) -> Result<&Path> {
 fn staging(mode: u32) -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".mindrecord-export-");
-    if let Some(permissions) = mindrecord::os::permissions(mode) {
+    if let Some(permissions) = mindrecord_os::permissions(mode) {
         builder.permissions(permissions);
     }
     builder
@@ -152,7 +146,7 @@ pub fn export_to(
     let mut line = String::new();
     match format {
         ExportFormat::Folder => return Err(Error::Usage("a folder cannot be written to a stream".into())),
-        ExportFormat::Parquet => write_parquet(reader, &mut out, name, progress)?,
+        ExportFormat::Parquet => parquet::write(reader, &mut out, name, progress)?,
         ExportFormat::JsonLines => {
             for_each(reader, progress, |_, row| writeln!(out, "{}", row_to_json(row.iter())).at(name))?
         }
@@ -181,54 +175,4 @@ fn for_each(
         progress(Progress::of_rows(number + 1, reader.len()));
         Ok(())
     })
-}
-
-/// The float32 fields that hold a double which single precision would round.
-fn hidden_doubles(reader: &Reader) -> Result<Vec<String>> {
-    let singles = reader.schema().fields().iter().filter(|field| *field.kind() == FieldType::Number(DType::Float32));
-    let names: Vec<_> = singles.map(|field| field.name().to_owned()).collect();
-    let mut found = vec![false; names.len()];
-    if !names.is_empty() {
-        for_each(&reader.select(&names)?, &mut drop, |_, row| {
-            let is_double = |value: &Value<'_>| {
-                value.as_float().is_some_and(|float| f64::from(float as f32) != float && !float.is_nan())
-            };
-            found.iter_mut().zip(row.values()).for_each(|(found, value)| *found |= is_double(value));
-            Ok(())
-        })?;
-    }
-    Ok(names.into_iter().zip(found).filter_map(|(name, found)| found.then_some(name)).collect())
-}
-
-fn write_parquet(
-    reader: &Reader,
-    out: impl Write + Send,
-    name: &Path,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<()> {
-    let failed = |error| match error {
-        ParquetError::External(cause) => {
-            Error::io(name, cause.downcast().map_or_else(io::Error::other, |cause| *cause))
-        }
-        other => Error::io(name, io::Error::other(other)),
-    };
-    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    for field in reader.schema().fields().iter().filter(|field| *field.kind() == FieldType::Bytes) {
-        properties = properties
-            .set_column_dictionary_enabled(field.name().into(), false)
-            .set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
-    }
-    let mut batches = ArrowBatches::with_doubles(reader, &hidden_doubles(reader)?);
-    let mut writer = ArrowWriter::try_new(out, batches.schema(), Some(properties.build())).map_err(failed)?;
-    let mut rows = 0;
-    while let Some(batch) = batches.next_batch()? {
-        check_interrupt()?;
-        writer.write(&batch).map_err(failed)?;
-        if writer.memory_size() >= ROW_GROUP_BYTES {
-            writer.flush().map_err(failed)?;
-        }
-        rows += batch.num_rows() as u64;
-        progress(Progress::of_rows(rows, reader.len()));
-    }
-    writer.close().map(drop).map_err(failed)
 }

@@ -70,7 +70,10 @@ impl<'a> Search<'a> {
         let format = match self.options.format {
             Some(format @ (Format::Images | Format::Cifar | Format::Mnist | Format::MindRecord)) => format,
             _ if path.is_dir() => return self.add_folder(path),
-            _ if is_blank(path) => return Ok(self.empty.push(path.display().to_string())),
+            _ if is_blank(path) => {
+                self.empty.push(path.display().to_string());
+                return Ok(());
+            }
             Some(format) => format,
             None if path.is_file() || megatron::index_of(path).is_some() => format::of_file(path, self.options)?,
             // A URL, a pattern, or the name that a set of shards was written under.
@@ -98,12 +101,16 @@ impl<'a> Search<'a> {
             if !annotations.is_empty() {
                 let depth = |path: &Path| path.iter().count() - folder.iter().count();
                 self.found.extend(annotations.iter().map(|path| Located::new(path, Format::Coco, depth(path))));
-                return Ok(self.others.extend(others));
+                self.others.extend(others);
+                return Ok(());
             }
         }
         match if known.is_none() { format::of_folder(folder, self.options)? } else { None } {
             Some((_, Format::MindRecord)) if self.add_datasets_by_part(folder)? => Ok(()),
-            Some((path, format)) => Ok(self.found.push(Located::new(path, format, 0))),
+            Some((path, format)) => {
+                self.found.push(Located::new(path, format, 0));
+                Ok(())
+            }
             None => self.add_tables(folder),
         }
     }

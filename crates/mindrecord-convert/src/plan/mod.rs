@@ -97,7 +97,10 @@ impl Plan {
             Index::Automatic => {
                 indexed.sort();
                 indexed.retain(|(_, name)| schema.index().any(|field| field.name() == *name));
-                schema.with_index(&indexed.into_iter().map(|(_, name)| name).collect::<Vec<_>>())?
+                let is_sorted = survey.columns.iter().any(|seen| seen.column.is_sorted);
+                schema
+                    .with_index(&indexed.into_iter().map(|(_, name)| name).collect::<Vec<_>>())?
+                    .with_sorted_index(is_sorted)
             }
         };
         let position = |name: &str| {
@@ -154,6 +157,7 @@ impl Plan {
         }
         let index: Vec<_> = self.schema.index().map(Field::name).collect();
         let schema = Schema::new(fields)?.with_description(self.schema.description()).with_index(&index)?;
+        let schema = schema.with_sorted_index(self.schema.is_index_sorted());
         Ok(Self { encoder: RowEncoder::new(&schema), schema, ..self })
     }
 }

@@ -160,10 +160,10 @@ impl Sink for Scan<'_> {
         if self.observes {
             done.survey.end_row(place, cells.len(), |slot| slots[slot].last_row == done.count);
         }
-        if let Some(writing) = encoding {
-            if let Err(misfit) = writing.row(place, cells, |slot| slots[slot].planned, &mut done.rows) {
-                (done.misfit, *encoding) = (Some(misfit), None);
-            }
+        if let Some(writing) = encoding
+            && let Err(misfit) = writing.row(place, cells, |slot| slots[slot].planned, &mut done.rows)
+        {
+            (done.misfit, *encoding) = (Some(misfit), None);
         }
         cells.clear();
         Ok(())

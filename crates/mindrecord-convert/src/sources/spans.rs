@@ -62,7 +62,7 @@ impl Spans {
                 (_, open) => &open.insert((path, File::open(path).at(path)?)).1,
             };
             bytes.resize((end - start) as usize, 0);
-            mindrecord::os::read_at(source, start, &mut bytes).at(path)?;
+            mindrecord_os::read_at(source, start, &mut bytes).at(path)?;
             visit(row, &bytes)?;
         }
         Ok(())

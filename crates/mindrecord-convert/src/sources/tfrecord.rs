@@ -53,7 +53,7 @@ fn index(path: &Path) -> Result<Vec<u64>> {
         if at + HEADER as u64 > window_start + window.len() as u64 {
             check_interrupt()?;
             window.resize(WINDOW.min(size - at) as usize, 0);
-            mindrecord::os::read_at(&file, at, &mut window).at(path)?;
+            mindrecord_os::read_at(&file, at, &mut window).at(path)?;
             window_start = at;
         }
         let record = offsets.len() as u64 - 1;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::turnstile::Turnstile;
-use super::{Account, Run, Ticket};
+use super::{Account, Execution, Ticket};
 use crate::block::{Block, Origin};
 use crate::random::derive;
 use crate::steps::source::Stored;
@@ -11,7 +11,7 @@ use crate::transforms::Scratch;
 use crate::{Dataset, Error, Result, RowError};
 
 pub(crate) struct Job<'a> {
-    pub run: &'a Run,
+    pub run: &'a Execution,
     pub scratch: &'a mut Scratch,
     pub(super) number: u64,
     /// For the stages that have one worker.

@@ -21,7 +21,7 @@ pub(crate) use clock::{Account, Clocks};
 pub(crate) use cursor::Cursor;
 pub(crate) use job::Job;
 pub use run::Skipped;
-pub(crate) use run::{Notes, Notices, Run, Site, Stage, stages};
+pub(crate) use run::{Execution, Notes, Notices, Site, Stage, stages};
 pub(crate) use sift::{Kept, gather, sifted};
 pub(crate) use streams::{Counted, InTurn, Numbered, Passes};
 pub(crate) use tickets::{Content, Key, Pass, Ticket, Tickets};

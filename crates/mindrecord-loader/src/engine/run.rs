@@ -59,7 +59,7 @@ pub(crate) type Notes = BTreeMap<usize, serde_json::Value>;
 /// Each stage's warning, or `None` once it has been given.
 pub(crate) type Notices = Mutex<BTreeMap<usize, Option<String>>>;
 
-pub(crate) struct Run {
+pub(crate) struct Execution {
     pub stages: Arc<[Stage]>,
     pub epoch: u64,
     pub seed: u32,
@@ -74,7 +74,7 @@ pub(crate) struct Run {
     pub clocks: Arc<Clocks>,
 }
 
-impl Run {
+impl Execution {
     pub fn new(stages: Arc<[Stage]>, epoch: u64, seed: u32) -> Self {
         let (clocks, notes, skipped) = (Arc::new(Clocks::new(stages.len())), Mutex::default(), Arc::default());
         Self {
@@ -108,7 +108,7 @@ impl Run {
 /// A stage, as its step sees it while it draws tickets.
 #[derive(Clone)]
 pub(crate) struct Site {
-    pub run: Arc<Run>,
+    pub run: Arc<Execution>,
     pub stage: usize,
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mindrecord::{check_interrupt, interruptible};
 
 use super::turnstile::Turnstile;
-use super::{Account, Job, Key, Run, Ticket, Tickets, lock};
+use super::{Account, Execution, Job, Key, Ticket, Tickets, lock};
 use crate::block::Block;
 use crate::error::guarded;
 use crate::transforms::Scratch;
@@ -34,7 +34,7 @@ pub(crate) type Output = (Block, Vec<Key>);
 pub(super) type Make = fn(&mut Job<'_>, usize, Vec<Ticket>) -> Result<Output>;
 
 struct Shared {
-    run: Arc<Run>,
+    run: Arc<Execution>,
     stage: usize,
     make: Make,
     threads: usize,
@@ -69,11 +69,11 @@ pub(crate) struct Workers {
 
 impl Workers {
     /// Starts to make the rows that leave the plan's last stage.
-    pub fn for_plan(run: &Arc<Run>, tickets: Box<dyn Tickets>) -> Result<Self> {
+    pub fn for_plan(run: &Arc<Execution>, tickets: Box<dyn Tickets>) -> Result<Self> {
         Self::start(run, 0, tickets, |job, stage, tickets| Ok((job.evaluate(stage, tickets)?, Vec::new())))
     }
 
-    pub(super) fn start(run: &Arc<Run>, stage: usize, tickets: Box<dyn Tickets>, make: Make) -> Result<Self> {
+    pub(super) fn start(run: &Arc<Execution>, stage: usize, tickets: Box<dyn Tickets>, make: Make) -> Result<Self> {
         let plan = &run.stages[stage].plan;
         let threads = thread_count(plan);
         let in_order = |plan: &Dataset| plan.workers == Some(1) && plan.properties.runs_user_code;

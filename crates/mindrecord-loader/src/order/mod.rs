@@ -102,6 +102,7 @@ impl Order {
 }
 
 type Remembered = (u32, u64, Arc<Vec<u32>>);
+type InUse = ([u64; 2], u64, Weak<RowAt>);
 
 /// What a sampler remembers. Its locks are only ever tried, so that a fork cannot leave them held.
 #[derive(Default)]
@@ -109,7 +110,7 @@ pub(crate) struct Memo {
     /// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.
     last: Mutex<Option<Remembered>>,
     /// An order that is still in use, with what it was made from and its length.
-    in_use: Mutex<Option<([u64; 2], u64, Weak<RowAt>)>>,
+    in_use: Mutex<Option<InUse>>,
 }
 
 impl Memo {

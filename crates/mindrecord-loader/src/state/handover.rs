@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mindrecord::check_interrupt;
 
 use super::{Layout, Place, layout};
-use crate::engine::{Run, Stage};
+use crate::engine::{Execution, Stage};
 use crate::steps::shares::MAX_RANKS;
 use crate::steps::{Needs, Spread};
 use crate::{Error, Result};
@@ -27,7 +27,8 @@ pub(super) fn take_over(stages: &Arc<[Stage]>, place: Place, before: Layout) -> 
     let (mut first, mut agreed, mut all_ended) = (None, true, true);
     for rank in 0..ranks {
         check_interrupt()?;
-        let mut tickets = place.open(&Arc::new(Run { retraced: Some((before.clone(), rank)), ..place.run(stages) }))?;
+        let mut tickets =
+            place.open(&Arc::new(Execution { retraced: Some((before.clone(), rank)), ..place.run(stages) }))?;
         tickets.skip(place.position)?;
         let cursor = tickets.cursor()?;
         all_ended = all_ended && tickets.skip(1)? == 0;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Cursor, Notes, Run, Stage, Tickets};
+use crate::engine::{Cursor, Execution, Notes, Stage, Tickets};
 use crate::steps::pack::Pack;
 use crate::steps::source::Stored;
 use crate::steps::{Spread, Version};
@@ -66,13 +66,13 @@ impl Place {
         Self { seed, shared_seed: seed, notes: seeds.collect(), ..Self::default() }
     }
 
-    pub fn run(&self, stages: &Arc<[Stage]>) -> Run {
+    pub fn run(&self, stages: &Arc<[Stage]>) -> Execution {
         let (shared_seed, notes) = (self.shared_seed, Mutex::new(self.notes.clone()));
-        Run { shared_seed, notes, ..Run::new(stages.clone(), self.epoch, self.seed) }
+        Execution { shared_seed, notes, ..Execution::new(stages.clone(), self.epoch, self.seed) }
     }
 
     /// The tickets from the cursor on.
-    pub fn open(&self, run: &Arc<Run>) -> Result<Box<dyn Tickets>> {
+    pub fn open(&self, run: &Arc<Execution>) -> Result<Box<dyn Tickets>> {
         let mut tickets = run.open(run.pass())?;
         self.cursor.as_ref().map_or(Ok(()), |cursor| tickets.seek(cursor)).map(|()| tickets)
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::source::Stored;
 use super::{Flow, Needs, Properties, Spread, Step, Version};
 use crate::block::Block;
-use crate::engine::{Job, Numbered, Pass, Site, Ticket, Tickets};
+use crate::engine::{Job, Key, Numbered, Pass, Site, Ticket, Tickets};
 use crate::plan::distinct;
 use crate::random::derive;
 use crate::{Column, Dataset, Error, Result, Rng};
@@ -14,6 +15,10 @@ use crate::{Column, Dataset, Error, Result, Rng};
 const BLOCK: u64 = 1024;
 /// Up to here, floats give the quotas to well within one item.
 const MAX_SIZE: u64 = 1 << 48;
+
+/// MindSpore shuffles each epoch's order from the last one's, so reaching a late epoch takes all before it. In a mix,
+/// a dataset starts afresh under another seed whenever it has shuffled this many rows. States rely on this number.
+const REPLAYED_ROWS: u64 = 1 << 23;
 
 /// One dataset of a [mix](Dataset::mix).
 #[derive(Clone)]
@@ -39,11 +44,18 @@ pub struct Quota {
 #[derive(Clone)]
 struct Mix {
     quotas: Arc<[Quota]>,
+    /// For each dataset, the epochs after which it starts afresh.
+    periods: Arc<[u64]>,
     has_source_column: bool,
 }
 
 fn is_sharded(dataset: &Dataset) -> bool {
     matches!(dataset.properties.spread, Some(Spread::Ranks(_))) || dataset.inputs.iter().any(is_sharded)
+}
+
+fn stored_rows(dataset: &Dataset) -> u64 {
+    let own = dataset.last::<Stored>().map_or(0, |stored| stored.source.files().iter().sum());
+    own + dataset.inputs.iter().map(stored_rows).sum::<u64>()
 }
 
 impl Ingredient {
@@ -112,7 +124,12 @@ impl Dataset {
             return Err(one
                 .refusal(&format!("its share of {share:e} gives none of {size} items; use a greater size or weight")));
         }
-        let step = Mix { quotas: quotas.as_slice().into(), has_source_column: source_column.is_some() };
+        let period = |dataset| REPLAYED_ROWS.checked_div(stored_rows(dataset)).map_or(u64::MAX, |epochs| epochs.max(1));
+        let step = Mix {
+            quotas: quotas.as_slice().into(),
+            periods: datasets.iter().map(period).collect(),
+            has_source_column: source_column.is_some(),
+        };
         Ok((Self::new(Arc::new(step), &datasets, columns), quotas))
     }
 }
@@ -176,15 +193,17 @@ impl Step for Mix {
             let Quota { items, size } = mix.quotas[source];
             let draw = u128::from(pass.order()) * u128::from(items) + u128::from(draw);
             let (epoch, item) = ((draw / u128::from(size)) as u64, (draw % u128::from(size)) as u64);
+            let (round, number) = (epoch / mix.periods[source], epoch % mix.periods[source]);
+            let in_round = |seed: u64| if round == 0 { seed } else { derive(seed, round) };
             let (_, next, mut tickets) =
                 match taps[source].take().filter(|(open, next, _)| *open == epoch && *next <= item) {
                     Some(tap) => tap,
                     None => {
                         let own = Pass {
-                            number: epoch,
-                            first: epoch,
-                            frozen: pass.frozen.map(|_| epoch),
-                            seed: pass.seed,
+                            number,
+                            first: number,
+                            frozen: pass.frozen.map(|_| number),
+                            seed: in_round(pass.seed.into()) as u32,
                             ..Pass::default()
                         };
                         (epoch, 0, site.input(source, own.cut())?)
@@ -194,7 +213,7 @@ impl Step for Mix {
             let ticket =
                 tickets.next()?.ok_or_else(|| Error::Plan(format!("dataset {source} of a mix ended before its size")));
             taps[source] = Some((epoch, item + 1, tickets));
-            ticket
+            ticket.map(|ticket| Ticket { key: Key { pass: in_round(ticket.key.pass), ..ticket.key }, ..ticket })
         })
     }
 

@@ -146,7 +146,12 @@ impl Tickets for Dealt {
         let start = || self.site.input(0, Pass { rank: Some((sequence.lengths.len() as u64, rank)), ..self.pass });
         let (share, read) = match open.entry(rank) {
             Entry::Occupied(entry) if entry.get().1 <= index => entry.into_mut(),
-            entry => entry.insert_entry((start()?, 0)).into_mut(),
+            Entry::Occupied(entry) => {
+                let slot = entry.into_mut();
+                *slot = (start()?, 0);
+                slot
+            }
+            Entry::Vacant(entry) => entry.insert((start()?, 0)),
         };
         share.skip(index - std::mem::replace(read, index + 1))?;
         let mut ticket = share.next()?;

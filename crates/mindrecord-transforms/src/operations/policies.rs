@@ -89,10 +89,7 @@ impl Augmenter {
         let level = |greatest: f32| greatest / (self.bins - 1) as f32 * bin as f32;
         let signed = |greatest: f32| if negated { -level(greatest) } else { level(greatest) };
         let on_axis = |amount: f32| {
-            [Change::ShearX, Change::TranslateX]
-                .contains(&change)
-                .then_some([amount, 0.0])
-                .unwrap_or([0.0, amount])
+            if [Change::ShearX, Change::TranslateX].contains(&change) { [amount, 0.0] } else { [0.0, amount] }
                 .map(f64::from)
         };
         match change {

@@ -1,9 +1,12 @@
 //! Conditions on a row's numbers and strings. They are parsed and evaluated here, and never become SQL.
 
 mod parser;
+mod ranges;
 mod tokens;
 
 use std::cmp::Ordering;
+
+pub(crate) use ranges::Alternative;
 
 use crate::{Cell, DType, Error, Result, Schema, f16};
 
@@ -35,7 +38,7 @@ enum Condition {
     Any(Vec<Condition>),
 }
 
-/// A parsed condition.
+/// A condition, as [`Reader::filter`](crate::Reader::filter) takes it, for rows that are in no dataset yet.
 pub struct Filter {
     fields: Vec<String>,
     condition: Condition,
@@ -90,15 +93,26 @@ impl Operand {
     fn term<'a>(&'a self, cells: &[Cell<'a>]) -> Term<'a> {
         match self {
             Self::Literal(literal) => literal.term(),
-            Self::Field(position, dtype) => match cells[*position] {
-                Cell::Bool(value) => Term::Int(value.into()),
-                Cell::Int(value) => Term::Int(value.into()),
-                Cell::Float(value) => Term::Float(rounded(value, *dtype)),
-                Cell::Str(text) => Term::Text(text),
-                Cell::Bytes(_) | Cell::Array(_) => unreachable!("the parser takes only scalar fields"),
-            },
+            Self::Field(position, dtype) => Term::of(cells[*position], *dtype),
         }
     }
+}
+
+impl<'a> Term<'a> {
+    fn of(cell: Cell<'a>, dtype: Option<DType>) -> Self {
+        match cell {
+            Cell::Bool(value) => Term::Int(value.into()),
+            Cell::Int(value) => Term::Int(value.into()),
+            Cell::Float(value) => Term::Float(rounded(value, dtype)),
+            Cell::Str(text) => Term::Text(text),
+            Cell::Bytes(_) | Cell::Array(_) => unreachable!("the parser takes only scalar fields"),
+        }
+    }
+}
+
+/// A position in a [`Comparison`].
+fn outcome(a: Term<'_>, b: Term<'_>) -> usize {
+    compare(a, b).map_or(3, |order| (order as i8 + 1) as usize)
 }
 
 /// Exact, also between an integer and a float.
@@ -116,9 +130,7 @@ fn compare(a: Term<'_>, b: Term<'_>) -> Option<Ordering> {
 impl Condition {
     fn holds(&self, cells: &[Cell<'_>]) -> bool {
         match self {
-            Self::Compare(a, Comparison(outcomes), b) => {
-                outcomes[compare(a.term(cells), b.term(cells)).map_or(3, |order| (order as i8 + 1) as usize)]
-            }
+            Self::Compare(a, Comparison(outcomes), b) => outcomes[outcome(a.term(cells), b.term(cells))],
             Self::In(operand, list) => {
                 let term = operand.term(cells);
                 list.binary_search_by(|literal| compare(literal.term(), term).unwrap_or(Ordering::Less)).is_ok()

@@ -1,16 +1,19 @@
 //! The header: a length, then JSON.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
 use super::lengths::Listing;
 use super::page::{self, Group, Page};
 use super::record::PREFIX;
+use super::sorted::Link;
 use crate::Schema;
 
 /// The header sizes that MindSpore writes and appends to.
@@ -45,6 +48,8 @@ pub(crate) struct Seal {
     /// Of the rows from `first_row` on. It tells a resume state whether the data is the same.
     pub digest: u32,
     pub lengths: Option<Listing>,
+    /// The root of the sorted index in the `.db`.
+    pub sorted: Option<Link>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +78,8 @@ struct Document {
     #[serde(default)]
     compression_size: Json,
     schema: [SchemaEntry; 1],
-    shard_addresses: Vec<String>,
+    #[serde(deserialize_with = "shard_names", serialize_with = "as_list")]
+    shard_addresses: Arc<[String]>,
     shard_id: Option<usize>,
     #[serde(default, deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
     statistics: Vec<Json>,
@@ -92,6 +98,8 @@ struct SealEntry {
     digest: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lengths: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sorted: Option<Json>,
     crc: String,
 }
 
@@ -101,6 +109,26 @@ pub(super) fn list_or_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from:
 
 fn null_if_empty<S: Serializer, T: Serialize>(list: &[T], to: S) -> Result<S::Ok, S::Error> {
     (!list.is_empty()).then_some(list).serialize(to)
+}
+
+fn as_list<S: Serializer>(names: &Arc<[String]>, to: S) -> Result<S::Ok, S::Error> {
+    names[..].serialize(to)
+}
+
+/// Every shard of a set lists them all. So the last list is remembered, or opening would take quadratic time.
+fn shard_names<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<[String]>, D::Error> {
+    thread_local! {
+        static LAST: RefCell<(String, Arc<[String]>)> = RefCell::default();
+    }
+    let text = <&RawValue>::deserialize(from)?.get();
+    LAST.with_borrow_mut(|last| {
+        if last.0 != text {
+            let addresses: Vec<String> = serde_json::from_str(text).map_err(serde::de::Error::custom)?;
+            let base_name = |address: &String| address.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+            *last = (text.into(), addresses.iter().map(base_name).collect());
+        }
+        Ok(last.1.clone())
+    })
 }
 
 fn seal_ending(json_before: &[u8]) -> String {
@@ -139,12 +167,14 @@ impl Header {
         let [entry] = document.schema;
         let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
         // A later table is unknown to us, but the file is plain MindRecord all the same.
-        let seal = document.mindrecord.map(|SealEntry { version, commit, first_row, digest, lengths, .. }| {
-            let is_known = SEAL_VERSIONS.contains(&version);
-            let lengths = lengths.filter(|_| is_known).and_then(|listing| serde_json::from_value(listing).ok());
-            Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths }
-        });
-        let base_name = |address: &String| address.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        let seal =
+            document.mindrecord.map(|SealEntry { version, commit, first_row, digest, lengths, sorted, .. }| {
+                let is_known = SEAL_VERSIONS.contains(&version);
+                let lengths = lengths.filter(|_| is_known).and_then(|listing| serde_json::from_value(listing).ok());
+                let sorted = sorted.filter(|_| is_known).and_then(|link| serde_json::from_value(link).ok());
+                Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths, sorted }
+            });
+        let schema = schema.with_sorted_index(seal.as_ref().is_some_and(|seal| seal.sorted.is_some()));
         Ok(Self {
             version: document.version,
             header_size,
@@ -152,7 +182,7 @@ impl Header {
             schema: Arc::new(schema),
             statistics: document.statistics,
             compression_size: document.compression_size.as_u64().unwrap_or(0),
-            shard_names: document.shard_addresses.iter().map(base_name).collect(),
+            shard_names: document.shard_addresses,
             shard_id: document.shard_id.or(document.page.first().map(|page| page.shard_id as usize)),
             pages: document.page,
             seal,
@@ -170,11 +200,12 @@ impl Header {
             page_size: self.page_size,
             compression_size: self.compression_size.into(),
             schema: [entry],
-            shard_addresses: self.shard_names.to_vec(),
+            shard_addresses: self.shard_names.clone(),
             shard_id: Some(shard_id),
             statistics: self.statistics.iter().cloned().chain(note).collect(),
             version: self.version,
-            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths }| SealEntry {
+            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths, sorted }| SealEntry {
+                sorted: sorted.map(|link| serde_json::json!(link)),
                 version: *if lengths.is_some() { SEAL_VERSIONS.end() } else { SEAL_VERSIONS.start() },
                 lengths: lengths.map(|listing| serde_json::json!(listing)),
                 commit,

@@ -8,6 +8,7 @@ pub(crate) mod packing;
 pub(crate) mod page;
 pub(crate) mod record;
 mod scalar;
+pub(crate) mod sorted;
 pub(crate) mod table;
 
 pub use blob::StoredArray;

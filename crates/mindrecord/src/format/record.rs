@@ -29,6 +29,24 @@ pub enum Cell<'a> {
     Array(StoredArray<'a>),
 }
 
+impl<'a> Cell<'a> {
+    /// An array is unpacked, and all else borrowed.
+    pub(crate) fn to_value(self) -> Result<Value<'a>, Malformed> {
+        Ok(match self {
+            Self::Bool(value) => Value::Bool(value),
+            Self::Int(value) => Value::Int(value),
+            Self::Float(value) => Value::Float(value),
+            Self::Str(text) => Value::Str(text.into()),
+            Self::Bytes(bytes) => Value::Bytes(bytes.into()),
+            Self::Array(array) => {
+                let mut data = vec![0; array.size()];
+                array.copy_to(&mut data)?;
+                Value::Array(Array::from_bytes(array.dtype(), &array.shape(), data).map_err(|error| error.to_string())?)
+            }
+        })
+    }
+}
+
 /// A value that its field does not take.
 pub(crate) struct Refusal {
     pub position: usize,
@@ -36,7 +54,7 @@ pub(crate) struct Refusal {
 }
 
 #[derive(Debug)]
-struct Member {
+struct KeyedField {
     position: usize,
     field: Field,
     /// The stored name, as MessagePack.
@@ -47,35 +65,35 @@ struct Member {
 #[derive(Debug)]
 pub(crate) struct Codec {
     /// Each sorted by stored name.
-    scalars: Vec<Member>,
-    blobs: Vec<Member>,
+    scalars: Vec<KeyedField>,
+    blobs: Vec<KeyedField>,
     version: Version,
 }
 
 impl Codec {
     pub fn new(schema: &Schema, version: Version) -> Self {
-        let mut members = Vec::new();
+        let mut fields = Vec::new();
         for (position, field) in schema.fields().iter().enumerate() {
             let mut key = Vec::new();
             scalar::write_text(field.stored_name(), &mut key);
-            members.push(Member { position, field: field.clone(), key });
+            fields.push(KeyedField { position, field: field.clone(), key });
         }
-        members.sort_by(|a, b| a.field.stored_name().cmp(b.field.stored_name()));
-        let (scalars, blobs) = members.into_iter().partition(|member| member.field.kind().is_scalar());
+        fields.sort_by(|a, b| a.field.stored_name().cmp(b.field.stored_name()));
+        let (scalars, blobs) = fields.into_iter().partition(|keyed| keyed.field.kind().is_scalar());
         Self { scalars, blobs, version }
     }
 
     /// Appends a row's records, with their prefixes. After a refusal the buffers hold a part of them.
     pub fn encode(&self, values: &[Value<'_>], raw: &mut Vec<u8>, blob: &mut Vec<u8>) -> Result<(), Refusal> {
-        let refusal = |member: &Member, reason| Refusal { position: member.position, reason };
+        let refusal = |keyed: &KeyedField, reason| Refusal { position: keyed.position, reason };
         with_length(raw, u64::to_le_bytes, |raw| {
             match self.scalars.len() {
                 0 => raw.extend_from_slice(RAW_PLACEHOLDER),
                 count => scalar::write_map_start(count, raw),
             }
-            self.scalars.iter().try_for_each(|member| {
-                raw.extend_from_slice(&member.key);
-                self.write(member, values, raw).map_err(|reason| refusal(member, reason))
+            self.scalars.iter().try_for_each(|keyed| {
+                raw.extend_from_slice(&keyed.key);
+                self.write(keyed, values, raw).map_err(|reason| refusal(keyed, reason))
             })
         })?;
         with_length(blob, u64::to_le_bytes, |blob| match self.blobs.as_slice() {
@@ -83,17 +101,17 @@ impl Codec {
                 blob.extend_from_slice(BLOB_PLACEHOLDER);
                 Ok(())
             }
-            [member] => self.write(member, values, blob).map_err(|reason| refusal(member, reason)),
-            members => members.iter().try_for_each(|member| {
-                with_length(blob, u64::to_be_bytes, |blob| self.write(member, values, blob))
-                    .map_err(|reason| refusal(member, reason))
+            [keyed] => self.write(keyed, values, blob).map_err(|reason| refusal(keyed, reason)),
+            fields => fields.iter().try_for_each(|keyed| {
+                with_length(blob, u64::to_be_bytes, |blob| self.write(keyed, values, blob))
+                    .map_err(|reason| refusal(keyed, reason))
             }),
         })
     }
 
     #[inline]
-    fn write(&self, member: &Member, values: &[Value<'_>], out: &mut Vec<u8>) -> Result<(), String> {
-        let (kind, value) = (member.field.kind(), &values[member.position]);
+    fn write(&self, keyed: &KeyedField, values: &[Value<'_>], out: &mut Vec<u8>) -> Result<(), String> {
+        let (kind, value) = (keyed.field.kind(), &values[keyed.position]);
         match (kind, value) {
             (FieldType::String, Value::Str(text)) => scalar::write_text(text, out),
             (FieldType::Bytes, Value::Bytes(bytes)) => out.extend_from_slice(bytes),
@@ -135,33 +153,33 @@ impl Codec {
         // Stays empty as long as the keys come as every known writer puts them.
         let mut out_of_order = Vec::new();
         for _ in 0..entries {
-            let member = match self.scalars.get(in_order).filter(|member| bytes.starts_with(&member.key)) {
-                Some(member) => {
-                    *bytes = &bytes[member.key.len()..];
+            let keyed = match self.scalars.get(in_order).filter(|keyed| bytes.starts_with(&keyed.key)) {
+                Some(keyed) => {
+                    *bytes = &bytes[keyed.key.len()..];
                     in_order += 1;
-                    Some(member)
+                    Some(keyed)
                 }
                 None => self.find_scalar(bytes, &mut out_of_order)?,
             };
             let value = scalar::read(bytes).ok_or(NO_MAP)?;
-            if let Some(member) = member {
-                found(member.position, scalar::typed(member.field.kind(), value).map_err(|why| member.blame(why))?);
+            if let Some(keyed) = keyed {
+                found(keyed.position, scalar::typed(keyed.field.kind(), value).map_err(|why| keyed.blame(why))?);
             }
         }
-        match self.scalars[in_order..].iter().find(|member| !out_of_order.contains(&member.position)) {
-            Some(member) => Err(member.blame("it is missing".into())),
+        match self.scalars[in_order..].iter().find(|keyed| !out_of_order.contains(&keyed.position)) {
+            Some(keyed) => Err(keyed.blame("it is missing".into())),
             None if bytes.is_empty() => Ok(()),
             None => Err(NO_MAP.into()),
         }
     }
 
     #[cold]
-    fn find_scalar(&self, bytes: &mut &[u8], seen: &mut Vec<usize>) -> Result<Option<&Member>, Malformed> {
+    fn find_scalar(&self, bytes: &mut &[u8], seen: &mut Vec<usize>) -> Result<Option<&KeyedField>, Malformed> {
         let Some(Cell::Bytes(key)) = scalar::read(bytes) else { return Err(NO_MAP.into()) };
-        let found = self.scalars.binary_search_by(|member| member.field.stored_name().as_bytes().cmp(key));
-        let member = found.ok().map(|position| &self.scalars[position]);
-        seen.extend(member.map(|member| member.position));
-        Ok(member)
+        let found = self.scalars.binary_search_by(|keyed| keyed.field.stored_name().as_bytes().cmp(key));
+        let keyed = found.ok().map(|position| &self.scalars[position]);
+        seen.extend(keyed.map(|keyed| keyed.position));
+        Ok(keyed)
     }
 
     /// As [`decode_raw`](Self::decode_raw), for a blob record.
@@ -171,7 +189,7 @@ impl Codec {
         mut record: &'a [u8],
         mut found: impl FnMut(usize, Cell<'a>),
     ) -> Result<(), Malformed> {
-        for member in &self.blobs {
+        for keyed in &self.blobs {
             let length = match self.blobs.len() {
                 1 => Some(record.len()),
                 _ => record
@@ -179,14 +197,14 @@ impl Codec {
                     .and_then(|bytes| u64::from_be_bytes(*bytes.first_chunk()?).try_into().ok()),
             };
             let payload = length.and_then(|length| record.split_off(..length));
-            let payload = payload.ok_or_else(|| member.blame("it is longer than its record".into()))?;
-            let cell = match member.field.kind() {
+            let payload = payload.ok_or_else(|| keyed.blame("it is longer than its record".into()))?;
+            let cell = match keyed.field.kind() {
                 FieldType::Array(dtype, shape) => Cell::Array(
-                    StoredArray::parse(payload, (*dtype, shape), self.version).map_err(|why| member.blame(why))?,
+                    StoredArray::parse(payload, (*dtype, shape), self.version).map_err(|why| keyed.blame(why))?,
                 ),
                 _ => Cell::Bytes(payload),
             };
-            found(member.position, cell);
+            found(keyed.position, cell);
         }
         if record.is_empty() || self.blobs.is_empty() { Ok(()) } else { Err("bytes follow its last field".into()) }
     }
@@ -194,7 +212,7 @@ impl Codec {
 
 const NO_MAP: &str = "its numbers and strings cannot be decoded";
 
-impl Member {
+impl KeyedField {
     fn blame(&self, reason: String) -> Malformed {
         format!("field {:?}: {reason}", self.field.name())
     }

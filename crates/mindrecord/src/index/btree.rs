@@ -10,6 +10,8 @@ const FILE_HEADER: usize = 100;
 /// A payload above the first limit keeps at least the second on its leaf, and the rest on overflow pages.
 const MAX_LOCAL: usize = PAGE - 35;
 const MIN_LOCAL: usize = (PAGE - 12) * 32 / 255 - 23;
+/// The longest blob that lies whole on a leaf, as the only value of its row.
+pub(super) const LONGEST_BLOB: usize = MAX_LOCAL - 4;
 /// A child takes at most 15 bytes: a pointer to the cell, a page number and a key.
 const MAX_CHILDREN: usize = (PAGE - 12) / 15;
 
@@ -167,7 +169,7 @@ pub(super) struct Table {
 }
 
 /// A table and its database's pages as they once were.
-pub(crate) struct Mark {
+pub(super) struct Mark {
     leaf: Node,
     last_key: u32,
     full_leaves: usize,
@@ -212,13 +214,26 @@ impl Table {
             cell.extend_from_slice(&overflow.to_be_bytes());
         }
         if self.leaf.size() + 2 + cell.len() > PAGE {
-            self.full_leaves.push((pages.add_node(&self.leaf), self.last_key));
-            self.leaf.cells.clear();
-            self.leaf.starts.clear();
+            self.end_leaf(pages);
         }
         self.leaf.starts.push(self.leaf.cells.len() as u16);
-        self.leaf.cells.extend_from_slice(cell);
+        self.leaf.cells.extend_from_slice(&self.cell);
         self.last_key = key;
+    }
+
+    fn end_leaf(&mut self, pages: &mut Pages) {
+        self.full_leaves.push((pages.add_node(&self.leaf), self.last_key));
+        self.leaf.cells.clear();
+        self.leaf.starts.clear();
+    }
+
+    /// Adds a row of one blob on a page of its own, and returns where the blob is in the file.
+    pub fn push_blob(&mut self, blob: &[u8], pages: &mut Pages) -> u64 {
+        let mut record = Record { types: Vec::new(), values: blob.into() };
+        push_varint(blob.len() as u64 * 2 + 12, &mut record.types);
+        self.push(self.last_key + 1, &mut record, pages);
+        self.end_leaf(pages);
+        pages.size() - blob.len() as u64
     }
 
     fn into_root(self, pages: &mut Pages) -> Node {
@@ -226,7 +241,9 @@ impl Table {
         if level.is_empty() {
             return self.leaf;
         }
-        level.push((pages.add_node(&self.leaf), self.last_key));
+        if !self.leaf.starts.is_empty() {
+            level.push((pages.add_node(&self.leaf), self.last_key));
+        }
         while level.len() > MAX_CHILDREN {
             // Even shares, because an interior page needs two children.
             let (count, parents) = (level.len(), level.len().div_ceil(MAX_CHILDREN));
@@ -238,6 +255,9 @@ impl Table {
 
     /// Writes what is left and returns the number of the root page.
     pub fn finish(self, pages: &mut Pages) -> u32 {
+        if let ([(only, _)], []) = (&self.full_leaves[..], &self.leaf.starts[..]) {
+            return *only;
+        }
         let root = self.into_root(pages);
         pages.add_node(&root)
     }

@@ -3,10 +3,12 @@
 use std::fmt::Write;
 use std::io;
 
-use super::btree::{Mark, Pages, Record, Table};
+use super::btree::{self, Pages, Record, Table};
+use super::sorting::{self, Sorter};
 use super::{PLACE_COLUMNS, indexed_text, place_values};
 use crate::format::Cell;
 use crate::format::page::Place;
+use crate::format::sorted::Link;
 use crate::storage::Output;
 use crate::{FieldType, Schema};
 
@@ -16,7 +18,11 @@ pub(crate) struct IndexBuilder {
     pages: Pages,
     table: Table,
     record: Record,
+    sorter: Option<Sorter>,
 }
+
+/// An index as it once was.
+pub(crate) struct Mark(btree::Mark, Option<sorting::Mark>);
 
 impl IndexBuilder {
     pub fn new(schema: &Schema, output: Box<dyn Output>) -> Self {
@@ -34,7 +40,8 @@ impl IndexBuilder {
             let _ = write!(definition, ", INC_{number} INT, {}_0 {column_type}", field.stored_name());
         }
         definition.push(')');
-        Self { output, definition, pages: Pages::new(), table: Table::default(), record: Record::default() }
+        let sorter = schema.is_index_sorted().then(Sorter::default);
+        Self { output, definition, pages: Pages::new(), table: Table::default(), record: Record::default(), sorter }
     }
 
     /// Adds the next row, with the values of its index fields.
@@ -43,7 +50,10 @@ impl IndexBuilder {
         let record = &mut self.record;
         record.null();
         place_values(place)[1..].iter().for_each(|&value| record.integer(value.into()));
-        for value in values {
+        for (field, value) in values.enumerate() {
+            if let Some(sorter) = &mut self.sorter {
+                sorter.push(field, place.row, value);
+            }
             record.integer(0);
             match value {
                 Cell::Bool(value) => record.integer(value.into()),
@@ -56,24 +66,29 @@ impl IndexBuilder {
         self.table.push(place.row, record, &mut self.pages);
     }
 
-    /// Writes the pages that are full.
-    pub fn flush(&mut self) -> io::Result<()> {
+    /// Writes the pages that are full, and sorts the rows that wait for it if they take more than `room` bytes.
+    pub fn flush(&mut self, room: usize) -> io::Result<()> {
+        if let Some(sorter) = self.sorter.as_mut().filter(|sorter| sorter.size() > room) {
+            sorter.end_segment(&mut self.pages);
+        }
         write_ready(&mut self.pages, self.output.as_mut())
     }
 
     /// The present state, just after a flush.
-    pub fn mark(&self) -> Mark {
-        self.table.mark(&self.pages)
+    pub fn mark(&mut self) -> Mark {
+        Mark(self.table.mark(&self.pages), self.sorter.as_mut().map(|sorter| sorter.mark(&self.pages)))
     }
 
     /// Forgets the rows since `mark`, just after a flush.
-    pub fn go_back(&mut self, mark: Mark) {
-        self.table.go_back(mark, &mut self.pages);
+    pub fn go_back(&mut self, Mark(table, sorted): Mark) {
+        self.table.go_back(table, &mut self.pages);
+        self.sorter.iter_mut().zip(sorted).for_each(|(sorter, mark)| sorter.go_back(mark, &mut self.pages));
     }
 
-    /// Completes the file, for the data file of this name.
-    pub fn finish(self, shard_name: &str) -> io::Result<()> {
-        let Self { mut output, definition, mut pages, table, mut record } = self;
+    /// Completes the file, for the data file of this name. Returns the root of its sorted index.
+    pub fn finish(self, shard_name: &str) -> io::Result<Option<Link>> {
+        let Self { mut output, definition, mut pages, table, mut record, sorter } = self;
+        let (nodes, root) = sorter.map(|sorter| sorter.finish(&mut pages)).unzip();
         let mut names = Table::default();
         record.text(shard_name);
         names.push(1, &mut record, &mut pages);
@@ -83,7 +98,8 @@ impl IndexBuilder {
             ("INDEXES", table, definition.as_str()),
             ("SHARD_NAME", names, "CREATE TABLE SHARD_NAME(NAME TEXT NOT NULL)"),
         ];
-        for (key, (name, table, definition)) in (1..).zip(tables) {
+        let sorted = nodes.map(|nodes| ("SORTED", nodes, "CREATE TABLE SORTED(NODE BLOB NOT NULL)"));
+        for (key, (name, table, definition)) in (1..).zip(tables.into_iter().chain(sorted)) {
             ["table", name, name].into_iter().for_each(|text| record.text(text));
             record.integer(table.finish(&mut pages).into());
             record.text(definition);
@@ -92,7 +108,7 @@ impl IndexBuilder {
         let first_page = catalogue.finish_as_catalogue(&mut pages);
         write_ready(&mut pages, output.as_mut())?;
         output.write_at(0, &first_page)?;
-        output.finish(pages.size())
+        output.finish(pages.size()).map(|()| root)
     }
 }
 

@@ -3,10 +3,12 @@
 mod btree;
 mod build;
 mod query;
+mod search;
+mod sorting;
 
-pub(crate) use btree::Mark;
-pub(crate) use build::IndexBuilder;
+pub(crate) use build::{IndexBuilder, Mark};
 pub(crate) use query::Index;
+pub(crate) use search::Search;
 
 use crate::format::page::Place;
 pub(crate) use crate::names::{index_name as name_for, is_index_name};

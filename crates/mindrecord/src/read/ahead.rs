@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{ReadOptions, Shard};
 use crate::storage::Folder;
-use crate::{Error, Result, check_interrupt, interruptible};
+use crate::{Error, Result, parallel};
 
 /// Each mostly waits. With this many, 1,000 shards take about 32 round trips.
 const THREADS: usize = 64;
@@ -36,35 +34,16 @@ impl Ahead {
         if files.len() < 2 {
             return Ok(());
         }
-        let (next, stop, (sender, results)) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)), channel());
-        std::thread::scope(|scope| {
-            for _ in 0..files.len().min(THREADS) {
-                let (sender, stop, files, next) = (sender.clone(), stop.clone(), &files, &next);
-                let work = move || {
-                    while let Some((folder, name)) = files.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        let outcome = Shard::open(folder, name, options);
-                        if outcome.is_err() {
-                            next.store(files.len(), Ordering::Relaxed);
-                        }
-                        let _ = sender.send((folder.path(name), outcome));
-                    }
-                };
-                // What no thread opens is opened when it is taken.
-                let thread = std::thread::Builder::new().name("mindrecord-open".into());
-                let _ = thread.spawn_scoped(scope, move || interruptible(move || stop.load(Ordering::Relaxed), work));
+        let has_failed = AtomicBool::new(false);
+        let open = |(folder, name): &(&Arc<dyn Folder>, &String)| {
+            let outcome = (!has_failed.load(Ordering::Relaxed)).then(|| Shard::open(folder, name, options));
+            has_failed.fetch_or(matches!(outcome, Some(Err(_))), Ordering::Relaxed);
+            match outcome {
+                Some(Err(Error::Interrupted)) => Err(Error::Interrupted),
+                _ => Ok(outcome.map(|outcome| (folder.path(name), outcome))),
             }
-            drop(sender);
-            loop {
-                match results.recv_timeout(Duration::from_millis(50)) {
-                    Ok((path, outcome)) => drop(self.0.insert(path, outcome)),
-                    Err(RecvTimeoutError::Timeout) => {}
-                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                }
-                if check_interrupt().is_err() {
-                    stop.store(true, Ordering::Relaxed);
-                    return Err(Error::Interrupted);
-                }
-            }
-        })
+        };
+        self.0.extend(parallel::map(&files, THREADS, open, || {})?.into_iter().flatten());
+        Ok(())
     }
 }

@@ -257,7 +257,8 @@ fn is_data_file(folder: &dyn Folder, name: &str) -> Result<bool> {
 pub(crate) fn same_commit(a: &Shard, b: &Shard) -> bool {
     let (a, b) = (&a.header, &b.header);
     a.seal.as_ref().map(|seal| &seal.commit) == b.seal.as_ref().map(|seal| &seal.commit)
-        && (a.shard_names == b.shard_names && a.schema == b.schema && a.version == b.version)
+        && (Arc::ptr_eq(&a.shard_names, &b.shard_names) || a.shard_names == b.shard_names)
+        && (a.schema == b.schema && a.version == b.version)
         && (a.header_size, a.page_size, a.compression_size) == (b.header_size, b.page_size, b.compression_size)
 }
 
@@ -265,7 +266,7 @@ pub(crate) fn same_commit(a: &Shard, b: &Shard) -> bool {
 pub(super) fn check_unmixed(shards: &[Shard]) -> Result<()> {
     let mut firsts = std::collections::HashMap::new();
     for shard in shards.iter().filter(|shard| shard.header.shard_names.len() > 1) {
-        if shard.header.shard_names.contains(&shard.name) {
+        if shard.is_listed() {
             let first: &Shard = firsts.entry(shard.folder.path(&shard.header.shard_names[0])).or_insert(shard);
             if (first.header.seal.is_some() || shard.header.seal.is_some()) && !same_commit(first, shard) {
                 return Err(mixed(shard, first));

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use mindrecord_os::Guard;
+
 use super::Shard;
+use super::gather::{Read, gather};
 use super::records::{Entry, Records};
 use super::shard::CUT_SHORT;
 use crate::Result;
 use crate::format::page::{Group, Place};
 use crate::format::record::{PREFIX, prefix_matches};
 use crate::format::table::{self, SLOT, Slot};
-use crate::storage::{Request, read_all};
 
 /// What to get of each row.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +20,12 @@ pub(crate) struct Want {
     pub blob: bool,
     /// Where the blob record is, even if it is not read.
     pub blob_place: bool,
+    /// Whether scattered rows may be copied from maps.
+    pub mapping: bool,
 }
+
+/// Fewer runs than this would not repay the two system calls of a guard.
+const MAPPED_FROM: usize = 4;
 
 /// Consecutive rows of one group.
 pub(super) struct Run<'a> {
@@ -42,23 +49,17 @@ impl Run<'_> {
 
     fn read(&self, page: u32, span: Range<u32>, cached: bool) -> Read<'_> {
         let start = self.shard.header.position(page, span.start);
-        Read { shard: self.shard, row: self.group().first_row + self.rows.start, start, length: span.len(), cached }
+        let row = self.group().first_row + self.rows.start;
+        Read { shard: self.shard, row, start, length: span.len(), cached, is_lone: self.rows.len() == 1 }
     }
-}
-
-struct Read<'a> {
-    shard: &'a Shard,
-    /// The first row that needs it.
-    row: u32,
-    start: u64,
-    length: usize,
-    cached: bool,
 }
 
 pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Result<()> {
     let Records { buffer, entries, .. } = records;
     entries.clear();
-    locate(runs, want, buffer, entries)?;
+    let is_mapped = want.mapping && runs.len() >= MAPPED_FROM && runs.iter().any(|run| run.shard.input.map().is_some());
+    let guard = is_mapped.then(Guard::new).flatten();
+    locate(runs, want, guard.as_ref(), buffer, entries)?;
 
     let (mut reads, mut used) = (Vec::with_capacity(2 * runs.len()), 0);
     let mut rest = entries.as_mut_slice();
@@ -76,7 +77,7 @@ pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Resu
             used += (last.blob.1 - first.blob.0) as usize;
         }
     }
-    gather(&reads, buffer)?;
+    gather(&reads, guard.as_ref(), buffer)?;
 
     let shards = runs.iter().flat_map(|run| std::iter::repeat_n(run.shard, run.rows.len()));
     for (entry, shard) in entries.iter().zip(shards) {
@@ -99,8 +100,14 @@ pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Resu
 }
 
 /// Adds an entry for each row, with a place that lies within its group.
-fn locate(runs: &[Run<'_>], want: Want, buffer: &mut Vec<u8>, entries: &mut Vec<Entry>) -> Result<()> {
-    let mut reads = Vec::new();
+fn locate(
+    runs: &[Run<'_>],
+    want: Want,
+    guard: Option<&Guard>,
+    buffer: &mut Vec<u8>,
+    entries: &mut Vec<Entry>,
+) -> Result<()> {
+    let mut reads = Vec::with_capacity(runs.len());
     for run in runs {
         if let Some(slots) = run.slots() {
             let (count, page_size) = (slots.len() as u32, run.shard.header.page_size);
@@ -110,7 +117,7 @@ fn locate(runs: &[Run<'_>], want: Want, buffer: &mut Vec<u8>, entries: &mut Vec<
             walked_ends(run, want)?;
         }
     }
-    gather(&reads, buffer)?;
+    gather(&reads, guard, buffer)?;
 
     let mut table = buffer.as_slice();
     for run in runs {
@@ -177,54 +184,4 @@ impl Shard {
             self.header.position(group.raw_page, raw_end).max(self.header.position(group.blob_page, group.blob_end));
         end > self.input.len()
     }
-}
-
-/// Puts the bytes of all the reads back to back at the start of `buffer`.
-fn gather(reads: &[Read<'_>], buffer: &mut Vec<u8>) -> Result<()> {
-    if let Some(read) = reads.iter().find(|read| read.start + read.length as u64 > read.shard.input.len()) {
-        return Err(read.shard.damaged(read.row, CUT_SHORT));
-    }
-    let total = reads.iter().map(|read| read.length).sum();
-    if buffer.len() < total {
-        *buffer = vec![0; total + total / 8];
-    }
-
-    let (mut direct, mut through_cache, mut blocks) = (Vec::with_capacity(reads.len()), Vec::new(), Vec::new());
-    let mut rest = buffer.as_mut_slice();
-    for read in reads {
-        let out = rest.split_off_mut(..read.length).expect("the buffer holds the total");
-        if read.cached && read.shard.cache.copy(read.start, out) {
-            continue;
-        }
-        match read.cached.then(|| read.shard.cache.missing(read.start..read.start + read.length as u64)).flatten() {
-            Some(missing) => {
-                blocks.extend(missing.map(|range| (read, range)));
-                through_cache.push((read, out));
-            }
-            None => direct.push((read, out)),
-        }
-    }
-    let key = |(read, range): &(&Read<'_>, Range<u64>)| (std::ptr::from_ref(read.shard).addr(), range.start);
-    blocks.sort_by_key(key);
-    blocks.dedup_by_key(|block| key(block));
-    let mut contents: Vec<Vec<u8>> =
-        blocks.iter().map(|(_, range)| vec![0; (range.end - range.start) as usize]).collect();
-
-    let owners: Vec<&Read<'_>> =
-        blocks.iter().map(|block| block.0).chain(direct.iter().map(|direct| direct.0)).collect();
-    let block_targets = blocks.iter().zip(&mut contents).map(|((_, range), bytes)| (range.start, bytes.as_mut_slice()));
-    let targets = block_targets.chain(direct.into_iter().map(|(read, out)| (read.start, out)));
-    let mut requests: Vec<_> = (owners.iter().zip(targets))
-        .map(|(read, (position, buffer))| Request { input: read.shard.input.as_ref(), position, buffer })
-        .collect();
-    read_all(&mut requests).map_err(|(number, error)| owners[number].shard.unreadable(owners[number].row, error))?;
-
-    for ((read, range), bytes) in blocks.into_iter().zip(contents) {
-        read.shard.cache.insert(range.start, bytes);
-    }
-    for (read, out) in through_cache {
-        let found = read.shard.cache.copy(read.start, out);
-        assert!(found, "blocks are never evicted");
-    }
-    Ok(())
 }

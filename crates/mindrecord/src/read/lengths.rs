@@ -10,12 +10,10 @@ use super::{Reader, Records, Shard};
 use crate::format::lengths::{self, BLOCK_ROWS, ENTRY, Entry};
 use crate::format::table::crc;
 use crate::storage::read_range;
-use crate::{Cell, Error, FieldType, Result, check_interrupt};
+use crate::{Cell, Error, FieldType, Result, check_interrupt, parallel};
 
 /// How many stored blocks stay in memory once they have been read: 32 MB. Any others are read for each use.
 const KEPT_BLOCKS: usize = 2048;
-/// A scan of a bucket mostly waits.
-const REMOTE_THREADS: usize = 8;
 
 /// The number of elements that each row has in one array field. Made by [`Reader::lengths`].
 pub struct Lengths {
@@ -47,6 +45,10 @@ enum Origin {
 }
 
 impl Shard {
+    fn stored_block(&self, at: u64, entry: &Entry, rows: usize) -> Option<Vec<u32>> {
+        lengths::decode(&read_range(self.input.as_ref(), at..at + u64::from(entry.size)).ok()?, entry, rows)
+    }
+
     /// Where each block of a field is, and its entry, if the file has a sound directory.
     fn stored_lengths(&self, field: &str) -> Option<Vec<(u64, Entry)>> {
         let (listing, fields) = (self.header.seal.as_ref()?.lengths?, lengths::varying(self.schema()));
@@ -127,6 +129,23 @@ impl Reader {
         }
         Ok(lengths)
     }
+
+    /// Which field's stored lengths do not match their checksums, for a reader of one shard.
+    pub(crate) fn lengths_fault(&self) -> Result<Option<String>> {
+        let shard = &self.shards()[0];
+        let has_lengths = shard.header.seal.as_ref().is_some_and(|seal| seal.lengths.is_some());
+        for position in lengths::varying(shard.schema()).into_iter().filter(|_| has_lengths) {
+            check_interrupt()?;
+            let name = shard.schema().fields()[position].name();
+            let is_sound = |(rows, (at, entry)): (Range<u64>, &(u64, Entry))| {
+                shard.stored_block(*at, entry, rows.count()).is_some()
+            };
+            if !shard.stored_lengths(name).is_some_and(|stored| blocks_of(0..shard.rows()).zip(&stored).all(is_sound)) {
+                return Ok(Some(format!("the stored lengths of {name:?} are damaged")));
+            }
+        }
+        Ok(None)
+    }
 }
 
 impl Lengths {
@@ -152,25 +171,15 @@ impl Lengths {
         let is_wanted = |block: &&Block| matches!(block.origin, Origin::Rows) && block.ends.get().is_none();
         let wanted: Vec<&Block> = self.blocks.iter().filter(is_wanted).collect();
         let total = wanted.iter().map(|block| block.len() as u64).sum();
-        let (next, done) = (AtomicUsize::new(0), AtomicU64::new(0));
-        let work = |tell: &mut dyn FnMut(u64, u64)| -> Result<()> {
-            while let Some(block) = wanted.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let ends = self.read_rows(block).inspect_err(|_| next.store(wanted.len(), Ordering::Relaxed))?;
-                block.ends.get_or_init(|| ends);
-                tell(done.fetch_add(block.len() as u64, Ordering::Relaxed) + block.len() as u64, total);
-            }
+        let done = AtomicU64::new(0);
+        let fill = |block: &&Block| {
+            let ends = self.read_rows(block)?;
+            block.ends.get_or_init(|| ends);
+            done.fetch_add(block.len() as u64, Ordering::Relaxed);
             Ok(())
         };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if self.reader.is_remote() { cores.max(REMOTE_THREADS) } else { cores }.min(wanted.len());
-        std::thread::scope(|scope| {
-            let start = |_| std::thread::Builder::new().spawn_scoped(scope, || work(&mut |_, _| {})).ok();
-            let helpers: Vec<_> = (1..threads).filter_map(start).collect();
-            work(&mut progress)?;
-            helpers
-                .into_iter()
-                .try_for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        let tell = || progress(done.load(Ordering::Relaxed), total);
+        parallel::map(&wanted, self.reader.threads(wanted.len()), fill, tell).map(drop)
     }
 
     fn read_rows(&self, block: &Block) -> Result<Vec<u64>> {
@@ -196,10 +205,7 @@ impl Lengths {
         }
         let known = match &block.origin {
             Origin::Shape(count) => return Ok(running(std::iter::repeat_n(*count, block.len())).into()),
-            Origin::Stored { shard, at, entry } => {
-                let bytes = read_range(self.reader.shards()[*shard].input.as_ref(), *at..at + u64::from(entry.size));
-                bytes.ok().and_then(|bytes| lengths::decode(&bytes, entry, block.len()))
-            }
+            Origin::Stored { shard, at, entry } => self.reader.shards()[*shard].stored_block(*at, entry, block.len()),
             Origin::Rows => None,
         };
         let ends =

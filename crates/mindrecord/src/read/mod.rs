@@ -4,11 +4,13 @@ mod ahead;
 mod cache;
 pub(crate) mod discover;
 mod fetch;
+mod gather;
 mod lengths;
 mod offsets;
 mod open;
 mod records;
 mod scan;
+mod search;
 mod shard;
 
 use std::fmt;
@@ -22,13 +24,13 @@ pub use records::Records;
 pub use scan::{Rows, Scan};
 pub use shard::Shard;
 
-use crate::filter::Filter;
 use crate::storage::Medium;
-use crate::{Cell, Error, Result, Row, Schema};
+use crate::{Error, Result, Row, Schema};
 
 /// A chunk of a scan stays within the processor's second-level cache. Over a network, requests should be few.
 const CHUNK_BYTES: u64 = 512 << 10;
 const REMOTE_CHUNK_BYTES: u64 = 8 << 20;
+const REMOTE_THREADS: usize = 8;
 const FINGERPRINT_ROWS: u64 = 16;
 
 /// An open dataset: a sequence of rows, to be read in any order and from any thread.
@@ -100,52 +102,24 @@ impl Reader {
     pub fn select<S: AsRef<str>>(&self, names: &[S]) -> Result<Self> {
         let schema = self.schema().select(names)?;
         let positions = self.shards()[0].schema().fields().iter().map(|field| schema.position(field.name())).collect();
-        let mut want = Want::of(&schema);
+        let mut want = Want { mapping: self.view.want.mapping, ..Want::of(&schema) };
         // A row that a filter could not read has to fail again when it is fetched.
         want.raw |= self.files.allow_damage && self.view.rows.is_some();
         Ok(self.with_view(View { schema: Arc::new(schema), positions, want, rows: self.view.rows.clone() }))
     }
 
-    /// A reader of just the rows that meet a condition, such as `label in (1, 4) and id >= 50`.
+    /// A reader that may copy small, scattered rows from memory maps of local files that the system has cached.
     ///
-    /// A condition compares numbers and strings with `== != < <= > >=` and `in`, and joins them with `and`, `or`
-    /// and `not`. Names that are not plain words go in backquotes. Filtering reads the scalars of every row, and no
-    /// blob. Filter first and [`select`](Self::select) afterwards, if the condition needs other fields.
-    pub fn filter(&self, condition: &str) -> Result<Self> {
-        let filter = Filter::parse(condition, self.schema())?;
-        let scalars = self.select(filter.fields())?;
-        let (mut scan, mut rows, mut next) = (scalars.scan(), Vec::new(), 0);
-        let doubtful = |error| {
-            if self.files.allow_damage && matches!(error, Error::Damaged { .. }) { Ok(true) } else { Err(error) }
-        };
-        while let Some(chunk) = scan.next_chunk() {
-            let mut keep = |verdict: Result<bool>| {
-                rows.extend(verdict.or_else(doubtful)?.then(|| self.stored_row(next)));
-                next += 1;
-                Ok(())
-            };
-            match chunk {
-                Err(error) => keep(Err(error))?,
-                Ok(records) => {
-                    let mut cells = vec![Cell::Bool(false); filter.fields().len()];
-                    for row in 0..records.len() {
-                        keep(
-                            records
-                                .decode(row, |position, cell| cells[position] = cell)
-                                .map(|()| filter.matches(&cells)),
-                        )?;
-                    }
-                }
-            }
-        }
-        let want = Want { raw: self.view.want.raw || self.files.allow_damage, ..self.view.want };
-        Ok(self.with_view(View { rows: Some(Arc::new(rows)), want, ..View::clone(&self.view) }))
+    /// That spares a system call for each row. The maps count in the process's resident size, and their use installs
+    /// a handler for SIGBUS, so that a file that shrinks is still an error. `MINDRECORD_MMAP=0` turns it off.
+    pub fn with_mapping(&self, mapping: bool) -> Self {
+        self.with_view(View { want: Want { mapping, ..self.view.want }, ..View::clone(&self.view) })
     }
 
-    /// A reader of just those of these rows that exist. It keeps eight bytes for each.
-    #[doc(hidden)]
-    pub fn slice(&self, rows: Range<u64>) -> Self {
-        self.subset(rows.start..rows.end.min(self.len()))
+    /// How many threads should share this many jobs. Over a network they mostly wait.
+    fn threads(&self, jobs: usize) -> usize {
+        let cores = if jobs > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+        if self.is_remote() { cores.max(REMOTE_THREADS) } else { cores }
     }
 
     /// A reader of just these rows, in their stored order and each once. It keeps eight bytes for each.
@@ -168,7 +142,8 @@ impl Reader {
 
     /// A reader that fetches raw records and the places of blob records, and with `blobs` those too, whatever the schema.
     pub(crate) fn verbatim(&self, blobs: bool) -> Self {
-        self.with_view(View { want: Want { raw: true, blob: blobs, blob_place: true }, ..View::clone(&self.view) })
+        let want = Want { raw: true, blob: blobs, blob_place: true, mapping: false };
+        self.with_view(View { want, ..View::clone(&self.view) })
     }
 
     fn with_view(&self, view: View) -> Self {
@@ -299,7 +274,12 @@ impl Reader {
 impl Want {
     fn of(schema: &Schema) -> Self {
         let blob = schema.fields().iter().any(|field| !field.kind().is_scalar());
-        Self { raw: schema.fields().iter().any(|field| field.kind().is_scalar()), blob, blob_place: blob }
+        Self {
+            raw: schema.fields().iter().any(|field| field.kind().is_scalar()),
+            blob,
+            blob_place: blob,
+            mapping: false,
+        }
     }
 }
 

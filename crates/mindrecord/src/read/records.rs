@@ -6,7 +6,7 @@ use super::{Reader, Shard};
 use crate::format::page::Place;
 use crate::format::record::PREFIX;
 use crate::format::{Cell, StoredArray};
-use crate::{Array, Error, Result, Row, Value};
+use crate::{Error, Result, Row, Value};
 
 pub(super) struct Entry {
     pub shard: usize,
@@ -99,19 +99,7 @@ impl Records {
     pub fn values(&self, row: usize) -> Result<Vec<Value<'_>>> {
         let mut cells = vec![Cell::Bool(false); self.parts(row).0.schema().fields().len()];
         self.decode(row, |position, cell| cells[position] = cell)?;
-        let value = |cell| match cell {
-            Cell::Bool(value) => Ok(Value::Bool(value)),
-            Cell::Int(value) => Ok(Value::Int(value)),
-            Cell::Float(value) => Ok(Value::Float(value)),
-            Cell::Str(text) => Ok(Value::Str(text.into())),
-            Cell::Bytes(bytes) => Ok(Value::Bytes(bytes.into())),
-            Cell::Array(array) => {
-                let mut data = vec![0; array.size()];
-                self.unpack(row, &array, &mut data)?;
-                Array::from_bytes(array.dtype(), &array.shape(), data).map(Value::Array)
-            }
-        };
-        cells.into_iter().map(value).collect()
+        cells.into_iter().map(|cell| cell.to_value().map_err(|reason| self.damaged(row, reason))).collect()
     }
 
     /// A row, copied out.

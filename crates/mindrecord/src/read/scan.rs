@@ -25,6 +25,7 @@ pub struct Scan {
     helper: Option<Helper>,
     /// After a failure, rows up to here are fetched singly, so that every intact one is still delivered.
     singly_until: u64,
+    reads_ahead: bool,
 }
 
 type Fetched = (Range<u64>, Records, Result<()>);
@@ -44,7 +45,13 @@ struct Helper {
 
 impl Scan {
     pub(super) fn new(reader: Reader, rest: Range<u64>) -> Self {
-        Self { reader, rest, current: Records::default(), helper: None, singly_until: 0 }
+        Self { reader, rest, current: Records::default(), helper: None, singly_until: 0, reads_ahead: true }
+    }
+
+    /// Without a thread of its own, for one of several scans that run side by side.
+    pub(super) fn alone(mut self) -> Self {
+        self.reads_ahead = false;
+        self
     }
 
     /// The next chunk, or `None` at the end. An error stands for one row, and the scan can go on after it.
@@ -100,8 +107,9 @@ impl Scan {
         }
         let rows = self.reader.chunk(self.rest.clone());
         // Without a thread, which the system may refuse, the scan is only slower.
-        self.helper =
-            (rows.end < self.rest.end).then(|| Helper::start(&self.reader, rows.end..self.rest.end)).flatten();
+        self.helper = (self.reads_ahead && rows.end < self.rest.end)
+            .then(|| Helper::start(&self.reader, rows.end..self.rest.end))
+            .flatten();
         let outcome = self.reader.fetch_existing(rows.clone(), &mut self.current);
         (rows, outcome)
     }

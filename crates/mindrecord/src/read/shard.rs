@@ -180,7 +180,6 @@ impl Shard {
     }
 
     /// Differs between files that differ in their pages or their commit.
-    #[doc(hidden)]
     pub fn header_digest(&self) -> u64 {
         crc_fast::crc64_nvme(&self.header.to_bytes())
     }
@@ -188,8 +187,14 @@ impl Shard {
     /// The shard's position in its set.
     pub(crate) fn position(&self) -> Option<usize> {
         let names = &self.header.shard_names;
-        let by_name = names.iter().position(|name| *name == self.name);
-        self.header.shard_id.or(by_name).or((names.len() == 1).then_some(0)).filter(|&position| position < names.len())
+        let by_name = || names.iter().position(|name| *name == self.name).or((names.len() == 1).then_some(0));
+        self.header.shard_id.or_else(by_name).filter(|&position| position < names.len())
+    }
+
+    /// Whether the file has one of the names that its header lists.
+    pub(super) fn is_listed(&self) -> bool {
+        let names = &self.header.shard_names;
+        self.position().is_some_and(|position| names[position] == self.name) || names.contains(&self.name)
     }
 
     /// The bytes of the index, decrypted if need be.

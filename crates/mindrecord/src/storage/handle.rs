@@ -5,8 +5,10 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::time::SystemTime;
+
+use once_cell::race::OnceBox;
 
 use super::{Input, Medium, Output, Warnings, fingerprint, optional, os};
 
@@ -16,6 +18,10 @@ static KEPT: AtomicUsize = AtomicUsize::new(0);
 
 /// Smaller ranges are left to the final sync, because each start of a write-back has a cost of its own.
 const WRITE_BACK_FROM: u64 = 256 << 10;
+
+/// A file is mapped once this many reads in a row have found their bytes in memory. Through a map, the waits for a
+/// disk could not overlap.
+const WARM: u32 = 64;
 
 const NO_SYNC: &str = "this file system cannot sync files, so a power cut may damage what was just written";
 
@@ -31,6 +37,9 @@ pub(super) struct Handle {
     /// Present if the file is to be synced.
     durable: Option<Arc<Warnings>>,
     has_reserved: bool,
+    /// The reads since the last that had to wait, up to [`WARM`].
+    streak: AtomicU32,
+    map: OnceBox<Option<os::Map>>,
 }
 
 /// The time of a file's last change, and its [`fingerprint`].
@@ -60,7 +69,19 @@ impl Handle {
             Err(_) => (None, Some(look(&file, &metadata)?)),
         };
         let (identity, length) = (os::identity(&metadata).into(), metadata.len());
-        Ok(Self { path: path.to_owned(), identity, look, length, kept, writable, durable, has_reserved: false })
+        let (streak, map) = Default::default();
+        Ok(Self {
+            path: path.to_owned(),
+            identity,
+            look,
+            length,
+            kept,
+            writable,
+            durable,
+            has_reserved: false,
+            streak,
+            map,
+        })
     }
 
     #[inline]
@@ -119,7 +140,19 @@ impl Input for Handle {
     }
 
     fn read_if_ready(&self, position: u64, buffer: &mut [u8]) -> io::Result<bool> {
-        self.with(|file| Ok(os::read_if_cached(file, position, buffer)))
+        let is_ready = self.with(|file| Ok(os::read_if_cached(file, position, buffer)))?;
+        let streak = self.streak.load(Ordering::Relaxed);
+        if !is_ready || streak < WARM {
+            self.streak.store(if is_ready { streak + 1 } else { 0 }, Ordering::Relaxed);
+        }
+        Ok(is_ready)
+    }
+
+    #[inline]
+    fn map(&self) -> Option<&os::Map> {
+        let file = self.kept.as_ref().filter(|_| self.streak.load(Ordering::Relaxed) >= WARM)?;
+        let is_wanted = || std::env::var_os("MINDRECORD_MMAP").is_none_or(|setting| setting != "0");
+        self.map.get_or_init(|| Box::new(is_wanted().then(|| os::Map::new(file, self.length)).flatten())).as_ref()
     }
 
     fn medium(&self) -> Medium {

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::delegated::Delegated;
 use super::disk::Disk;
-use super::guest::Guest;
 use super::journal::{Record, header_path, staged_base, staged_path, staging_name};
 use super::staging::{Site, Staging};
 use super::{Folder, Input, Medium, Transaction, Warnings, optional, read_range};
@@ -100,7 +100,7 @@ impl Folder for LocalFolder {
     }
 
     fn join(&self, base: &str, _tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>> {
-        Ok(Box::new(Guest::new(self.disk.clone(), self.root.join(staging_name(base)), durable)?))
+        Ok(Box::new(Delegated::new(self.disk.clone(), self.root.join(staging_name(base)), durable)?))
     }
 
     fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>> {

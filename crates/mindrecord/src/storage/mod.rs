@@ -1,7 +1,7 @@
 //! Where files live. Readers and writers see only these traits.
 
+mod delegated;
 pub(crate) mod disk;
-mod guest;
 mod handle;
 mod journal;
 pub(crate) mod local;
@@ -9,7 +9,6 @@ mod lock;
 #[cfg(feature = "s3")]
 mod object;
 mod options;
-pub mod os;
 mod staging;
 mod warnings;
 
@@ -18,6 +17,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use mindrecord_os as os;
 pub use options::{StorageOptions, is_url};
 pub(crate) use warnings::Warnings;
 
@@ -48,6 +48,11 @@ pub(crate) trait Input: Send + Sync {
     }
 
     fn medium(&self) -> Medium;
+
+    /// The file as a map, for as long as [`read_if_ready`](Self::read_if_ready) keeps finding its bytes in memory.
+    fn map(&self) -> Option<&os::Map> {
+        None
+    }
 
     /// A path at which another library can open the same bytes.
     fn local_path(&self) -> Option<&Path> {
@@ -224,12 +229,12 @@ pub(crate) trait Transaction: Send {
     }
 
     /// In a process that has joined: a token for a file that it has finished.
-    fn hand_back(&mut self, _staged: &str) -> io::Result<String> {
+    fn hand_over(&mut self, _staged: &str) -> io::Result<String> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Takes over the file of such a token, and returns the name under which it is staged.
-    fn take_back(&mut self, _token: &str) -> io::Result<String> {
+    fn take_over(&mut self, _token: &str) -> io::Result<String> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -239,7 +239,7 @@ impl Transaction for Staging {
         names.iter().map(|name| self.create(name).map(|_| String::new())).collect()
     }
 
-    fn take_back(&mut self, token: &str) -> io::Result<String> {
+    fn take_over(&mut self, token: &str) -> io::Result<String> {
         self.open(token).map(|_| token.into())
     }
 

@@ -17,6 +17,8 @@ pub struct RepairOptions {
     pub add_checksums: bool,
     /// Stores the [lengths](crate::Reader::lengths) of the rows in files that lack them. It reads the rows once.
     pub add_lengths: bool,
+    /// [Sorts](crate::Schema::with_sorted_index) the index, if it is not sorted yet.
+    pub sort_index: bool,
     /// The key, for an encrypted dataset.
     pub encryption: Option<Encryption>,
 }
@@ -49,6 +51,7 @@ pub(crate) fn repair_in(
         }
     })?;
     names.iter().try_for_each(|name| names::check_writable(name))?;
+    set.sorts_index = repair.sort_index;
     let files = names.iter().map(|name| set.folder.path(name)).collect();
     if repair.add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
         return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| (files, warnings));

@@ -55,6 +55,8 @@ pub enum ProblemKind {
     Index,
     /// A file was renamed. We find it, but MindSpore needs a [`repair`](crate::repair).
     Name,
+    /// The stored lengths are damaged. Packing reads the rows for them, until a [`repair`](crate::repair) adds them.
+    Lengths,
 }
 
 /// Checks every checksum, the structure of every row, and each index against its data file.
@@ -100,9 +102,16 @@ pub fn verify(path: impl AsRef<Path>, options: &ReadOptions, mut progress: impl 
             }
             progress(scan.position(), reader.len());
         }
-        if let Err(reason) = index {
+        if let Err(reason) = index.and_then(|_| shard.check_sorted_index()) {
             let path = shard.folder.path(&index::name_for(&shard.name));
             report.problems.push(Problem { kind: ProblemKind::Index, path, row: None, reason });
+        }
+    }
+    if report.damaged_rows == 0 {
+        for (number, shard) in reader.shards().iter().enumerate() {
+            let reason = reader.of_shard(number)?.lengths_fault()?;
+            let problem = |reason| Problem { kind: ProblemKind::Lengths, path: shard.path(), row: None, reason };
+            report.problems.extend(reason.map(problem));
         }
     }
     Ok(report)

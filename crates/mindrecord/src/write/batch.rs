@@ -4,7 +4,7 @@ use super::Writer;
 use super::cursor::page_needed;
 use super::elsewhere::{largest, non_finite_field};
 use super::encoded::Encoded;
-use super::placement::{Part, Placement};
+use super::placement::{Placement, Portion};
 use crate::{Error, Result, Value};
 
 /// Rows that are written together or not at all. Made by [`Writer::batch`]; dropping it discards them.
@@ -100,7 +100,6 @@ impl<'a> Batch<'a> {
     }
 
     /// Whether it is time to [`send_on`](Self::send_on). An upload or a new shard could not be taken back.
-    #[doc(hidden)]
     pub fn can_send_on(&self) -> bool {
         let writer = &self.writer;
         writer.is_full()
@@ -111,7 +110,6 @@ impl<'a> Batch<'a> {
 
     /// Starts to write the rows so far of a batch that will have `total`, so that a large one is never in memory
     /// whole. Dropping the batch takes them back. At least one more row must follow.
-    #[doc(hidden)]
     pub fn send_on(&mut self, total: usize) -> Result<()> {
         let (position, first_run) = (self.position(), self.writer.runs.len());
         assert!(self.can_send_on() && position < total, "rows are sent on too soon or too late");
@@ -126,7 +124,7 @@ impl<'a> Batch<'a> {
     }
 
     fn place(&mut self, total: usize) -> Result<()> {
-        self.writer.place(Part { rows: self.first..self.writer.pending.len(), before: self.sent, total })
+        self.writer.place(Portion { rows: self.first..self.writer.pending.len(), before: self.sent, total })
     }
 
     /// Writes the rows. If the dataset has no room for them, the writer stays as it was and can still commit.

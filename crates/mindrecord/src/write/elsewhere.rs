@@ -3,7 +3,7 @@
 use super::Writer;
 use super::cursor::page_needed;
 use super::encoded::Encoded;
-use super::placement::Part;
+use super::placement::Portion;
 use crate::format::header::{PAGE_SIZES, Version};
 use crate::format::record::Codec;
 use crate::{Error, Result, Schema, Value};
@@ -92,7 +92,6 @@ impl EncodedRows {
 
 impl Writer {
     /// Writes rows of this writer's schema without copying them, and leaves `rows` empty. Pages do not grow for them.
-    #[doc(hidden)]
     pub fn write_encoded(&mut self, rows: &mut EncodedRows) -> Result<()> {
         self.check_usable()?;
         let (count, page_size) = (rows.encoded.len(), self.header.page_size.into());
@@ -105,7 +104,7 @@ impl Writer {
             self.flush()?;
         }
         std::mem::swap(&mut self.pending, &mut rows.encoded);
-        self.place(Part { rows: 0..count, before: 0, total: count }).inspect_err(|_| self.pending.truncate(0))?;
+        self.place(Portion { rows: 0..count, before: 0, total: count }).inspect_err(|_| self.pending.truncate(0))?;
         self.accept(count, rows.non_finite_field.take());
         rows.page_needed = 0;
         self.flush()

@@ -1,6 +1,7 @@
 //! Writing: rows are encoded, checksummed and placed on the caller's thread, then indexed and written on others.
 
 mod batch;
+pub(crate) mod coordinator;
 mod cursor;
 mod elsewhere;
 mod encoded;
@@ -9,13 +10,12 @@ mod lanes;
 mod lengths;
 pub(crate) mod locked;
 mod options;
+mod permit;
 mod placement;
 pub(crate) mod replace;
 pub(crate) mod rewrite;
 pub(crate) mod set;
 mod shard;
-pub(crate) mod team;
-mod ticket;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -27,9 +27,9 @@ pub use elsewhere::{EncodedRows, RowEncoder};
 use encoded::Encoded;
 use locked::Locked;
 pub use options::{WriteOptions, parse_size};
-use placement::{Part, Placement, Run, Spread};
+use permit::Permit;
+use placement::{Placement, Portion, Run, Spread};
 use set::{Adoption, NewSet};
-use ticket::Ticket;
 
 use crate::format::header::{Header, MAX_SHARDS, Version};
 use crate::format::record::Codec;
@@ -61,14 +61,14 @@ enum Naming {
         removals: Vec<String>,
     },
     /// One shard of the set that the header names, which another process commits.
-    Member,
+    Delegated,
 }
 
 /// Writes a dataset, or appends to one.
 ///
 /// Nothing is visible before [`commit`](Self::commit), and everything after it. A writer that is dropped, fails or
-/// is killed leaves the dataset as it was. Memory grows only by about two bytes a row
-/// for each array that varies in length.
+/// is killed leaves the dataset as it was. Memory grows only by about two bytes a row for each
+/// array that varies in length.
 pub struct Writer {
     set: NewSet,
     /// The header of a shard that has no rows.
@@ -86,6 +86,7 @@ pub struct Writer {
     rows: u64,
     /// The batches that have sent rows on before they were finished.
     trials: u64,
+    full_shards: usize,
     warnings: Vec<String>,
     warned_of_size: bool,
     warned_of_nan: bool,
@@ -102,8 +103,7 @@ pub struct Committed {
     pub rows: u64,
     /// Warnings that [`Writer::take_warnings`] has not given.
     pub warnings: Vec<String>,
-    /// With a ticket, nothing is visible yet, and this goes to [`TeamWriter::commit`](crate::TeamWriter::commit).
-    #[doc(hidden)]
+    /// With a permit, nothing is visible yet, and this goes to [`Coordinator::commit`](crate::Coordinator::commit).
     pub receipt: Option<String>,
 }
 
@@ -127,10 +127,10 @@ impl Writer {
             false => (DEFAULT_HEADER_SIZE, DEFAULT_PAGE_SIZE),
         };
         let (mut set, names, claimed, naming);
-        if let Some(ticket) = options.ticket.as_deref().map(Ticket::parse).transpose()? {
-            claimed = names::shard_names(&base, ticket.shards);
-            names = vec![claimed[ticket.position].clone()];
-            (set, naming) = (NewSet::join(folder, &base, ticket, options)?, Naming::Member);
+        if let Some(permit) = options.permit.as_deref().map(Permit::parse).transpose()? {
+            claimed = names::shard_names(&base, permit.shards);
+            names = vec![claimed[permit.position].clone()];
+            (set, naming) = (NewSet::join(folder, &base, permit, options)?, Naming::Delegated);
         } else {
             names = names::shard_names(&base, options.shards);
             claimed =
@@ -159,7 +159,7 @@ impl Writer {
         let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
         let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
-        writer.grows = options.page_size.is_none() && options.ticket.is_none() && !writer.set.folder.is_remote();
+        writer.grows = options.page_size.is_none() && options.permit.is_none() && !writer.set.folder.is_remote();
         Ok(writer)
     }
 
@@ -209,6 +209,7 @@ impl Writer {
             sent: VecDeque::new(),
             rows: 0,
             trials: 0,
+            full_shards: 0,
             warned_of_size: false,
             warned_of_nan: false,
             failed: false,
@@ -270,9 +271,9 @@ impl Writer {
     }
 
     /// Gives pending rows their places.
-    fn place(&mut self, part: Part) -> Result<()> {
-        let last = self.rows + part.total as u64 - 1;
-        self.placement.place(&self.pending, part, &mut self.runs).map_err(|reason| {
+    fn place(&mut self, portion: Portion) -> Result<()> {
+        let last = self.rows + portion.total as u64 - 1;
+        self.placement.place(&self.pending, portion, &mut self.runs).map_err(|reason| {
             Error::Usage(format!(
                 "{}: rows {} to {last} were refused, because {reason}. The rows before them can still be committed",
                 self.set.path.display(),
@@ -313,7 +314,10 @@ impl Writer {
             self.set.add(&names::shard_names(base, MAX_SHARDS)[self.set.len()], &self.header)?;
         }
         let encoded = Arc::new(std::mem::take(&mut self.pending));
-        self.set.write(&encoded, std::mem::take(&mut self.runs))?;
+        let filling = self.placement.filling();
+        self.set.write(&encoded, std::mem::take(&mut self.runs), filling.len())?;
+        (std::mem::replace(&mut self.full_shards, filling.start)..filling.start)
+            .try_for_each(|shard| self.set.leave(shard))?;
         let unwritten = || self.sent.iter().filter(|buffer| Arc::strong_count(buffer) > 1).map(|buffer| buffer.size());
         let waited = self.set.wait_while(|| unwritten().sum::<usize>() > BEHIND_BYTES);
         self.sent.push_back(encoded);
@@ -335,13 +339,13 @@ impl Writer {
         let names = match &naming {
             Naming::Base { base, .. } => names::shard_names(base, set.len()),
             Naming::Fixed { names, .. } => names.clone(),
-            Naming::Member => header.shard_names.to_vec(),
+            Naming::Delegated => header.shard_names.to_vec(),
         };
         let mut changes = set.finish(&names)?;
         changes.removals = match naming {
             Naming::Base { base, overwrite } => replace::make_way(&set.folder, &base, &names, overwrite)?,
-            Naming::Member => {
-                let receipt = Some(team::receipt(set, &header, changes, rows)?);
+            Naming::Delegated => {
+                let receipt = Some(coordinator::receipt(set, &header, changes, rows)?);
                 return Ok(Committed { files: Vec::new(), rows, warnings, receipt });
             }
             Naming::Fixed { removals, .. } => removals,

@@ -39,9 +39,8 @@ pub struct WriteOptions {
     pub encryption: Option<Encryption>,
     /// How to reach an `s3://` URL.
     pub storage: StorageOptions,
-    /// From a [`TeamWriter`](crate::TeamWriter): the writer makes one shard of that set, and leaves the commit to it.
-    #[doc(hidden)]
-    pub ticket: Option<String>,
+    /// From a [`Coordinator`](crate::Coordinator): the writer makes one shard of that set, and leaves the commit to it.
+    pub permit: Option<String>,
     /// The most threads that write.
     pub(crate) lanes: usize,
 }
@@ -60,7 +59,7 @@ impl Default for WriteOptions {
             compact: false,
             encryption: None,
             storage: StorageOptions::default(),
-            ticket: None,
+            permit: None,
             lanes: 4,
         }
     }
@@ -81,8 +80,8 @@ impl WriteOptions {
             "give either a number of shards or a shard size above 0, and not both".into()
         } else if self.encryption.is_some() && (self.shards > 1 || self.shard_size.is_some()) {
             "MindSpore reads an encrypted dataset only as a single shard; write several datasets of one shard".into()
-        } else if self.ticket.is_some() && (self.shards > 1 || self.shard_size.is_some() || self.compact) {
-            "a ticket is for exactly one shard, of fixed sizes".into()
+        } else if self.permit.is_some() && (self.shards > 1 || self.shard_size.is_some() || self.compact) {
+            "a permit is for exactly one shard, of fixed sizes".into()
         } else {
             return Ok(());
         }))

@@ -22,7 +22,7 @@ pub(super) struct Run {
 }
 
 /// Some rows of a batch.
-pub(super) struct Part {
+pub(super) struct Portion {
     /// Within the encoded rows.
     pub rows: Range<usize>,
     /// How many of the batch's rows came before them, and how many it has in all.
@@ -109,16 +109,22 @@ impl Placement {
         self.page_size = page_size;
     }
 
+    /// The shards that may still get rows side by side. Those before them are full.
+    pub fn filling(&self) -> Range<usize> {
+        let in_turn = matches!(self.spread, Spread::Ranges(_) | Spread::Rolling(_));
+        if in_turn { self.current..self.current + 1 } else { 0..self.cursors.len() }
+    }
+
     /// Whether shards are added as rows come.
     pub fn is_rolling(&self) -> bool {
         matches!(self.spread, Spread::Rolling(_))
     }
 
     /// Adds the runs of a part of a batch. If a limit is in the way it says which, and leaves everything as it was.
-    pub fn place(&mut self, encoded: &Encoded, part: Part, runs: &mut Vec<Run>) -> Result<(), String> {
+    pub fn place(&mut self, encoded: &Encoded, portion: Portion, runs: &mut Vec<Run>) -> Result<(), String> {
         let (shards, current, first_run) = (self.cursors.len(), self.current, runs.len());
         let mut undo = Vec::new();
-        let outcome = self.place_all(encoded, part, runs, &mut undo);
+        let outcome = self.place_all(encoded, portion, runs, &mut undo);
         if outcome.is_err() {
             undo.into_iter().rev().for_each(|(shard, cursor)| self.cursors[shard] = cursor);
             self.cursors.truncate(shards);
@@ -131,7 +137,7 @@ impl Placement {
     fn place_all(
         &mut self,
         encoded: &Encoded,
-        Part { rows: mut batch, before, total }: Part,
+        Portion { rows: mut batch, before, total }: Portion,
         runs: &mut Vec<Run>,
         undo: &mut Vec<(usize, Cursor)>,
     ) -> Result<(), String> {

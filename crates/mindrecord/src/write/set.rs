@@ -8,15 +8,18 @@ use super::WriteOptions;
 use super::encoded::Encoded;
 use super::lanes::Lanes;
 use super::lengths::Measuring;
+use super::permit::Permit;
 use super::placement::Run;
 use super::shard::ShardWriter;
-use super::ticket::Ticket;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
 use crate::storage::{Changes, Folder, Output, Transaction, Warnings, io_error, random_id, read_range};
-use crate::{Cell, Encryption, Error, ReadOptions, Reader, Result, Shard, check_interrupt, index};
+use crate::{Cell, Encryption, Error, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
+/// The memory for rows that wait to be sorted: of one shard, and of all that are being filled.
+const SORTING_ROOM: usize = 8 << 20;
+const SORTING_ROOM_IN_ALL: usize = 32 << 20;
 const COPIED: &str =
     "a data file is linked to another name, so it is copied, and the other name keeps the old contents";
 
@@ -33,7 +36,7 @@ pub(crate) enum Adoption {
     Move,
 }
 
-struct Member {
+struct NewShard {
     writer: Arc<Mutex<Option<ShardWriter>>>,
     /// Its index is staged under this name with `.db` added, and its data file under this name if at all.
     staged: String,
@@ -45,15 +48,17 @@ struct Member {
 pub(crate) struct NewSet {
     /// First, so that the threads have ended before the transaction clears their files away.
     lanes: Lanes,
-    members: Vec<Member>,
+    shards: Vec<NewShard>,
     pub(super) transaction: Box<dyn Transaction>,
     pub folder: Arc<dyn Folder>,
     /// The dataset, for messages.
     pub(super) path: PathBuf,
     pub(super) encryption: Option<Encryption>,
     commit_id: String,
-    /// The position of the first member in the set. Those before it are written by other processes.
+    /// The position of the first shard in the set. Those before it are written by other processes.
     first: usize,
+    /// Whether the index is sorted whatever the schema says.
+    pub sorts_index: bool,
 }
 
 impl NewSet {
@@ -65,11 +70,11 @@ impl NewSet {
         Ok(Self::new(folder, path, transaction, commit_id, options))
     }
 
-    /// The one shard of another process's set that `ticket` is for.
-    pub(super) fn join(folder: Arc<dyn Folder>, base: &str, ticket: Ticket, options: &WriteOptions) -> Result<Self> {
+    /// The one shard of another process's set that `permit` is for.
+    pub(super) fn join(folder: Arc<dyn Folder>, base: &str, permit: Permit, options: &WriteOptions) -> Result<Self> {
         let path = folder.path(base);
-        let transaction = folder.join(base, &ticket.tokens, options.durable).map_err(io_error(&path))?;
-        Ok(Self { first: ticket.position, ..Self::new(folder, path, transaction, ticket.commit, options) })
+        let transaction = folder.join(base, &permit.tokens, options.durable).map_err(io_error(&path))?;
+        Ok(Self { first: permit.position, ..Self::new(folder, path, transaction, permit.commit, options) })
     }
 
     fn new(
@@ -81,18 +86,19 @@ impl NewSet {
     ) -> Self {
         Self {
             lanes: Lanes::new(options.lanes),
-            members: Vec::new(),
+            shards: Vec::new(),
             transaction,
             folder,
             path,
             encryption: options.encryption.clone(),
             commit_id,
             first: 0,
+            sorts_index: false,
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.members.len()
+        self.shards.len()
     }
 
     pub(super) fn is_forked(&self) -> bool {
@@ -100,7 +106,7 @@ impl NewSet {
     }
 
     pub(super) fn empty_seal(&self) -> Seal {
-        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None }
+        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None, sorted: None }
     }
 
     fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
@@ -111,8 +117,13 @@ impl NewSet {
         })
     }
 
+    fn own_copy(&self, header: &Header) -> Header {
+        let sorted = || Arc::new(Schema::clone(&header.schema).with_sorted_index(true));
+        Header { schema: if self.sorts_index { sorted() } else { header.schema.clone() }, ..header.clone() }
+    }
+
     fn push(&mut self, writer: ShardWriter, staged: &str, data_is_staged: bool, live: bool) {
-        self.members.push(Member {
+        self.shards.push(NewShard {
             writer: Arc::new(Mutex::new(Some(writer))),
             staged: staged.into(),
             data_is_staged,
@@ -123,8 +134,13 @@ impl NewSet {
     /// Adds a shard with no rows.
     pub(super) fn add(&mut self, staged: &str, header: &Header) -> Result<()> {
         let (data, index) = (self.create(staged)?, self.create(&index::name_for(staged))?);
-        let writer =
-            ShardWriter::new(Some(data), index, header.clone(), self.empty_seal(), Measuring::new(&header.schema));
+        let writer = ShardWriter::new(
+            Some(data),
+            index,
+            self.own_copy(header),
+            self.empty_seal(),
+            Measuring::new(&header.schema),
+        );
         self.push(writer, staged, true, false);
         Ok(())
     }
@@ -168,7 +184,7 @@ impl NewSet {
             },
         };
         let mut writer =
-            ShardWriter::new(data, self.create(&index::name_for(name))?, shard.header.clone(), seal, lengths);
+            ShardWriter::new(data, self.create(&index::name_for(name))?, self.own_copy(&shard.header), seal, lengths);
 
         for group in 0..shard.groups.len() {
             check_interrupt()?;
@@ -182,30 +198,36 @@ impl NewSet {
                     .index_row(records.place(row), records.raw(row), &mut cells)
                     .map_err(|why| records.damaged(row, why))?;
             }
-            writer.flush_index().map_err(io_error(&self.path))?;
+            writer.flush_index(SORTING_ROOM).map_err(io_error(&self.path))?;
         }
+        writer.flush_index(0).map_err(io_error(&self.path))?;
         self.push(writer, name, !live || how == Adoption::Move, live);
         Ok(())
     }
 
-    /// Starts to write the runs.
-    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>) -> Result<()> {
+    /// Starts to write the runs. `filling` is the number of shards that get rows side by side.
+    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>, filling: usize) -> Result<()> {
+        let room = SORTING_ROOM.min(SORTING_ROOM_IN_ALL / filling);
         let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(self.lanes.count()).collect();
         runs.sort_by_key(|run| run.shard);
         while let Some(shard) = runs.last().map(|run| run.shard) {
             let own = runs.split_off(runs.partition_point(|run| run.shard < shard));
-            shares[shard % self.lanes.count()].push((self.members[shard].writer.clone(), own));
+            shares[shard % self.lanes.count()].push((self.shards[shard].writer.clone(), own));
         }
         for (lane, share) in shares.into_iter().enumerate().filter(|(_, share)| !share.is_empty()) {
             let (encoded, path) = (encoded.clone(), self.path.clone());
             let write = move |(slot, runs): (Arc<Mutex<_>>, Vec<Run>)| {
-                let mut writer = take(&slot)?;
-                writer.write(&encoded, &runs)?;
-                slot.lock().map(|mut slot| *slot = Some(writer)).map_err(|_| failed_before())
+                borrow(&slot, |writer| writer.write(&encoded, &runs, room))
             };
             self.lanes.submit(lane, move || share.into_iter().try_for_each(write).map_err(io_error(path)))?;
         }
         Ok(())
+    }
+
+    /// Has a shard that will get no more rows sort those that wait.
+    pub(super) fn leave(&mut self, shard: usize) -> Result<()> {
+        let (slot, path) = (self.shards[shard].writer.clone(), self.path.clone());
+        self.lanes.submit(shard, move || borrow(&slot, |writer| writer.flush_index(0)).map_err(io_error(path)))
     }
 
     /// Waits for writes to end for as long as `is_behind`, and fails if any has failed.
@@ -220,7 +242,7 @@ impl NewSet {
     /// Forgets the runs of a trial. It cannot be interrupted, and has only the writes under way to wait for.
     pub(super) fn take_back(&mut self, trial: u64) -> Result<()> {
         crate::interruptible(|| false, || self.lanes.wait(0))?;
-        for mut writer in self.members.iter().flat_map(|member| member.writer.lock()) {
+        for mut writer in self.shards.iter().flat_map(|shard| shard.writer.lock()) {
             writer.iter_mut().for_each(|writer| writer.take_back(trial));
         }
         Ok(())
@@ -231,14 +253,14 @@ impl NewSet {
         self.lanes.wait(0)?;
         let (shared_names, headers) = (Arc::<[String]>::from(names), Arc::new(Mutex::new(Vec::new())));
         let mut moves = Vec::new();
-        for (member, (position, name)) in
-            std::mem::take(&mut self.members).into_iter().zip(names.iter().enumerate().skip(self.first))
+        for (shard, (position, name)) in
+            std::mem::take(&mut self.shards).into_iter().zip(names.iter().enumerate().skip(self.first))
         {
-            moves.push((index::name_for(&member.staged), index::name_for(name)));
-            moves.extend(member.data_is_staged.then(|| (member.staged, name.clone())));
+            moves.push((index::name_for(&shard.staged), index::name_for(name)));
+            moves.extend(shard.data_is_staged.then(|| (shard.staged, name.clone())));
             let (names, headers, path) = (shared_names.clone(), headers.clone(), self.folder.path(name));
             let finish = move || {
-                let header = take(&member.writer)?.finish(names.clone(), position, member.live)?;
+                let header = take(&shard.writer)?.finish(names.clone(), position, shard.live)?;
                 let entry = header.map(|header| (names[position].clone(), header));
                 headers.lock().map(|mut headers| headers.extend(entry)).map_err(|_| failed_before())
             };
@@ -289,6 +311,13 @@ fn take_warnings(folder: &dyn Folder, dataset: &Path) -> Vec<String> {
 
 fn take(slot: &Mutex<Option<ShardWriter>>) -> io::Result<ShardWriter> {
     slot.lock().ok().and_then(|mut slot| slot.take()).ok_or_else(failed_before)
+}
+
+/// A writer whose work fails is not put back.
+fn borrow(slot: &Mutex<Option<ShardWriter>>, work: impl FnOnce(&mut ShardWriter) -> io::Result<()>) -> io::Result<()> {
+    let mut writer = take(slot)?;
+    work(&mut writer)?;
+    slot.lock().map(|mut slot| *slot = Some(writer)).map_err(|_| failed_before())
 }
 
 fn failed_before() -> io::Error {

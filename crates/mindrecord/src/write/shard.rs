@@ -83,12 +83,13 @@ impl ShardWriter {
         Ok(())
     }
 
-    pub fn flush_index(&mut self) -> io::Result<()> {
-        self.index.flush()
+    /// `room` is the memory that rows may take while they wait to be sorted.
+    pub fn flush_index(&mut self, room: usize) -> io::Result<()> {
+        self.index.flush(room)
     }
 
     /// Writes this shard's runs, which are in order.
-    pub fn write(&mut self, encoded: &Encoded, runs: &[Run]) -> io::Result<()> {
+    pub fn write(&mut self, encoded: &Encoded, runs: &[Run], room: usize) -> io::Result<()> {
         runs.chunk_by(|a, b| a.trial == b.trial).try_for_each(|runs| {
             if let Some(trial) =
                 runs[0].trial.filter(|&trial| self.before_trial.as_ref().is_none_or(|old| old.trial != trial))
@@ -97,7 +98,7 @@ impl ShardWriter {
                 let (index, lengths) = (self.index.mark(), self.lengths.as_ref().map(|lengths| lengths.builder.mark()));
                 self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index, lengths });
             }
-            self.write_runs(encoded, runs)
+            self.write_runs(encoded, runs, room)
         })
     }
 
@@ -110,7 +111,7 @@ impl ShardWriter {
         }
     }
 
-    fn write_runs(&mut self, encoded: &Encoded, runs: &[Run]) -> io::Result<()> {
+    fn write_runs(&mut self, encoded: &Encoded, runs: &[Run], room: usize) -> io::Result<()> {
         let mut data = self.data.take().expect("a shard that gets rows has an output");
         let (mut raws, mut blobs, mut cells) = (Gathered::default(), Gathered::default(), Vec::new());
         for same_raw_page in runs.chunk_by(|a, b| a.start.raw_page == b.start.raw_page) {
@@ -133,7 +134,7 @@ impl ShardWriter {
             let first = same_raw_page[0].start;
             let start = table::slots_start(self.header.page_size, first.slots, slots.len() as u32);
             data.write_at(self.header.position(first.raw_page, start), slots.as_flattened())?;
-            self.index.flush()?;
+            self.index.flush(room)?;
         }
         blobs.flush(data.as_mut())?;
         if let Some((_, page, settled)) = &mut self.filling {
@@ -207,19 +208,18 @@ impl ShardWriter {
         let Self { data, index, header, seal, lengths, .. } = self;
         let stored = header.data_end().zip(lengths).map(|(at, lengths)| (at, lengths.builder.finish()));
         let listing = stored.as_ref().map(|(at, [directory, _])| Listing { at: *at, crc: table::crc(directory) });
-        let seal = Seal { lengths: listing.or(seal.lengths), ..seal };
+        let seal = Seal { lengths: listing.or(seal.lengths), sorted: index.finish(&names[position])?, ..seal };
         let mut header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
         let mut bytes = header.to_bytes();
-        // A header that is full does without the lengths, which a scan can find.
+        // A header that is full does without the lengths and the sorted index, for which a scan can stand in.
         if bytes.len() > header.header_size as usize {
-            header.seal.iter_mut().for_each(|seal| seal.lengths = None);
+            header.seal.iter_mut().for_each(|seal| (seal.lengths, seal.sorted) = (None, None));
             bytes = header.to_bytes();
         }
         if bytes.len() > header.header_size as usize {
             let reason = "the header has no room for the shards' names; choose a shorter name, or convert the dataset";
             return Err(io::Error::other(reason));
         }
-        index.finish(&header.shard_names[position])?;
         if let Some(mut data) = data {
             // A last zero byte keeps a value that ends in ENCRYPT or HASH from being taken for a trailer.
             let mut parts = stored.iter().flat_map(|(_, parts)| parts).map(Vec::as_slice).chain([&[0][..]]);

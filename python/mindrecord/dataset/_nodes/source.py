@@ -53,12 +53,15 @@ class Sampled(Node):
     def count_rows(self) -> int:
         return sum(self.source(Context(0, processes=False)).files())
 
-    def class_values(self, column: str) -> Sequence[Any]:
-        """One column of every row, in stored order."""
+    def class_rows(self, column: str) -> list[list[int]]:
+        """The rows of each value of a column, in the order of the values."""
+        classes: dict[Any, list[int]] = {}
         context = Context(0, processes=False)
         plan = _native.Plan.from_source(self.source(context), []).project([column])
         with contextlib.closing(_native.Loader(plan, context.seeds, 1, False, None)) as loader:
-            return [value.item() for (value,) in iter(loader.next, None)]
+            for row, (value,) in enumerate(iter(loader.next, None)):
+                classes.setdefault(value.item(), []).append(row)
+        return [classes[value] for value in sorted(classes)]
 
     def has_sharding(self) -> bool:
         return any(isinstance(sampler, DistributedSampler) for sampler in self.sampler._chain())

@@ -80,10 +80,10 @@ class _Mind(Sampled):
             filler = ([_padding_value(name, sample[name], fields[name]) for name in self.columns], count)
         return _native.Source.of_reader(reader, self.columns, filler)
 
-    def class_values(self, column: str) -> Sequence[Any]:
+    def class_rows(self, column: str) -> list[list[int]]:
         if column not in self.reader().schema().index():
             raise RuntimeError(f"PKSampler needs an indexed column, and {column!r} is none")
-        return self.reader().column(column)
+        return [memoryview(rows).cast("q").tolist() for _, rows in self.reader().groups(column)]
 
     def plan(self, context: Context) -> _native.Plan:
         for sampler in self.sampler._chain():

@@ -83,7 +83,7 @@ def step(draw, rows):
         lambda: rows.map(lambda x: x + 1, "x"),
         lambda: rows.map([transforms.TypeCast(ms.float32), lambda x: x * 2], "x"),
         lambda: rows.map(transforms.Slice(slice(0, 2)), "x") if rows.output_shapes()[-1] == [3] else rows,
-        lambda: rows.map(transforms.Unique(), "id", ["id", "b", "c"]).project(["id", "x"]) if is_flat(rows) else rows,
+        lambda: unique(rows) if rows.output_shapes()[rows.get_col_names().index("id")] == [] else rows,
         lambda: rows.map(lambda x: x, "x", callbacks=[Callback()]),
         lambda: rows.filter(lambda i: int(np.sum(i)) % 4 != 1, ["id"]) if size > 8 else rows,
         lambda: rows.shuffle(draw.choice([2, 5, 100])),
@@ -97,8 +97,9 @@ def step(draw, rows):
     return draw.choice(steps)()
 
 
-def is_flat(rows):
-    return rows.output_shapes()[rows.get_col_names().index("id")] == [1]
+def unique(rows):
+    rows = rows.map(lambda i: i.reshape(1, 1), "id").map(transforms.Unique(), "id", ["id", "b", "c"])
+    return rows.project(["id", "x"])
 
 
 class Callback(ds.DSCallback):
@@ -141,6 +142,7 @@ def epochs(iterator, count):
 
 
 def observe(seed):
+    print(f"\nseed {seed}", file=sys.stderr, flush=True)
     rows = pipeline(seed)
     size = rows.get_dataset_size()
     seen = {

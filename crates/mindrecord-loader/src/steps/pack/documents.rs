@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mindrecord::{DType, FieldType, Lengths, Reader, check_interrupt};
 
-use crate::engine::{self, Pass, Run};
+use crate::engine::{self, Execution, Pass};
 use crate::steps::Spread;
 use crate::steps::concat::Concat;
 use crate::steps::part::Chosen;
@@ -75,7 +75,7 @@ fn chosen_rows(dataset: &Dataset) -> Result<Vec<Vec<u64>>> {
     if !dataset.flow().same_items {
         return Err(refusal("take rows that differ from epoch to epoch; choose them with split, or with shuffle off"));
     }
-    let run = Arc::new(Run::new(engine::stages(dataset), 0, 0));
+    let run = Arc::new(Execution::new(engine::stages(dataset), 0, 0));
     let (mut tickets, mut rows) = (run.open(Pass::default())?, vec![Vec::new(); run.stages.len()]);
     while let Some(ticket) = tickets.next()? {
         rows[ticket.stage].push(ticket.stored_row());
@@ -98,7 +98,10 @@ impl Documents {
             }
         }
         let mut documents = Self { corpora: Vec::new(), types: Vec::new(), scanned: Vec::new() };
-        found.iter().try_for_each(|(reader, names)| documents.add(reader.select(names)?, names, &mut progress))?;
+        for (reader, names) in &found {
+            // A pack reads much for each call, so a map would gain little, and swell the resident size.
+            documents.add(reader.select(names)?.with_mapping(false), names, &mut progress)?;
+        }
         Ok(documents)
     }
 

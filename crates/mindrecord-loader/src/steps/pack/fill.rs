@@ -30,7 +30,7 @@ pub(super) fn element(number: f64, dtype: DType, column: &str) -> Result<Vec<u8>
         // Beyond this a float stands for several integers.
         _ => (-range * f64::from(1 << 21), range * f64::from(1 << 21)),
     };
-    if !dtype.is_float() && !((least..most).contains(&number) && number.fract() == 0.0) {
+    if !(dtype.is_float() || ((least..most).contains(&number) && number.fract() == 0.0)) {
         return Err(Error::Plan(format!(
             "column {column:?} holds {dtype}, which has no value {number}; choose another, or store a wider type"
         )));

@@ -37,14 +37,14 @@ pub(super) struct Tables<'a> {
 }
 
 /// A component's part in a scan: its number, and the slot and the definition of its two Huffman tables.
-pub(super) struct Member<'a> {
+pub(super) struct ScanComponent<'a> {
     pub component: usize,
     pub dc: (usize, &'a [u8]),
     pub ac: (usize, &'a [u8]),
 }
 
 pub(super) struct Scan<'a> {
-    pub members: SmallVec<[Member<'a>; 3]>,
+    pub members: SmallVec<[ScanComponent<'a>; 3]>,
     /// The coefficients that it holds, the lowest of their bits, and whether it only adds that bit.
     pub band: Range<usize>,
     pub shift: u32,
@@ -135,7 +135,7 @@ impl<'a> Jpeg<'a> {
                 Some((slot.into(), tables.huffman[class].get(usize::from(slot))?.unwrap_or_default()))
             };
             let (component, _) = components.find(|(_, component)| component.id == id)?;
-            members.push(Member { component, dc: table(0, slots >> 4)?, ac: table(1, slots & 15)? });
+            members.push(ScanComponent { component, dc: table(0, slots >> 4)?, ac: table(1, slots & 15)? });
         }
         let (band, shift) = (usize::from(first)..usize::from(last) + 1, u32::from(bits & 15));
         (count > 0 && selected.len() == usize::from(count)).then_some(Scan {

@@ -11,7 +11,7 @@ mod neon;
 mod shuffles;
 
 use crate::DType;
-use crate::os::prefetch;
+use mindrecord_os::prefetch;
 
 const COUNT: usize = 4;
 const WIDEST_QUAD: usize = 32;

@@ -56,7 +56,7 @@ impl NewObjects {
     pub fn join(prefix: &Prefix, base: &str, tokens: &[String]) -> io::Result<Self> {
         let mut joined = Self::begin(prefix, base, &[base.into()])?;
         joined.is_delegate = true;
-        tokens.iter().try_for_each(|token| joined.take_back(token).map(drop))?;
+        tokens.iter().try_for_each(|token| joined.take_over(token).map(drop))?;
         Ok(joined)
     }
 
@@ -186,11 +186,11 @@ impl Transaction for NewObjects {
         names.iter().map(|name| self.token(name)).collect()
     }
 
-    fn hand_back(&mut self, staged: &str) -> io::Result<String> {
+    fn hand_over(&mut self, staged: &str) -> io::Result<String> {
         self.token(staged)
     }
 
-    fn take_back(&mut self, token: &str) -> io::Result<String> {
+    fn take_over(&mut self, token: &str) -> io::Result<String> {
         let (staged, upload): (String, Upload) = serde_json::from_str(token)?;
         lock(&self.uploads.begun).insert(staged.clone(), upload);
         Ok(staged)

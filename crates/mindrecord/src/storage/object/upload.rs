@@ -116,7 +116,7 @@ impl Uploads {
 }
 
 #[derive(Default)]
-struct Part {
+struct UploadPart {
     place: Option<u64>,
     /// Within the part. A place is used many times, so all else in it is stale.
     written: Vec<Range<u64>>,
@@ -127,7 +127,7 @@ pub(super) struct Uploader {
     uploads: Arc<Uploads>,
     staged: String,
     key: String,
-    open: BTreeMap<u64, Part>,
+    open: BTreeMap<u64, UploadPart>,
     sending: VecDeque<(u64, Pending<String>)>,
     /// A part that is here without a tag is being sent.
     sent: BTreeMap<u64, Option<String>>,
@@ -148,7 +148,7 @@ impl Uploader {
         Self { uploads, staged: staged.into(), key, open, sending, sent, front: (0, 0) }
     }
 
-    fn part(&mut self, number: u64) -> io::Result<&mut Part> {
+    fn part(&mut self, number: u64) -> io::Result<&mut UploadPart> {
         if number >= MAX_PARTS {
             return Err(io::Error::other("a shard in a bucket holds at most 83 GB; write more shards"));
         } else if self.sent.contains_key(&number) {

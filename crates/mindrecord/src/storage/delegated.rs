@@ -10,7 +10,7 @@ use super::{Changes, Input, Output, Transaction, io_error, random_id};
 use crate::Result;
 
 /// The owner of the staging folder commits these files or clears them away.
-pub(super) struct Guest {
+pub(super) struct Delegated {
     disk: Arc<dyn Disk>,
     staging: PathBuf,
     /// Keeps two attempts at one shard apart.
@@ -18,7 +18,7 @@ pub(super) struct Guest {
     durable: bool,
 }
 
-impl Guest {
+impl Delegated {
     pub fn new(disk: Arc<dyn Disk>, staging: PathBuf, durable: bool) -> io::Result<Self> {
         if !disk.exists(&staging)? {
             let text =
@@ -29,9 +29,9 @@ impl Guest {
     }
 }
 
-impl Transaction for Guest {
+impl Transaction for Delegated {
     fn create(&mut self, staged: &str) -> io::Result<Box<dyn Output>> {
-        let own = self.hand_back(staged)?;
+        let own = self.hand_over(staged)?;
         self.disk.write(&staged_path(&self.staging, &own), true, self.durable)
     }
 
@@ -51,7 +51,7 @@ impl Transaction for Guest {
         Err(io_error(self.staging)(io::ErrorKind::Unsupported.into()))
     }
 
-    fn hand_back(&mut self, staged: &str) -> io::Result<String> {
+    fn hand_over(&mut self, staged: &str) -> io::Result<String> {
         Ok(format!("{}-{staged}", self.attempt))
     }
 }

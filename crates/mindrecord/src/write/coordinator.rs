@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::permit::{Permit, parse};
 use super::set::NewSet;
-use super::ticket::{Ticket, parse};
 use super::{Committed, WriteOptions, replace};
 use crate::format::header::Header;
 use crate::storage::{self, Changes, Folder, io_error};
@@ -25,7 +25,7 @@ struct Receipt {
 
 /// Hands back the files of a shard that is finished. `header` has no pages.
 pub(super) fn receipt(mut set: NewSet, header: &Header, changes: Changes, rows: u64) -> Result<String> {
-    let files = changes.moves.into_iter().map(|(staged, name)| Ok((set.transaction.hand_back(&staged)?, name)));
+    let files = changes.moves.into_iter().map(|(staged, name)| Ok((set.transaction.hand_over(&staged)?, name)));
     let files = files.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
     let receipt =
         Receipt { rows, digest: crc_fast::crc64_nvme(&header.to_bytes()), page_size: header.page_size, files };
@@ -34,17 +34,16 @@ pub(super) fn receipt(mut set: NewSet, header: &Header, changes: Changes, rows: 
 
 /// The side of a distributed write that commits. Dropping it discards all that the others wrote.
 ///
-/// Each shard's [`Writer`](crate::Writer) gets one of the tickets in its options, and its commit gives a receipt.
-#[doc(hidden)]
-pub struct TeamWriter {
+/// Each shard's [`Writer`](crate::Writer) gets one of the permits in its options, and its commit gives a receipt.
+pub struct Coordinator {
     set: NewSet,
     base: String,
     names: Vec<String>,
     overwrite: bool,
-    tickets: Vec<String>,
+    permits: Vec<String>,
 }
 
-impl TeamWriter {
+impl Coordinator {
     /// Of `options`, only the number of shards, `overwrite`, `durable` and `storage` apply.
     pub fn begin(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
         let (folder, base): (Arc<dyn Folder>, _) = storage::locate(path.as_ref(), &options.storage)?;
@@ -55,18 +54,18 @@ impl TeamWriter {
         replace::check_place(&set.folder, &base, &names, options.overwrite)?;
         let files: Vec<_> = replace::with_indexes(&names).collect();
         let tokens = set.transaction.delegate(&files).map_err(io_error(&set.path))?;
-        let ticket = |(position, tokens): (usize, &[String])| {
-            let ticket =
-                Ticket { commit: set.empty_seal().commit, shards: names.len(), position, tokens: tokens.into() };
-            serde_json::to_string(&ticket).expect("a ticket has only text keys")
+        let permit = |(position, tokens): (usize, &[String])| {
+            let permit =
+                Permit { commit: set.empty_seal().commit, shards: names.len(), position, tokens: tokens.into() };
+            serde_json::to_string(&permit).expect("a permit has only text keys")
         };
-        let tickets = tokens.chunks(2).enumerate().map(ticket).collect();
-        Ok(Self { set, base, names, overwrite: options.overwrite, tickets })
+        let permits = tokens.chunks(2).enumerate().map(permit).collect();
+        Ok(Self { set, base, names, overwrite: options.overwrite, permits })
     }
 
     /// One for each shard.
-    pub fn tickets(&self) -> &[String] {
-        &self.tickets
+    pub fn permits(&self) -> &[String] {
+        &self.permits
     }
 
     /// The page size that a shard was written with. All must have the same.
@@ -86,7 +85,7 @@ impl TeamWriter {
             let reason = "each shard must be written once, and all with the same schema and sizes";
             return Err(Error::Usage(format!("{}: {reason}", set.path.display())));
         }
-        let moves = given.map(|(token, name)| Ok((set.transaction.take_back(token)?, name.clone())));
+        let moves = given.map(|(token, name)| Ok((set.transaction.take_over(token)?, name.clone())));
         let moves = moves.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
         let removals = replace::make_way(&set.folder, &base, &names, overwrite)?;
         let files = names.iter().map(|name| set.folder.path(name)).collect();

@@ -1,4 +1,10 @@
-//! Everything that differs between platforms, apart from vector code.
+#![doc = include_str!("../README.md")]
+
+#[cfg(target_os = "linux")]
+mod map;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_map.rs"]
+mod map;
 
 use std::fs::{File, Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -6,13 +12,12 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-#[cfg(feature = "s3")]
-pub(super) use imp::make_private;
-pub(super) use imp::{at_fork, descriptor_limit, is_unsupported, link_count, sync_folder, write_at};
-pub use imp::{close, permissions, read_at};
+pub use imp::{at_fork, close, descriptor_limit, is_unsupported, link_count, make_private, permissions};
+pub use imp::{read_at, sync_folder, write_at};
+pub use map::{Guard, Map};
 
 /// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
-pub(super) fn identity(metadata: &Metadata) -> u64 {
+pub fn identity(metadata: &Metadata) -> u64 {
     let mut hasher = DefaultHasher::new();
     (imp::inode(metadata), metadata.created().ok()).hash(&mut hasher);
     hasher.finish()
@@ -36,6 +41,7 @@ mod imp {
         (metadata.dev(), metadata.ino())
     }
 
+    /// How many names a file has.
     pub fn link_count(metadata: &Metadata) -> u64 {
         metadata.nlink()
     }
@@ -68,10 +74,12 @@ mod imp {
         file.read_exact_at(buffer, position)
     }
 
+    /// Writes all of `bytes` from `position` on.
     pub fn write_at(file: &File, position: u64, bytes: &[u8]) -> io::Result<()> {
         file.write_all_at(bytes, position)
     }
 
+    /// Makes a folder's list of names durable.
     pub fn sync_folder(path: &Path) -> io::Result<()> {
         match File::open(path)?.sync_all() {
             // Some network and user-space file systems cannot, and keep their folders durable themselves.
@@ -86,17 +94,18 @@ mod imp {
     }
 
     /// Keeps other users out of a file that these options create.
-    #[cfg(feature = "s3")]
     pub fn make_private(options: &mut std::fs::OpenOptions) {
         std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
     }
 
+    /// How many files the process may have open.
     pub fn descriptor_limit() -> usize {
         rustix::process::getrlimit(rustix::process::Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
     }
 }
 
 #[cfg(windows)]
+#[allow(missing_docs, reason = "they are on the functions for Unix")]
 mod imp {
     use std::os::windows::fs::FileExt;
 
@@ -133,6 +142,7 @@ mod imp {
         Ok(())
     }
 
+    /// Writes all of `bytes` from `position` on.
     pub fn write_at(file: &File, mut position: u64, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match file.seek_write(bytes, position)? {
@@ -153,7 +163,6 @@ mod imp {
         None
     }
 
-    #[cfg(feature = "s3")]
     pub fn make_private(_: &mut std::fs::OpenOptions) {}
 
     /// Handles are not scarce here.
@@ -164,7 +173,7 @@ mod imp {
 
 /// Reads from the page cache alone. If the bytes are not all there, starts fetching them and returns false.
 #[cfg(target_os = "linux")]
-pub(super) fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> bool {
+pub fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> bool {
     use rustix::fs::{Advice, fadvise};
     use rustix::io::{ReadWriteFlags, preadv2};
 
@@ -179,26 +188,28 @@ pub(super) fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> b
     }
 }
 
+/// Only Linux offers this.
 #[cfg(not(target_os = "linux"))]
-pub(super) fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> bool {
+pub fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> bool {
     false
 }
 
 /// Starts writing a range to the disk without waiting, so that the final sync has little left to do.
 #[cfg(target_os = "linux")]
-pub(super) fn start_write_back(file: &File, range: Range<u64>) {
+pub fn start_write_back(file: &File, range: Range<u64>) {
     let (descriptor, length) = (std::os::fd::AsRawFd::as_raw_fd(file), range.end - range.start);
     // SAFETY: the call takes no pointers, and `file` keeps the descriptor open. The final sync reports any failure.
     unsafe { libc::sync_file_range(descriptor, range.start as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
+/// Only Linux offers this.
 #[cfg(not(target_os = "linux"))]
-pub(super) fn start_write_back(_: &File, _: Range<u64>) {}
+pub fn start_write_back(_: &File, _: Range<u64>) {}
 
 /// Allocates the blocks of a range at once, and returns whether it tried. On ext4 that saves a third of the time of
 /// writing them. Other file systems are left alone: on some it is slow, or turns compression off.
 #[cfg(target_os = "linux")]
-pub(super) fn reserve(file: &File, range: Range<u64>) -> bool {
+pub fn reserve(file: &File, range: Range<u64>) -> bool {
     use rustix::fs::{FallocateFlags, fallocate, fstatfs};
 
     const EXT4: rustix::fs::FsWord = 0xEF53;
@@ -210,8 +221,9 @@ pub(super) fn reserve(file: &File, range: Range<u64>) -> bool {
     is_ext4
 }
 
+/// Only Linux offers this.
 #[cfg(not(target_os = "linux"))]
-pub(super) fn reserve(_: &File, _: Range<u64>) -> bool {
+pub fn reserve(_: &File, _: Range<u64>) -> bool {
     false
 }
 

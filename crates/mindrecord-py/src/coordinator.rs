@@ -10,23 +10,23 @@ use crate::shared::Shared;
 use crate::writer::WriteOptions;
 
 #[pyclass(frozen, module = "mindrecord._native")]
-pub struct TeamWriter {
-    inner: Shared<Option<mindrecord::TeamWriter>>,
+pub struct Coordinator {
+    inner: Shared<Option<mindrecord::Coordinator>>,
     #[pyo3(get)]
-    tickets: Vec<String>,
+    permits: Vec<String>,
 }
 
 #[pymethods]
-impl TeamWriter {
+impl Coordinator {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, options: &WriteOptions) -> PyResult<Self> {
-        let writer = call(py, || mindrecord::TeamWriter::begin(path, &options.0))?;
-        Ok(Self { tickets: writer.tickets().into(), inner: Shared::new("writer", Some(writer)) })
+        let writer = call(py, || mindrecord::Coordinator::begin(path, &options.0))?;
+        Ok(Self { permits: writer.permits().into(), inner: Shared::new("writer", Some(writer)) })
     }
 
     #[staticmethod]
     fn page_size(receipt: String) -> PyResult<u64> {
-        mindrecord::TeamWriter::page_size(&receipt).map_err(Raise::raise)
+        mindrecord::Coordinator::page_size(&receipt).map_err(Raise::raise)
     }
 
     fn commit(&self, py: Python<'_>, receipts: Vec<String>) -> PyResult<u64> {

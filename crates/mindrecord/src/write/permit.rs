@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// The right to write one shard. Any number of attempts may use it, and the commit takes one of them.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct Permit {
     pub commit: String,
     pub shards: usize,
     pub position: usize,
@@ -19,10 +19,10 @@ pub(super) fn parse<T: for<'a> Deserialize<'a>>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|_| Error::Usage("all machines need the same version of mindrecord".into()))
 }
 
-impl Ticket {
+impl Permit {
     pub fn parse(text: &str) -> Result<Self> {
-        let ticket: Self = parse(text)?;
-        WriteOptions { shards: ticket.shards, ..WriteOptions::default() }.check()?;
-        if ticket.position < ticket.shards { Ok(ticket) } else { Err(Error::Usage("the ticket names no shard".into())) }
+        let permit: Self = parse(text)?;
+        WriteOptions { shards: permit.shards, ..WriteOptions::default() }.check()?;
+        if permit.position < permit.shards { Ok(permit) } else { Err(Error::Usage("the permit names no shard".into())) }
     }
 }
