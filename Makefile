@@ -51,6 +51,7 @@ test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
 
 bench: $(ENV)/mindspore/installed $(ENV)/bench/installed
+	-grep -v '^#' requirements/bench-peers.txt | xargs -L 1 $(ENV)/bench/bin/pip install --quiet
 	$(ENV)/bench/bin/python bench/compare.py --mindspore-python $(ENV)/mindspore/bin/python
 	$(ENV)/bench/bin/python bench/scaling.py
 

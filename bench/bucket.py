@@ -21,6 +21,7 @@ import time
 from pathlib import Path
 
 import race
+import workloads
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import s3_servers
@@ -64,12 +65,12 @@ class Trainer(race.MindRecord):
 def compare(job, pipe, local):
     import mindrecord
 
-    storage, rows = s3_servers.options(pipe.recv()), race.make_rows("images", job.rows, job.dir)
+    storage, rows = s3_servers.options(pipe.recv()), workloads.make_rows("images", job.rows, job.dir)
     places = {"disk": str(Path(local) / "data"), "bucket": "s3://bench/data"}
     for path in places.values():
         with mindrecord.FileWriter(path, 4, storage_options=storage) as writer:
-            writer.add_schema(race.SCHEMAS["images"])
-            for batch in race.chunks(rows, 256):
+            writer.add_schema(workloads.SCHEMAS["images"])
+            for batch in workloads.chunks(rows, 256):
                 writer.write_raw_data(batch)
     needed, expected = sum(len(row["data"]) + 4 for row in rows), (len(rows), sum(row["label"] for row in rows))
 

@@ -13,7 +13,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from race import MEAN, NLP_FIELDS, SEED, STD, Contender, chunks, tally, tally_batches, tally_images
+from workloads import MEAN, NLP_FIELDS, SEED, STD, Contender, chunks, tally, tally_batches, tally_images
 
 os.environ.update(
     HF_HUB_OFFLINE="1",

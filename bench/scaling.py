@@ -6,6 +6,7 @@ import os
 import shutil
 import statistics
 import time
+import timeit
 from pathlib import Path
 from typing import Any, Callable
 
@@ -13,10 +14,11 @@ import bagz
 import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
-from measure import DATA, race
-from race import SCHEMAS, memory_mb
+from clock import memory_mb
+from runs import DATA, race
+from workloads import SCHEMAS
 
-COLD_ROWS, COLD_ROW_BYTES = 32_768, 32 << 10
+COLD_ROWS, COLD_ROW_BYTES = 32_768, 12 << 10
 
 
 def alone(function: Callable[..., Any], *arguments: object) -> Any:
@@ -35,6 +37,7 @@ def writer_peak(folder: Path, rows: int) -> float:
 
 
 def epoch_memory(path: Path) -> list[int]:
+    os.environ["MINDRECORD_MMAP"] = "0"  # Mapped pages are the system's cache, and would count here.
     batches, sizes = ds.MindDataset(path).batch(256).create_dict_iterator(output_numpy=True), []
     for _ in range(40):
         for _ in batches:
@@ -73,7 +76,12 @@ def cold(folder: Path) -> None:
             theirs.write(data)
     for system in ("mindrecord", "bagz"):
         seconds, share = map(statistics.median, zip(*(alone(cold_epoch, folder, system) for _ in range(3))))
-        print(f"Cold shuffled epoch of 32 KiB rows, {system}: {seconds:.2f} s, {share:.2f}x the bytes needed")
+        print(f"Cold shuffled epoch of 12 KiB rows, {system}: {seconds:.2f} s, {share:.2f}x the bytes needed")
+
+
+def opening(folder: Path, shards: int) -> float:
+    mindrecord.write({"id": np.arange(10_000)}, folder / f"wide{shards}-", shards=shards, durable=False)
+    return min(timeit.repeat(lambda: mindrecord.open(folder / f"wide{shards}-"), number=1, repeat=9))
 
 
 def main() -> None:
@@ -98,6 +106,9 @@ def main() -> None:
     one, two = (race("train_images", "mindrecord", races, "--workers", n, "--repeat", 3)["wall"] for n in (1, 2))
     print(f"train_images, two workers over one: {one / two:.2f}x")
     print("Peak after 5 and after 40 epochs, MB:", *alone(epoch_memory, races / "mindrecord-small-50000"))
+    print(f"Opening 1,000 shards over 100: {opening(scratch, 1000) / opening(scratch, 100):.1f}x")
+    many, few = (race("tiny", system, root / "jobs", script="jobs.py")["per_s"] for system in ("mindrecord", "small"))
+    print(f"Million rows of three numbers a second, shuffled: {few} of 1 million, and {many} of 20 million")
     cold(scratch)
     shutil.rmtree(scratch)
 

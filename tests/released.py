@@ -55,3 +55,33 @@ PIPELINES = {
 def rest(iterator):
     """What is left of an epoch and all of the next, in a form that JSON holds."""
     return [[value.ravel().tolist() for value in row] for _ in range(2) for row in iterator]
+
+
+def _packs(path, mode):
+    return ds.MindDataset(path).pack("tokens", 6, mode, eos=1, segments=4)
+
+
+def _mixed(path, ranks, rank):
+    stream = ds.mix([_packs(path, "cut"), _packs(path, "whole")], [3, 1], 48, source_column="source")
+    return stream.shard(ranks, rank).batch(4 // ranks)
+
+
+def _augmented(path):
+    steps = [ds.vision.RandAugment(), ds.vision.RandomRotation(30), ds.vision.CenterCrop(1)]
+    return ds.MindDataset(path, ["id", "image"], where="id < 9").map(steps, "image")
+
+
+def _rounds(path):
+    mixed = ds.mix([ds.MindDataset(path, ["id"])], [1], 10**9)
+    return mixed.skip(10**8).take(8)
+
+
+LATER_PIPELINES = {
+    "cut": lambda path: _packs(path, "cut"),
+    "whole": lambda path: _packs(path, "whole").batch(2),
+    "mixed": lambda path: _mixed(path, 2, 1),
+    "mixed rows": _rounds,
+    "augmented": _augmented,
+    "shard step": lambda path: ds.MindDataset(path, ["id"]).shuffle(5).shard(3, 2),
+    "taken over": lambda path: _mixed(path, 4, 3),
+}

@@ -1,5 +1,7 @@
-"""What a release stored opens whole in every later one."""
+"""What a release stored opens whole in every later one, and what it offered is still there."""
 
+import functools
+import importlib
 import json
 import shutil
 import subprocess
@@ -9,22 +11,31 @@ from pathlib import Path
 import mindrecord
 import pytest
 import released
+import surface
 from support import exact, read
 
-FIXTURES = Path(__file__).parent / "fixtures" / "0.1"
+FIXTURES = Path(__file__).parent / "fixtures"
+RELEASES = sorted(folder.name for folder in FIXTURES.iterdir())
 IDS = {
-    "sharded": range(30),
-    "appended": range(30),
-    "encrypted": range(10),
-    "cut-overwrite": range(5, 10),
-    "cut-append": range(12),
+    "0.1/sharded": range(30),
+    "0.1/appended": range(30),
+    "0.1/encrypted": range(10),
+    "0.1/cut-overwrite": range(5, 10),
+    "0.1/cut-append": range(12),
+    "0.2/sharded": range(30),
+    "0.2/appended": range(30),
+    "0.2/encrypted": range(10),
 }
+
+
+def saved(release, name):
+    return json.loads((FIXTURES / release / name).read_text())
 
 
 @pytest.mark.parametrize("name", IDS)
 def test_a_dataset_reads_and_takes_more_rows(name, tmp_path, monkeypatch):
     path = shutil.copytree(FIXTURES / name, tmp_path / name) / "x"
-    if name == "encrypted":
+    if name.endswith("encrypted"):
         mindrecord.set_enc_key(released.KEY)
         monkeypatch.setenv("MINDRECORD_KEY", released.KEY)
 
@@ -32,15 +43,34 @@ def test_a_dataset_reads_and_takes_more_rows(name, tmp_path, monkeypatch):
         return exact(sorted(read(path), key=lambda row: row["id"]))
 
     assert (mindrecord.open(path).schema, stored()) == (released.SCHEMA, exact(released.rows(IDS[name])))
+    assert [row["id"] for row in mindrecord.open(path, where="`名 字` == '行7'")] == [7]
     with mindrecord.FileWriter.open_for_append(path) as writer:
         writer.write_raw_data(released.rows([40]))
     assert stored() == exact(released.rows([*IDS[name], 40]))
     subprocess.run([sys.executable, "-m", "mindrecord", "verify", path], check=True)
 
 
-@pytest.mark.parametrize("name", released.PIPELINES)
-def test_a_state_resumes_the_same_stream(name):
-    saved = json.loads((FIXTURES / "states.json").read_text())[name]
-    iterator = released.PIPELINES[name](FIXTURES / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
-    iterator.load_state_dict(saved["state"])
-    assert released.rest(iterator) == saved["rest"]
+@pytest.mark.parametrize(("release", "name"), [(one, name) for one in RELEASES for name in saved(one, "states.json")])
+def test_a_state_resumes_the_same_stream(release, name):
+    stored, pipeline = saved(release, "states.json")[name], {**released.PIPELINES, **released.LATER_PIPELINES}[name]
+    iterator = pipeline(FIXTURES / release / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
+    iterator.load_state_dict(stored["state"])
+    assert released.rest(iterator) == stored["rest"]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_name_and_parameter_is_still_there(release):
+    for name, old in saved(release, "surface.json")["python"].items():
+        module, path = name.split(":")
+        new = surface.parameters(functools.reduce(getattr, path.split("."), importlib.import_module(module)))
+        was, now = (text.split("*")[0].replace("=", "").split() for text in (old, new))
+        assert now[: len(was)] == was, name
+        assert all(one in new.split() or f"{one}=" in new.split() for one in old.replace("*", "").split()), name
+        assert all(one.endswith("=") or one in old.split() for one in new.replace("*", "").split()), name
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_flag_is_still_there(release):
+    flags = surface.flags()
+    for command, old in saved(release, "surface.json")["flags"].items():
+        assert set(old.split()) <= set(flags[command].split()), command

@@ -227,7 +227,9 @@ def _write_alike(job: _Job, count: int, path: str, options: dict[str, Any], sett
     names = sorted({name for shard in written.values() for name in shard.fields})
     fields = {name: _common_field(name, [shard.fields.get(name) for shard in written.values()]) for name in names}
     indexed = [name for name in written[0].indexed if all(name in shard.indexed for shard in written.values())]
-    layouts = [(shard.fields, shard.indexed, _native.Coordinator.page_size(shard.receipt)) for shard in written.values()]
+    layouts = [
+        (shard.fields, shard.indexed, _native.Coordinator.page_size(shard.receipt)) for shard in written.values()
+    ]
     page_size = max(size for _, _, size in layouts)
     others = [shard for shard, layout in enumerate(layouts) if layout != (fields, indexed, page_size)]
     shapes = {name: _type_name(field) for name, field in fields.items() if "shape" in field}
@@ -303,7 +305,9 @@ def write_mindrecord(
     count = _shard_count(sum(length for _, length in blocks), rows.size_bytes(), shards, size)
     coordinator = _native.Coordinator(target, _native.WriteOptions(shards=count, overwrite=overwrite, **options))
     try:
-        written = _write_alike(_Job(blocks, coordinator.permits, ray_remote_args or {}), count, target, options, settings)
+        written = _write_alike(
+            _Job(blocks, coordinator.permits, ray_remote_args or {}), count, target, options, settings
+        )
         total = coordinator.commit([shard.receipt for shard in written])
     finally:
         coordinator.discard()

@@ -51,7 +51,9 @@ def test_save_takes_a_large_row(tmp_path):
 def test_a_large_array_exports_to_parquet_among_small_ones(tmp_path, dtype):
     numbers = np.random.default_rng(0).integers(-300, 300, (350_003, 2, 3)).astype(dtype)
     rows = [{"id": i, "x": x} for i, x in enumerate([numbers[:5], numbers, numbers[:0]])]
-    path = write(tmp_path / "x", rows, {"id": {"type": "int32"}, "x": {"type": dtype, "shape": [-1, 2, 3]}}, page_size=1 << 25)
+    path = write(
+        tmp_path / "x", rows, {"id": {"type": "int32"}, "x": {"type": dtype, "shape": [-1, 2, 3]}}, page_size=1 << 25
+    )
     for line in (["export", path, "x.parquet"], ["convert", "x.parquet", "y"]):
         subprocess.run([sys.executable, "-m", "mindrecord", *line], cwd=tmp_path, check=True)
     assert exact(read(tmp_path / "y")) == exact(rows)

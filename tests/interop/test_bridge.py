@@ -5,6 +5,7 @@ import mindspore as ms
 import mindspore.dataset as theirs
 import numpy as np
 import pytest
+from documents import corpus
 from support import numbered, run, write
 
 
@@ -36,7 +37,7 @@ def test_raw_bytes_do_not_cross(path):
         epochs(ours.MindDataset(path).batch(2).to_mindspore(), 1)
 
 
-def test_model_and_data_sink_take_our_pipeline(path):
+def test_model_takes_our_pipeline(path):
     def rows():
         pairs = ours.MindDataset(path, ["id", "label"], shuffle=False)
         return pairs.map(lambda i: np.full(3, i, np.float32), "id").batch(4, drop_remainder=True)
@@ -59,3 +60,13 @@ def test_mindspores_dataset_seed_seeds_us(path):
     """
     mine, stock = run(script, path).splitlines()
     assert mine == stock != str(list(range(23)))
+
+
+def test_a_mix_of_packs_crosses_and_resumes_by_its_step(tmp_path):
+    ours.config.set_seed(2)
+    packs = ours.MindDataset(corpus(tmp_path / "x", range(1, 30))).pack("x", 33, overlap=1)
+    batches = ours.mix([packs, packs], [1, 2], 24).shard(2, 1).batch(3)
+    expected, real = epochs(batches, 3), batches.to_mindspore()
+    assert real.output_shapes() == [[3, 33], [3, 32], [3, 128]]
+    real.set_init_step(5)
+    assert epochs(real, 2) == [expected[1][1:], expected[2]]

@@ -10,6 +10,7 @@ import mindspore.dataset
 import mindspore.mindrecord as theirs
 import numpy as np
 import pytest
+from documents import corpus, documents, tokens
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from rows import datasets
@@ -182,3 +183,16 @@ def test_save_makes_the_same_dataset(tmp_path):
         module.NumpySlicesDataset(data, shuffle=False).save(str(tmp_path / module.__name__))
     ours_saved, theirs_saved = (ours.open(tmp_path / f"{name}.dataset") for name in ("mindrecord", "mindspore"))
     assert (ours_saved.schema, exact(list(ours_saved))) == (theirs_saved.schema, exact(list(theirs_saved)))
+
+
+def test_mindspore_reads_pages_and_appends_to_a_file_with_lengths_and_a_sorted_index(tmp_path):
+    path = corpus(tmp_path / "x", [3, 9, 4] * 900, index=["id"])
+    assert unordered(read(path, theirs)) == unordered(documents([3, 9, 4] * 900))
+    page = theirs.MindPage(path)
+    page.category_field = "id"
+    assert [row["id"] for row in page.read_at_page_by_name("77", 0, 5)] == [77]
+    append(theirs, path, documents([16], 2700))
+    assert [row["id"] for row in ours.open(path, where="id >= 2699")] == [2699, 2700]
+    with pytest.warns(UserWarning, match="add-lengths"):
+        packs = ours.dataset.MindDataset(path, shuffle=False).pack("x", 16)
+    assert packs[900][0].tolist() == tokens(2700, 16) and len(packs) == 901

@@ -70,7 +70,9 @@ def corpora(tmp_path_factory):
 
 
 def stream(corpora, size):
-    parts = [ds.MindDataset(path).pack("x", 17, mode, overlap=1) for path, mode in zip(corpora, ["cut", "whole", "cut"])]
+    parts = [
+        ds.MindDataset(path).pack("x", 17, mode, overlap=1) for path, mode in zip(corpora, ["cut", "whole", "cut"])
+    ]
     return ds.mix(parts, [7, 2, 1], size)
 
 

@@ -61,7 +61,9 @@ def test_cutting_gives_windows_of_the_ring(tmp_path_factory, lengths, shards, le
 
 
 @settings(max_examples=60)
-@given(LENGTHS, st.integers(1, 3), st.integers(1, 50), st.sampled_from(["drop", "truncate", "split"]), st.integers(2, 6))
+@given(
+    LENGTHS, st.integers(1, 3), st.integers(1, 50), st.sampled_from(["drop", "truncate", "split"]), st.integers(2, 6)
+)
 @pytest.mark.filterwarnings("ignore:.*longer than a pack")
 def test_whole_packs_hold_every_row_once(tmp_path_factory, lengths, shards, length, too_long, segments):
     expected = []

@@ -13,6 +13,7 @@ import mindrecord.dataset as ds
 import pytest
 import s3_servers
 import support
+from documents import corpus, epoch, iterate
 from support import ids, numbered, read, write
 
 
@@ -257,3 +258,17 @@ def test_ctrl_c_ends_a_wait_for_the_server(bucket, call, stalls):
         finally:
             process.kill()
     assert not bucket.open_uploads()
+
+
+@pytest.mark.parametrize("mode", ["cut", "whole"])
+def test_packs_are_those_of_local_files(bucket, tmp_path, mode):
+    ds.config.set_seed(1)
+    paths = [corpus(path, list(range(40)) * 3, 2) for path in (bucket.url("x"), tmp_path / "x")]
+    remote, local = (epoch(iterate(ds.MindDataset(path).pack(["x", "y"], 64, mode).batch(4))) for path in paths)
+    assert remote == local != []
+
+
+def test_a_search_fetches_little_of_the_index_and_no_row(bucket):
+    path = stored(bucket, numbered(range(20_000)), index=["id"])
+    assert len(mindrecord.open(path, where="15 <= id < 20")) == 5
+    assert len(bucket.proxy.log) <= 7

@@ -10,6 +10,7 @@ import mindrecord.dataset as ds
 import numpy as np
 import pytest
 import torch
+from documents import corpus
 from lightning.pytorch.callbacks import ModelCheckpoint
 from mindrecord.torch import IterableDataset
 from s3_servers import closed_port
@@ -221,3 +222,15 @@ def test_accelerate_on_two_ranks_sees_every_row_or_names_the_argument(path):
 
 def test_pytorch_learns_fashion_mnist(tmp_path):
     assert accuracy(example("train_torch.py", tmp_path, "--epochs", "1")) > 82
+
+
+def test_a_mix_of_packs_is_shared_out_among_ranks(tmp_path, monkeypatch):
+    ds.config.set_seed(1)
+    packs = ds.MindDataset(corpus(tmp_path / "x", range(1, 30))).pack("x", 32)
+    stream = ds.mix([packs, packs], [1, 2], 12)
+    expected = [item["x"].tolist() for item in stream.create_dict_iterator(output_numpy=True)]
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda *_: 3)
+    monkeypatch.setattr(torch.distributed, "get_rank", lambda *_: 1)
+    batches = DataLoader(IterableDataset(stream.batch(2)), None, num_workers=1)
+    assert [x for batch in batches for x in batch["x"].tolist()] == expected[1::3]

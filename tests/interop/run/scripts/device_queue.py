@@ -8,6 +8,7 @@ import mindspore as ms
 import mindspore.dataset as ds
 from mindspore.common.api import _cell_graph_executor
 from mindspore.dataset.engine import datasets
+from mindspore.train.data_sink import _init_sink_dataset
 
 if sys.argv[2] == "own":
     import mindrecord.dataset as library
@@ -62,6 +63,13 @@ def observe(kind):
     helper = ms.DatasetHelper(rows, dataset_sink_mode=True, epoch_num=3)
     result["resumed"] = arrived(2 * size)
     helper.release()
+    rows = pipeline(kind)
+    # `data_sink` refuses a CPU, and then does this. It sends epochs without end.
+    _init_sink_dataset(rows, 1, None, True)
+    result["sunk"] = arrived(3 * size)[: 3 * size]
+    rows.__transfer_dataset__.stop_send()
+    rows.__transfer_dataset__.release()
+    seen.clear()
     return result
 
 
