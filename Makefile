@@ -7,6 +7,9 @@ OLDEST_PYTHON ?= python3.9
 # The S3 server for test-interop.
 MINIO ?= minio
 
+# Packages are installed uncompiled, since the tests import few of their modules. Those are compiled once.
+unexport PYTHONDONTWRITEBYTECODE
+
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 

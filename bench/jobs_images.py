@@ -5,6 +5,7 @@ import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 from workloads import MEAN, SEED, STD, chunks, jpeg_pool, tally_images
@@ -35,7 +36,7 @@ class Images:
 
     unit, side = "images", 224
     systems = ("mindspore", "mindrecord", "opencv", "dali", "torchvision")
-    SIZES = {"jpeg": 4096, "progressive": 2048, "large": 384, "png": 1024, "augment": 2048, "detect": 1024}
+    SIZES: ClassVar = {"jpeg": 4096, "progressive": 2048, "large": 384, "png": 1024, "augment": 2048, "detect": 1024}
 
     def __init__(self, name, folder, scale):
         kind = name if name in ("progressive", "large", "png") else "jpeg"

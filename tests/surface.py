@@ -10,7 +10,31 @@ import re
 import subprocess
 import sys
 
-MODULES = ["mindrecord", ".config", ".common.exceptions", ".filereader", ".filewriter", ".mindpage", ".tools.cifar10_to_mr", ".tools.cifar100_to_mr", ".tools.csv_to_mr", ".tools.imagenet_to_mr", ".tools.mnist_to_mr", ".tools.tfrecord_to_mr", ".dataset", ".dataset.config", ".dataset.iterators", ".dataset.samplers", ".dataset.transforms", ".dataset.transforms.c_transforms", ".dataset.transforms.py_transforms", ".dataset.vision", ".dataset.vision.c_transforms", ".dataset.vision.py_transforms", ".dataset.vision.utils"]
+MODULES = [
+    "mindrecord",
+    ".config",
+    ".common.exceptions",
+    ".filereader",
+    ".filewriter",
+    ".mindpage",
+    ".tools.cifar10_to_mr",
+    ".tools.cifar100_to_mr",
+    ".tools.csv_to_mr",
+    ".tools.imagenet_to_mr",
+    ".tools.mnist_to_mr",
+    ".tools.tfrecord_to_mr",
+    ".dataset",
+    ".dataset.config",
+    ".dataset.iterators",
+    ".dataset.samplers",
+    ".dataset.transforms",
+    ".dataset.transforms.c_transforms",
+    ".dataset.transforms.py_transforms",
+    ".dataset.vision",
+    ".dataset.vision.c_transforms",
+    ".dataset.vision.py_transforms",
+    ".dataset.vision.utils",
+]
 
 
 def parameters(function):
@@ -39,7 +63,7 @@ def python_names():
     names, seen = {}, set()
     for module in (importlib.import_module(name, "mindrecord") for name in MODULES):
         listed = getattr(module, "__all__", None)
-        for name, value in sorted(vars(module).items()):
+        for name, value in ((name, getattr(module, name)) for name in dir(module)):
             is_own = getattr(value, "__module__", None) == module.__name__
             is_offered = name in (listed or ()) or is_own or (is_ours(value) and hasattr(module, "__path__"))
             if is_offered and not name.startswith("_"):

@@ -1,24 +1,9 @@
 """Read, write and load MindRecord datasets. Stands in for ``mindspore.mindrecord``."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from . import _native
-from ._base import extension as _extension
-from ._files.rows import Rows as Rows
-from ._files.rows import open as open
-from ._files.write import write as write
-from ._mindspore.launch import run as run
-from .common.exceptions import *  # noqa: F403
-from .common.status import FAILED, SUCCESS
-from .config import set_dec_mode, set_enc_key, set_enc_mode
-from .config import set_hash_mode as set_hash_mode
-from .filereader import FileReader
-from .filewriter import FileWriter
-from .mindpage import MindPage
-from .tools.cifar10_to_mr import Cifar10ToMR
-from .tools.cifar100_to_mr import Cifar100ToMR
-from .tools.csv_to_mr import CsvToMR
-from .tools.imagenet_to_mr import ImageNetToMR
-from .tools.mnist_to_mr import MnistToMR
-from .tools.tfrecord_to_mr import TFRecordToMR
 
 __version__: str = _native.__version__
 
@@ -40,4 +25,18 @@ __all__ = [
     "set_enc_mode",
 ]
 
-_extension.prepare()
+if TYPE_CHECKING:
+    from ._names import *  # noqa: F403
+else:
+    # The command needs none of the names, and NumPy would be most of its time to start.
+    def __dir__() -> list[str]:
+        offered = vars(_import_module("._names", __name__))
+        globals().update({name: offered[name] for name in list(offered) if name[0] != "_" and name not in globals()})
+        return list(globals())
+
+    def __getattr__(name: str) -> object:
+        if name == "config":
+            return _import_module(".config", __name__)
+        if name.startswith("_") or name not in __dir__():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]

@@ -131,7 +131,7 @@ class FileWriter:
         self._schema = schema
 
     def add_index(self, index_fields: Sequence[str]) -> None:
-        """Chooses the numbers and strings that the index holds, sorted for searching. By default it has all, unsorted."""
+        """Chooses the numbers and strings that the index holds, sorted. By default it has all, unsorted."""
         if not (
             isinstance(index_fields, (list, tuple))
             and index_fields

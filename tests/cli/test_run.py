@@ -56,3 +56,8 @@ def test_another_version_runs_as_stock_even_below_a_shell(tmp_path):
 def test_a_wrong_line_is_told(arguments, code, text):
     done = launch([*RUN, *arguments])
     assert done.returncode == code and text in done.stderr
+
+
+def test_the_command_starts_without_numpy():
+    script = "import sys, mindrecord.__main__; print('numpy' in sys.modules, mindrecord.tools.csv_to_mr.CsvToMR)"
+    assert launch([sys.executable, "-c", script]).stdout == "False <class 'mindrecord.tools.csv_to_mr.CsvToMR'>\n"

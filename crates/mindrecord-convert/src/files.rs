@@ -91,3 +91,8 @@ pub(crate) fn unpacked_name(path: &Path) -> String {
 pub(crate) fn extension(path: &Path) -> String {
     unpacked_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
 }
+
+/// A notice for files that were left out, if there are any.
+pub(crate) fn left_out(names: &[impl AsRef<Path>], reason: &str) -> Option<String> {
+    Some(format!("{}: left out, as {reason} ({} such files in all)", names.first()?.as_ref().display(), names.len()))
+}

@@ -142,6 +142,9 @@ impl<'a> Reading<'a> {
     }
 }
 
+/// The index holds a second copy of each value, and nobody looks up prose by its whole text.
+pub(crate) const LONGEST_INDEXED: usize = 256;
+
 /// What a format knows of a column before any value is read.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Column {
@@ -266,4 +269,16 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 pub(crate) fn changed(place: impl fmt::Display) -> Error {
     Error::input(place, "the source changed while it was being read; try again once nothing writes to it")
+}
+
+/// What is wrong with a row that may be skipped, or the error that ends the conversion.
+pub(crate) fn unless_skipping(options: &crate::ConvertOptions, error: Error) -> Result<String> {
+    match error {
+        Error::Input { .. } if options.skip_bad => Ok(error.to_string()),
+        Error::Input { place, reason } => {
+            let flag = options.spelling.skip_bad();
+            Err(Error::Input { place, reason: format!("{reason}; fix it, or leave out all such with {flag}") })
+        }
+        other => Err(other),
+    }
 }

@@ -19,14 +19,13 @@ pub mod transforms;
 mod wiring;
 
 pub use block::Item;
-pub use engine::Skipped;
+pub use engine::{Dataset, Skipped};
 pub use error::{Error, Result, RowError, guarded};
 pub use function::{BatchInfo, Call, Function};
 pub use loader::Loader;
 pub use mind::MindSource;
 pub use mindrecord_transforms::{Cause, Column, Kind, Object, Rng, Tensor};
 pub use order::{CustomSampler, Sampler, Sharding, Share, Shuffle};
-pub use plan::Dataset;
 pub use source::{Source, Stream, StreamReader};
 pub use stack::{Filler, Padding};
 pub use state::State;

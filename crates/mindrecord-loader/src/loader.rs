@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use mindrecord_transforms::Recycling;
 
 use crate::block::Block;
+use crate::engine::Flow;
 use crate::engine::{self, Clocks, EMPTY_PASSES, Execution, Notices, Pass, Skipped, Stage, Workers, lock};
 use crate::state::{Identity, Place, State};
-use crate::steps::Flow;
 use crate::steps::skip::skipping;
 use crate::{Column, Dataset, Error, Item, Result, Stats, guarded};
 

@@ -1,21 +1,10 @@
-//! A pipeline as a tree of steps. Building one reads nothing.
+//! Building a pipeline, which reads nothing.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::steps::{Flow, Properties, Step};
+use crate::engine::{Dataset, Flow, Step};
 use crate::{Error, Result};
-
-/// A pipeline. Each method returns a longer one and leaves this one as it is; [`Loader`](crate::Loader) runs it.
-#[derive(Clone)]
-pub struct Dataset {
-    pub(crate) step: Arc<dyn Step>,
-    pub(crate) inputs: Arc<[Dataset]>,
-    pub(crate) columns: Arc<[String]>,
-    pub(crate) properties: Properties,
-    /// The most threads that may work in this step, if it says.
-    pub(crate) workers: Option<usize>,
-}
 
 pub(crate) fn distinct(columns: Vec<String>) -> Result<Arc<[String]>> {
     match columns.iter().enumerate().find(|(position, name)| columns[..*position].contains(name)) {
@@ -31,7 +20,7 @@ pub(crate) fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
 impl Dataset {
     pub(crate) fn new(step: Arc<dyn Step>, inputs: &[Self], columns: Arc<[String]>) -> Self {
         let properties = step.properties(&inputs.iter().map(Self::flow).collect::<Vec<_>>());
-        Self { step, inputs: inputs.into(), columns, properties, workers: None }
+        Self { step, inputs: inputs.into(), columns, properties, workers: None, source: None }
     }
 
     /// Adds a step that keeps the columns.

@@ -172,7 +172,8 @@ impl Column {
         if end > self.buffer.capacity() {
             self.make_room(end);
         }
-        self.cells.push(Cell { kind, shape: Shape::from_slice(shape), span: start..end });
+        let shape = if shape.is_empty() { Shape::new() } else { Shape::from_slice(shape) };
+        self.cells.push(Cell { kind, shape, span: start..end });
         self.used = end;
         &mut self.buffer.bytes_mut()[start..end]
     }
@@ -254,7 +255,7 @@ impl Column {
         for &size in sizes {
             let run = rest.split_off(..size).expect("the sizes add up to the rows");
             let (first, last) = (&run[0], &run[size - 1]);
-            if run.iter().any(|cell| cell.kind != first.kind || cell.shape != first.shape) {
+            if run.iter().any(|cell| cell.kind != first.kind || !cell.shape.iter().eq(&first.shape)) {
                 return false;
             }
             let shape = std::iter::once(size).chain(first.shape.iter().copied()).collect();

@@ -3,12 +3,17 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use crate::{DType, Error, Result, Shape};
+use smallvec::SmallVec;
+
+use crate::{DType, Error, Result};
 
 /// SQLite allows 2,000 columns: eight are fixed, and an index field takes two.
 const MAX_INDEX_FIELDS: usize = 996;
 /// NumPy 1 allows 32 axes, and batching adds one.
 const MAX_AXES: usize = 31;
+
+/// The length of each axis of an array.
+pub type Shape = SmallVec<[usize; 4]>;
 
 /// What a field holds.
 #[derive(Clone, Debug, PartialEq, Eq)]

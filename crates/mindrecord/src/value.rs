@@ -4,13 +4,8 @@ use std::borrow::Cow;
 use std::ops::Index;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use crate::dtype::{DType, Element, elements};
-use crate::{Error, Result, Schema};
-
-/// The length of each axis of an array.
-pub type Shape = SmallVec<[usize; 4]>;
+use crate::{Error, Result, Schema, Shape};
 
 /// One field of one row, borrowed or owned.
 #[derive(Clone, Debug, PartialEq)]

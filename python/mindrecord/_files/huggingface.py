@@ -15,7 +15,7 @@ def stream(data: Any) -> Any | None:
     datasets = sys.modules.get("datasets")
     if not isinstance(data, tuple(getattr(datasets, name, ()) for name in ("Dataset", "DatasetDict"))):
         return None
-    parts = dict(data) if isinstance(data, dict) else {None: data}
+    parts: dict[str | None, Any] = dict(data) if isinstance(data, dict) else {None: data}
     if not parts or any(part.format["type"] == "custom" for part in parts.values()):
         return None
     chosen = {name: _shown(part) for name, part in parts.items()}

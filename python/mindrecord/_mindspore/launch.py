@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Mapping
 
-from .._base import checks
 from . import options
 
 _SITE = os.path.join(os.path.dirname(__file__), "site")
@@ -22,7 +21,7 @@ Flags:
 
 
 def _reach_children(flags: Mapping[str, bool]) -> None:
-    os.environ[options.VARIABLE] = " ".join(name for name, value in flags.items() if checks.flag(name, value))
+    os.environ[options.VARIABLE] = " ".join(name for name, value in flags.items() if value)
     others = (
         [entry for entry in os.environ["PYTHONPATH"].split(os.pathsep) if entry != _SITE]
         if os.environ.get("PYTHONPATH")
@@ -41,7 +40,10 @@ def run(*, exact: bool = False, explain: bool = False, strict: bool = False) -> 
     """
     import runpy
 
-    _reach_children({"exact": exact, "explain": explain, "strict": strict})
+    from .._base import checks  # It imports NumPy, for which the command should not wait.
+
+    flags = {"exact": exact, "explain": explain, "strict": strict}
+    _reach_children({name: checks.flag(name, value) for name, value in flags.items()})
     runpy.run_path(os.path.join(_SITE, "sitecustomize.py"))
 
 

@@ -1,6 +1,7 @@
 //! Tells the line that names the columns from titles, units and data.
 
-use super::layout::usual_width;
+use std::collections::BTreeMap;
+
 use super::records::Record;
 use crate::{Notation, number};
 
@@ -103,4 +104,11 @@ pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
     };
     let is_unlike = |(column, cell): (usize, &str)| rows.iter().all(|row| make_up(row.get(column)) != make_up(cell));
     columns().all(could_name) && columns().any(is_unlike)
+}
+
+/// The usual number of cells, and how many records have it. Lines of one cell count for less, being titles.
+pub(super) fn usual_width(sample: &[Record<'_>]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    sample.iter().filter(|record| !record.is_blank()).for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
+    counts.into_iter().rev().max_by_key(|&(width, count)| count * width.min(3)).unwrap_or((1, 0))
 }

@@ -1,8 +1,8 @@
 //! Finds the delimiter and the header from the first lines of a table.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use super::header::{find_header, looks_like_data, looks_like_units, number_columns, stands_out};
+use super::header::{find_header, looks_like_data, looks_like_units, number_columns, stands_out, usual_width};
 use super::records::{Dialect, ENDLESS_ADVICE, Record, Records};
 use crate::table::{Place, excerpt};
 use crate::text::{self, TextFile};
@@ -54,13 +54,6 @@ pub(super) fn sample<'a>(
         }
     }
     (sample, None)
-}
-
-/// The usual number of cells, and how many records have it. Lines of one cell count for less, being titles.
-pub(super) fn usual_width(sample: &[Record<'_>]) -> (usize, usize) {
-    let mut counts = BTreeMap::new();
-    sample.iter().filter(|record| !record.is_blank()).for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
-    counts.into_iter().rev().max_by_key(|&(width, count)| count * width.min(3)).unwrap_or((1, 0))
 }
 
 fn find_delimiter(file: &TextFile, head: &str, mut dialect: Dialect, from_line: u64) -> u8 {

@@ -8,10 +8,10 @@ use std::path::Path;
 use mindrecord::{DType, Field, FieldType, Reader, Row, Schema, Value};
 use mindrecord_loader::transforms::ImageFormat;
 
-use super::picture;
 use crate::error::{At, Error, Result};
 use crate::folder::exported::{self, METADATA};
 use crate::json::write::is_terminal_control;
+use crate::picture;
 use crate::{Progress, datum, row_to_json};
 
 /// File systems allow 255 bytes in a name. The rest is room for a row number and an extension.

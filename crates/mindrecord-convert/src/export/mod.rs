@@ -3,7 +3,6 @@
 mod folder;
 mod large_array;
 mod parquet;
-pub(crate) mod picture;
 
 use std::fs;
 use std::io::{BufWriter, Write};
@@ -11,7 +10,6 @@ use std::path::Path;
 
 use mindrecord::{Reader, Row, Value, check_interrupt};
 
-pub use self::picture::to_png;
 use crate::error::{At, Error, Result};
 use crate::{Progress, csv, files, row_to_json};
 

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::gather::is_description;
 use crate::folder::{self, coco};
 use crate::tfrecord::records::Records;
 use crate::{CifarKind, ConvertOptions, Error, Format, Result, cifar, files, megatron, mnist};
@@ -140,4 +139,12 @@ pub(super) fn of_file(path: &Path, options: &ConvertOptions) -> Result<Format> {
         (_, "bin") => return refuse("its format is none that is known; if it is Megatron's, put its .idx beside it"),
         _ => return refuse("its format is none that is known; if it is one after all, name it with --format"),
     })
+}
+
+/// Whether a file only describes the tables around it. Spark leaves `_SUCCESS`, and people leave notes.
+pub(super) fn is_description(path: &Path) -> bool {
+    const NAMES: [&str; 5] = ["dataset_info.json", "dataset_infos.json", "features.json", "sizes.json", "license"];
+    let name = files::name(path).to_lowercase();
+    let is_note = ["md", "py", "yaml", "yml"].contains(&&*files::extension(path)) || name.starts_with("readme");
+    name.starts_with('_') || name.ends_with("_stats.json") || is_note || NAMES.contains(&&*name)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Located, format, left_out, names, no_source, places};
+use super::{Located, format, names, no_source, places};
 use crate::error::At;
 use crate::folder::coco;
 use crate::split::part_in_name;
@@ -25,14 +25,6 @@ pub(super) fn is_companion(path: &Path, all: &[impl AsRef<Path>]) -> bool {
         .or_else(|| name.strip_suffix(".idx").map(|stem| format!("{stem}.bin")))
         .or_else(|| name.contains("idx1-ubyte").then(|| name.replace("labels", "images").replace("idx1", "idx3")));
     served.is_some_and(|served| all.iter().any(|other| other.as_ref() == path.with_file_name(&served)))
-}
-
-/// Whether a file only describes the tables around it. Spark leaves `_SUCCESS`, and people leave notes.
-pub(super) fn is_description(path: &Path) -> bool {
-    const NAMES: [&str; 5] = ["dataset_info.json", "dataset_infos.json", "features.json", "sizes.json", "license"];
-    let name = files::name(path).to_lowercase();
-    let is_note = ["md", "py", "yaml", "yml"].contains(&&*files::extension(path)) || name.starts_with("readme");
-    name.starts_with('_') || name.ends_with("_stats.json") || is_note || NAMES.contains(&&*name)
 }
 
 /// Whether a file has nothing in it but a byte-order mark and line ends, once it is unpacked.
@@ -62,7 +54,7 @@ impl<'a> Search<'a> {
 
     /// The files, and the names of those that are empty.
     pub fn finish(self, notices: &mut Vec<String>) -> Result<(Vec<Located>, Vec<String>)> {
-        notices.extend(left_out(&self.others, "it is of another kind than the files that were taken"));
+        notices.extend(files::left_out(&self.others, "it is of another kind than the files that were taken"));
         if self.found.is_empty() { Err(no_source(&self.empty)) } else { Ok((self.found, self.empty)) }
     }
 
@@ -142,7 +134,7 @@ impl<'a> Search<'a> {
         }
         let is_hidden =
             |path: &Path| below(path).iter().any(|name| name.starts_with('_') && places::partition(name).is_none());
-        paths.retain(|path| !is_description(path) && !is_hidden(path));
+        paths.retain(|path| !format::is_description(path) && !is_hidden(path));
         paths.retain(|path| {
             files::extension(path) != "idx" || megatron::index_of(&path.with_extension("bin")).is_none()
         });

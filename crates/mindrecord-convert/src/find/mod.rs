@@ -102,7 +102,7 @@ impl Sources {
             empty.extend(hollow.iter().filter(|_| !filled.is_empty()).map(|source| source.name.clone()));
             sources.list = if filled.is_empty() { hollow } else { filled };
         }
-        sources.notices.extend(left_out(&empty, "it is empty"));
+        sources.notices.extend(crate::files::left_out(&empty, "it is empty"));
         sources.condition = condition(options, by_column);
         sources.narrow(options);
         Ok(sources)
@@ -151,11 +151,6 @@ impl Sources {
             self.condition = None;
         }
     }
-}
-
-/// A notice for files that were left out, if there are any.
-pub(crate) fn left_out(names: &[impl AsRef<Path>], reason: &str) -> Option<String> {
-    Some(format!("{}: left out, as {reason} ({} such files in all)", names.first()?.as_ref().display(), names.len()))
 }
 
 fn no_source(empty: &[String]) -> Error {

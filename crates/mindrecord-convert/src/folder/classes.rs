@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::metadata::{self, Metadata};
 use super::{is_recording, list_images};
 use crate::error::{At, Error, Result};
-use crate::find::left_out;
+use crate::files::left_out;
 use crate::flatten::{Members, NamedRows};
 use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, files, split};

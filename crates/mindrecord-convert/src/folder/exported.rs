@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::listed::{Cell, ListedTable};
 use super::metadata;
 use crate::error::{At, Error, Result};
-use crate::find::left_out;
+use crate::files::left_out;
 use crate::table::{Column, Indexed, Place};
 use crate::{ConvertOptions, Datum, files, parse_type};
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::export::picture::from_png;
+use crate::picture::from_png;
 use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table};
 use crate::{Datum, Error, Result, files};
 

@@ -17,12 +17,9 @@ use self::evidence::Evidence;
 use self::form::Form;
 pub(crate) use self::survey::Survey;
 pub(crate) use self::target::Target;
-use crate::table::{Indexed, Reading};
+use crate::table::{Indexed, LONGEST_INDEXED, Reading};
 use crate::tokens::Tokenizer;
 use crate::{Error, Index, Result};
-
-/// The index holds a second copy of each value, and nobody looks up prose by its whole text.
-pub(crate) const LONGEST_INDEXED: usize = 256;
 
 pub(crate) struct Plan {
     pub schema: Schema,

@@ -14,7 +14,6 @@ use mindrecord::{Field, FieldType, Schema, WriteOptions, Writer};
 
 use self::output::Output;
 use self::pass::{Found, Pass};
-pub(crate) use self::scan::unless_skipping;
 use crate::find::Sources;
 use crate::plan::{Plan, Survey};
 use crate::table::{Reading, changed};

@@ -8,7 +8,7 @@ use crate::find::Source;
 use crate::number::Parsed;
 use crate::plan::{Encoding, Plan, Relabelling, Survey};
 use crate::table::{Cells, Column, Place, Reading, Sink};
-use crate::{ConvertOptions, Datum, Error, Result};
+use crate::{Datum, Error, Result};
 
 /// Things to tell the user, each with its first place and how often it was met.
 #[derive(Default)]
@@ -170,23 +170,11 @@ impl Sink for Scan<'_> {
     }
 
     fn bad_row(&mut self, error: Error) -> Result<()> {
-        self.done.skipped.push(unless_skipping(self.reading.options, error)?);
+        self.done.skipped.push(crate::table::unless_skipping(self.reading.options, error)?);
         Ok(())
     }
 
     fn remark(&mut self, place: Place<'_>, text: &str) {
         self.done.remarks.add(place, text, 1);
-    }
-}
-
-/// What is wrong with a row that may be skipped, or the error that ends the conversion.
-pub(crate) fn unless_skipping(options: &ConvertOptions, error: Error) -> Result<String> {
-    match error {
-        Error::Input { .. } if options.skip_bad => Ok(error.to_string()),
-        Error::Input { place, reason } => {
-            let flag = options.spelling.skip_bad();
-            Err(Error::Input { place, reason: format!("{reason}; fix it, or leave out all such with {flag}") })
-        }
-        other => Err(other),
     }
 }

@@ -11,7 +11,7 @@ use mindrecord::{DType, FieldType, check_interrupt};
 
 pub use self::example::{Example, Feature};
 use self::records::Records;
-use crate::plan::LONGEST_INDEXED;
+use crate::table::LONGEST_INDEXED;
 use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, Error, Result, datum, files};
 
@@ -136,7 +136,7 @@ impl TfRecordTable {
                 let example = match reader.parse() {
                     Ok(example) => example,
                     Err(error) => {
-                        crate::run::unless_skipping(options, error)?;
+                        crate::table::unless_skipping(options, error)?;
                         continue;
                     }
                 };

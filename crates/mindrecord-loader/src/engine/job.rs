@@ -6,7 +6,6 @@ use super::turnstile::Turnstile;
 use super::{Account, Execution, Ticket};
 use crate::block::{Block, Origin};
 use crate::random::derive;
-use crate::steps::source::Stored;
 use crate::transforms::Scratch;
 use crate::{Dataset, Error, Result, RowError};
 
@@ -24,9 +23,15 @@ impl<'a> Job<'a> {
     }
 
     pub fn evaluate(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        let (clocks, step) = (&self.run.clocks, &self.plan(stage).step);
-        clocks.count(Account::Stage(stage), tickets.len());
-        clocks.time(Account::Stage(stage), || step.evaluate(self, stage, tickets))
+        let step = &self.plan(stage).step;
+        self.as_stage(stage, tickets.len(), |job| step.evaluate(job, stage, tickets))
+    }
+
+    /// Counts some work, and the items that it makes, as a stage's.
+    pub fn as_stage<T>(&mut self, stage: usize, items: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let clocks = &self.run.clocks;
+        clocks.count(Account::Stage(stage), items);
+        clocks.time(Account::Stage(stage), || work(self))
     }
 
     /// Evaluates the stage's only input.
@@ -84,8 +89,8 @@ impl<'a> Job<'a> {
     }
 
     pub fn describe(&self, Origin { stage, row }: Origin) -> String {
-        match self.plan(stage).last::<Stored>() {
-            Some(stored) => stored.source.describe(row),
+        match &self.plan(stage).source {
+            Some(source) => source.describe(row),
             None => format!("row {row} of the {}", self.plan(stage).step.label()),
         }
     }

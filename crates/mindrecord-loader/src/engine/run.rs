@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Clocks, Key, Pass, Tickets, lock};
+use super::{Flow, Spread};
 use crate::random::derive;
-use crate::steps::{Flow, Spread};
 use crate::{Dataset, Error, Result};
 
 /// A step in its place. Stages are numbered with each before its inputs, so a stage's inputs, and theirs, follow it.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Layout, Place, check, digest, layout, outlines};
+use crate::engine::Version;
 use crate::engine::{Cursor, Stage};
-use crate::steps::Version;
 use crate::steps::batch::Batch;
 use crate::steps::repeat::Repeat;
 use crate::steps::shuffle::{BufferShuffle, Drawn};

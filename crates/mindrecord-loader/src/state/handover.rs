@@ -6,8 +6,8 @@ use mindrecord::check_interrupt;
 
 use super::{Layout, Place, layout};
 use crate::engine::{Execution, Stage};
+use crate::engine::{Needs, Spread};
 use crate::steps::shares::MAX_RANKS;
-use crate::steps::{Needs, Spread};
 use crate::{Error, Result};
 
 /// Beyond any epoch, and still exact where JSON numbers are floats.

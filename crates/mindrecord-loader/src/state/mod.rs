@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Cursor, Execution, Notes, Stage, Tickets};
+use crate::engine::{Spread, Version};
 use crate::steps::pack::Pack;
 use crate::steps::source::Stored;
-use crate::steps::{Spread, Version};
 use crate::{Error, Result};
 
 /// A loader's position. It is a few hundred bytes of JSON, whatever the size of the data.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pack::Pack;
 use super::source::Stored;
 use super::{Flow, Needs, Properties, Spread, Step, Version};
 use crate::block::Block;
@@ -165,6 +166,17 @@ impl Mix {
     }
 }
 
+/// Spares the copy that joining the inputs' blocks would take. Packs from a bucket are better fetched together.
+fn packs_in_place(job: &mut Job<'_>, tickets: &[Ticket]) -> Result<Block> {
+    let mut block = Block::with_capacity(job.plan(tickets[0].stage).columns.len(), tickets.len());
+    for tickets in tickets.chunk_by(|a, b| a.stage == b.stage) {
+        let stage = tickets[0].stage;
+        let pack = job.plan(stage).last::<Pack>().expect("every input is a pack");
+        job.as_stage(stage, tickets.len(), |job| pack.append(job, stage, tickets, &mut block))?;
+    }
+    Ok(block)
+}
+
 /// An open pass over a source: its epoch, and its next position.
 type Tap = (u64, u64, Box<dyn Tickets>);
 
@@ -222,7 +234,11 @@ impl Step for Mix {
         for ticket in tickets.iter().filter(|_| self.has_source_column) {
             sources.push_elements(&[])[0] = job.input_of(stage, ticket) as i32;
         }
-        let mut block = job.any_input(stage, tickets)?;
+        let local_pack = |input: &'_ Dataset| input.last::<Pack>().is_some() && !input.flow().remote;
+        let mut block = match job.plan(stage).inputs.iter().all(local_pack) {
+            true => packs_in_place(job, &tickets)?,
+            false => job.any_input(stage, tickets)?,
+        };
         block.columns.extend(self.has_source_column.then_some(sources));
         Ok(block)
     }

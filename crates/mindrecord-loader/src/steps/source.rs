@@ -27,7 +27,7 @@ impl Dataset {
         let (columns, files) = (distinct(source.columns())?, source.files().into());
         let stored = Stored { source, files, samplers: samplers.into(), before: None };
         let shares = stored.shardings().next().map(|sharding| Shares::new(sharding, stored.distinct_rows()));
-        let rows = Self::new(Arc::new(stored), &[], columns);
+        let rows = Self { source: Some(stored.source.clone()), ..Self::new(Arc::new(stored), &[], columns) };
         Ok(shares.map(|shares| rows.then(shares)).unwrap_or(rows))
     }
 

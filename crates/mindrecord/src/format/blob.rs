@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::header::Version;
+use super::version::Version;
 use super::{Malformed, packing};
 use crate::dtype::convert;
 use crate::schema::resolve_shape;

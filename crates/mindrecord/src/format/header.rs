@@ -11,9 +11,10 @@ use serde_json::value::RawValue;
 use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
 use super::lengths::Listing;
-use super::page::{self, Group, Page};
+use super::page::{self, Group, Page, list_or_null};
 use super::record::PREFIX;
 use super::sorted::Link;
+pub(crate) use super::version::Version;
 use crate::Schema;
 
 /// The header sizes that MindSpore writes and appends to.
@@ -26,17 +27,6 @@ pub(crate) const MAX_SHARDS: usize = 1000;
 const SEAL_VERSIONS: RangeInclusive<u32> = 1..=2;
 /// A sealed header of any version ends with eight hexadecimal digits, the CRC32C of the JSON before them, then this.
 const SEAL_END: &str = "\"}}";
-
-/// The version of the format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Version {
-    /// Integer arrays are plain.
-    #[serde(rename = "2.0")]
-    Two,
-    /// Integer arrays are packed.
-    #[serde(rename = "3.0")]
-    Three,
-}
 
 /// What we add to a header. MindSpore's append drops it, so it cannot go stale.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,10 +91,6 @@ struct SealEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sorted: Option<Json>,
     crc: String,
-}
-
-pub(super) fn list_or_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
-    Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
 fn null_if_empty<S: Serializer, T: Serialize>(list: &[T], to: S) -> Result<S::Ok, S::Error> {

@@ -1,6 +1,7 @@
 //! The bytes of a data file. Bytes go in and values come out: nothing here does I/O.
 
 mod blob;
+mod cell;
 mod fields;
 pub(crate) mod header;
 pub(crate) mod lengths;
@@ -10,9 +11,10 @@ pub(crate) mod record;
 mod scalar;
 pub(crate) mod sorted;
 pub(crate) mod table;
+mod version;
 
 pub use blob::StoredArray;
-pub use record::Cell;
+pub use cell::Cell;
 
 /// What is wrong with some bytes. Callers add the file and the row.
 pub(crate) type Malformed = String;

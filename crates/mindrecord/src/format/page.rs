@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::record::PREFIX;
 use super::{Malformed, table};
@@ -30,7 +30,7 @@ pub(crate) struct Page {
     pub used: u32,
     pub page_type: PageType,
     pub page_type_id: u32,
-    #[serde(deserialize_with = "super::header::list_or_null")]
+    #[serde(deserialize_with = "list_or_null")]
     pub row_group_ids: Vec<GroupStart>,
     pub shard_id: u32,
     pub start_row_id: u32,
@@ -130,4 +130,8 @@ pub(crate) fn groups(pages: &[Page], page_size: u32, table_from: Option<u32>) ->
         Some(id) => Err(format!("group {id} has no blob page")),
         None => Ok(groups),
     }
+}
+
+pub(super) fn list_or_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
 }

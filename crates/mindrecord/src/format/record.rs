@@ -1,7 +1,7 @@
 //! A row as its two records: scalars in the raw record, bytes and arrays in the blob record.
 
-use super::header::Version;
-use super::{Malformed, StoredArray, blob, scalar};
+use super::version::Version;
+use super::{Cell, Malformed, StoredArray, blob, scalar};
 use crate::dtype::Number;
 use crate::{Array, DType, Field, FieldType, Schema, Value};
 
@@ -11,41 +11,6 @@ pub(crate) const PREFIX: usize = 8;
 /// What MindSpore writes where a schema has no field of a record's kind.
 const RAW_PLACEHOLDER: &[u8] = b"\x81\xa2id\x00";
 const BLOB_PLACEHOLDER: &[u8] = &[0; 4];
-
-/// One field of one row, borrowed from the bytes that were read.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell<'a> {
-    /// A truth value.
-    Bool(bool),
-    /// An integer of any width.
-    Int(i64),
-    /// A float of any width, as it was given.
-    Float(f64),
-    /// Text.
-    Str(&'a str),
-    /// Bytes.
-    Bytes(&'a [u8]),
-    /// An array, not yet unpacked.
-    Array(StoredArray<'a>),
-}
-
-impl<'a> Cell<'a> {
-    /// An array is unpacked, and all else borrowed.
-    pub(crate) fn to_value(self) -> Result<Value<'a>, Malformed> {
-        Ok(match self {
-            Self::Bool(value) => Value::Bool(value),
-            Self::Int(value) => Value::Int(value),
-            Self::Float(value) => Value::Float(value),
-            Self::Str(text) => Value::Str(text.into()),
-            Self::Bytes(bytes) => Value::Bytes(bytes.into()),
-            Self::Array(array) => {
-                let mut data = vec![0; array.size()];
-                array.copy_to(&mut data)?;
-                Value::Array(Array::from_bytes(array.dtype(), &array.shape(), data).map_err(|error| error.to_string())?)
-            }
-        })
-    }
-}
 
 /// A value that its field does not take.
 pub(crate) struct Refusal {
@@ -153,7 +118,7 @@ impl Codec {
         // Stays empty as long as the keys come as every known writer puts them.
         let mut out_of_order = Vec::new();
         for _ in 0..entries {
-            let keyed = match self.scalars.get(in_order).filter(|keyed| bytes.starts_with(&keyed.key)) {
+            let keyed = match self.scalars.get(in_order).filter(|keyed| keyed.leads(bytes)) {
                 Some(keyed) => {
                     *bytes = &bytes[keyed.key.len()..];
                     in_order += 1;
@@ -213,6 +178,12 @@ impl Codec {
 const NO_MAP: &str = "its numbers and strings cannot be decoded";
 
 impl KeyedField {
+    /// Whether the bytes start with its key. Keys are too short to repay a call of `memcmp`.
+    #[inline]
+    fn leads(&self, bytes: &[u8]) -> bool {
+        bytes.len() >= self.key.len() && self.key.iter().zip(bytes).all(|(own, byte)| own == byte)
+    }
+
     fn blame(&self, reason: String) -> Malformed {
         format!("field {:?}: {reason}", self.field.name())
     }

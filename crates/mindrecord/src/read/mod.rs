@@ -3,11 +3,13 @@
 mod ahead;
 mod cache;
 pub(crate) mod discover;
+mod ends;
 mod fetch;
 mod gather;
 mod lengths;
 mod offsets;
 mod open;
+mod options;
 mod records;
 mod scan;
 mod search;
@@ -19,7 +21,7 @@ use std::sync::Arc;
 
 use fetch::{Run, Want};
 pub use lengths::Lengths;
-pub use open::ReadOptions;
+pub use options::ReadOptions;
 pub use records::Records;
 pub use scan::{Rows, Scan};
 pub use shard::Shard;

@@ -5,11 +5,10 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use once_cell::race::OnceBox;
+use std::sync::atomic::Ordering;
 
 use super::Shard;
+use super::ends::Ends;
 use crate::format::page::Group;
 use crate::format::record::PREFIX;
 use crate::index::Index;
@@ -20,31 +19,6 @@ const SMALL_RECORD: u32 = 2048;
 /// A group of this size is walked in one read.
 const WINDOW: u32 = 256 << 10;
 const SAMPLES: usize = 16;
-
-/// Where each record of a group ends within its page. If the group is damaged, only the first ones are known.
-type Ends = Vec<u32>;
-
-#[derive(Default)]
-struct GroupOffsets {
-    claimed: AtomicBool,
-    raw: OnceBox<Ends>,
-    blob: OnceBox<Ends>,
-    /// Takes the place of `blob` once that has been found wrong.
-    walked: OnceBox<Option<Ends>>,
-}
-
-/// Threads may race to fill these, which at worst repeats work. No lock means that a fork cannot leave one held.
-pub(super) struct Offsets {
-    groups: Vec<GroupOffsets>,
-    /// The whole column of a remote index, which is fetched once.
-    remote: OnceBox<Option<Ends>>,
-}
-
-impl Offsets {
-    pub fn new(groups: usize) -> Self {
-        Self { groups: std::iter::repeat_with(GroupOffsets::default).take(groups).collect(), remote: OnceBox::new() }
-    }
-}
 
 impl Shard {
     /// True for just one caller, so that threads share out the groups that they all need.

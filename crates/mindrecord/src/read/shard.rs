@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ReadOptions;
 use super::cache::BlockCache;
-use super::offsets::Offsets;
+use super::ends::Offsets;
 use crate::crypto::{self, Refusal, hash};
 use crate::format::header::{self, Header};
 use crate::format::page::Group;

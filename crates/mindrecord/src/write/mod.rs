@@ -26,7 +26,7 @@ use cursor::Cursor;
 pub use elsewhere::{EncodedRows, RowEncoder};
 use encoded::Encoded;
 use locked::Locked;
-pub use options::{WriteOptions, parse_size};
+pub use options::WriteOptions;
 use permit::Permit;
 use placement::{Placement, Portion, Run, Spread};
 use set::{Adoption, NewSet};

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import numbers
 import sys
 import time
@@ -22,8 +23,9 @@ _FATES = {"drop": "left out", "truncate": "cut short", "split": "split"}
 
 def by_column(name: str, value: object, columns: list[str]) -> dict[str, float]:
     """Checks one number for all columns, or a dict of them."""
+    given: Mapping[str, Any]
     given = value if isinstance(value, Mapping) else {} if value is None else dict.fromkeys(columns, value)
-    if not all(isinstance(number, numbers.Real) and abs(number) < float("inf") for number in given.values()):
+    if not all(isinstance(number, numbers.Real) and math.isfinite(number) for number in given.values()):
         raise TypeError(f"{name} must be a finite number, or a dict of one for each column, not {value!r}")
     return {column: float(number) for column, number in given.items()}
 

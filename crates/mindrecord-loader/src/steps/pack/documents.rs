@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use mindrecord::{DType, FieldType, Lengths, Reader, check_interrupt};
 
+use crate::engine::Spread;
 use crate::engine::{self, Execution, Pass};
-use crate::steps::Spread;
 use crate::steps::concat::Concat;
 use crate::steps::part::Chosen;
 use crate::steps::select::Select;

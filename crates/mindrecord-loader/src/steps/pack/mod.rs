@@ -230,6 +230,37 @@ impl Pack {
         self.documents.corpora.iter().map(|corpus| corpus.reader.fingerprint()).collect()
     }
 
+    /// Adds the packs of these tickets to a block.
+    pub fn append(&self, job: &Job<'_>, stage: usize, tickets: &[Ticket], block: &mut Block) -> Result<()> {
+        let Packing { length, segments, .. } = self.packing;
+        let [packed @ .., positions, ends] = &mut block.columns[..] else {
+            unreachable!("a pack has two more columns")
+        };
+        for tickets in tickets.chunks(if self.flow.remote { usize::MAX } else { FETCH_TOKENS.div_ceil(length) }) {
+            let mut packs = Vec::with_capacity(tickets.len());
+            for ticket in tickets {
+                let Content::Drawn(pack, key) = ticket.content else { unreachable!("a pack stage issues only draws") };
+                block.origins.push(Origin { stage, row: pack });
+                packs.push(self.pieces(pack, key)?);
+            }
+            fill::tokens(&self.documents, &self.extras, &packs, length, packed)?;
+            for pack in &packs {
+                if fill::borders(
+                    pack,
+                    positions.push_elements(&[self.packing.stride()]),
+                    ends.push_elements(&[segments]),
+                ) {
+                    job.run.warn_once(stage, || {
+                        format!(
+                            "a pack has more than {segments} pieces, so its last ones count as one; set segments higher"
+                        )
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn pieces(&self, pack: u64, key: Option<u64>) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
         if let Some(recipes) = &self.recipes {
@@ -278,33 +309,7 @@ impl Step for Pack {
     }
 
     fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        let Packing { length, segments, .. } = self.packing;
         let mut block = Block::with_capacity(self.extras.len() + 2, tickets.len());
-        let [packed @ .., positions, ends] = &mut block.columns[..] else {
-            unreachable!("a pack has two more columns")
-        };
-        for tickets in tickets.chunks(if self.flow.remote { usize::MAX } else { FETCH_TOKENS.div_ceil(length) }) {
-            let mut packs = Vec::with_capacity(tickets.len());
-            for ticket in tickets {
-                let Content::Drawn(pack, key) = ticket.content else { unreachable!("a pack stage issues only draws") };
-                block.origins.push(Origin { stage, row: pack });
-                packs.push(self.pieces(pack, key)?);
-            }
-            fill::tokens(&self.documents, &self.extras, &packs, length, packed)?;
-            for pack in &packs {
-                if fill::borders(
-                    pack,
-                    positions.push_elements(&[self.packing.stride()]),
-                    ends.push_elements(&[segments]),
-                ) {
-                    job.run.warn_once(stage, || {
-                        format!(
-                            "a pack has more than {segments} pieces, so its last ones count as one; set segments higher"
-                        )
-                    });
-                }
-            }
-        }
-        Ok(block)
+        self.append(job, stage, &tickets, &mut block).map(|()| block)
     }
 }

@@ -13,7 +13,7 @@ use super::session::Client;
 use super::upload::{Upload, Uploader, Uploads};
 use super::{Prefix, key, lock};
 use crate::storage::{Changes, Folder, Input, Output, Transaction, io_error, optional, random_id};
-use crate::{Result, check_interrupt, index, names};
+use crate::{Result, check_interrupt, names};
 
 /// How long tidying up may take: in all, and once the user has asked to stop.
 const TIDY_TIME: Duration = Duration::from_secs(10);
@@ -101,13 +101,13 @@ impl NewObjects {
         if self.detour.is_some() {
             self.litter = lock(&self.uploads.begun).values().map(|upload| upload.key.clone()).collect();
         }
-        let first = moves.iter().position(|(_, name)| !index::is_index_name(name)).ok_or_else(unsupported)?;
+        let first = moves.iter().position(|(_, name)| !names::is_index_name(name)).ok_or_else(unsupported)?;
         let first = [moves.remove(first)];
         let name = &first[0].1;
         let (before, after) = match optional(self.prefix.open(name))? {
             // MindSpore reads no data file without its index, so it never pairs the old with the new.
             Some(_) if moves.len() == 1 => {
-                self.delete(vec![self.prefix.key(&index::name_for(name))]).map(|()| (&[][..], &moves[..]))?
+                self.delete(vec![self.prefix.key(&names::index_name(name))]).map(|()| (&[][..], &moves[..]))?
             }
             Some(_) => {
                 return Err(io::Error::new(

@@ -6,7 +6,7 @@ use png::ColorType;
 use crate::datum;
 
 /// The height, width and colours of an image of this shape.
-pub(super) fn layout(shape: &[usize]) -> Option<(u32, u32, ColorType)> {
+pub(crate) fn layout(shape: &[usize]) -> Option<(u32, u32, ColorType)> {
     let (height, width, color) = match *shape {
         [height, width] | [height, width, 1] => (height, width, ColorType::Grayscale),
         [height, width, 3] => (height, width, ColorType::Rgb),
