@@ -4,6 +4,8 @@ PYTHON ?= python3
 CIFAR10 ?=
 # Python 3.9, for test-oldest.
 OLDEST_PYTHON ?= python3.9
+# What portable-wheel builds for.
+TARGET ?= x86_64-unknown-linux-gnu
 # The S3 server for test-interop.
 MINIO ?= minio
 
@@ -13,16 +15,22 @@ unexport PYTHONDONTWRITEBYTECODE
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
-.PHONY: demo wheel lint test test-oldest test-interop test-oldest-mindspore test-install bench fuzz environments clean
+.PHONY: demo wheel portable-wheel lint test test-oldest test-interop test-oldest-mindspore test-install bench fuzz environments clean
 .SECONDARY:
 
 demo: $(ENV)/build/installed
 	rm -rf target/demo && mkdir -p target/demo
 	cd target/demo && $(ENV)/build/bin/python ../../examples/images.py
 	cd target/demo && $(ENV)/build/bin/python ../../examples/text.py
+	cd target/demo && $(ENV)/build/bin/python ../../examples/pretrain.py
 	cd target/demo && $(ENV)/build/bin/python ../../examples/cifar10.py $(abspath $(CIFAR10))
 
 wheel: dist/built
+
+# A wheel that runs on glibc 2.17 and later. Another TARGET than this machine's needs its Rust standard library.
+portable-wheel: $(ENV)/build/ready
+	$(ENV)/build/bin/pip install --quiet --disable-pip-version-check ziglang
+	PATH=$(ENV)/build/bin:$$PATH maturin build --locked --release --zig --compatibility manylinux_2_17 --target $(TARGET) --out dist/portable
 
 lint: $(ENV)/lint/ready $(ENV)/test/ready
 	cargo fmt --all --check

@@ -12,7 +12,9 @@ export CARGO_TARGET_DIR=$root/target
 cd "$work"
 for source in "git+file://$root" "$work"/*.tar.gz; do
     "$1" -m venv --clear venv
-    venv/bin/pip install --quiet --disable-pip-version-check --no-cache-dir "$source"
-    venv/bin/python "$root/examples/text.py" | grep "Got 100 samples"
+    venv/bin/pip install --quiet --disable-pip-version-check --no-cache-dir "$source" pillow
+    for example in images text pretrain cifar10; do
+        venv/bin/mindrecord run "$root/examples/$example.py"
+    done
     venv/bin/mindrecord verify text.mindrecord
 done

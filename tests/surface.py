@@ -37,6 +37,10 @@ MODULES = [
 ]
 
 
+# Programs get these from others, since their constructors take private objects.
+NOT_CONSTRUCTED = ("Dataset", "Iterator", "BatchDataset", "RepeatDataset", "ConcatDataset")
+
+
 def parameters(function):
     """Those that may be given by position, and those that only have a name. An optional one ends in `=`."""
     try:
@@ -67,7 +71,7 @@ def python_names():
             is_own = getattr(value, "__module__", None) == module.__name__
             is_offered = name in (listed or ()) or is_own or (is_ours(value) and hasattr(module, "__path__"))
             if is_offered and not name.startswith("_"):
-                names[f"{module.__name__}:{name}"] = parameters(value)
+                names[f"{module.__name__}:{name}"] = None if name in NOT_CONSTRUCTED else parameters(value)
                 for member in members(value) if id(value) not in seen else ():
                     names[f"{module.__name__}:{name}.{member}"] = parameters(getattr(value, member))
                 seen.add(id(value))

@@ -63,6 +63,7 @@ def test_every_name_and_parameter_is_still_there(release):
     for name, old in saved(release, "surface.json")["python"].items():
         module, path = name.split(":")
         new = surface.parameters(functools.reduce(getattr, path.split("."), importlib.import_module(module)))
+        old = new if old is None else old
         was, now = (text.split("*")[0].replace("=", "").split() for text in (old, new))
         assert now[: len(was)] == was, name
         assert all(one in new.split() or f"{one}=" in new.split() for one in old.replace("*", "").split()), name

@@ -23,8 +23,9 @@ jobs:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
-          manylinux: "2_28"
+          args: --release --locked --out dist ${{ startsWith(matrix.runner, 'ubuntu') && '--zig' || '' }}
+          container: "off"
+          manylinux: "2_17"
       - name: Try the wheel
         shell: bash
         run: |

@@ -16,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A large image would only slow the search.
     let is_large = |frame: &[u8]| frame[0] == 0xFF && frame[1] >> 4 == 0xC && frame[1] != 0xC4 && frame[5] | frame[7] > 0;
     if bytes.starts_with(&[0xFF, 0xD8]) && !bytes.windows(9).any(is_large) {
-        assert_eq!(middle(bytes, true), middle(bytes, false));
+        // Damage below the middle stops only the whole image.
+        let (alone, of_whole) = (middle(bytes, true), middle(bytes, false));
+        assert!(of_whole.is_none() || alone == of_whole);
     }
 });
