@@ -14,8 +14,8 @@ def path(tmp_path_factory):
     return write(tmp_path_factory.mktemp("data") / "rows", numbered(range(23)))
 
 
-def epochs(dataset, count):
-    rows = dataset.create_tuple_iterator(num_epochs=3, output_numpy=True)
+def epochs(dataset, count, limit=3):
+    rows = dataset.create_tuple_iterator(num_epochs=limit, output_numpy=True)
     return [[row[0].tolist() for row in rows] for _ in range(count)]
 
 
@@ -27,7 +27,13 @@ def test_a_real_dataset_gives_every_epoch_and_resumes(path, keeps):
     expected, real = epochs(rows, 3), rows.to_mindspore()
     assert isinstance(real, theirs.Dataset)
     assert (real.get_dataset_size(), real.get_batch_size(), real.output_shapes()) == (len(expected[0]), 4, [[4]])
-    assert epochs(real, 3) == epochs(real, 3) == expected
+    assert epochs(real, 3) == epochs(real, 3, limit=-1) == expected
+    assert epochs(rows.to_mindspore().repeat(2), 2, limit=-1)[1][: len(expected[2])] == expected[2]
+    endless = rows.to_mindspore().repeat().create_tuple_iterator(num_epochs=1, output_numpy=True)
+    for _ in range(2):
+        assert [[next(endless)[0].tolist() for _ in epoch] for epoch in expected] == expected
+        endless._reset(0, len(expected[0]))
+    endless.stop()
     real.set_init_step(len(expected[0]) + 2)
     assert epochs(real, 2) == [expected[1][2:], expected[2]]
 

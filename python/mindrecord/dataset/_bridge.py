@@ -6,6 +6,7 @@ starts its source anew for each epoch and knows nothing of ours, so the source m
 
 from __future__ import annotations
 
+import collections
 import contextvars
 import functools
 import threading
@@ -31,6 +32,13 @@ class _Feed:
 
     def __init__(self, origin: _Origin, is_glance: bool) -> None:
         self._node, self._allows_bytes, self._is_glance = origin.node, origin.allows_bytes, is_glance
+        self._epoch = 0
+        self._thread: int | None = None
+
+    def _is_new_tree(self) -> bool:
+        """Recovery builds a tree from the old objects. Only the thread that reads the source is new."""
+        last, self._thread = self._thread, threading.get_native_id()
+        return last != self._thread
 
     @functools.cached_property
     def _rows(self) -> Iterator:
@@ -51,47 +59,50 @@ class _Feed:
 
 
 class _Steps(_Feed):
-    """For epochs of one length. It is indexed by the steps through all epochs, and seeks unless they are in turn."""
+    """For epochs of one length. It is indexed by the steps of an epoch, and seeks unless they are in turn."""
 
     def __init__(self, origin: _Origin, is_glance: bool) -> None:
         super().__init__(origin, is_glance)
         self._size, self._next = origin.node.count(), 0
+        self.sampler = _Winding(self._size)
 
     def __len__(self) -> int:
         return self._size
 
     def __getitem__(self, step: int) -> tuple[Any, ...]:
-        if step != self._next or step % self._size == 0:
-            self._rows.seek(*divmod(int(step), self._size))
+        if self._is_new_tree():
+            self._epoch = max(self.sampler.turns.pop(self._thread, 0) - 1, 0)
+            self._rows.seek(self._epoch, int(step))
+        elif step != self._next:
+            self._epoch += int(step < self._next)
+            self._rows.seek(self._epoch, int(step))
         self._next = step + 1
         return self._crossing(next(self._rows))
 
 
-class _Counting:
-    """Counts epochs, anew for each tree. Recovery builds one from the old objects, and only its thread is new."""
+class _Winding(theirs.Sampler):  # type: ignore[misc]
+    """Counts the epochs that each thread asks for. To resume, a tree winds it forward before it reads.
 
-    first = 0
-    _thread: int | None = None
+    Only those first turns tell anything: where epochs have no limit, the later ones come from other threads.
+    """
 
-    def _next_epoch(self) -> int:
-        if self._thread != threading.get_native_id():
-            self._thread, self._epoch = threading.get_native_id(), self.first - 1
-        self._epoch += 1
-        return self._epoch
-
-
-class _Numbering(_Counting, theirs.Sampler):  # type: ignore[misc]
-    """Gives the next epoch's steps each time. To resume, MindSpore winds it forward."""
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.turns: collections.Counter[int | None] = collections.Counter()
 
     def get_indices(self) -> Any:
-        return np.arange(self.num_samples) + self._next_epoch() * self.num_samples
+        self.turns[threading.get_native_id()] += 1
+        return np.arange(self.num_samples)
 
 
-class _Passes(_Counting, _Feed):
+class _Passes(_Feed):
     """For epochs that only reading measures. It must be told the first, within which MindSpore skips by itself."""
 
+    first = 0
+
     def __iter__(self) -> abc.Iterator[tuple[Any, ...]]:
-        self._rows.seek(self._next_epoch())
+        self._epoch = self.first if self._is_new_tree() else self._epoch + 1
+        self._rows.seek(self._epoch)
         return map(self._crossing, self._rows)
 
 
@@ -155,7 +166,7 @@ class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
             self.source = _Steps(self.origin, self._is_glance or counts)
             self.source_len = len(self.source)
             # For the size of a sampler in Python, MindSpore would read all rows.
-            self.sampler = theirs.SequentialSampler() if counts else _Numbering(self.source_len)
+            self.sampler = theirs.SequentialSampler() if counts else self.source.sampler
         else:
             self.source = _Passes(self.origin, self._is_glance or counts)
         return super().parse(children)

@@ -20,7 +20,7 @@ def test_random_pipelines_give_stocks_rows(tmp_path):
         reset, stocks = ours[seed].pop("reset"), seen.pop("reset")
         assert reset in (stocks, seen["resumed"]) or seed in read_by_mindspore, seed
         assert ours[seed] == seen, seed
-    assert told.count(": mindrecord\n") > 2 * told.count(": MindSpore, because") > 100
+    assert min(told.count(": mindrecord\n"), told.count(": MindSpore, because")) > 200
     for reason in ("does not offer AdjustGamma", "does not offer Unique", "it has callbacks", "order would differ"):
         assert reason in told
 

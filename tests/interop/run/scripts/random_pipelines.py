@@ -148,7 +148,7 @@ def observe(seed):
     seen = {
         "facts": [type(rows).__name__, size, rows.get_col_names(), rows.get_batch_size(), rows.get_repeat_count()],
         "columns": [rows.output_shapes(), [kind.kind for kind in rows.output_types()]],
-        "epochs": epochs(rows.create_tuple_iterator(num_epochs=3, output_numpy=True), 3),
+        "epochs": epochs(rows.create_tuple_iterator(num_epochs=3 if seed % 2 else -1, output_numpy=True), 3),
         "tensors": [{name: digest([value]) for name, value in row.items()} for row in rows.create_dict_iterator(1)],
     }
     start = random.Random(seed).randrange(size, 2 * size)
