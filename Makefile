@@ -41,7 +41,7 @@ lint: $(ENV)/lint/ready $(ENV)/test/ready
 	$(ENV)/lint/bin/mypy --python-executable $(ENV)/test/bin/python
 
 test: lint $(ENV)/test/installed
-	cargo test --locked --workspace --exclude mindrecord-py
+	cargo test --locked --no-fail-fast --workspace --exclude mindrecord-py
 	$(ENV)/test/bin/pytest -q
 
 test-oldest: $(ENV)/oldest/installed

@@ -13,6 +13,10 @@ from ..dataset import Dataset
 from ..dataset._runtime.context import Context
 from ..dataset.iterators import Iterator
 
+# Older releases of MindSpore make tensors of text too.
+_SAMPLE_TEXT = theirs._transform_md_to_tensor(theirs.cde.Tensor(np.array("a")), True)
+_KEPT_KINDS = "SU" if isinstance(_SAMPLE_TEXT, np.ndarray) else ""
+
 
 class _Direct:
     """It derives from MindSpore's class only for `isinstance`, and uses none of its state."""
@@ -27,7 +31,7 @@ class _Direct:
         row = next(self._rows)
         if not self._output_numpy:
             for key in row if isinstance(row, dict) else range(len(row)):
-                if isinstance(value := row[key], np.ndarray) and value.dtype.kind not in "SU":
+                if isinstance(value := row[key], np.ndarray) and value.dtype.kind not in _KEPT_KINDS:
                     row[key] = mindspore.Tensor.from_numpy(value)
         return row
 

@@ -47,7 +47,11 @@ turned = source().take(1).repeat(8).map([vision.Decode(), vision.RandomRotation(
 seen["turns"] = len({str(row) for row in batches(turned)})
 
 steps = [vision.Decode(), vision.Resize((4, 4)), vision.Rescale(1 / 255, 0), lambda image: image.reshape(-1)]
-rows = source().map(steps, "image", num_parallel_workers=1).map(transforms.TypeCast(ms.int32), "label", None, 1)
+rows = (
+    source()
+    .map(steps, "image", num_parallel_workers=1)
+    .map(transforms.TypeCast(ms.int32), "label", num_parallel_workers=1)
+)
 rows = rows.batch(4, num_parallel_workers=1)
 seen["class"] = [isinstance(rows, ds.BatchDataset), type(pickle.loads(pickle.dumps(vision.Decode()))).__module__]
 ms.set_seed(1)

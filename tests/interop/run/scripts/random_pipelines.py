@@ -69,7 +69,7 @@ def source(draw):
     else:
         rows = ds.MindDataset("rows0", ["id", "image"], WORKERS, **options)
     last = draw.choice([vision.HWC2CHW(), vision.AdjustGamma(2.0), vision.HorizontalFlip()])
-    return rows.map([vision.Decode(), vision.Resize((8, 9)), vision.CenterCrop(6), last], "image", "x", WORKERS)
+    return rows.map([vision.Decode(), vision.Resize((8, 9)), vision.CenterCrop(6), last], "image", "x")
 
 
 def step(draw, rows):
