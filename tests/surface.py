@@ -3,6 +3,7 @@
 Run as a script, it prints them as JSON for a release's folder in fixtures/.
 """
 
+import enum
 import importlib
 import inspect
 import json
@@ -43,6 +44,8 @@ NOT_CONSTRUCTED = ("Dataset", "Iterator", "BatchDataset", "RepeatDataset", "Conc
 
 def parameters(function):
     """Those that may be given by position, and those that only have a name. An optional one ends in `=`."""
+    if isinstance(function, enum.EnumMeta):
+        return ""  # Its parameters are Python's own, and change with that.
     try:
         found = [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
     except (TypeError, ValueError):

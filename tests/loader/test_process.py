@@ -157,3 +157,18 @@ def test_stopping_ends_the_threads(path):
     next(rows)
     rows.stop()
     assert len(os.listdir("/proc/self/task")) <= before
+
+
+def test_collecting_a_cycle_closes_each_pipe_once(path):
+    script = """
+        import gc, mindrecord.dataset as ds
+        cycle = [iter(ds.MindDataset(sys.argv[1]).map(abs, "id", num_parallel_workers=2, python_multiprocessing=True))]
+        cycle.append(cycle)
+        del cycle
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        print(*{type(one).__name__ for one in gc.garbage})
+    """
+    collected = run(script, path).split()
+    # The collector would close one itself, in no fixed order with the iterator.
+    assert "Channel" in collected and "Connection" not in collected

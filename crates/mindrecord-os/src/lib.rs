@@ -227,6 +227,18 @@ pub fn reserve(_: &File, _: Range<u64>) -> bool {
     false
 }
 
+/// A file in memory that has no name, and goes with its last descriptor or mapping.
+#[cfg(target_os = "linux")]
+pub fn memory_file() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("mindrecord", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Only Linux offers this.
+#[cfg(not(target_os = "linux"))]
+pub fn memory_file() -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// Asks the processor to bring the memory at `address` into its cache.
 #[inline]
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]

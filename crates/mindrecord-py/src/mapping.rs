@@ -1,6 +1,6 @@
 //! Memory that is shared with a worker process. Python's own `mmap` would hold a descriptor for each piece.
 
-use std::os::fd::RawFd;
+use std::os::fd::{IntoRawFd, RawFd};
 
 use memmap2::MmapRaw;
 use mindrecord::DType;
@@ -18,6 +18,12 @@ impl Mapping {
     #[new]
     fn new(descriptor: RawFd) -> PyResult<Self> {
         Ok(Self(MmapRaw::map_raw(descriptor)?))
+    }
+
+    /// The descriptor of a new, empty file to map. A Python that was built for an old glibc has no `os.memfd_create`.
+    #[staticmethod]
+    fn new_file() -> PyResult<RawFd> {
+        Ok(mindrecord_os::memory_file()?.into_raw_fd())
     }
 
     fn __len__(&self) -> usize {

@@ -53,12 +53,13 @@ fn every_truncation_gives_an_error_or_the_right_rows() {
         }
         let (expected, file) = (rows(&path).unwrap(), OpenOptions::new().write(true).open(&path).unwrap());
         let full = file.metadata().unwrap().len();
+        // The rows' lengths and the last byte are spare.
+        let needed = full - (16 + 4 + 4) - 1;
         for length in (0..full).rev() {
             file.set_len(length).unwrap();
             match Reader::open(&path) {
-                // Only the last byte is spare.
-                Ok(_) => assert_eq!((length, rows(&path).unwrap()), (full - 1, expected.clone())),
-                Err(Error::Damaged { row, .. }) if length == full - 2 => assert_eq!(row, Some(3)),
+                Ok(_) => assert!(length >= needed && rows(&path).unwrap() == expected, "{length} of {full}"),
+                Err(Error::Damaged { row, .. }) if length == needed - 1 => assert_eq!(row, Some(3)),
                 Err(error) => assert!(error.to_string().contains("/x"), "{error}"),
             }
         }

@@ -18,12 +18,23 @@ import numpy as np
 
 from ... import _native
 
+
+def _can_share() -> bool:
+    try:
+        os.close(_native.Mapping.new_file())
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
 # A pipe is as quick for a smaller array.
-_LARGE = 32 << 10 if hasattr(os, "memfd_create") else float("inf")
+_LARGE = 32 << 10 if _can_share() else float("inf")
 _SPARE_SLABS = 4
 # A program that keeps arrays in more slabs than this gets copies from then on.
 _MOST_LEASES = 256
 
+# One that the collector found in a cycle would close itself without a trace, and we would close its number again.
+_connections: set[object] = set()
 _leases: set[object] = set()
 _forks = [0]
 if hasattr(os, "register_at_fork"):
@@ -47,6 +58,7 @@ class Channel:
 
     def __init__(self, connection: Any) -> None:
         self.connection, self._numbers = connection, itertools.count()
+        _connections.add(connection)
         self._own: dict[int, _native.Mapping] = {}
         self._theirs: dict[int, _native.Mapping] = {}
         self._spare: list[int] = []
@@ -81,7 +93,7 @@ class Channel:
         if fitting:
             self._spare.remove(slab := min(fitting, key=lambda slab: len(self._own[slab])))
         else:
-            slab, descriptor = next(self._numbers), os.memfd_create("mindrecord")
+            slab, descriptor = next(self._numbers), _native.Mapping.new_file()
             try:
                 # Later arrays may be larger, and pages that are never written take no memory.
                 os.ftruncate(descriptor, size + size // 2)
@@ -141,6 +153,7 @@ class Channel:
     def close(self) -> None:
         """Slabs that arrays still use last as long as those do."""
         self.connection.close()
+        _connections.discard(self.connection)
         self._own, self._theirs = {}, {}
 
 

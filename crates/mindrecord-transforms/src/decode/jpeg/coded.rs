@@ -15,8 +15,6 @@ pub(super) struct Coded {
     intervals: Vec<Option<Range<usize>>>,
     /// The markers were misnumbered in a file that is not cut short. Parts may then be missing, as in libjpeg.
     is_misnumbered: bool,
-    /// A marker follows, so the file is not cut short within this scan.
-    is_closed: bool,
 }
 
 impl Coded {
@@ -37,7 +35,6 @@ impl Coded {
                 self.bytes.extend(PADDING);
                 let Some(restart @ 0xD0..=0xD7) = code else {
                     (*rest, self.is_misnumbered) = (&rest[plain..], is_misnumbered && code.is_some());
-                    self.is_closed = code.is_some();
                     return;
                 };
                 // libjpeg believes a marker that is one or two ahead, and passes over one that is as far behind.
@@ -47,12 +44,6 @@ impl Coded {
             }
             *rest = &rest[marker + 1..];
         }
-    }
-
-    /// How many of a scan's rows to read for the first `wanted`. Only reading all shows whether an open one is whole.
-    #[inline(always)]
-    pub fn rows_to_read(&self, rows: usize, wanted: usize) -> usize {
-        if self.is_closed { rows.min(wanted) } else { rows }
     }
 
     /// `restart_interval` is the number of units between markers, or 0.

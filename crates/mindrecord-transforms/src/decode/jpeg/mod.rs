@@ -1,7 +1,7 @@
 //! A decoder for the usual kinds of JPEG that computes only a window of the image, with libjpeg-turbo's pixels.
 //!
-//! Above and beside the window it reads the codes but keeps no coefficient, and leaves out the inverse DCT, upsampling
-//! and colour conversion. Below the window it only looks for the marker that shows that the file is not cut short.
+//! It reads the codes of every block, so a file is accepted or refused whatever the window. Outside the window it
+//! keeps no coefficient, and leaves out the inverse DCT, upsampling and colour conversion.
 
 mod coded;
 mod color;

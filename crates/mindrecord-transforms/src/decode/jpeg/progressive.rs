@@ -81,15 +81,8 @@ impl Progressive {
             }
             coded.load(&mut rest);
             let units = coded.units(tables.restart_interval, may_be_cut);
-            let rows = match &scan.members[..] {
-                [alone] => &self.layers[alone.component].wanted.rows,
-                _ => &wanted.rows,
-            };
-            let most = coded.rows_to_read(usize::MAX, rows.end);
-            is_patched |= match scan.band.start {
-                0 => self.read_levels(jpeg, &scan, units, most),
-                _ => self.read_band(&scan, units, most),
-            }?;
+            is_patched |=
+                if scan.band.start == 0 { self.read_levels(jpeg, &scan, units) } else { self.read_band(&scan, units) }?;
             (next, count) = (tables.next_scan(&mut rest), count + 1);
         }
         let layers = self.layers.iter().zip(&jpeg.components);
@@ -127,20 +120,14 @@ impl Progressive {
 
     /// A scan of each block's first coefficient. With one component, each block is a unit.
     #[inline(always)]
-    fn read_levels(
-        &mut self,
-        jpeg: &Jpeg<'_>,
-        scan: &Scan<'_>,
-        mut units: Units<'_>,
-        most_rows: usize,
-    ) -> Result<bool, Damage> {
+    fn read_levels(&mut self, jpeg: &Jpeg<'_>, scan: &Scan<'_>, mut units: Units<'_>) -> Result<bool, Damage> {
         let (luma, first) = (&jpeg.components[0], &self.layers[scan.members[0].component]);
         let (is_alone, mut levels) = (scan.members.len() == 1, [0i16; 3]);
         let (rows, columns) = match is_alone {
             true => (first.rows, first.columns),
             false => (jpeg.size.height.div_ceil(8 * luma.down), jpeg.size.width.div_ceil(8 * luma.across)),
         };
-        for (row, column) in (0..rows.min(most_rows)).flat_map(|row| (0..columns).map(move |column| (row, column))) {
+        for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
             if units.begin() {
                 levels = [0; 3];
             }
@@ -172,7 +159,7 @@ impl Progressive {
 
     /// A scan of some higher coefficients of one component.
     #[inline(always)]
-    fn read_band(&mut self, scan: &Scan<'_>, mut units: Units<'_>, most_rows: usize) -> Result<bool, Damage> {
+    fn read_band(&mut self, scan: &Scan<'_>, mut units: Units<'_>) -> Result<bool, Damage> {
         let number = scan.members[0].component;
         let (layer, mut unwanted) = (&mut self.layers[number], Block::ZERO);
         let mut band = Band {
@@ -182,7 +169,7 @@ impl Progressive {
             shift: scan.shift,
             ended: 0,
         };
-        for row in 0..layer.rows.min(most_rows) {
+        for row in 0..layer.rows {
             for column in 0..layer.columns {
                 if units.begin() {
                     band.ended = 0;

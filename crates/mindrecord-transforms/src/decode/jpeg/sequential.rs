@@ -54,7 +54,7 @@ impl Sequential {
         let (mut units, mut levels, mut block) =
             (coded.units(jpeg.tables.restart_interval, may_be_cut), [0; 3], Block::ZERO);
 
-        for row in 0..coded.rows_to_read(jpeg.size.height.div_ceil(8 * luma.down), wanted.rows.end) {
+        for row in 0..jpeg.size.height.div_ceil(8 * luma.down) {
             let columns = if wanted.rows.contains(&row) { wanted.columns.clone() } else { 0..0 };
             for column in 0..jpeg.size.width.div_ceil(8 * luma.across) {
                 if units.begin() {
