@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 from clock import fresh
@@ -99,6 +100,8 @@ class Pretrain:
         from types import SimpleNamespace
 
         import torch
+
+        torch.jit.script = lambda function: function  # its models ask for this on import, and new releases lack it
         from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
         from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
         from megatron.core.datasets.indexed_dataset import IndexedDatasetBuilder
@@ -217,7 +220,10 @@ class Finetune:
     def trl(self):
         import datasets
         import pyarrow
-        from trl import pack_dataset
+
+        # Packing uses nothing of transformers, which refuses the release of tokenizers that `tokenize` needs.
+        with mock.patch.dict(sys.modules, transformers=mock.MagicMock()):
+            from trl import pack_dataset
 
         column = pyarrow.ListArray.from_arrays(np.append(0, self.ends), self.tokens)
         source = datasets.Dataset(pyarrow.table({"input_ids": column, "labels": column}), fingerprint="examples")

@@ -1,6 +1,7 @@
 """Runs race.py and jobs.py in new processes."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,6 @@ def race(
     command = [*python, HERE / script, workload, system, "--dir", folder, *map(str, options)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
-        kind = ImportError if "ModuleNotFoundError" in done.stderr else RuntimeError
+        kind = ImportError if re.search("^(Import|ModuleNotFound)Error", done.stderr, re.MULTILINE) else RuntimeError
         raise kind(f"{workload} failed on {system}:\n{done.stdout}{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])

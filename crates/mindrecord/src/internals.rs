@@ -31,7 +31,7 @@ pub fn records(bytes: &[u8]) {
     let fields = ["a", "b", "c", "d"].into_iter().zip(kinds).take(if choice & 4 == 0 { 2 } else { 4 });
     let Ok(schema) = Schema::new(fields.map(|(name, kind)| Field::new(name, kind))) else { return };
     let codec = Codec::new(&schema, if choice & 1 == 0 { Version::Three } else { Version::Two });
-    let _ = codec.decode_raw(record, |_, _| ());
+    let _ = codec.decode_raw(record, |_| true, |_, _| ());
     let _ = codec.decode_blob(record, |_, cell| {
         if let Cell::Array(array) = cell {
             assert!(array.size() <= 8 * record.len());

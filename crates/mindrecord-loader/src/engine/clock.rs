@@ -46,13 +46,19 @@ impl Clocks {
 
     /// Runs `work`, and charges its time, less what is timed within it.
     pub fn time<T>(&self, account: Account, work: impl FnOnce() -> T) -> T {
+        self.time_evenly(&[account], work)
+    }
+
+    /// As [`time`](Self::time), with an equal share for each entry. It is for work that changes steps too often to time.
+    pub fn time_evenly<T>(&self, accounts: &[Account], work: impl FnOnce() -> T) -> T {
         let (before, start) = (NESTED.take(), (ThreadTime::try_now(), Instant::now()));
         let outcome = work();
         let (cpu, busy) = (start.0.and_then(|start| start.try_elapsed()).unwrap_or_default(), start.1.elapsed());
         let nested = NESTED.replace((before.0 + cpu, before.1 + busy));
-        if let Some(totals) = self.totals(account) {
-            totals.cpu.fetch_add(cpu.saturating_sub(nested.0).as_nanos() as u64, Relaxed);
-            totals.busy.fetch_add(busy.saturating_sub(nested.1).as_nanos() as u64, Relaxed);
+        let share = |all: Duration, nested| all.saturating_sub(nested).as_nanos() as u64 / accounts.len() as u64;
+        for totals in accounts.iter().filter_map(|&account| self.totals(account)) {
+            totals.cpu.fetch_add(share(cpu, nested.0), Relaxed);
+            totals.busy.fetch_add(share(busy, nested.1), Relaxed);
         }
         outcome
     }

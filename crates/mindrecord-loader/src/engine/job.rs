@@ -23,15 +23,9 @@ impl<'a> Job<'a> {
     }
 
     pub fn evaluate(&mut self, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        let step = &self.plan(stage).step;
-        self.as_stage(stage, tickets.len(), |job| step.evaluate(job, stage, tickets))
-    }
-
-    /// Counts some work, and the items that it makes, as a stage's.
-    pub fn as_stage<T>(&mut self, stage: usize, items: usize, work: impl FnOnce(&mut Self) -> T) -> T {
-        let clocks = &self.run.clocks;
-        clocks.count(Account::Stage(stage), items);
-        clocks.time(Account::Stage(stage), || work(self))
+        let (step, clocks) = (&self.plan(stage).step, &self.run.clocks);
+        clocks.count(Account::Stage(stage), tickets.len());
+        clocks.time(Account::Stage(stage), || step.evaluate(self, stage, tickets))
     }
 
     /// Evaluates the stage's only input.

@@ -6,7 +6,7 @@ use super::pack::Pack;
 use super::source::Stored;
 use super::{Flow, Needs, Properties, Spread, Step, Version};
 use crate::block::Block;
-use crate::engine::{Job, Key, Numbered, Pass, Site, Ticket, Tickets};
+use crate::engine::{Account, Job, Key, Numbered, Pass, Site, Ticket, Tickets};
 use crate::plan::distinct;
 use crate::random::derive;
 use crate::{Column, Dataset, Error, Result, Rng};
@@ -167,13 +167,16 @@ impl Mix {
 }
 
 /// Spares the copy that joining the inputs' blocks would take. Packs from a bucket are better fetched together.
-fn packs_in_place(job: &mut Job<'_>, tickets: &[Ticket]) -> Result<Block> {
+fn packs_in_place(job: &Job<'_>, tickets: &[Ticket]) -> Result<Block> {
     let mut block = Block::with_capacity(job.plan(tickets[0].stage).columns.len(), tickets.len());
-    for tickets in tickets.chunk_by(|a, b| a.stage == b.stage) {
-        let stage = tickets[0].stage;
-        let pack = job.plan(stage).last::<Pack>().expect("every input is a pack");
-        job.as_stage(stage, tickets.len(), |job| pack.append(job, stage, tickets, &mut block))?;
-    }
+    let accounts: Vec<_> = tickets.iter().map(|ticket| Account::Stage(ticket.stage)).collect();
+    job.run.clocks.time_evenly(&accounts, || {
+        tickets.chunk_by(|a, b| a.stage == b.stage).try_for_each(|tickets| {
+            let stage = tickets[0].stage;
+            job.run.clocks.count(Account::Stage(stage), tickets.len());
+            job.plan(stage).last::<Pack>().expect("every input is a pack").append(job, stage, tickets, &mut block)
+        })
+    })?;
     Ok(block)
 }
 

@@ -102,11 +102,12 @@ impl Codec {
         Ok(())
     }
 
-    /// Reads a raw record, without its prefix, and gives `found` each field's position and value.
+    /// Reads a raw record, without its prefix, and gives `found` the position and value of each field that it `wants`.
     #[inline]
     pub fn decode_raw<'a>(
         &self,
         mut record: &'a [u8],
+        wants: impl Fn(usize) -> bool,
         mut found: impl FnMut(usize, Cell<'a>),
     ) -> Result<(), Malformed> {
         if self.scalars.is_empty() {
@@ -127,7 +128,7 @@ impl Codec {
                 None => self.find_scalar(bytes, &mut out_of_order)?,
             };
             let value = scalar::read(bytes).ok_or(NO_MAP)?;
-            if let Some(keyed) = keyed {
+            if let Some(keyed) = keyed.filter(|keyed| wants(keyed.position)) {
                 found(keyed.position, scalar::typed(keyed.field.kind(), value).map_err(|why| keyed.blame(why))?);
             }
         }
@@ -147,7 +148,7 @@ impl Codec {
         Ok(keyed)
     }
 
-    /// As [`decode_raw`](Self::decode_raw), for a blob record.
+    /// As [`decode_raw`](Self::decode_raw), for all fields of a blob record.
     #[inline]
     pub fn decode_blob<'a>(
         &'a self,

@@ -51,12 +51,17 @@ pub(super) fn write_number(dtype: DType, number: Number, out: &mut Vec<u8>) -> R
     if !accepts(dtype, number) {
         return Err(format!("{dtype} cannot hold {number}; change the value, or give the field a wider type"));
     }
-    match (i64::exact(number), f64::exact(number)) {
-        (Some(value), _) if !dtype.is_float() => append(out, |buffer| encode::write_sint(buffer, value)),
-        (_, Some(value)) if value.is_finite() && f64::from(value as f32) == value => {
+    if !dtype.is_float()
+        && let Some(value) = i64::exact(number)
+    {
+        append(out, |buffer| encode::write_sint(buffer, value));
+        return Ok(());
+    }
+    match f64::exact(number).expect("the field accepts it") {
+        value if value.is_finite() && f64::from(value as f32) == value => {
             append(out, |buffer| encode::write_f32(buffer, value as f32));
         }
-        (_, value) => append(out, |buffer| encode::write_f64(buffer, value.expect("the field accepts it"))),
+        value => append(out, |buffer| encode::write_f64(buffer, value)),
     }
     Ok(())
 }

@@ -75,7 +75,7 @@ impl Records {
         };
         let damaged = |reason| shard.damaged(entry.place.row, reason);
         if reader.view.want.raw {
-            shard.codec.decode_raw(&entry.raw(&self.buffer)[PREFIX..], &mut selected).map_err(damaged)?;
+            shard.codec.decode_raw(&entry.raw(&self.buffer)[PREFIX..], |_| true, &mut selected).map_err(damaged)?;
         }
         if reader.view.want.blob {
             shard.codec.decode_blob(&entry.blob(&self.buffer)[PREFIX..], &mut selected).map_err(damaged)?;

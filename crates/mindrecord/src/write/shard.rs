@@ -25,6 +25,8 @@ pub(super) struct ShardWriter {
     /// None if the data file stays as it is.
     data: Option<Box<dyn Output>>,
     index: IndexBuilder,
+    /// For each field of the schema.
+    is_indexed: Vec<bool>,
     codec: Arc<Codec>,
     /// With the pages so far.
     header: Header,
@@ -61,6 +63,7 @@ impl ShardWriter {
         Self {
             data,
             index,
+            is_indexed: (0..header.schema.fields().len()).map(|field| header.schema.index.contains(&field)).collect(),
             codec: Arc::new(codec),
             header,
             seal,
@@ -77,7 +80,8 @@ impl ShardWriter {
         let schema = &self.header.schema;
         if !schema.index.is_empty() {
             cells.resize(schema.fields().len(), Cell::Bool(false));
-            self.codec.decode_raw(&raw[PREFIX..], |position, cell| cells[position] = cell)?;
+            let is_indexed = |position: usize| self.is_indexed[position];
+            self.codec.decode_raw(&raw[PREFIX..], is_indexed, |position, cell| cells[position] = cell)?;
         }
         self.index.push(place, schema.index.iter().map(|&position| cells[position]));
         Ok(())
