@@ -9,7 +9,7 @@ import sys
 from unittest import mock
 
 import numpy as np
-from clock import fresh
+from clock import fresh, warm
 from jobs_tables import converter, words
 from workloads import SEED, chunks
 
@@ -65,6 +65,7 @@ class Pretrain:
 
     def prepare(self, system):
         batches = getattr(self, system)()
+        warm(self.folder)  # each run reads other parts of the files
 
         def run():
             last = [batch[:, LENGTH - 2].copy() for batch in itertools.islice(batches(), self.n // BATCH)]
