@@ -84,6 +84,14 @@ def opening(folder: Path, shards: int) -> float:
     return min(timeit.repeat(lambda: mindrecord.open(folder / f"wide{shards}-"), number=1, repeat=9))
 
 
+def cutting(folder: Path, length: int) -> float:
+    """Million tokens a second, in shuffled windows of 4,096 from documents of this length."""
+    tokens, path = np.random.default_rng(0).integers(0, 150_000, 1 << 24, np.int32), folder / f"long{length}"
+    mindrecord.write(({"ids": ids} for ids in tokens.reshape(-1, length)), path, durable=False)
+    packs = ds.MindDataset(path).pack("ids", 4096).batch(8)
+    return tokens.size / 1e6 / min(timeit.repeat(lambda: sum(1 for _ in packs), number=1, repeat=3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dir", type=Path, default=DATA)
@@ -109,6 +117,8 @@ def main() -> None:
     print(f"Opening 1,000 shards over 100: {opening(scratch, 1000) / opening(scratch, 100):.1f}x")
     many, few = (race("tiny", system, root / "jobs", script="jobs.py")["per_s"] for system in ("mindrecord", "small"))
     print(f"Million rows of three numbers a second, shuffled: {few} of 1 million, and {many} of 20 million")
+    for length in (1 << 10, 1 << 14, 1 << 18):
+        print(f"Cutting documents of {length:,} tokens: {cutting(scratch, length):.0f} million tokens a second")
     cold(scratch)
     shutil.rmtree(scratch)
 
