@@ -38,8 +38,8 @@ MODULES = [
 ]
 
 
-# Programs get these from others, since their constructors take private objects.
-NOT_CONSTRUCTED = ("Dataset", "Iterator", "BatchDataset", "RepeatDataset", "ConcatDataset")
+# Programs get these from others, since their constructors take private objects, or are NumPy's and change with it.
+NOT_CONSTRUCTED = ("Dataset", "Iterator", "Tensor", "BatchDataset", "RepeatDataset", "ConcatDataset")
 
 
 def parameters(function):

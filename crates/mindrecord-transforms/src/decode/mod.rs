@@ -129,6 +129,10 @@ fn open_jpeg(bytes: &[u8]) -> Result<(Size, Reader<'_>), Cause> {
     let options = DecoderOptions::default().set_strict_mode(true).set_max_width(1 << 16).set_max_height(1 << 16);
     let mut decoder = Box::new(JpegDecoder::new_with_options(ZCursor::new(file), options));
     decoder.decode_headers()?;
+    // Even when strict, it takes a file that ends between two scans.
+    if decoder.info().is_some_and(|info| jpeg::scanned_components(bytes) < info.components.into()) {
+        return Err("it ends before its last colour".into());
+    }
     if matches!(decoder.input_colorspace(), Some(ColorSpace::CMYK | ColorSpace::YCCK)) {
         decoder.set_options(options.jpeg_set_out_colorspace(ColorSpace::CMYK));
     }

@@ -99,6 +99,13 @@ pub(crate) fn tidy(file: &[u8]) -> Option<(Vec<u8>, bool)> {
     None
 }
 
+/// Counts the components in each scan's header. A whole file has each of its own there at least once.
+pub(crate) fn scanned_components(file: &[u8]) -> usize {
+    let Some((START_OF_SCAN, first, data)) = front(file).last() else { return 0 };
+    let later = memchr::memmem::find_iter(data, &[0xFF, START_OF_SCAN]).filter_map(|at| data.get(at + 4));
+    first.first().into_iter().chain(later).map(|&count| usize::from(count)).sum()
+}
+
 pub(crate) fn exif(file: &[u8]) -> Option<&[u8]> {
     front(file).find_map(|(marker, body, _)| body.strip_prefix(b"Exif\0\0").filter(|_| marker == 0xE1))
 }

@@ -15,7 +15,7 @@ mod sequential;
 
 use self::coded::Coded;
 pub(crate) use self::damage::Damage;
-pub(crate) use self::header::{Jpeg, exif, tidy};
+pub(crate) use self::header::{Jpeg, exif, scanned_components, tidy};
 use self::progressive::Progressive;
 use self::samples::Canvas;
 use self::sequential::Sequential;
