@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mindrecord::{DType, Value};
-use tokenizers::pipeline::{EncodeOptions, Override, PipelineToken, PipelineTokenizer};
+use tokenizers::{DecodeOptions, EncodeOptions, Override, Token};
 
 use crate::error::{At, Error, Result};
 use crate::{ConvertOptions, datum};
@@ -13,8 +13,8 @@ pub(crate) const COLUMN: &str = "input_ids";
 
 #[derive(Clone)]
 pub(crate) struct Tokenizer {
-    inner: Arc<PipelineTokenizer>,
-    end: Option<PipelineToken>,
+    inner: Arc<tokenizers::Tokenizer>,
+    end: Option<Token>,
 }
 
 impl Tokenizer {
@@ -33,18 +33,16 @@ impl Tokenizer {
         };
         let bytes = std::fs::read(path).at(path)?;
         let text = str::from_utf8(&bytes).map_err(|cause| refuse(&cause))?.trim_start_matches('\u{feff}');
-        let canonical = tokenizers::canonicalize_str(text).map_err(|cause| refuse(&cause))?;
-        let inner = Arc::new(tokenizers::from_json(&canonical).map_err(|cause| refuse(&cause))?);
+        let inner = Arc::new(tokenizers::from_str(text).map_err(|cause| refuse(&cause))?);
 
-        let bare = EncodeOptions { truncation: Override::Off, ..EncodeOptions::no_specials() };
+        let bare = EncodeOptions::no_specials().with_truncation(Override::Off);
         let find = |token: &String| {
-            let mut ids = Vec::new();
-            let is_spelled = |id: &PipelineToken| {
-                inner.decode(&[id.id()], false).is_ok_and(|text| text == *token)
-                    || inner.decode_tokens(&[id.id()], false) == [token.as_str()]
-            };
-            // What is not in the vocabulary may still come out as the one token for unknown words.
-            let found = inner.encode_into(token, &bare, &mut ids).ok().and(ids.into_iter().find(is_spelled));
+            // A vocabulary may spell a token otherwise than its text, as with a line break among bytes.
+            let found = inner.token_to_id(token).map(Token::from).or_else(|| {
+                let (mut ids, all) = (Vec::new(), DecodeOptions::keep_specials());
+                inner.encode_into(token, &bare, &mut ids).ok()?;
+                ids.into_iter().find(|id| inner.decode(&[id.id()], &all).is_ok_and(|text| text == *token))
+            });
             found.ok_or_else(|| {
                 let file = path.display();
                 Error::Usage(format!("{token:?} is not one token of {file}; give the token's text, such as </s>"))
@@ -60,12 +58,13 @@ impl Tokenizer {
         let encoded = match self.inner.get_padding() {
             None => self.inner.encode_into(text, &options, &mut ids),
             Some(_) => {
-                self.inner.encode(text, &options).wait().map(|all| ids.extend(all.iter().flat_map(|one| one.ids())))
+                let padded = self.inner.encode(text, &options).wait();
+                padded.map(|all| ids.extend(all.iter().flat_map(|one| one.ids()).copied().map(Token::from)))
             }
         };
         encoded.map_err(|cause| format!("the tokenizer fails on this text: {cause}"))?;
         ids.extend(self.end);
-        let bytes: &[u8] = bytemuck::cast_slice(PipelineToken::cast_slice(&ids));
-        Ok(datum::view(DType::Int32, &[ids.len()], bytes.to_vec()))
+        let words: Vec<[u8; 4]> = ids.into_iter().map(|id| id.id().to_le_bytes()).collect();
+        Ok(datum::view(DType::Int32, &[words.len()], words.into_flattened()))
     }
 }

@@ -1,5 +1,7 @@
 //! Every transform with its parameters, and the trait that gives each its behaviour.
 
+use std::panic::RefUnwindSafe;
+
 use mindrecord::DType;
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +21,10 @@ pub(crate) trait Operation {
 }
 
 type Outcome = Result<(), Cause>;
-pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync;
-type Kernel = dyn Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync;
-type Joint = dyn Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync;
-type Choose = dyn Fn(&mut Rng) -> Vec<usize> + Send + Sync;
+pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + RefUnwindSafe;
+type Kernel = dyn Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + RefUnwindSafe;
+type Joint = dyn Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + RefUnwindSafe;
+type Choose = dyn Fn(&mut Rng) -> Vec<usize> + Send + Sync + RefUnwindSafe;
 
 /// The ways in which a transform can run. The first three fuse with their neighbours.
 pub(crate) enum Form {
@@ -39,19 +41,21 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub fn steps(add: impl Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + 'static) -> Result<Self, String> {
+    pub fn steps(
+        add: impl Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Result<Self, String> {
         Ok(Self::Steps(Box::new(add)))
     }
 
     pub fn kernel(
-        run: impl Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + 'static,
+        run: impl Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Kernel(Box::new(run)))
     }
 
     pub fn columns(
         outputs: usize,
-        run: impl Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + 'static,
+        run: impl Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Columns(outputs, Box::new(run)))
     }
