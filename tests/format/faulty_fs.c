@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -50,7 +51,7 @@ int close(int file) {
 
 int statx(int folder, const char *path, int flags, unsigned mask, struct statx *found) {
     static unsigned long long next = 1;
-    int outcome = REAL(statx)(folder, path, flags, mask, found);
+    int outcome = syscall(SYS_statx, folder, path, flags, mask, found);
     if (!outcome && getenv("NEW_INODES")) found->stx_ino = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
     return outcome;
 }

@@ -156,7 +156,11 @@ def test_stopping_ends_the_threads(path):
     rows = iter(ds.MindDataset(path).repeat().map(lambda i: np.array(i), "id"))
     next(rows)
     rows.stop()
-    assert len(os.listdir("/proc/self/task")) <= before
+    # The system may list a thread for a moment after it was joined.
+    deadline = time.monotonic() + 10
+    while len(os.listdir("/proc/self/task")) > before:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_collecting_a_cycle_closes_each_pipe_once(path):
