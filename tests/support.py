@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import mindrecord
@@ -66,6 +67,16 @@ def run(script, *arguments, timeout=120):
     done = subprocess.run(command(script, *arguments), capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def soon(holds, seconds):
+    """Whether a condition comes true in time. The system lists a thread for a moment after it has been joined."""
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def example(name, folder, *arguments):

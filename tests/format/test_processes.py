@@ -11,7 +11,7 @@ import time
 import mindrecord as mr
 import mindrecord.dataset as ds
 import pytest
-from support import NUMBERED, command, ids, numbered, run, write
+from support import NUMBERED, command, ids, numbered, run, soon, write
 
 pytestmark = pytest.mark.skipif(not os.path.isdir("/proc/self"), reason="needs Linux")
 
@@ -178,12 +178,8 @@ def test_abandoned_iterators_leak_nothing(tmp_path):
         next(mr.FileReader(path).get_next())
         next(iter(ds.MindDataset(path).filter(lambda *_: True).batch(2)))
         next(iter(ds.MindDataset(path).map(lambda x: x, python_multiprocessing=True)))
-    # A thread stays listed for a moment after it has been joined.
-    for _ in range(200):
-        if all(now <= then for now, then in zip(held(), before)):
-            return
-        time.sleep(0.05)
-    pytest.fail(f"threads and descriptors went from {before} to {held()}")
+    is_freed = soon(lambda: all(now <= then for now, then in zip(held(), before)), 10)
+    assert is_freed, f"threads and descriptors went from {before} to {held()}"
 
 
 def test_native_waits_release_the_gil(tmp_path):

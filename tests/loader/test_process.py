@@ -13,7 +13,7 @@ import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
 import pytest
-from support import command, numbered, run, write
+from support import command, numbered, run, soon, write
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc or sets a limit on memory")
 
@@ -156,11 +156,7 @@ def test_stopping_ends_the_threads(path):
     rows = iter(ds.MindDataset(path).repeat().map(lambda i: np.array(i), "id"))
     next(rows)
     rows.stop()
-    # The system may list a thread for a moment after it was joined.
-    deadline = time.monotonic() + 10
-    while len(os.listdir("/proc/self/task")) > before:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    assert soon(lambda: len(os.listdir("/proc/self/task")) <= before, 10)
 
 
 def test_collecting_a_cycle_closes_each_pipe_once(path):

@@ -204,16 +204,13 @@ def test_forked_workers_and_pickles_read_on(bucket):
 
 def test_no_thread_or_descriptor_stays(bucket):
     script = """
-        import os, time, mindrecord.dataset as ds, support
+        import os, mindrecord.dataset as ds, support
         used = lambda: [len(os.listdir(f"/proc/self/{what}")) for what in ("task", "fd")]
         before = used()
         for number in range(3):
             path = support.write(sys.argv[1] + "abc"[number], support.numbered(range(100)), shards=3)
             next(ds.MindDataset(path).batch(10).create_dict_iterator(1, True))
-        deadline = time.monotonic() + 5
-        while used() != before:
-            assert time.monotonic() < deadline, (before, used())
-            time.sleep(0.05)
+        assert support.soon(lambda: used() == before, 5), (before, used())
     """
     support.run(script, bucket.url())
 
