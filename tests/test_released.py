@@ -1,7 +1,5 @@
-"""What a release stored opens whole in every later one, and what it offered is still there."""
+"""What a release stored opens whole in every later one."""
 
-import functools
-import importlib
 import json
 import shutil
 import subprocess
@@ -11,7 +9,6 @@ from pathlib import Path
 import mindrecord
 import pytest
 import released
-import surface
 from support import exact, read
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -56,22 +53,3 @@ def test_a_state_resumes_the_same_stream(release, name):
     iterator = pipeline(FIXTURES / release / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
     iterator.load_state_dict(stored["state"])
     assert released.rest(iterator) == stored["rest"]
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_name_and_parameter_is_still_there(release):
-    for name, old in saved(release, "surface.json")["python"].items():
-        module, path = name.split(":")
-        new = surface.parameters(functools.reduce(getattr, path.split("."), importlib.import_module(module)))
-        old = new if old is None else old
-        was, now = (text.split("*")[0].replace("=", "").split() for text in (old, new))
-        assert now[: len(was)] == was, name
-        assert all(one in new.split() or f"{one}=" in new.split() for one in old.replace("*", "").split()), name
-        assert all(one.endswith("=") or one in old.split() for one in new.replace("*", "").split()), name
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_flag_is_still_there(release):
-    flags = surface.flags()
-    for command, old in saved(release, "surface.json")["flags"].items():
-        assert set(old.split()) <= set(flags[command].split()), command

@@ -5,6 +5,7 @@ mod map;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_map.rs"]
 mod map;
+mod threads;
 
 use std::fs::{File, Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,6 +16,7 @@ use std::path::Path;
 pub use imp::{at_fork, close, descriptor_limit, is_unsupported, link_count, make_private, permissions};
 pub use imp::{read_at, sync_folder, write_at};
 pub use map::{Guard, Map};
+pub use threads::{affinities, times_blocked};
 
 /// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
 pub fn identity(metadata: &Metadata) -> u64 {

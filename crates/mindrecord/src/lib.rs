@@ -17,6 +17,7 @@ pub mod internals;
 mod interrupt;
 mod names;
 mod parallel;
+pub mod pool;
 mod read;
 mod schema;
 mod size;
