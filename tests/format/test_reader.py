@@ -126,6 +126,14 @@ def test_rows_pickle_as_their_arguments(path, tmp_path, monkeypatch):
         pickle.loads(pickled)[1]
 
 
+def test_a_pickled_pipeline_opens_only_the_version_that_it_had(path, tmp_path):
+    pickled = pickle.dumps(mr.dataset.MindDataset(path, ["id"], shuffle=False).batch(2))
+    assert next(pickle.loads(pickled).create_tuple_iterator(num_epochs=1, output_numpy=True))[0].tolist() == [0, 1]
+    write(tmp_path / "train", numbered(range(1, 31), 3000), shards=3, overwrite=True)
+    with pytest.raises(RuntimeError, match="has changed"):
+        next(pickle.loads(pickled).create_tuple_iterator(num_epochs=1, output_numpy=True))
+
+
 def test_mindpage_groups_and_pages(tmp_path):
     rows = [{**row, "label": [2, 10][row["id"] % 2]} for row in numbered(range(9))]
     page = mr.MindPage(write(tmp_path / "x", rows, shards=2, index=["label"]))

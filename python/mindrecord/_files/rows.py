@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, overload
 
 from .. import _native
 from .._base import paths as _paths
-from .opening import open_reader
+from .opening import PinnedFiles
 
 Row = dict[str, Any]
 
@@ -21,7 +21,8 @@ class Rows(Sequence[Row]):
     """The rows of a dataset, each a dict as `FileReader` gives it. Made by `mindrecord.open`.
 
     It pickles as its arguments and opens its files again on first use, so it suits
-    ``torch.utils.data.DataLoader``. An encryption key is never pickled: a spawned process must set its own.
+    ``torch.utils.data.DataLoader``. Credentials go only to workers of ``multiprocessing`` and Ray. An encryption key
+    is never pickled: a spawned process must set its own.
     """
 
     def __init__(
@@ -34,22 +35,17 @@ class Rows(Sequence[Row]):
     ) -> None:
         if isinstance(columns, str) or not isinstance(where, (str, type(None))):
             raise TypeError('columns must be a list of names, and where a condition such as "label == 3"')
-        self._paths = _paths.texts(path)
-        self._storage = _paths.storage(storage_options)
+        self._files = PinnedFiles(_paths.texts(path), storage_options, FileNotFoundError)
         self._columns = None if columns is None else list(columns)
         self._where = where
-        self._fingerprint: str | None = None
         self._opened: _native.Reader | None = self._open()
-        self._paths = _paths.anchored(self._paths)
 
     def _open(self) -> _native.Reader:
-        reader = open_reader(self._paths, self._storage, FileNotFoundError)
+        reader = self._files.open()
         if self._where is not None:
             reader = reader.filter(self._where)
         if self._columns is not None:
             reader = reader.select(self._columns)
-        if self._fingerprint is not None and self._fingerprint != reader.fingerprint():
-            raise RuntimeError(f"{self._paths} has changed since it was opened; open it again")
         return reader
 
     @property
@@ -59,7 +55,6 @@ class Rows(Sequence[Row]):
         return self._opened
 
     def __getstate__(self) -> dict[str, Any]:
-        self._fingerprint = self._fingerprint or self._reader.fingerprint()
         return {**self.__dict__, "_opened": None}
 
     @property

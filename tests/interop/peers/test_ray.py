@@ -72,6 +72,12 @@ def test_columns_and_a_condition_from_a_bucket(bucket):
         read_mindrecord(path, where="nope == 1")
 
 
+def test_a_dataset_takes_its_credentials_to_a_task(bucket):
+    rows = mindrecord.open(write(bucket.url("x"), numbered(range(9))), storage_options=bucket.options)
+    as_argument, in_closure = ray.remote(lambda given: len(given)), ray.remote(lambda: len(rows))
+    assert ray.get([as_argument.remote(rows), in_closure.remote()]) == [9, 9]
+
+
 def test_an_empty_dataset_and_one_that_has_changed(tmp_path):
     assert read_mindrecord(write(tmp_path / "empty", [])).take_all() == []
     assert write_mindrecord(ray.data.from_arrow(pa.table({"id": pa.array([], "int64")})), tmp_path / "none") == 0

@@ -202,6 +202,24 @@ def test_forked_workers_and_pickles_read_on(bucket):
     assert pickle.loads(pickle.dumps(rows))[9]["id"] == 9 and s3_servers.SECRET not in repr(rows)
 
 
+@pytest.mark.parametrize("opener", ["mindrecord.open", "mindrecord.dataset.MindDataset"])
+def test_credentials_reach_spawned_workers_and_no_other_pickle(bucket, monkeypatch, opener):
+    script = f"""
+        import copy, multiprocessing, pickle, mindrecord.dataset, s3_servers
+        dataset = {opener}(sys.argv[1], storage_options={bucket.options})
+        pickled = pickle.dumps(dataset)
+        assert s3_servers.SECRET.encode() not in pickled and s3_servers.KEY.encode() not in pickled
+        assert len(pickle.loads(pickled)) == len(copy.deepcopy(dataset)) == 9
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            assert pool.apply(len, [dataset]) == 9
+            load = "len(__import__('pickle').loads(pickled))"
+            pool.apply_async(eval, [load, dict(pickled=pickled)], error_callback=print).wait()
+    """
+    path = stored(bucket, numbered(range(9)))
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    assert "refused the credentials" in support.run(script, path)
+
+
 def test_no_thread_or_descriptor_stays(bucket):
     script = """
         import os, mindrecord.dataset as ds, support

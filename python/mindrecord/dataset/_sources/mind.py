@@ -13,7 +13,7 @@ from ... import _native
 from ..._base import checks
 from ..._base import paths as _paths
 from ..._base.text import call_text
-from ..._files.opening import open_reader
+from ..._files.opening import PinnedFiles
 from ...common.exceptions import ParamValueError
 from .._nodes.source import Sampled
 from .._runtime.context import Context
@@ -53,16 +53,15 @@ def _check_padding(
 
 @dataclasses.dataclass(eq=False)
 class _Mind(Sampled):
-    paths: str | list[str]
+    files: PinnedFiles
     columns: list[str] | None
     where: str | None
     skips_damage: bool
     padding: tuple[dict[str, Any], int] | None
-    storage: dict[str, str]
     _reader: _native.Reader | None = None
 
     def _open_reader(self) -> _native.Reader:
-        reader = open_reader(self.paths, self.storage, ValueError, self.skips_damage)
+        reader = self.files.open()
         return reader if self.where is None else reader.filter(self.where)
 
     def reader(self) -> _native.Reader:
@@ -102,7 +101,8 @@ class _Mind(Sampled):
         return {name: label for label, name in enumerate(names)}
 
     def describe(self) -> str:
-        return call_text("MindDataset", self.paths, columns_list=self.columns, where=self.where, **self.settings())
+        paths = self.files.paths
+        return call_text("MindDataset", paths, columns_list=self.columns, where=self.where, **self.settings())
 
 
 class MindDataset(SampledDataset):
@@ -171,8 +171,9 @@ class MindDataset(SampledDataset):
 
         columns = list(names) or None
         padding = _check_padding(padded_sample, checks.optional_integer("num_padded", num_padded), columns)
-        storage = _paths.storage(storage_options)
-        node = _Mind(chosen, workers, paths, columns, where, on_damage == "skip", padding, storage)
+        skips_damage = on_damage == "skip"
+        pinned = PinnedFiles(paths, storage_options, ValueError, skips_damage)
+        node = _Mind(chosen, workers, pinned, columns, where, skips_damage, padding)
         node.equal = checks.flag("equal_shards", equal_shards)
         node.block = checks.optional_integer("shuffle_block", shuffle_block, 1)
         if node.block and (
@@ -184,5 +185,4 @@ class MindDataset(SampledDataset):
         # An empty list is an error only on use, as in MindSpore.
         if paths:
             node.reader()
-        node.paths = _paths.anchored(paths)
         super().__init__(node)
