@@ -52,4 +52,6 @@ def test_a_state_resumes_the_same_stream(release, name):
     stored, pipeline = saved(release, "states.json")[name], {**released.PIPELINES, **released.LATER_PIPELINES}[name]
     iterator = pipeline(FIXTURES / release / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
     iterator.load_state_dict(stored["state"])
-    assert released.rest(iterator) == stored["rest"]
+    # The rows are promised, but not what is drawn for their images.
+    columns = slice(1 if name == "augmented" else None)
+    assert [row[columns] for row in released.rest(iterator)] == [row[columns] for row in stored["rest"]]

@@ -4,7 +4,7 @@ use mindrecord_transforms::{Chain, Column, Rng, Scratch, Tensor, Transform};
 
 /// The middle of an image, decoded alone or cut from the whole.
 fn middle(file: &[u8], is_fused: bool) -> Option<Vec<u8>> {
-    let decode = Transform::DecodeWith { upright: true, unchanged: false, allow_truncated: true };
+    let decode = Transform::Decode { upright: Some(true), unchanged: false, allow_truncated: true, to_8_bits: true };
     let apart = (!is_fused).then_some(Transform::Slice { slices: Vec::new() });
     let chain = Chain::new([decode].into_iter().chain(apart).chain([Transform::CenterCrop { size: [9, 9] }]).collect());
     let (mut output, shape) = (Column::default(), [file.len()]);

@@ -73,11 +73,11 @@ def test_a_broken_image_stops_the_run_or_is_listed(tmp_path):
     assert [reason.split(":")[0] for reason in outcome["skipped"]] == ["in/a/cut.jpg", "in/b/empty.png"]
 
 
-def test_the_parts_of_an_image_folder_share_their_labels(tmp_path):
+def test_the_splits_of_an_image_folder_share_their_labels(tmp_path):
     foreign.put(tmp_path / "in", dict.fromkeys(["train/a/1.jpg", "train/b/1.jpg", "val/b/1.jpg"], JPEG))
     command("convert", "in", "val", "--split", "val")
     assert mr.open("val", ["label", "split"])[:] == [{"label": 1, "split": "val"}]
-    command("convert", "in/val", "in/train", "both")
+    command("convert", "in/val", "in/train", "both", "--split", "all")
     assert [row["label"] for row in mr.open("both")] == [1, 0, 1]
 
 
@@ -88,7 +88,7 @@ def test_cifar_as_downloaded_or_unpacked(tmp_path, classes, binary, packed):
     with tarfile.open("cifar.tar.gz", "w:gz") as archive:
         for name in sorted(os.listdir("in"), reverse=True):
             archive.add(f"in/{name}")
-    command("convert", "cifar.tar.gz" if packed else "in", "out")
+    command("convert", "cifar.tar.gz" if packed else "in", "out", "--split", "all")
     rows, label = mr.open("out"), "label" if classes == 10 else "fine_label"
     assert np.array_equal([row["image"] for row in rows], np.concatenate([images for images, _ in files.values()]))
     assert [row[label] for row in rows] == [value for _, labels in files.values() for value in labels[label]]
@@ -104,7 +104,12 @@ def test_mnist_and_its_images_as_files(tmp_path):
     assert np.array_equal(
         foreign.decoded((tmp_path / f"files/{labels[1]}/00000001.png").read_bytes()), images[1, ..., 0]
     )
-    assert report("convert", *sorted((tmp_path / "in").iterdir()), "all")["rows"] == 8
+    both = report("convert", *sorted((tmp_path / "in").iterdir()), "both")
+    assert [(one["split"], one["files"]) for one in (both, *both["others"])] == [
+        ("train", ["both"]),
+        ("test", ["both.test"]),
+    ]
+    assert both["rows"] + both["others"][0]["rows"] == 8
 
 
 def test_tfrecord_shards_agree_on_their_types(tmp_path):

@@ -33,13 +33,13 @@ def marks(rows):
         (["images/1.jpg"], [(None, None)]),
     ],
 )
-def test_parts_and_containers_are_no_classes(here, names, expected):
-    assert marks(converted(photos(here, *names))[0]) == expected
+def test_splits_and_containers_are_no_classes(here, names, expected):
+    assert marks(converted(photos(here, *names), split="all")[0]) == expected
 
 
-def test_folders_of_parts_that_are_named_one_by_one(here):
+def test_folders_of_splits_that_are_named_one_by_one(here):
     photos(here, "train/a/1.jpg", "val/b/1.jpg")
-    assert marks(converted(["in/train", "in/val"])[0]) == [("train", 0), ("val", 1)]
+    assert marks(converted(["in/train", "in/val"], split="all")[0]) == [("train", 0), ("val", 1)]
 
 
 def test_tiny_imagenet(here):
@@ -48,7 +48,7 @@ def test_tiny_imagenet(here):
     found = [marks(converted(root, split=part)[0]) for part in ("train", "val", "test")]
     assert found == [[("train", 0), ("train", 1)], [("val", 1)], [("test", None)]]
     with pytest.raises(ValueError, match=r"d\.JPEG.*--split"):
-        converted(root)
+        converted(root, split="all")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_coco(here):
     }
     root = photos(here, "train2017/5.jpg", "train2017/6.jpg", "val2017/5.jpg", "val2017/6.jpg")
     put(root, {f"annotations/instances_{part}2017.json": json.dumps(document, indent=1) for part in ("train", "val")})
-    rows, _ = converted(root)
+    rows, _ = converted(root, split="all")
     assert [json.loads(row.pop("annotations")) for row in rows] == [[box], [], [box], []]
     both = {"data": JPEG, "split": "train"}
     assert rows[:2] == [

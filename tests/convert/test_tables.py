@@ -45,33 +45,33 @@ KINDS = ["csv", "jsonl", "parquet", "arrow", "tfrecord", "tar"]
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("pattern", ["data/{}-00000-of-00001.{}", "{}/0.{}", "c4_{}.{}"])
-def test_parts_are_marked_and_can_be_taken(here, kind, pattern):
+def test_splits_are_marked_and_can_be_taken(here, kind, pattern):
     files = {pattern.format("train", kind): table(kind, [1, 2]), pattern.format("validation", kind): table(kind, [3])}
     put(here / "in", {**files, "README.md": "About"})
-    rows, notes = converted("in")
+    rows, _ = converted("in", split="all")
     assert (ids(rows), [row["split"] for row in rows]) == ([1, 2, 3], ["train", "train", "validation"])
-    assert "--split" in notes
-    assert converted([f"in/{name}" for name in files])[0] == rows
+    assert converted([f"in/{name}" for name in files])[0] == rows[:2]
+    assert ids(mr.open("out.validation")) == [3]
     assert converted("in", split="val")[0] == rows[2:]
-    with pytest.raises(ValueError, match="the parts are train, validation"):
+    with pytest.raises(ValueError, match="the splits are train, validation"):
         converted("in", split="test")
 
 
-def test_a_part_is_taken_by_its_column_if_no_name_tells_it(here):
+def test_a_split_is_taken_by_its_column_if_no_name_tells_it(here):
     put(here, {"all.csv": "id,split\n1,train\n2,test\n", "train.csv": "id\n1\n"})
     assert converted("all.csv", split="test", columns=["id"])[0] == [{"id": 2}]
     assert converted("train.csv")[0] == [{"id": 1}]
-    with pytest.raises(ValueError, match='no row is in a part called "dev"'):
+    with pytest.raises(ValueError, match='no row is in a split called "dev"'):
         converted("all.csv", split="dev")
     with pytest.raises(ValueError, match='no column "split"'):
         converted({"id": [1]}, split="train")
 
 
-def test_the_parts_in_a_folder_of_datasets(here):
+def test_the_splits_in_a_folder_of_datasets(here):
     (here / "in").mkdir()
     mr.write({"id": range(12)}, "in/train", shards=12, durable=False)
     mr.write({"id": [12]}, "in/val", durable=False)
-    assert converted("in")[0] == [{"id": i, "split": "train" if i < 12 else "val"} for i in range(13)]
+    assert converted("in", split="all")[0] == [{"id": i, "split": "train" if i < 12 else "val"} for i in range(13)]
 
 
 def test_tables_in_folders_whose_names_matter_are_refused(here):

@@ -3,7 +3,6 @@
 A new one is tested with its default arguments on a photo. `CASES` gives those that need more.
 """
 
-import collections
 import io
 
 import mindrecord.dataset as ours
@@ -48,7 +47,7 @@ CASES = {
     "RandomColorAdjust": [of_photo(brightness=0.4, contrast=0.3, saturation=0.2, hue=0.1)],
     "RandomRotation": [
         of_photo(degrees=40),
-        of_photo(degrees=(-15, -15), center=(5, 9), fill_value=(9, 99, 199)),
+        of_photo(degrees=(-15, -15), center=(5, 9), fill_value=(9, 99, 9)),
         *(of_photo(degrees=(33, 33), resample=method, expand=True) for method in METHODS),
         on(PHOTO[..., 0].astype(np.float32), degrees=(200, 200), resample=v.Inter.LINEAR),
     ],
@@ -81,9 +80,6 @@ CASES = {
     "Normalize": [of_photo(mean=[1, 2, 3], std=[4, 5, 6])],
     "NormalizePad": [on(PLANES, mean=[1, 2, 3], std=[4, 5, 6], dtype="float16", is_hwc=False)],
     "Rescale": [of_photo(rescale=0.3, shift=1)],
-    "RandAugment": [of_photo(), of_photo(num_ops=1), of_photo(num_ops=1, magnitude=25, fill_value=(9, 99, 199))],
-    "TrivialAugmentWide": [of_photo(), of_photo(num_magnitude_bins=3, interpolation=v.Inter.LINEAR)],
-    "AutoAugment": [of_photo(policy=policy) for policy in v.AutoAugmentPolicy],
     "RandomApply": [of_photo(transforms=PARTS, prob=0.3)],
     "RandomChoice": [of_photo(transforms=PARTS)],
     "RandomOrder": [of_photo(transforms=[v.Crop((0, 0), 20), v.HorizontalFlip(), v.VerticalFlip()])],
@@ -104,8 +100,8 @@ CASES = {
         on(BATCH[0].transpose(0, 3, 1, 2).copy(), BATCH[1], image_batch_format=v.ImageBatchFormat.NCHW, prob=0.5),
     ],
 }
-# `DecodeWith` is ours alone, and MindSpore's `Slice` cannot be read back.
-NAMES = [name for name in _native.TRANSFORMS if name not in ("DecodeWith", "Slice")]
+# MindSpore's policies depart from their papers, and its `Slice` cannot be read back.
+NAMES = [name for name in _native.TRANSFORMS if "Augment" not in name and name != "Slice"]
 ALL = [(name, number) for name in NAMES for number in range(len(CASES.get(name, [None])))]
 DRAWS = 1500
 
@@ -170,18 +166,6 @@ def test_on_pil_images(name, number):
         operation.fill_value = 0  # MindSpore does not pass it on to Pillow.
     count = DRAWS if as_ours(operation)._chain.is_random else 1
     assert_alike(*(results(module, [v.ToPIL(), operation], values, count) for module in (ours, theirs)))
-
-
-@pytest.mark.parametrize(
-    "policy",
-    [v.RandAugment(1), v.RandAugment(1, 25), v.TrivialAugmentWide(4), *map(v.AutoAugment, v.AutoAugmentPolicy)],
-)
-def test_a_policy_gives_each_of_mindspores_common_pictures(policy):
-    found, expected = ([row[0] for row in results(module, [policy], (PHOTO,), 3000)] for module in (ours, theirs))
-    for one, other in ((found, expected), (expected, found)):
-        pictures = np.unique(np.reshape(other, (3000, -1)), axis=0).astype(int)
-        common = [data for data, count in collections.Counter(map(bytes, one)).items() if count > 12]
-        assert max(np.abs(pictures - np.frombuffer(data, np.uint8)).mean(axis=1).min() for data in common) < 0.5
 
 
 def test_a_transform_that_we_lack_is_refused():

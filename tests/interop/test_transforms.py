@@ -74,7 +74,7 @@ def test_other_files(rng):
     flag = cmyk.index(b"Adobe") + 11
     files += [cmyk[:flag] + b"\x02" + cmyk[flag + 1 :], cmyk.replace(b"Adobe", b"Other")]
     for file in files:
-        compare(lambda v, t: [v.Decode()], file)
+        compare(lambda v, t: [v.Decode(**({"to_8_bits": True} if "mindrecord" in v.__name__ else {}))], file)
 
 
 @pytest.mark.parametrize("method", ["NEAREST", "LINEAR", "AREA", "CUBIC", "PILCUBIC"])

@@ -120,10 +120,12 @@ def test_an_undecodable_image_is_skipped_like_a_damaged_row(tmp_path, operations
         assert len(list(source.take(3).map(vision.Decode(allow_truncated=True), "data"))) == 3
 
 
-def test_published_policies_never_blank_an_image():
-    def blanks(policy):
-        return sum(not policy(PIXELS).any() for _ in range(200))
-
-    ds.config.set_seed(0)
-    assert blanks(vision.RandAugment(as_published=True)) == 0
-    assert blanks(vision.RandAugment()) > 25
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("to_pil", [False, True])
+def test_deep_grey_is_not_cut_unasked(tmp_path, kind, to_pil):
+    depths = PIXELS[..., 0].astype(np.uint16) * 200
+    file = encode(depths, kind)
+    mindrecord.write({"data": [file]}, tmp_path / "x")
+    with pytest.raises(RuntimeError, match="unchanged=True"):
+        list(ds.MindDataset(tmp_path / "x", on_damage="skip").map(vision.Decode(to_pil)))
+    np.testing.assert_array_equal(vision.Decode(to_pil, to_8_bits=True)(file), np.dstack([depths >> 8] * 3))

@@ -5,12 +5,21 @@ use std::path::{Path, PathBuf};
 use mindrecord::{DType, FieldType};
 
 use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
-use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist, split};
+use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist};
 
 fn wanted_split(options: &ConvertOptions) -> Result<Option<Split>> {
-    let by_name =
-        |name| Split::from_name(name).ok_or_else(|| Error::Usage(format!("--split takes train or test, not {name:?}")));
-    options.split.as_deref().map(by_name).transpose()
+    let by_name = |name| {
+        Split::from_name(name).ok_or_else(|| Error::Usage(format!("--split takes train, test or all, not {name:?}")))
+    };
+    options.chosen_split().map(by_name).transpose()
+}
+
+/// Whether a path is one of CIFAR's or MNIST's files, and of another split than the one that is wanted.
+pub(crate) fn is_of_other_split(path: &Path, options: &ConvertOptions) -> Result<bool> {
+    let name = files::name(path);
+    let of_cifar = CifarKind::of_file(&name).map(|(_, split)| split);
+    let own = of_cifar.or_else(|| mnist::is_images(&name).then(|| mnist::split_of(&name)));
+    Ok(wanted_split(options)?.zip(own).is_some_and(|(wanted, own)| path.is_file() && wanted != own))
 }
 
 fn columns(shape: [usize; 3], labels: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Vec<Column> {
@@ -20,13 +29,6 @@ fn columns(shape: [usize; 3], labels: impl IntoIterator<Item = (&'static str, Ve
         ..Column::field(name, FieldType::Number(DType::Int32))
     };
     [image, Column::field("split", FieldType::String)].into_iter().chain(labels.into_iter().map(label)).collect()
-}
-
-/// What to tell of parts that are sorted by split.
-fn notices(path: &Path, splits: impl Iterator<Item = Split>) -> Vec<String> {
-    let mut names: Vec<_> = splits.map(Split::name).collect();
-    names.dedup();
-    Vec::from_iter((names.len() > 1).then(|| split::merged_notice(path.display(), names)))
 }
 
 pub(crate) struct CifarTable {
@@ -69,8 +71,8 @@ impl Table for CifarTable {
         self.batches.iter().map(|batch| batch.rows * cifar::IMAGE_SIZE as u64).sum()
     }
 
-    fn notices(&self) -> Vec<String> {
-        notices(&self.path, self.batches.iter().map(|batch| batch.split))
+    fn splits(&self) -> Vec<String> {
+        self.batches.iter().map(|batch| batch.split.name().into()).collect()
     }
 
     fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
@@ -84,7 +86,8 @@ impl Table for CifarTable {
         {
             let mut rows = start..batch.rows.min(start + STEP as u64);
             pieces.push(Piece::new((rows.end - start) * cifar::IMAGE_SIZE as u64, PIECE_BYTES, move |sink| {
-                let (slots, file) = (table::declare(sink, &self.columns)?, batch.path.display().to_string());
+                let slots = table::declare(sink, &self.columns)?;
+                let file = batch.path.display().to_string();
                 let mut pixels = [0; cifar::IMAGE_SIZE];
                 rows.try_for_each(|number| {
                     let [first, second] = batch.read(number, &mut pixels)?;
@@ -101,23 +104,24 @@ impl Table for CifarTable {
 pub(crate) struct MnistTable {
     path: PathBuf,
     columns: Vec<Column>,
-    parts: Vec<mnist::Part>,
+    splits: Vec<mnist::SplitFiles>,
 }
 
 impl MnistTable {
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
-        let mut parts = mnist::find(path, wanted_split(options)?)?;
-        parts.sort_by_key(|part| part.split);
+        let mut splits = mnist::find(path, wanted_split(options)?)?;
+        splits.sort_by_key(|split_files| split_files.split);
         if let Some(pair) =
-            parts.windows(2).find(|pair| pair[0].split == pair[1].split || pair[0].shape != pair[1].shape)
+            splits.windows(2).find(|pair| pair[0].split == pair[1].split || pair[0].shape != pair[1].shape)
         {
-            let (first, second) = (files::name(&pair[0].images), files::name(&pair[1].images));
+            let first = files::name(&pair[0].images);
+            let second = files::name(&pair[1].images);
             return Err(Error::input(
                 path.display(),
                 format!("{first} and {second} are different datasets; name the files that you want"),
             ));
         }
-        Ok(Self { path: path.into(), columns: columns(parts[0].shape, [("label", Vec::new())]), parts })
+        Ok(Self { path: path.into(), columns: columns(splits[0].shape, [("label", Vec::new())]), splits })
     }
 }
 
@@ -127,39 +131,46 @@ impl Table for MnistTable {
     }
 
     fn size(&self) -> u64 {
-        self.parts.iter().map(|part| part.rows * part.shape.iter().product::<usize>() as u64).sum()
+        self.splits
+            .iter()
+            .map(|split_files| split_files.rows * split_files.shape.iter().product::<usize>() as u64)
+            .sum()
     }
 
-    fn notices(&self) -> Vec<String> {
-        notices(&self.path, self.parts.iter().map(|part| part.split))
+    fn splits(&self) -> Vec<String> {
+        self.splits.iter().map(|split_files| split_files.split.name().into()).collect()
     }
 
     fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
-        table::declare(sink, &self.columns).map(|_| Some(self.parts.iter().map(|part| part.rows).sum()))
+        table::declare(sink, &self.columns).map(|_| Some(self.splits.iter().map(|split_files| split_files.rows).sum()))
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        for part in &self.parts {
-            let (mut images, mut labels, mut done) = (Vec::new(), Vec::new(), 0);
-            part.for_each(|pixels, label| {
+        for split_files in &self.splits {
+            let mut images = Vec::new();
+            let mut labels = Vec::new();
+            let mut done = 0;
+            split_files.for_each(|pixels, label| {
                 images.extend_from_slice(pixels);
                 labels.push(label);
                 done += 1;
-                if images.len() < PIECE_BYTES && done < part.rows {
+                if images.len() < PIECE_BYTES && done < split_files.rows {
                     return Ok(());
                 }
-                let (images, labels) = (std::mem::take(&mut images), std::mem::take(&mut labels));
+                let images = std::mem::take(&mut images);
+                let labels = std::mem::take(&mut labels);
                 let first = done - labels.len() as u64;
                 pieces.push(Piece::new(images.len() as u64, images.len(), move |sink| {
-                    let (slots, file) = (table::declare(sink, &self.columns)?, part.images.display().to_string());
+                    let slots = table::declare(sink, &self.columns)?;
+                    let file = split_files.images.display().to_string();
                     (first..).zip(images.chunks(images.len() / labels.len()).zip(labels)).try_for_each(
                         |(number, (pixels, label))| {
-                            let image = datum::view(DType::UInt8, &part.shape, pixels);
+                            let image = datum::view(DType::UInt8, &split_files.shape, pixels);
                             table::emit(
                                 sink,
                                 Place::row(&file, number),
                                 &slots,
-                                [Datum::from(image), part.split.name().into(), label.into()],
+                                [Datum::from(image), split_files.split.name().into(), label.into()],
                             )
                         },
                     )

@@ -61,7 +61,9 @@ impl Table for DatasetTable {
     }
 
     fn narrowed(&self, condition: &str) -> Option<Box<dyn Table>> {
-        let (reader, path, columns) = (self.reader.filter(condition).ok()?, self.path.clone(), self.columns.clone());
+        let reader = self.reader.filter(condition).ok()?;
+        let path = self.path.clone();
+        let columns = self.columns.clone();
         Some(Box::new(Self { path, reader, columns, row_bytes: self.row_bytes }))
     }
 
@@ -83,7 +85,8 @@ impl Table for DatasetTable {
             size,
             |rows, bytes, first| {
                 pieces.push(Piece::new(self.row_bytes * rows.len() as u64, bytes, move |sink| {
-                    let (file, mut slots) = (self.name(), table::declare(sink, &self.columns)?);
+                    let file = self.name();
+                    let mut slots = table::declare(sink, &self.columns)?;
                     slots.retain(Option::is_some);
                     (first..).zip(rows).try_for_each(|(number, row)| {
                         table::emit(

@@ -6,7 +6,6 @@ use mindrecord::{Array, DType, Element, Number, Shape, Value, with_element};
 
 /// A value of any form. What a column becomes is decided from all of its values.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Datum<'a> {
     /// A missing value.
     Null,

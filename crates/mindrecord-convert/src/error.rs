@@ -27,7 +27,7 @@ pub enum Error {
     Usage(String),
     /// The program's own code, which supplies the rows, failed.
     #[error("{0}")]
-    Caller(mindrecord_loader::Cause),
+    Caller(mindrecord_transforms::Cause),
 }
 
 impl Error {

@@ -21,7 +21,8 @@ pub fn json(bytes: &[u8]) {
     }
     let Ok(text) = str::from_utf8(bytes) else { return };
     let _ = (json::split_object(text), json::split_list(text));
-    let (ours, theirs) = (json::parse(text), serde_json::from_str::<serde_json::Value>(text));
+    let ours = json::parse(text);
+    let theirs = serde_json::from_str::<serde_json::Value>(text);
     match (ours, theirs) {
         (Ok(datum), theirs) => {
             let written = json::to_text(&datum);

@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
 
 mod arrow;
 mod cifar;
@@ -44,6 +45,6 @@ pub use json::write::{is_terminal_control, row_to_json};
 pub use options::{ConvertOptions, CsvOptions, Format, Index, Progress, Report, Spelling, parse_type};
 pub use picture::to_png;
 pub use run::{Conversion, check_destination, convert};
-pub use split::Split;
+pub use split::{Split, split_destinations};
 pub use spool::RowSpool;
 pub use tfrecord::{Example, Feature, TfRecordReader};

@@ -31,15 +31,18 @@ impl Table for LineTable {
         let mut chunks = self.0.chunks(PIECE_BYTES)?;
         while let Some(chunk) = chunks.next(text::whole_lines, "cut it into several lines")? {
             pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| {
-                let (slots, text) = (table::declare(sink, &[Column::named("text")])?, chunk.text()?);
-                let (mut at, mut place) = (0, Place::line(&self.0.name, chunk.line));
+                let slots = table::declare(sink, &[Column::named("text")])?;
+                let text = chunk.text()?;
+                let mut at = 0;
+                let mut place = Place::line(&self.0.name, chunk.line);
                 while at < text.len() {
                     let (end, next) = text::line_end(text.as_bytes(), at);
                     match &text[at..end] {
                         blank if blank.trim().is_empty() => sink.remark(place, "left out a blank line"),
                         line => table::emit(sink, place, &slots, [Datum::from(line)])?,
                     }
-                    (at, place.number) = (next, place.number + 1);
+                    at = next;
+                    place.number = place.number + 1;
                 }
                 Ok(())
             }))?;

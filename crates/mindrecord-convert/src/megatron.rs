@@ -1,5 +1,6 @@
 //! Megatron's corpora: tokens in a `.bin`, and in an `.idx` where its sequences and documents are.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -34,11 +35,14 @@ pub(crate) struct Index<R> {
     pub dtype: DType,
     pub documents: u64,
     sequences: u64,
-    parts: [R; 3],
+    sections: [R; 3],
     next_sequence: u64,
     /// The boundaries and the documents that have not been read.
     boundaries_left: u64,
     documents_left: u64,
+    /// The bytes of the sequences so far, and where the last of them in the `.bin` ends.
+    listed: u64,
+    farthest: u64,
 }
 
 fn take<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
@@ -61,36 +65,55 @@ impl<R: Read> Index<R> {
         let code = usize::from(take::<1>(head)?[0]).wrapping_sub(1);
         let dtype = [UInt8, Int8, Int16, Int32, Int64, Float64, Float32, UInt16].get(code).copied();
         let dtype = dtype.ok_or_else(|| damaged("its type of token is unknown"))?;
-        let (sequences, boundaries) = (u64::from_le_bytes(take(head)?), u64::from_le_bytes(take(head)?));
+        let sequences = u64::from_le_bytes(take(head)?);
+        let boundaries = u64::from_le_bytes(take(head)?);
         if u128::from(HEADER) + 12 * u128::from(sequences) + 8 * u128::from(boundaries) > size.into() {
             return Err(damaged("it is shorter than its header says"));
         }
-        let mut parts = [from(HEADER)?, from(HEADER + 4 * sequences)?, from(HEADER + 12 * sequences)?];
-        if boundaries == 0 || take::<8>(&mut parts[2])? != [0; 8] {
+        let mut sections = [from(HEADER)?, from(HEADER + 4 * sequences)?, from(HEADER + 12 * sequences)?];
+        if boundaries == 0 || take::<8>(&mut sections[2])? != [0; 8] {
             return Err(damaged("its first document does not start at the first sequence"));
         }
         // Sequences after the last boundary are a document that was never ended.
         let last = u64::from_le_bytes(take(&mut from(HEADER + 12 * sequences + 8 * (boundaries - 1))?)?);
         let documents = boundaries - 1 + u64::from(last < sequences);
-        let (boundaries_left, documents_left) = (boundaries - 1, documents);
-        Ok(Self { dtype, documents, sequences, parts, next_sequence: 0, boundaries_left, documents_left })
+        Ok(Self {
+            dtype,
+            documents,
+            sequences,
+            sections,
+            next_sequence: 0,
+            boundaries_left: boundaries - 1,
+            documents_left: documents,
+            listed: 0,
+            farthest: 0,
+        })
     }
 
     /// Where the next document lies in a `.bin` of this size. That is one range, unless its sequences lie apart.
     pub fn next(&mut self, size: u64) -> io::Result<Option<Vec<Range<u64>>>> {
-        let Some(left) = self.documents_left.checked_sub(1) else { return Ok(None) };
-        let [lengths, offsets, boundaries] = &mut self.parts;
+        let Some(left) = self.documents_left.checked_sub(1) else {
+            let covered = self.listed.min(self.farthest);
+            if covered < size {
+                return Err(damaged(&format!("it covers only {covered} of the {size} bytes of its .bin")));
+            }
+            return Ok(None);
+        };
+        let [lengths, offsets, boundaries] = &mut self.sections;
         let end = if self.boundaries_left > 0 { u64::from_le_bytes(take(boundaries)?) } else { self.sequences };
         if !(self.next_sequence..=self.sequences).contains(&end) {
             return Err(damaged("its documents are out of order"));
         }
-        (self.documents_left, self.boundaries_left) = (left, self.boundaries_left.saturating_sub(1));
+        self.documents_left = left;
+        self.boundaries_left = self.boundaries_left.saturating_sub(1);
         let mut spans: Vec<Range<u64>> = Vec::new();
         for _ in std::mem::replace(&mut self.next_sequence, end)..end {
             let length = u64::from(u32::from_le_bytes(take(lengths)?)) * self.dtype.size() as u64;
             let start = u64::from_le_bytes(take(offsets)?);
             let end = start.checked_add(length).filter(|&end| end <= size);
             let end = end.ok_or_else(|| damaged("it lists tokens past the end of its .bin"))?;
+            self.listed = self.listed.saturating_add(length);
+            self.farthest = self.farthest.max(end);
             match spans.last_mut() {
                 Some(last) if last.end == start => last.end = end,
                 _ => spans.push(start..end),
@@ -100,14 +123,39 @@ impl<R: Read> Index<R> {
     }
 }
 
-pub(crate) struct MegatronTable {
+/// What preprocessing scripts write a pair of files for, beside one another, such as `chat_packed_labels_document`.
+const COLUMNS: [&str; 6] = [tokens::COLUMN, "labels", "attention_mask", "position_ids", "loss_mask", "token_type_ids"];
+
+/// The corpus that an index belongs to, and its column there.
+fn corpus_and_column(index: &Path) -> (PathBuf, String) {
+    let name = files::name(&index.with_extension(""));
+    let stem = ["_document", "_sentence"].iter().find_map(|level| name.strip_suffix(level)).unwrap_or(&name);
+    // Pairs for preference training have each column twice.
+    let columns = ["chosen_", "rejected_", ""].iter().flat_map(|side| COLUMNS.map(|column| format!("{side}{column}")));
+    for column in columns {
+        if let Some(corpus) = stem.strip_suffix(&column).filter(|corpus| !corpus.ends_with(char::is_alphanumeric)) {
+            return (index.with_file_name(format!("{corpus}*{}", &name[stem.len()..])), column);
+        }
+    }
+    (index.into(), tokens::COLUMN.into())
+}
+
+/// A `.bin` and its `.idx`.
+struct Pair {
     index: PathBuf,
     tokens: PathBuf,
-    name: String,
     stored: DType,
-    /// Narrow integers become int32, as those of a tokenizer are.
-    kind: FieldType,
     documents: u64,
+}
+
+/// Where a document lies in each column's `.bin`.
+type Document = Vec<Vec<Range<u64>>>;
+
+pub(crate) struct MegatronTable {
+    name: String,
+    columns: Vec<Column>,
+    /// One for each column.
+    pairs: Vec<Pair>,
 }
 
 fn open_index(path: &Path) -> Result<Index<BufReader<File>>> {
@@ -116,45 +164,85 @@ fn open_index(path: &Path) -> Result<Index<BufReader<File>>> {
     Index::new(files::size(path), from).at(path)
 }
 
-impl MegatronTable {
-    pub fn open(path: &Path) -> Result<Self> {
-        let index = index_of(path).ok_or_else(|| {
-            Error::input(path.display(), "there is no index of Megatron's for it; put the .idx beside the .bin")
-        })?;
-        let (tokens, Index { dtype, documents, .. }) = (index.with_extension("bin"), open_index(&index)?);
+impl Pair {
+    fn open(index: PathBuf) -> Result<Self> {
+        let Index { dtype, documents, .. } = open_index(&index)?;
+        let tokens = index.with_extension("bin");
         if !tokens.is_file() {
-            return Err(Error::input(
-                index.display(),
-                format!("its tokens are missing; put {} beside it", files::name(&tokens)),
-            ));
+            let reason = format!("its tokens are missing; put {} beside it", files::name(&tokens));
+            return Err(Error::input(index.display(), reason));
         }
-        let kind = FieldType::Array(if dtype.size() < 4 { DType::Int32 } else { dtype }, vec![-1]);
-        Ok(Self { name: tokens.display().to_string(), index, tokens, stored: dtype, kind, documents })
+        Ok(Self { index, tokens, stored: dtype, documents })
     }
 
-    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
-        table::declare(sink, &[Column::field(tokens::COLUMN, self.kind.clone())])
+    fn read(&self, file: &File, spans: &[Range<u64>]) -> Result<Datum<'static>> {
+        let mut bytes = Vec::with_capacity(length(spans));
+        for span in spans {
+            let start = bytes.len();
+            bytes.resize(start + (span.end - span.start) as usize, 0);
+            mindrecord_os::read_at(file, span.start, &mut bytes[start..]).at(&self.tokens)?;
+        }
+        Ok(datum::view(self.stored, &[bytes.len() / self.stored.size()], bytes).into())
+    }
+}
+
+impl MegatronTable {
+    /// A table for each corpus among the paths, with the position of its first path.
+    pub fn open(paths: &[PathBuf]) -> Result<Vec<(usize, Self)>> {
+        let mut tables: Vec<(usize, Self)> = Vec::new();
+        let mut latest_of_corpus = HashMap::<PathBuf, usize>::new();
+        for (position, path) in paths.iter().enumerate() {
+            let index = index_of(path).ok_or_else(|| {
+                Error::input(path.display(), "there is no index of Megatron's for it; put the .idx beside the .bin")
+            })?;
+            let (corpus, name) = corpus_and_column(&index);
+            let pair = Pair::open(index)?;
+            let lacks_column = |&at: &usize| tables[at].1.columns.iter().all(|column| column.name != name);
+            let at = latest_of_corpus.get(&corpus).copied().filter(lacks_column).unwrap_or(tables.len());
+            if at == tables.len() {
+                let table = Self { name: pair.tokens.display().to_string(), columns: Vec::new(), pairs: Vec::new() };
+                tables.push((position, table));
+                latest_of_corpus.insert(corpus, at);
+            }
+            tables[at].1.add(name, pair)?;
+        }
+        Ok(tables)
     }
 
-    fn scan(&self, documents: &[Vec<Range<u64>>], first: u64, sink: &mut dyn Sink) -> Result<()> {
-        let (slots, file, mut bytes) = (self.declare(sink)?, File::open(&self.tokens).at(&self.tokens)?, Vec::new());
-        for (number, spans) in (first..).zip(documents) {
+    fn add(&mut self, name: String, pair: Pair) -> Result<()> {
+        if let Some(first) = self.pairs.first().filter(|first| first.documents != pair.documents) {
+            let reason = format!(
+                "it has {} documents, but {}, another column of the same rows, has {}; make the files again",
+                pair.documents, self.name, first.documents
+            );
+            return Err(Error::input(pair.tokens.display(), reason));
+        }
+        // Narrow integers become int32, as those of a tokenizer are.
+        let dtype = if pair.stored.size() < 4 { DType::Int32 } else { pair.stored };
+        self.columns.push(Column::field(name, FieldType::Array(dtype, vec![-1])));
+        self.pairs.push(pair);
+        Ok(())
+    }
+
+    fn scan(&self, documents: &[Document], first: u64, sink: &mut dyn Sink) -> Result<()> {
+        let slots = table::declare(sink, &self.columns)?;
+        let open = |pair: &Pair| File::open(&pair.tokens).at(&pair.tokens);
+        let files = self.pairs.iter().map(open).collect::<Result<Vec<_>>>()?;
+        for (number, document) in (first..).zip(documents) {
             let place = Place { file: &self.name, unit: "document", number };
-            if length(spans) > LONGEST_ROW {
+            if size_of_document(document) > LONGEST_ROW {
                 sink.bad_row(Error::input(place, "it is over 256 MiB, which no page holds"))?;
                 continue;
             }
-            bytes.clear();
-            for span in spans {
-                let start = bytes.len();
-                bytes.resize(start + (span.end - span.start) as usize, 0);
-                mindrecord_os::read_at(&file, span.start, &mut bytes[start..]).at(&self.tokens)?;
-            }
-            let ids = datum::view(self.stored, &[bytes.len() / self.stored.size()], &bytes[..]);
-            table::emit(sink, place, &slots, [Datum::from(ids)])?;
+            let cells = self.pairs.iter().zip(&files).zip(document).map(|((pair, file), spans)| pair.read(file, spans));
+            table::emit(sink, place, &slots, cells.collect::<Result<Vec<_>>>()?)?;
         }
         Ok(())
     }
+}
+
+fn size_of_document(document: &Document) -> usize {
+    document.iter().map(|spans| length(spans)).sum()
 }
 
 fn length(spans: &[Range<u64>]) -> usize {
@@ -168,19 +256,24 @@ impl Table for MegatronTable {
     }
 
     fn size(&self) -> u64 {
-        files::size(&self.tokens)
+        self.pairs.iter().map(|pair| files::size(&pair.tokens)).sum()
     }
 
     fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
         let is_known = !sink.reading().options.skip_bad;
-        is_known.then(|| self.declare(sink).map(|_| self.documents)).transpose()
+        is_known.then(|| table::declare(sink, &self.columns).map(|_| self.pairs[0].documents)).transpose()
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (mut index, size) = (open_index(&self.index)?, self.size());
+        let open = |pair: &'a Pair| Ok((&pair.index, open_index(&pair.index)?, files::size(&pair.tokens)));
+        let mut indexes = self.pairs.iter().map(open).collect::<Result<Vec<_>>>()?;
         table::in_runs(
-            || index.next(size).at(&self.index),
-            |spans| length(spans),
+            || {
+                // Every index is asked, also at the end, where it checks that it has covered its `.bin`.
+                let spans = indexes.iter_mut().map(|(path, index, size)| index.next(*size).at(path));
+                Ok(spans.collect::<Result<Vec<_>>>()?.into_iter().collect())
+            },
+            size_of_document,
             |documents, bytes, first| {
                 pieces.push(Piece::new(bytes as u64, bytes, move |sink| self.scan(&documents, first, sink)))
             },

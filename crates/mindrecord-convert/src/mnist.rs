@@ -9,7 +9,7 @@ use crate::error::{At, Error, Result};
 use crate::{Split, files, unpack};
 
 /// A file of images and the file of their labels.
-pub(crate) struct Part {
+pub(crate) struct SplitFiles {
     pub images: PathBuf,
     labels: PathBuf,
     pub split: Split,
@@ -23,26 +23,31 @@ pub(crate) fn is_images(name: &str) -> bool {
     name.ends_with("images-idx3-ubyte") || name.ends_with("images.idx3-ubyte")
 }
 
-/// The parts in a folder, sorted by name, or the one part whose images `path` names.
-pub(crate) fn find(path: &Path, split: Option<Split>) -> Result<Vec<Part>> {
+/// The split of a file of images with this name.
+pub(crate) fn split_of(name: &str) -> Split {
+    if name.contains("t10k") || name.contains("test") { Split::Test } else { Split::Train }
+}
+
+/// The splits in a folder, sorted by name, or the one split whose images `path` names.
+pub(crate) fn find(path: &Path, split: Option<Split>) -> Result<Vec<SplitFiles>> {
     let paths = if path.is_dir() { files::list(path)? } else { vec![path.to_owned()] };
-    let mut parts: Vec<Part> = Vec::new();
+    let mut splits: Vec<SplitFiles> = Vec::new();
     let mut stems = Vec::new();
     for images in paths.into_iter().filter(|path| path.is_file()) {
         let name = files::name(&images);
         let Some((stem, _)) = name.rsplit_once("images").filter(|_| is_images(&name)) else { continue };
-        let own = if stem.contains("t10k") || stem.contains("test") { Split::Test } else { Split::Train };
+        let own = split_of(&name);
         // A download and its unpacked copy often lie side by side.
         if split.is_none_or(|split| split == own) && !stems.contains(&stem.to_owned()) {
             stems.push(stem.to_owned());
-            parts.push(Part::open(images, stem, own)?);
+            splits.push(SplitFiles::open(images, stem, own)?);
         }
     }
-    if parts.is_empty() {
+    if splits.is_empty() {
         let stem = if split == Some(Split::Test) { "t10k" } else { "train" };
         return Err(Error::input(path.display(), format!("there is no MNIST file such as {stem}-images-idx3-ubyte")));
     }
-    Ok(parts)
+    Ok(splits)
 }
 
 /// Reads the header of a file of unsigned bytes with `N` axes.
@@ -62,7 +67,7 @@ fn open_idx<const N: usize>(path: &Path) -> Result<(Box<dyn BufRead + Send + Syn
     Ok((reader, axes))
 }
 
-impl Part {
+impl SplitFiles {
     fn open(images: PathBuf, stem: &str, split: Split) -> Result<Self> {
         const MAX_SIDE: usize = 4096;
         let endings = std::iter::once("").chain(unpack::EXTENSIONS);
@@ -89,7 +94,8 @@ impl Part {
     pub fn for_each(&self, mut visit: impl FnMut(&[u8], u8) -> Result<()>) -> Result<()> {
         let (mut images, _) = open_idx::<3>(&self.images)?;
         let (mut labels, _) = open_idx::<1>(&self.labels)?;
-        let (mut pixels, mut label) = (vec![0; self.shape.iter().product()], [0]);
+        let mut pixels = vec![0; self.shape.iter().product()];
+        let mut label = [0];
         for _ in 0..self.rows {
             check_interrupt()?;
             images.read_exact(&mut pixels).at(&self.images)?;

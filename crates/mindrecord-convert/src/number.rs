@@ -21,7 +21,8 @@ pub(crate) fn parse_short(text: &str) -> Option<Parsed> {
     if digits.len() > 15 || !matches!(digits, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]) {
         return None;
     }
-    let (mut whole, mut decimals) = (0, None);
+    let mut whole = 0;
+    let mut decimals = None;
     for (position, &byte) in digits.iter().enumerate() {
         match byte {
             b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
@@ -41,7 +42,8 @@ pub(crate) fn parse_short(text: &str) -> Option<Parsed> {
 /// Whether a glance shows that a text is no number or truth value. The longest that starts with a letter is `infinity`.
 #[inline]
 pub(crate) fn is_word(text: &str) -> bool {
-    let (first, later) = (text.as_bytes().first(), text.as_bytes().iter().skip(8).take(2));
+    let first = text.as_bytes().first();
+    let later = text.as_bytes().iter().skip(8).take(2);
     first.is_some_and(|first| {
         first.is_ascii_alphabetic()
             && (!b"fint".contains(&(first | 0x20)) || later.into_iter().any(u8::is_ascii_graphic))

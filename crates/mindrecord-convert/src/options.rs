@@ -31,7 +31,8 @@ pub struct ConvertOptions {
     pub index: Index,
     /// The dataset's description. By default it is the first source's, if that has one.
     pub description: Option<String>,
-    /// The one part to take, such as `train`: by the names of files and folders, or else by a column `split`.
+    /// The one split to take, such as `train`: by the names of files and folders, or else by a column `split`.
+    /// `all` takes all into one dataset. By default each becomes a dataset of its own.
     pub split: Option<String>,
     /// A seed, with which the rows are written in random order.
     pub shuffle: Option<u64>,
@@ -58,6 +59,10 @@ pub struct ConvertOptions {
 }
 
 impl ConvertOptions {
+    pub(crate) fn chosen_split(&self) -> Option<&str> {
+        self.split.as_deref().filter(|&name| name != "all")
+    }
+
     pub(crate) fn tokenized_column(&self) -> Option<&str> {
         self.tokenizer.as_ref().map(|_| self.text_column.as_deref().unwrap_or("text"))
     }
@@ -91,7 +96,6 @@ impl CsvOptions {
 
 /// A format that can be converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// A folder of images, sounds or other files, with a folder for each class.
     Images,
@@ -122,8 +126,8 @@ pub enum Format {
 }
 
 impl Format {
-    /// The formats of the first release, with their names. [`ALL`](Self::ALL) has every one.
-    pub const NAMES: [(&str, Self); 9] = [
+    /// Every format, with its name.
+    pub const ALL: &[(&str, Self)] = &[
         ("images", Self::Images),
         ("csv", Self::Csv),
         ("jsonl", Self::JsonLines),
@@ -133,19 +137,11 @@ impl Format {
         ("cifar", Self::Cifar),
         ("mnist", Self::Mnist),
         ("mindrecord", Self::MindRecord),
+        ("webdataset", Self::WebDataset),
+        ("megatron", Self::Megatron),
+        ("coco", Self::Coco),
+        ("text", Self::Text),
     ];
-
-    /// Every format, with its name.
-    pub const ALL: &[(&str, Self)] = &{
-        let [a, b, c, d, e, f, g, h, i] = Self::NAMES;
-        let [j, k, l, m] = [
-            ("webdataset", Self::WebDataset),
-            ("megatron", Self::Megatron),
-            ("coco", Self::Coco),
-            ("text", Self::Text),
-        ];
-        [a, b, c, d, e, f, g, h, i, j, k, l, m]
-    };
 }
 
 /// Which fields are indexed.
@@ -203,6 +199,10 @@ impl Spelling {
         if self == Self::Flags { "--skip-bad" } else { "skip_bad=True" }
     }
 
+    pub(crate) fn split(self, name: &str) -> String {
+        if self == Self::Flags { format!("--split {name}") } else { format!("split={name:?}") }
+    }
+
     pub(crate) fn text_column(self) -> &'static str {
         if self == Self::Flags { "--text-column" } else { "text_column=" }
     }
@@ -223,7 +223,6 @@ pub fn parse_type(text: &str) -> Result<FieldType> {
 
 /// How far a conversion or an export has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Progress {
     /// The rows done in this pass.
     pub rows: u64,
@@ -243,7 +242,6 @@ impl Progress {
 
 /// What a conversion did.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     /// The data files of the new dataset.
     pub files: Vec<PathBuf>,
@@ -257,4 +255,8 @@ pub struct Report {
     pub skipped: Vec<String>,
     /// See [`Committed`](mindrecord::Committed).
     pub receipt: Option<String>,
+    /// The split that the dataset holds, if each became one.
+    pub split: Option<String>,
+    /// The reports on the datasets of the other splits.
+    pub others: Vec<Report>,
 }

@@ -1,6 +1,9 @@
-//! The parts into which published datasets are divided.
+//! The splits into which published datasets are divided.
 
-/// The training or the test part of CIFAR or MNIST.
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// The training or the test split of CIFAR or MNIST.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Split {
     /// The rows to train on.
@@ -18,52 +21,71 @@ impl Split {
         }
     }
 
-    /// The part with this [`name`](Self::name).
+    /// The split with this [`name`](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
         [Self::Train, Self::Test].into_iter().find(|split| split.name() == name)
     }
 }
 
-/// The words that name a part, with those that mean the same side by side.
-const PARTS: [&[&str]; 4] =
+/// The words that name a split, with those that mean the same side by side.
+const SPLITS: [&[&str]; 4] =
     [&["train", "training"], &["test", "testing"], &["val", "valid", "validation", "dev"], &["eval", "evaluation"]];
 
 fn group(word: &str) -> Option<usize> {
-    PARTS.iter().position(|words| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
+    SPLITS.iter().position(|words| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The word that names a part within a name such as `c4-train.00001.json` or `val2017`, in lower case.
-pub(crate) fn part_in_name(name: &str) -> Option<String> {
+/// The word that names a split within a name such as `c4-train.00001.json` or `val2017`, in lower case.
+pub(crate) fn split_in_name(name: &str) -> Option<String> {
     name.rsplit(|c: char| !c.is_alphabetic()).find(|word| group(word).is_some()).map(str::to_lowercase)
 }
 
-/// Whether a name is that of a part and no more, but for a year or a number.
-pub(crate) fn is_part(name: &str) -> bool {
+/// Whether a name is that of a split and no more, but for a year or a number.
+pub(crate) fn is_split(name: &str) -> bool {
     group(name.trim_end_matches(|c: char| !c.is_alphabetic())).is_some()
 }
 
-/// Those of some parts that the user means by `asked`: the one of that very name, or else those of like meaning.
-pub(crate) fn meant<'a>(asked: &str, parts: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
-    let exact: Vec<_> = parts.clone().filter(|&part| part == asked).collect();
-    let is_alike = |part: &&str| {
-        group(asked).is_some() && is_part(part) && part_in_name(part).and_then(|word| group(&word)) == group(asked)
+/// Those of some splits that the user means by `asked`: the one of that very name, or else those of like meaning.
+pub(crate) fn meant<'a>(asked: &str, splits: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
+    let exact: Vec<_> = splits.clone().filter(|&split| split == asked).collect();
+    let is_alike = |split: &&str| {
+        group(asked).is_some() && is_split(split) && split_in_name(split).and_then(|word| group(&word)) == group(asked)
     };
-    if exact.is_empty() { parts.filter(is_alike).collect() } else { exact }
+    if exact.is_empty() { splits.filter(is_alike).collect() } else { exact }
 }
 
-/// What to tell the user when several parts are converted together.
-pub(crate) fn merged_notice<'a>(place: impl std::fmt::Display, parts: impl IntoIterator<Item = &'a str>) -> String {
-    let parts = Vec::from_iter(parts).join(", ");
-    format!("{place}: took the parts {parts}, marked in the column \"split\"; --split takes one")
+/// Whether a name is that of a split of rows that are not trained on.
+pub(crate) fn is_held_out(name: &str) -> bool {
+    split_in_name(name).and_then(|word| group(&word)) > group("train")
 }
 
-/// The error for a part that is not among those that there are.
+/// Where each of a source's splits is written, in their order.
+///
+/// The training split gets `destination` itself. The name of any other goes before its extension, as in
+/// `photos.val.mindrecord`, so that no pattern for the shards of the one takes in the other.
+pub fn split_destinations(destination: &Path, splits: &[String]) -> Vec<PathBuf> {
+    let training = meant("train", splits.iter().map(String::as_str));
+    let of_split = |name: &String| {
+        if training == [name] {
+            return destination.to_owned();
+        }
+        let mut ending = OsString::from(name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"));
+        if let Some(extension) = destination.extension() {
+            ending.extend([".".as_ref(), extension]);
+        }
+        destination.with_extension(ending)
+    };
+    splits.iter().map(of_split).collect()
+}
+
+/// The error for a split that is not among those that there are.
 pub(crate) fn no_such<'a>(
     place: impl std::fmt::Display,
     asked: &str,
-    parts: impl IntoIterator<Item = &'a str>,
+    splits: impl IntoIterator<Item = &'a str>,
 ) -> crate::Error {
-    let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
-    let found = if parts.is_empty() { "it has no parts".into() } else { format!("the parts are {}", parts.join(", ")) };
-    crate::Error::input(place, format!("there is no part called {asked:?}; {found}"))
+    let splits = Vec::from_iter(splits.into_iter().filter(|split| !split.is_empty()));
+    let found =
+        if splits.is_empty() { "no name tells of one".into() } else { format!("the splits are {}", splits.join(", ")) };
+    crate::Error::input(place, format!("there is no split called {asked:?}; {found}"))
 }

@@ -39,6 +39,11 @@ pub(crate) trait Table: Sync {
         Vec::new()
     }
 
+    /// The splits that it tells apart by itself. Some tables know them only once their first piece is scanned.
+    fn splits(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether a column that is absent is a missing value, rather than a sign of other data.
     fn is_sparse(&self) -> bool {
         false
@@ -207,7 +212,8 @@ pub(crate) fn in_runs<T>(
     const OVERHEAD: usize = 64;
     let mut first = 0;
     loop {
-        let (mut run, mut bytes) = (Vec::new(), 0);
+        let mut run = Vec::new();
+        let mut bytes = 0;
         let has_more = loop {
             match next() {
                 Ok(Some(item)) => {

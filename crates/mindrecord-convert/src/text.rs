@@ -53,14 +53,16 @@ fn by_label(label: &str) -> Result<&'static Encoding> {
 
 impl TextFile {
     pub fn open(path: &Path, label: Option<&str>) -> Result<Self> {
-        let (given, head) = (label.map(by_label).transpose()?, files::head(path, 4)?);
+        let given = label.map(by_label).transpose()?;
+        let head = files::head(path, 4)?;
         let known = Encoding::for_bom(&head).map(|(marked, _)| marked).or(given);
         // These would be read without an error, but with a zero beside each letter.
         if head == b"\xff\xfe\0\0" || (known.is_none() && head.contains(&0)) {
             let reason = "it starts with zero bytes, as UTF-32 and unmarked UTF-16 do; save it as UTF-8, or pass --encoding utf-16le";
             return Err(Error::input(path.display(), reason));
         }
-        let (name, encoding) = (path.display().to_string(), known.map(OnceLock::from).unwrap_or_default());
+        let name = path.display().to_string();
+        let encoding = known.map(OnceLock::from).unwrap_or_default();
         Ok(Self {
             path: path.into(),
             name,
@@ -89,11 +91,11 @@ impl TextFile {
         Ok(is_verbatim.then_some(reader.mark as u64))
     }
 
-    fn reader(&self) -> Result<Reader<'_>> {
+    fn reader(&self) -> Result<Transcoder<'_>> {
         let mut source = unpack::open(&self.path)?;
         let mark = Encoding::for_bom(source.reader.fill_buf().at(&self.path)?).map_or(0, |(_, length)| length);
         source.reader.consume(mark);
-        Ok(Reader { file: self, source, mark, decoder: None })
+        Ok(Transcoder { file: self, source, mark, decoder: None })
     }
 
     /// The chunks, each of about `size` bytes or one record.
@@ -103,8 +105,11 @@ impl TextFile {
 
     /// The guess of `chardetng`, from the first lines that are not ASCII.
     fn guess(&self) -> Result<&'static Encoding> {
-        let (mut reader, mut line) = (unpack::open(&self.path)?.reader, Vec::new());
-        let (mut detector, mut size, mut lead_of_utf8) = (EncodingDetector::new(Iso2022JpDetection::Deny), 0, 0);
+        let mut reader = unpack::open(&self.path)?.reader;
+        let mut line = Vec::new();
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let mut size = 0;
+        let mut lead_of_utf8 = 0;
         let mut first = None;
         while size < SAMPLE && reader.by_ref().take(SAMPLE as u64).read_until(b'\n', &mut line).at(&self.path)? > 0 {
             check_interrupt()?;
@@ -130,14 +135,14 @@ fn is_utf8_so_far(bytes: &[u8]) -> Option<bool> {
     simdutf8::compat::from_utf8(bytes).map_or_else(|error| error.error_len().map(|_| false), |_| Some(true))
 }
 
-struct Reader<'a> {
+struct Transcoder<'a> {
     file: &'a TextFile,
     source: Unpacked,
     mark: usize,
     decoder: Option<Decoder>,
 }
 
-impl Reader<'_> {
+impl Transcoder<'_> {
     fn read(&mut self, out: &mut Vec<u8>, count: usize) -> io::Result<bool> {
         out.try_reserve_exact(count)?;
         Ok(self.source.reader.by_ref().take(count as u64).read_to_end(out)? == count)
@@ -146,7 +151,8 @@ impl Reader<'_> {
     /// Appends the text of about `count` bytes, and returns whether there may be more.
     fn fill(&mut self, out: &mut Vec<u8>, count: usize) -> Result<bool> {
         check_interrupt()?;
-        let (file, start) = (self.file, out.len());
+        let file = self.file;
+        let start = out.len();
         let mut has_more = self.read(out, count).at(&file.path)?;
         if file.encoding.get().is_none() && !out[start..].is_ascii() {
             while has_more && is_utf8_so_far(&out[start..]).is_none() {
@@ -156,8 +162,8 @@ impl Reader<'_> {
             file.encoding.get_or_init(|| encoding);
         }
         if let Some(encoding) = file.encoding.get().filter(|&&encoding| encoding != UTF_8) {
-            let (raw, decoder) =
-                (out.split_off(start), self.decoder.get_or_insert_with(|| encoding.new_decoder_without_bom_handling()));
+            let raw = out.split_off(start);
+            let decoder = self.decoder.get_or_insert_with(|| encoding.new_decoder_without_bom_handling());
             out.resize(start + decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or(0), 0);
             let (result, _, written) = decoder.decode_to_utf8_without_replacement(&raw, &mut out[start..], !has_more);
             out.truncate(start + written);
@@ -172,7 +178,7 @@ impl Reader<'_> {
 }
 
 pub(crate) struct Chunks<'a> {
-    reader: Reader<'a>,
+    reader: Transcoder<'a>,
     size: usize,
     rest: Vec<u8>,
     line: u64,
@@ -210,7 +216,8 @@ impl<'a> Chunks<'a> {
         };
         self.rest.extend_from_slice(&bytes[end..]);
         bytes.truncate(end);
-        let (line, read) = (self.line, self.reader.source.meter.take());
+        let line = self.line;
+        let read = self.reader.source.meter.take();
         self.line += count_lines(&bytes);
         Ok(Some(Chunk { file, bytes, line, read, is_last: self.has_ended }))
     }

@@ -57,7 +57,8 @@ impl TarTable {
     }
 
     fn scan(&self, samples: &[Sample], sink: &mut dyn Sink) -> Result<()> {
-        let (mut named, mut cells) = (NamedRows::default(), Vec::new());
+        let mut named = NamedRows::default();
+        let mut cells = Vec::new();
         for sample in samples {
             let file = format!("{}, sample {:?}", self.name, sample.key);
             if sample.files.is_empty() {
@@ -96,7 +97,9 @@ impl Table for TarTable {
         let mut entries = tar.entries().map_err(|cause| self.damaged(cause))?;
         // The first extension of each key so far, both as hashes. Archives that were joined may have the same keys, but
         // a key that comes again with another file was torn apart.
-        let (mut open, mut keys, hasher) = (None::<Sample>, HashMap::new(), RandomState::new());
+        let mut open = None::<Sample>;
+        let mut keys = HashMap::new();
+        let hasher = RandomState::new();
         let next = || {
             for entry in entries.by_ref() {
                 mindrecord::check_interrupt()?;

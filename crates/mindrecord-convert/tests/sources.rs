@@ -4,7 +4,8 @@ use std::fs;
 
 use mindrecord_convert::sources::{CifarSource, MnistSource};
 use mindrecord_convert::{CifarKind, Split};
-use mindrecord_loader::{Column, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::Column;
 
 fn read(source: &dyn Source, rows: &[u64]) -> Vec<Column> {
     let mut columns: Vec<_> = source.columns().iter().map(|_| Column::default()).collect();

@@ -9,7 +9,7 @@ use mindrecord_convert::{
     Conversion, ConvertOptions, Datum, Error, Format, Index, Notation, Report, RowSpool, Spelling, check_destination,
     convert, parse_type,
 };
-use mindrecord_loader::Kind;
+use mindrecord_transforms::Kind;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
@@ -105,14 +105,24 @@ impl Converter {
     }
 
     fn convert_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<Report> {
-        let (py, batches, spool) = (capsule.py(), arrow::take_stream(capsule)?, self.spool());
+        let py = capsule.py();
+        let batches = arrow::take_stream(capsule)?;
+        let spool = self.spool();
         call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut drop))
     }
 }
 
 fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
-    let skipped: Vec<_> = report.skipped.iter().map(|reason| format!("skipped {reason}")).collect();
-    warn(py, &[report.notices, skipped].concat()).map(|()| report.rows)
+    let reports = || std::iter::once(&report).chain(&report.others);
+    let mut warnings = Vec::new();
+    for report in reports() {
+        warnings.extend(report.notices.iter().cloned());
+        warnings.extend(report.skipped.iter().map(|reason| format!("skipped {reason}")));
+        if let Some((name, file)) = report.split.as_ref().zip(report.files.first()) {
+            warnings.push(format!("the split {name:?} was written to {}, by itself", file.display()));
+        }
+    }
+    warn(py, &warnings).map(|()| reports().map(|report| report.rows).sum())
 }
 
 /// Some advice on files names flags, which only the command has.
@@ -133,22 +143,36 @@ impl Converter {
         for (column, kind) in settings.types {
             options.types.insert(column, parse_type(&kind).map_err(Raise::raise)?);
         }
-        (options.columns, options.classes, options.description) =
-            (settings.columns, settings.classes, settings.description);
-        (options.fill, options.fill_columns) = (settings.fill, settings.fill_columns);
-        (options.filter, options.split, options.shuffle) = (settings.condition, settings.split, settings.shuffle);
-        (options.tokenizer, options.text_column) = (settings.tokenizer, settings.text_column);
-        (options.end_token, options.skip_bad) = (settings.end_token, settings.skip_bad);
+        options.columns = settings.columns;
+        options.classes = settings.classes;
+        options.description = settings.description;
+        options.fill = settings.fill;
+        options.fill_columns = settings.fill_columns;
+        options.filter = settings.condition;
+        options.split = settings.split;
+        options.shuffle = settings.shuffle;
+        options.tokenizer = settings.tokenizer;
+        options.text_column = settings.text_column;
+        options.end_token = settings.end_token;
+        options.skip_bad = settings.skip_bad;
         options.index = settings.index.map_or(Index::Automatic, Index::Fields);
-        (options.write, options.spelling) = (write.0.clone(), Spelling::Keywords);
+        options.write = write.0.clone();
+        options.spelling = Spelling::Keywords;
         call(py, || check_destination(&destination, &options))?;
         Ok(Self { destination, options })
+    }
+
+    /// Where each of a source's splits is written.
+    #[staticmethod]
+    fn split_destinations(destination: PathBuf, splits: Vec<String>) -> Vec<std::ffi::OsString> {
+        mindrecord_convert::split_destinations(&destination, &splits).into_iter().map(Into::into).collect()
     }
 
     /// Collects dicts, each of which is a row or, with `as_columns`, holds whole columns. Then writes them.
     fn write_dicts(&self, dicts: &Bound<'_, PyAny>, as_columns: bool, simplify: &Bound<'_, PyAny>) -> PyResult<u64> {
         crate::interpreter::outlive_exit();
-        let (py, mut spool) = (dicts.py(), self.spool());
+        let py = dicts.py();
+        let mut spool = self.spool();
         for (number, item) in dicts.try_iter()?.enumerate() {
             py.check_signals()?;
             let item = item?;
@@ -198,8 +222,12 @@ pub fn convert_csv(
     columns: Option<Vec<String>>,
 ) -> PyResult<u64> {
     let mut options = ConvertOptions::default();
-    (options.format, options.columns, options.index) = (Some(Format::Csv), columns, Index::All);
-    (options.write, options.description, options.csv.literal) = (write.0.clone(), Some("csv_schema".into()), true);
+    options.format = Some(Format::Csv);
+    options.columns = columns;
+    options.index = Index::All;
+    options.write = write.0.clone();
+    options.description = Some("csv_schema".into());
+    options.csv.literal = true;
     let raise = |error: Error| match error {
         Error::Usage(reason) => PyRuntimeError::new_err(reason),
         other => raise_for_files(other),

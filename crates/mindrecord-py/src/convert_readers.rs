@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, SamplingFactor};
 use mindrecord::DType;
 use mindrecord_convert::{Feature, TfRecordReader};
-use mindrecord_loader::transforms::check_image;
-use mindrecord_loader::{Column, Error, Tensor};
+use mindrecord_loader::Error;
+use mindrecord_transforms::{Column, Tensor, check_image};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 

@@ -21,6 +21,9 @@ pub struct Chain(transforms::Chain);
 
 #[pymethods]
 impl Chain {
+    #[classattr]
+    const UPRIGHT_MARK: &'static [u8] = transforms::UPRIGHT_MARK;
+
     /// Takes a JSON list of transforms.
     #[new]
     fn new(steps: &str) -> PyResult<Self> {
@@ -47,7 +50,8 @@ impl Chain {
         seed: u64,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         // The inputs are copied, because another thread may change them while the GIL is released.
-        let (mut input, mut rng) = (Column::default(), Rng::new(seed));
+        let mut input = Column::default();
+        let mut rng = Rng::new(seed);
         guarded(|| Ok(values.iter().try_for_each(|value| tensor::push(&mut input, value)))).map_err(Raise::raise)??;
         let mut outputs: Vec<Column> = (0..self.0.outputs().unwrap_or(1)).map(|_| Column::default()).collect();
         let apply = |scratch: &mut Scratch| {

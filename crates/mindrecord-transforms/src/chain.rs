@@ -60,7 +60,8 @@ impl Scratch {
             return run(0, input, self, output).map(drop);
         }
         self.with_columns(|scratch, columns| {
-            let ([mut latest, mut next], mut done) = (columns.each_mut(), 0);
+            let [mut latest, mut next] = columns.each_mut();
+            let mut done = 0;
             while done < count {
                 let input = if done == 0 { input } else { latest.get(0) };
                 next.clear();
@@ -143,7 +144,7 @@ impl Chain {
     /// How many transforms from `start` on run as one image, and the tables for the last of them.
     fn fusion(&self, start: usize, input: &Tensor<'_>) -> Option<(usize, Option<&Lookup>)> {
         let rest = &self.forms[start..];
-        let decodes = matches!(rest[0], Form::Decode(decoding) if !decoding.unchanged);
+        let decodes = matches!(&rest[0], Form::Decode(decoding) if !decoding.unchanged);
         let count = usize::from(decodes)
             + rest[decodes.into()..].iter().take_while(|next| matches!(next, Form::Steps(_))).count();
         let lookup = self.lookups[start + count].iter().find(|lookup| match (input.kind, input.shape) {
@@ -165,7 +166,7 @@ impl Chain {
     ) -> Result<(), Cause> {
         let cpu = scratch.fused.cpu;
         match &self.forms[at] {
-            Form::Decode(decoding) => scratch.fused.decoder.decode_unchanged(cpu, input, *decoding, output),
+            Form::Decode(decoding) => scratch.fused.decoder.decode_unchanged(cpu, input, decoding, output),
             Form::Pointwise(one) => scratch.with_columns(|_, spare| pointwise::apply(cpu, one, input, spare, output)),
             Form::Kernel(run) => run(input, rng, output),
             Form::Columns(1, run) => run(&[input], rng, std::slice::from_mut(output)),

@@ -254,7 +254,8 @@ impl Column {
         let mut rest = self.cells.as_slice();
         for &size in sizes {
             let run = rest.split_off(..size).expect("the sizes add up to the rows");
-            let (first, last) = (&run[0], &run[size - 1]);
+            let first = &run[0];
+            let last = &run[size - 1];
             if run.iter().any(|cell| cell.kind != first.kind || !cell.shape.iter().eq(&first.shape)) {
                 return false;
             }

@@ -55,7 +55,7 @@ impl Fused {
         output: &mut Column,
     ) -> Result<(), (usize, Cause)> {
         let first = |cause| (0, cause);
-        let file = match forms[0] {
+        let file = match &forms[0] {
             Form::Decode(decoding) => Some(Encoded::from_tensor(input, decoding).map_err(first)?),
             _ => None,
         };
@@ -63,7 +63,8 @@ impl Fused {
             Some(file) => (DType::UInt8, Axes { frames: &[], size: file.size, channels: Some(3) }),
             None => array_image(&input).map_err(first)?,
         };
-        let (frames, channels) = (axes.frames.iter().product::<usize>(), axes.channels.unwrap_or(1));
+        let frames = axes.frames.iter().product::<usize>();
+        let channels = axes.channels.unwrap_or(1);
 
         self.steps.clear();
         let size = axes.size.check(frames * channels).map_err(first)?;
@@ -99,7 +100,8 @@ impl Fused {
 
     /// Before and after each step, the first planes hold just the window that is needed.
     fn run_steps(&mut self, dtype: DType, channels: usize) {
-        let ([image, spare], cpu) = (&mut self.planes, self.cpu);
+        let [image, spare] = &mut self.planes;
+        let cpu = self.cpu;
         for &Step { action, from, to, ref window } in &self.steps {
             match action {
                 Action::Crop { .. } => {}

@@ -20,7 +20,6 @@ pub enum ResizeTo {
 /// How a resized image's pixels are computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Interpolation {
     /// As OpenCV's `INTER_NEAREST`.
     Nearest,
@@ -37,7 +36,6 @@ pub enum Interpolation {
 /// What a border holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Border {
     /// The fill value.
     Constant,
@@ -52,7 +50,6 @@ pub enum Border {
 /// A value for `PadEnd`, `Fill` or `Mask`. A number is cast to the array's type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum PadValue {
     /// A whole number.
     Int(i64),
@@ -67,7 +64,6 @@ pub enum PadValue {
 /// What `Slice` takes of one axis. Negative positions count from the end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Selection {
     /// These positions, in this order.
     Indices(Vec<i64>),
@@ -85,7 +81,6 @@ pub enum Selection {
 /// The dataset on which the policy of `AutoAugment` was learnt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum Policy {
     ImageNet,

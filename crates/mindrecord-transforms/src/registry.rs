@@ -1,11 +1,8 @@
 //! Every transform with its parameters, and the trait that gives each its behaviour.
 
-use std::panic::RefUnwindSafe;
-
 use mindrecord::DType;
 use serde::{Deserialize, Serialize};
 
-use crate::decode::Decoding;
 use crate::kernels::pointwise::Pointwise;
 use crate::parameters::{Border, Interpolation, PadValue, Policy, Relation, ResizeTo, Selection, dtype_name};
 use crate::step::Plan;
@@ -21,14 +18,14 @@ pub(crate) trait Operation {
 }
 
 type Outcome = Result<(), Cause>;
-pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + RefUnwindSafe;
-type Kernel = dyn Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + RefUnwindSafe;
-type Joint = dyn Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + RefUnwindSafe;
-type Choose = dyn Fn(&mut Rng) -> Vec<usize> + Send + Sync + RefUnwindSafe;
+pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync;
+type Kernel = dyn Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync;
+type Joint = dyn Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync;
+type Choose = dyn Fn(&mut Rng) -> Vec<usize> + Send + Sync;
 
 /// The ways in which a transform can run. The first three fuse with their neighbours.
 pub(crate) enum Form {
-    Decode(Decoding),
+    Decode(Decode),
     /// It makes its random choices for an image, and adds steps to its plan.
     Steps(Box<AddSteps>),
     Pointwise(Pointwise),
@@ -41,21 +38,19 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub fn steps(
-        add: impl Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
-    ) -> Result<Self, String> {
+    pub fn steps(add: impl Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + 'static) -> Result<Self, String> {
         Ok(Self::Steps(Box::new(add)))
     }
 
     pub fn kernel(
-        run: impl Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
+        run: impl Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Kernel(Box::new(run)))
     }
 
     pub fn columns(
         outputs: usize,
-        run: impl Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + RefUnwindSafe + 'static,
+        run: impl Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Columns(outputs, Box::new(run)))
     }
@@ -72,13 +67,12 @@ macro_rules! registry {
         /// In JSON a transform is an object whose `op` is its [`name`](Self::name).
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "op")]
-        #[non_exhaustive]
         #[allow(missing_docs, reason = "a transform's own text covers the plainer fields")]
         pub enum Transform {
             $($(#[$note])* $(#[serde(rename = $text)])? $name $({ $($(#[$field_note])* $field: $type),* })?,)*
         }
 
-        $(pub(crate) struct $name { $($(pub $field: $type),*)? })*
+        $(#[derive(Clone)] pub(crate) struct $name { $($(pub $field: $type),*)? })*
 
         impl Transform {
             /// The name of every transform.
@@ -107,9 +101,33 @@ macro_rules! registry {
     };
 }
 
+impl Transform {
+    /// [`Decode`](Self::Decode) with its defaults.
+    pub const DECODE: Self = Self::Decode { upright: None, unchanged: false, allow_truncated: false, to_8_bits: false };
+
+    /// Whether it takes an image file.
+    pub fn decodes(&self) -> bool {
+        matches!(self, Self::Decode { .. })
+    }
+}
+
 registry! {
-    /// Decodes a JPEG, PNG, BMP, GIF, TIFF or WebP file to RGB `uint8`. Alpha and EXIF rotation are ignored.
-    Decode,
+    /// Decodes a JPEG, PNG, BMP, GIF, TIFF or WebP file to RGB `uint8`. Alpha is dropped.
+    Decode {
+        /// Whether to turn the image as its EXIF tag says. `None` turns just those that
+        /// [`mark_upright`](crate::mark_upright) has marked.
+        #[serde(default)]
+        upright: Option<bool>,
+        /// Keeps the file's channels and depth, and a palette's indices.
+        #[serde(default)]
+        unchanged: bool,
+        /// Fills in with grey what a JPEG that is cut short lacks.
+        #[serde(default)]
+        allow_truncated: bool,
+        /// Takes the high byte of a grey image of 16 bits, which is otherwise refused.
+        #[serde(default)]
+        to_8_bits: bool,
+    },
     /// Resizes an image.
     Resize {
         /// The new size.
@@ -222,15 +240,6 @@ registry! {
         /// One for each axis, from the first.
         slices: Vec<Selection>,
     },
-    /// `Decode` with options.
-    DecodeWith {
-        /// Turns the image as its EXIF tag says.
-        upright: bool,
-        /// Keeps the file's channels and depth, and a palette's indices.
-        unchanged: bool,
-        /// Fills in with grey what a JPEG that is cut short lacks.
-        allow_truncated: bool,
-    },
     /// Takes the part whose top and left are `coordinates`.
     Crop { coordinates: [usize; 2], size: [usize; 2] },
     /// Mirrors left and right.
@@ -241,7 +250,7 @@ registry! {
     RandomVerticalFlip { prob: f64 },
     /// Resizes by one of OpenCV's four methods.
     RandomResize { size: ResizeTo },
-    /// Turns an image anticlockwise about `center`, which is x and y. As in MindSpore, the fill is blue, green, red.
+    /// Turns an image anticlockwise about `center`, which is x and y.
     RandomRotation { degrees: [f64; 2], resample: Interpolation, expand: bool, center: Option<[f64; 2]>, fill_value: [u8; 3] },
     /// Turns, moves, scales and shears. `translate`, in shares of the size, and `shear` have a range for x and for y.
     RandomAffine {
@@ -281,19 +290,18 @@ registry! {
     ConvertColor { convert_mode: u8 },
     /// `Normalize`, and then one more channel of zeros.
     NormalizePad { mean: Vec<f32>, std: Vec<f32>, #[serde(with = "dtype_name")] dtype: DType, is_hwc: bool },
-    /// Makes `num_ops` changes of one magnitude. `as_published` draws them as the paper does, and not as MindSpore.
+    /// Makes `num_ops` changes of one magnitude.
     RandAugment {
         num_ops: usize,
         magnitude: usize,
         num_magnitude_bins: usize,
         interpolation: Interpolation,
         fill_value: [u8; 3],
-        as_published: bool,
     },
     /// Makes one change of any magnitude.
-    TrivialAugmentWide { num_magnitude_bins: usize, interpolation: Interpolation, fill_value: [u8; 3], as_published: bool },
+    TrivialAugmentWide { num_magnitude_bins: usize, interpolation: Interpolation, fill_value: [u8; 3] },
     /// Makes one of the pairs of changes of a learnt policy.
-    AutoAugment { policy: Policy, interpolation: Interpolation, fill_value: [u8; 3], as_published: bool },
+    AutoAugment { policy: Policy, interpolation: Interpolation, fill_value: [u8; 3] },
     /// Runs all the transforms with this probability.
     RandomApply { transforms: Vec<Transform>, prob: f64 },
     /// Runs one of the lists.

@@ -64,7 +64,6 @@ impl Dice {
                 num_magnitude_bins: 31,
                 interpolation: resample,
                 fill_value,
-                as_published: true,
             },
             0 => Transform::Resize { size: ResizeTo::Exact(size), interpolation },
             1 => Transform::Resize { size: ResizeTo::ShorterSide(size[0].min(12)), interpolation },
@@ -106,7 +105,7 @@ fn apply(transforms: &[Transform], input: Tensor<'_>, rng: &mut Rng, scratch: &m
 }
 
 fn decode(file: &[u8], then: &[Transform], scratch: &mut Scratch) -> Outcome {
-    apply(&[&[Transform::Decode], then].concat(), Tensor::new(&[file.len()], file), &mut Rng::new(0), scratch)
+    apply(&[&[Transform::DECODE], then].concat(), Tensor::new(&[file.len()], file), &mut Rng::new(0), scratch)
 }
 
 fn one_by_one(transforms: &[Transform], input: Tensor<'_>, rng: &mut Rng) -> Outcome {
@@ -132,7 +131,7 @@ fn fusion_changes_neither_results_nor_draws() {
         if seed % 2 == 0 {
             bytes = dice.jpeg([height, width], seed % 10 == 0);
             shape = vec![bytes.len()];
-            transforms.insert(0, Transform::Decode);
+            transforms.insert(0, Transform::DECODE);
         }
         let (input, mut rng, mut twin) = (Tensor::new(&shape, &bytes), Rng::new(seed), Rng::new(seed));
         let fused = apply(&transforms, input, &mut rng, &mut scratch);
@@ -156,7 +155,7 @@ fn every_window_of_a_jpeg_matches_another_decoder() {
             let size = [1 + dice.below(height), 1 + dice.below(width)];
             let (padding, fill_value, padding_mode) = ([0; 4], [0; 3], Border::Constant);
             let crop = Transform::RandomCrop { size, padding, pad_if_needed: false, fill_value, padding_mode };
-            let both = [Transform::Decode, crop];
+            let both = [Transform::DECODE, crop];
             let part = apply(&both, Tensor::new(&[file.len()], &file), &mut Rng::new(seed), &mut scratch);
             let cut = apply(&both[1..], Tensor::new(&[height, width, 3], &expected), &mut Rng::new(seed), &mut scratch);
             assert!(part == cut, "{size:?} of {height} x {width}");

@@ -10,19 +10,38 @@ from typing import Any
 _BATCH_ROWS = 256
 
 
+def splits(data: Any) -> dict[str, Any]:
+    """Each split of a ``DatasetDict`` as one of its own. Anything else has none."""
+    datasets = sys.modules.get("datasets")
+    if datasets is None or not isinstance(data, datasets.DatasetDict):
+        return {}
+    first: dict[str, Any] = {}
+    for name, split in data.items():
+        for column, feature in split.features.items():
+            names = getattr(getattr(feature, "feature", feature), "names", None)
+            if names is not None and first.setdefault(column, names) != names:
+                raise ValueError(
+                    f"column {column!r} has other class names in the split {name!r} than before, so equal labels would "
+                    "mean different things; give all splits one list with their align_labels_with_mapping"
+                )
+    return {str(name): datasets.DatasetDict({name: split}) for name, split in data.items()}
+
+
 def stream(data: Any) -> Any | None:
     """The rows of a ``Dataset`` or ``DatasetDict``, or None for anything else and for one with a transform."""
     datasets = sys.modules.get("datasets")
     if not isinstance(data, tuple(getattr(datasets, name, ()) for name in ("Dataset", "DatasetDict"))):
         return None
-    parts: dict[str | None, Any] = dict(data) if isinstance(data, dict) else {None: data}
-    if not parts or any(part.format["type"] == "custom" for part in parts.values()):
+    by_split: dict[str | None, Any] = dict(data) if isinstance(data, dict) else {None: data}
+    if not by_split or any(split.format["type"] == "custom" for split in by_split.values()):
         return None
-    chosen = {name: _shown(part) for name, part in parts.items()}
+    chosen = {name: _shown(split) for name, split in by_split.items()}
     (first, model), *others = chosen.items()
-    for name, part in others:
-        if part.features != model.features:
-            raise ValueError(f"the parts {first!r} and {name!r} have different features; write them one by one")
+    for name, split in others:
+        if split.features != model.features:
+            raise ValueError(
+                f"the splits {first!r} and {name!r} have different features, so they cannot be one dataset"
+            )
 
     pyarrow = sys.modules["pyarrow"]
     is_marked = first is not None and "split" not in model.column_names
@@ -30,8 +49,8 @@ def stream(data: Any) -> Any | None:
     schema = own.append(pyarrow.field("split", pyarrow.string())) if is_marked else own
 
     def batches() -> Iterator[Any]:
-        for name, part in chosen.items():
-            for table in part.with_format("arrow").iter(_BATCH_ROWS):
+        for name, split in chosen.items():
+            for table in split.with_format("arrow").iter(_BATCH_ROWS):
                 # Media that is only named by its path is read in.
                 whole = sys.modules["datasets.table"].embed_table_storage(table).select(own.names)
                 if is_marked:

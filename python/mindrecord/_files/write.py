@@ -15,6 +15,7 @@ import numpy as np
 from .. import _native, config
 from .._base import paths as _paths
 from .._base.sizes import byte_size
+from .._base.warnings import warn
 from . import huggingface as _huggingface
 
 # Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
@@ -172,7 +173,7 @@ def write(
     durable: bool = True,
     storage_options: _paths.StorageOptions = None,
 ) -> int:
-    """Writes a dataset, with a schema inferred from all the values, and returns its number of rows.
+    """Writes a dataset, with a schema inferred from all the values, and returns the number of rows written.
 
     Lists of numbers become arrays, dicts and structs become dotted columns, and dates become ISO text. Other nested
     values become JSON text, and a missing number becomes NaN, each with a warning. What the format cannot hold is a
@@ -187,7 +188,8 @@ def write(
         fill: What stands for missing numbers in place of NaN, or a dict of such values for some columns.
         classes: The class names of some label columns.
         where: A condition that rows must meet, such as ``"label in (1, 4)"``.
-        split: The one part to take, such as ``"train"``.
+        split: The one split to take, such as ``"train"``, or ``"all"`` for one dataset with a column ``split``. By
+            default each split becomes a dataset: ``train`` at `path`, and others as in ``photos.val.mindrecord``.
         shuffle: A seed, with which the rows are written in random order.
         tokenizer: A Hugging Face ``tokenizer.json``, with which a column of text becomes ``input_ids``.
         text_column: The column to tokenize, by default ``text``.
@@ -219,9 +221,21 @@ def write(
     settings = _conversion_settings(columns, types, fill, classes, index, description)
     settings.update(condition=where, split=split, shuffle=shuffle, skip_bad=skip_bad)
     settings.update(tokenizer=tokenizer, text_column=text_column, end_token=end_token)
-    converter = _native.Converter(_paths.writable(path), options, settings)
+    destination = _paths.writable(path)
     if files is not None:
-        return converter.write_files(files)
+        return _native.Converter(destination, options, settings).write_files(files)
+    splits = _huggingface.splits(data) if split is None else {}
+    if len(splits) < 2:
+        return _write_objects(_native.Converter(destination, options, settings), data)
+    destinations = _native.Converter.split_destinations(destination, list(splits))
+    converters = [_native.Converter(one, options, settings) for one in destinations]
+    rows = sum(map(_write_objects, converters, splits.values()))
+    for name, one in zip(splits, destinations):
+        warn(f"the split {name!r} was written to {one}, by itself")
+    return rows
+
+
+def _write_objects(converter: _native.Converter, data: Any) -> int:
     data = _huggingface.stream(data) or data
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):

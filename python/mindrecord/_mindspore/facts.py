@@ -10,7 +10,8 @@ from ..dataset import Dataset
 from . import options
 
 # What a column may be known to hold: bytes as they are stored, or an image of uint8.
-BYTES, PIXELS = "bytes", "pixels"
+BYTES = "bytes"
+PIXELS = "pixels"
 
 
 class Declined(Exception):

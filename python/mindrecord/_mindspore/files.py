@@ -26,7 +26,8 @@ _CLASSES = [
 
 def _for_both(name: str) -> Callable[..., None]:
     """MindSpore's `MindDataset` decrypts by its own settings."""
-    theirs, ours = getattr(their_config, name), getattr(config, name)
+    theirs = getattr(their_config, name)
+    ours = getattr(config, name)
 
     def set_both(*args: Any, **kwargs: Any) -> None:
         theirs(*args, **kwargs)
@@ -43,11 +44,9 @@ def rebind() -> None:
     ours |= {name: _for_both(name) for name in ("set_enc_key", "set_enc_mode", "set_dec_mode")}
     ours |= {"SUCCESS": status.SUCCESS, "FAILED": status.FAILED}
     if their_config.ENC_KEY is not None:
-        config._key, config._enc_mode, config._dec_mode = (
-            their_config.ENC_KEY,
-            their_config.ENC_MODE,
-            their_config.DEC_MODE,
-        )
+        config._key = their_config.ENC_KEY
+        config._enc_mode = their_config.ENC_MODE
+        config._dec_mode = their_config.DEC_MODE
     for path, module in list(sys.modules.items()):
         # The classes under `core` go on with MindSpore's own statuses and errors.
         if path == "mindspore" or (path.startswith("mindspore.mindrecord") and ".core" not in path):

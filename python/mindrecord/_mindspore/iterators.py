@@ -22,7 +22,9 @@ class _Direct:
     """It derives from MindSpore's class only for `isinstance`, and uses none of its state."""
 
     def __init__(self, dataset: Any, ours: Dataset, epochs: int, output_numpy: bool | None, as_dicts: bool) -> None:
-        self.dataset, self._epochs, self._output_numpy = dataset, epochs, bool(output_numpy)
+        self.dataset = dataset
+        self._epochs = epochs
+        self._output_numpy = bool(output_numpy)
         self._rows = Iterator(ours._node.plan, Context(), epochs, True, as_dicts)
         if dataset.get_init_step():
             self._reset(dataset.get_init_step(), dataset.get_dataset_size())

@@ -11,7 +11,6 @@ import mindspore.dataset as theirs
 from mindspore.dataset.engine.samplers import IterSampler
 
 from .. import dataset as ours
-from ..dataset._nodes.source import PartialSample
 from .facts import Declined, Place, check_attributes, differs
 
 _BOOKKEEPING = {"child_sampler", "seed", "deterministic", "reshuffle_each_epoch"}
@@ -24,7 +23,8 @@ class _Users(ours.Sampler):
 
     def __init__(self, sampler: Any) -> None:
         super().__init__(sampler.num_samples)
-        self._sampler, self._has_run = copy.deepcopy(sampler), False
+        self._sampler = copy.deepcopy(sampler)
+        self._has_run = False
 
     def __iter__(self) -> Iterator[int]:
         self._sampler.dataset_size = self.dataset_size
@@ -67,8 +67,6 @@ def _one(sampler: Any, is_mind: bool, place: Place) -> ours.Sampler:
     if isinstance(made, ours.DistributedSampler):
         made._seed = sampler.seed
         differs(made.offset >= 0 and not is_mind, "this rank's share")
-    elif isinstance(made, ours.RandomSampler) and made.shuffle == ours.Shuffle.PARTIAL and made.num_samples:
-        made = PartialSample(False, made.num_samples, made.shuffle)
     is_whole = isinstance(made, ours.RandomSampler) and not (made.replacement or made.num_samples)
     is_alike = is_mind and (is_whole or isinstance(made, ours.DistributedSampler))
     differs(_is_random(made) and not (is_alike and sampler.child_sampler is None), "the seeded order")

@@ -47,7 +47,8 @@ def _mind(node: Any, _: list[Translated], place: Place) -> Translated:
     "has_batch_sampler max_rowsize sample_fn collate_fn generator_op padded_samples _dataset_size",
 )
 def _generator(node: Any, _: list[Translated], place: Place) -> Translated:
-    workers, is_indexed = workers_of(node), hasattr(node.source, "__getitem__")
+    workers = workers_of(node)
+    is_indexed = hasattr(node.source, "__getitem__")
     forks = bool(node.python_multiprocessing and workers > 1 and is_indexed)
     differs(forks, "the random numbers in worker processes")
     settings = {"schema": _schema(node.schema), "num_parallel_workers": workers, "python_multiprocessing": forks}

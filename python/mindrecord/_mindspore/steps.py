@@ -31,10 +31,12 @@ def _map(node: Any, inputs: list[Translated], _: Place) -> Translated:
     made: list[Any] = []
     columns = node.input_columns or source.dataset.get_col_names()[:1]
     known = [source.holds.get(name) for name in columns]
-    holds, decodes = BYTES if BYTES in known else known[0] if len(known) == 1 else None, False
+    holds = BYTES if BYTES in known else known[0] if len(known) == 1 else None
+    decodes = False
     for operation in operations.opened(node.operations):
         before, (translated, holds) = holds, operations.translate(operation, holds)
-        made, decodes = [*made, translated], decodes or (holds == PIXELS and before != PIXELS)
+        made = [*made, translated]
+        decodes = decodes or (holds == PIXELS and before != PIXELS)
     forks = node.python_multiprocessing and not all(isinstance(one, Transform) for one in made)
     differs(forks, "the random numbers in worker processes")
     outputs = node.output_columns or columns
@@ -50,7 +52,8 @@ def _map(node: Any, inputs: list[Translated], _: Place) -> Translated:
     "python_multiprocessing process_pool max_rowsize",
 )
 def _batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    source, function = inputs[0], node.per_batch_map
+    source = inputs[0]
+    function = node.per_batch_map
     differs(function and node.python_multiprocessing, "the random numbers in worker processes")
     mapping = {"input_columns": node.input_columns or None, "output_columns": node.output_columns or None}
     settings = (
@@ -58,7 +61,8 @@ def _batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
         if function
         else {}
     )
-    size, workers = node.batch_size_func or node.batch_size, workers_of(node) if function else node.num_parallel_workers
+    size = node.batch_size_func or node.batch_size
+    workers = workers_of(node) if function else node.num_parallel_workers
     dataset = source.dataset.batch(size, node.drop_remainder, workers, **settings)
     return source.then(dataset, (node.input_columns or source.holds) if function else (), _pays(size))
 
@@ -69,7 +73,8 @@ def _pays(size: Any) -> bool:
 
 @rule(datasets.PaddedBatchDataset, attributes="batch_size batch_size_func drop_remainder pad pad_info")
 def _padded_batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    size, padding = node.batch_size_func or node.batch_size, node.pad_info if node.pad else None
+    size = node.batch_size_func or node.batch_size
+    padding = node.pad_info if node.pad else None
     return inputs[0].then(
         inputs[0].dataset.padded_batch(size, node.drop_remainder, node.num_parallel_workers, padding), pays=_pays(size)
     )
@@ -114,7 +119,9 @@ def _project(node: Any, inputs: list[Translated], _: Place) -> Translated:
 
 @rule(datasets.RenameDataset, attributes="input_column_names output_column_names")
 def _rename(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    source, old, new = inputs[0], node.input_column_names, node.output_column_names
+    source = inputs[0]
+    old = node.input_column_names
+    new = node.output_column_names
     renamed = {after: source.holds[before] for before, after in zip(old, new) if before in source.holds}
     return source.then(source.dataset.rename(old, new), old).holding(renamed)
 

@@ -76,7 +76,8 @@ def _attempt(node: Any, inputs: list[Part], place: Place) -> Part:
             raise Declined("the device queue is its own")
         if theirs.config.get_debug_mode():
             raise Declined("its debug mode is on")
-        rule, translated = rule_for(node), [one.ours for one in inputs if one.ours is not None]
+        rule = rule_for(node)
+        translated = [one.ours for one in inputs if one.ours is not None]
         if len(translated) < len(inputs):
             raise Declined("it runs an earlier step")
         made = rule(node, translated, place)
@@ -105,7 +106,8 @@ def _with(node: Any, **changes: Any) -> Any:
 
 def _split(whole: Part, place: Place) -> Part:
     """Gives us as many of a map's first operations as we can run."""
-    node, listed = whole.node, operations.opened(whole.node.operations)
+    node = whole.node
+    listed = operations.opened(whole.node.operations)
     most = next((at for at, one in enumerate(listed) if not _gives_one_array(one)), len(listed) - 1)
     for count in range(most if len(node.input_columns) <= 1 else 0, 0, -1):
         first = _attempt(_with(node, operations=listed[:count], output_columns=node.input_columns), whole.inputs, place)

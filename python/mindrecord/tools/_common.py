@@ -59,7 +59,8 @@ def write_all(*outputs: tuple[FileWriter, Iterable[Row]]) -> None:
 
 def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
     while True:
-        batch, size = [], 0
+        batch = []
+        size = 0
         for row in itertools.islice(rows, ROWS_PER_CALL):
             batch.append(row)
             size += sum(len(value) for value in row.values() if isinstance(value, bytes))
@@ -93,7 +94,8 @@ class CifarToMR:
 
     def run(self, fields: Sequence[str] | None = None) -> MSRStatus:
         """Converts as `transform` does, and returns ``SUCCESS``."""
-        index, outputs = names_argument("fields", fields), []
+        index = names_argument("fields", fields)
+        outputs = []
         types = {"id": "int64", **dict.fromkeys(self._labels, "int64"), "data": "bytes"}
         for usage, suffix in (("train", ""), ("test", "_test")):
             writer = prepare(FileWriter(self.destination + suffix), types, f"img_{usage}", index)

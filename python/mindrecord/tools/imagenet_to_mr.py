@@ -32,7 +32,8 @@ class ImageNetToMR:
     def __init__(
         self, map_file: _paths.Path, image_dir: _paths.Path, destination: _paths.Path, partition_number: int = 1
     ) -> None:
-        self.map_file, self.image_dir = _paths.text(map_file), _paths.text(image_dir)
+        self.map_file = _paths.text(map_file)
+        self.image_dir = _paths.text(image_dir)
         self.destination = _paths.writable(destination)
         self.partition_number = _common.partitions(partition_number)
         self._writer()
@@ -63,7 +64,9 @@ class ImageNetToMR:
         return labels
 
     def _rows(self, folders: dict[str, int]) -> Iterator[_common.Row]:
-        others, empty, broken = [], [], []
+        others = []
+        empty = []
+        broken = []
         for folder, label in folders.items():
             images, rest = _native.list_images(folder)
             others += rest

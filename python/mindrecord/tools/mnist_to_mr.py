@@ -24,7 +24,8 @@ class MnistToMR:
     """
 
     def __init__(self, source: _paths.Path, destination: _paths.Path, partition_number: int = 1) -> None:
-        self.source, self.destination = _paths.text(source), _paths.writable(destination)
+        self.source = _paths.text(source)
+        self.destination = _paths.writable(destination)
         self.partition_number = _common.partitions(partition_number)
         self._writer("train")
 

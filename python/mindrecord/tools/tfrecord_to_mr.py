@@ -42,7 +42,8 @@ class _Feature:
             raise ValueError(f"feature {key!r} must have the shape [] or, for numbers, [n], not {self.shape}")
         if is_bytes and self.type != "string":
             raise ValueError(f"feature {key!r} is in bytes_fields, so its dtype must be tf.string")
-        self.key, self.name = key, _PUNCTUATION.sub("_", key)
+        self.key = key
+        self.name = _PUNCTUATION.sub("_", key)
         self.type = "bytes" if is_bytes else self.type
         self.default = getattr(spec, "default_value", None)
 

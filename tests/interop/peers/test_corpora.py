@@ -34,6 +34,8 @@ def test_parts_class_names_and_encoded_media_are_kept(tmp_path, form):
             embedded = part.with_format("arrow").map(datasets.table.embed_table_storage, batched=True)
             embedded.to_parquet(f"in/data/{name}-00000-of-00001.parquet")
     found, _ = converted(source if form == "object" else "in")
+    assert ([row["label"] for row in found], [row["label"] for row in mr.open("out.unsupervised")]) == ([0, 1], [1])
+    found, _ = converted(source if form == "object" else "in", split="all")
     assert [(row["split"], row["label"]) for row in found] == [("train", 0), ("train", 1), ("unsupervised", 1)]
     assert ([row["image.bytes"] for row in found], mr.open("out").class_names()) == ([JPEG] * 3, ["tabby", "beagle"])
     assert converted(source["train"], columns=["label"])[0] == [{"label": 0}, {"label": 1}]

@@ -1,10 +1,11 @@
 //! `mindrecord convert`
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mindrecord::FieldType;
-use mindrecord_convert::{ConvertOptions, CsvOptions, Format, Index, Notation, convert, parse_type};
+use mindrecord_convert::{ConvertOptions, CsvOptions, Format, Index, Notation, Report, convert, parse_type};
 use serde_json::json;
 
 use super::{info, names, shard_range};
@@ -15,7 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   mindrecord convert photos/ photos.mindrecord --shards 8 --skip-bad
   mindrecord convert sales.csv sales.mindrecord --type zip=string --null NA --fill 0
-  mindrecord convert cifar-10-python.tar.gz train.mindrecord --split train
+  mindrecord convert cifar-10-python.tar.gz cifar.mindrecord
   mindrecord convert train-*.tfrecord train.mindrecord --shard-size 1GB
   mindrecord convert corpus/ tokens.mindrecord --tokenizer tokenizer.json --end-token '</s>' --shuffle 1
   mindrecord convert a.mindrecord b.mindrecord cats.mindrecord --where 'label == 3'";
@@ -52,8 +53,9 @@ pub struct Convert {
     /// Columns of Base64 text to store as bytes, such as an export writes
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     base64: Vec<String>,
-    /// Take one part, such as train or test, by the names of files and folders or by a column called split
-    #[arg(long, value_name = "PART")]
+    /// Take one split, such as train, by the names of files and folders or by a column called split. With all, take
+    /// every split into one dataset [default: a dataset for each, and DEST for train]
+    #[arg(long, value_name = "NAME")]
     split: Option<String>,
     /// List and leave out broken images and malformed lines, rather than stop
     #[arg(long)]
@@ -167,10 +169,12 @@ fn delimiter(text: &str) -> Result<u8> {
 impl Text {
     fn csv(&self) -> CsvOptions {
         let mut csv = CsvOptions::default();
-        (csv.delimiter, csv.notation) = (self.delimiter, self.decimal);
+        csv.delimiter = self.delimiter;
+        csv.notation = self.decimal;
         csv.header_line = if self.no_header { Some(0) } else { self.header_line };
         csv.quotes = (self.quotes || self.no_quotes).then_some(self.quotes);
-        (csv.drop_lines, csv.keep_lines) = (self.drop_lines.clone(), self.keep_lines.clone());
+        csv.drop_lines = self.drop_lines.clone();
+        csv.keep_lines = self.keep_lines.clone();
         csv
     }
 }
@@ -178,8 +182,11 @@ impl Text {
 impl Convert {
     fn options(&self) -> Result<ConvertOptions> {
         let mut options = ConvertOptions::default();
-        (options.columns, options.filter) = (self.subset.columns.clone(), self.subset.filter.clone());
-        (options.format, options.split, options.skip_bad) = (self.format, self.split.clone(), self.skip_bad);
+        options.columns = self.subset.columns.clone();
+        options.filter = self.subset.filter.clone();
+        options.format = self.format;
+        options.split = self.split.clone();
+        options.skip_bad = self.skip_bad;
         options.types = self.types.iter().cloned().collect();
         options.null_words.clone_from(&self.null);
         for fill in &self.fill {
@@ -192,17 +199,23 @@ impl Convert {
             let (column, names) = classes.split_once('=').ok_or_else(|| usage("write --classes as COLUMN=A,B"))?;
             options.classes.insert(column.into(), names.split(',').map(String::from).collect());
         }
-        (options.encoding, options.csv) = (self.text.encoding.clone(), self.text.csv());
+        options.encoding = self.text.encoding.clone();
+        options.csv = self.text.csv();
         let Tokens { tokenizer, text_column, end_token } = &self.tokens;
-        (options.tokenizer, options.text_column) = (tokenizer.clone(), text_column.clone());
-        (options.end_token, options.base64) = (end_token.clone(), self.base64.clone());
+        options.tokenizer = tokenizer.clone();
+        options.text_column = text_column.clone();
+        options.end_token = end_token.clone();
+        options.base64 = self.base64.clone();
 
         let output = &self.output;
-        (options.shuffle, options.write.durable) = (output.shuffle, !output.durability.no_sync);
+        options.shuffle = output.shuffle;
+        options.write.durable = !output.durability.no_sync;
         options.index = output.index.clone().map_or(Index::Automatic, Index::Fields);
         options.description.clone_from(&output.description);
-        (options.write.shards, options.write.shard_size) = (output.shards, output.shard_size);
-        (options.write.compact, options.write.overwrite) = (output.compact, output.overwrite);
+        options.write.shards = output.shards;
+        options.write.shard_size = output.shard_size;
+        options.write.compact = output.compact;
+        options.write.overwrite = output.overwrite;
         let encryption = output.key.encryption()?;
         options.read.encryption = encryption.clone().filter(|_| !output.plain_source);
         options.write.encryption = encryption.filter(|_| !output.plain_output);
@@ -228,7 +241,8 @@ impl Convert {
             "bz2",
             "xz",
         ];
-        let (name, extension) = (destination.display(), destination.extension().unwrap_or_default());
+        let name = destination.display();
+        let extension = destination.extension().unwrap_or_default();
         if FOREIGN.iter().any(|foreign| extension.eq_ignore_ascii_case(foreign)) {
             let advice = "end the line with the new dataset's name, or use `mindrecord export` to leave MindRecord";
             return Err(usage(format!("{name} is named as another format; {advice}")));
@@ -247,20 +261,35 @@ impl Convert {
         let report = convert(sources, destination, &options, &mut |progress| bar.advance(progress))?;
         drop(bar);
         if self.json {
-            return terminal::print_json(&json!({
-                "files": names(&report.files),
-                "rows": report.rows,
-                "fields": info::fields_json(&report.schema),
-                "notices": report.notices,
-                "skipped": report.skipped,
-            }));
+            let mut whole = as_json(&report);
+            whole["others"] = report.others.iter().map(as_json).collect();
+            return terminal::print_json(&whole);
         }
-        report.notices.iter().for_each(|notice| terminal::tell("note", notice));
-        report.skipped.iter().for_each(|reason| terminal::tell("skipped", reason));
-        let mut summary = format!("Wrote {} to {}", terminal::count(report.rows, "row"), shard_range(&report.files));
-        if !report.skipped.is_empty() {
-            summary += &format!(", and skipped {}", terminal::grouped(report.skipped.len() as u64));
-        }
-        terminal::print_lines(&[vec![summary], info::field_lines(&report.schema)].concat())
+        let reports = || std::iter::once(&report).chain(&report.others);
+        let mut told = HashSet::new();
+        let notices = reports().flat_map(|report| &report.notices).filter(|notice| told.insert(*notice));
+        notices.for_each(|notice| terminal::tell("note", notice));
+        reports().flat_map(|report| &report.skipped).for_each(|reason| terminal::tell("skipped", reason));
+        terminal::print_lines(&[reports().map(summary).collect(), info::field_lines(&report.schema)].concat())
     }
+}
+
+fn as_json(report: &Report) -> serde_json::Value {
+    json!({
+        "files": names(&report.files),
+        "rows": report.rows,
+        "split": report.split,
+        "fields": info::fields_json(&report.schema),
+        "notices": report.notices,
+        "skipped": report.skipped,
+    })
+}
+
+fn summary(report: &Report) -> String {
+    let split = report.split.as_ref().map(|name| format!(" of the split {name:?}")).unwrap_or_default();
+    let mut line = format!("Wrote {}{split} to {}", terminal::count(report.rows, "row"), shard_range(&report.files));
+    if !report.skipped.is_empty() {
+        line += &format!(", and skipped {}", terminal::grouped(report.skipped.len() as u64));
+    }
+    line
 }

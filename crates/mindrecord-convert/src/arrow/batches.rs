@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
-use mindrecord::{DType, FieldType};
+use mindrecord::{DType, FieldType, Value};
 use serde_json::Value as Json;
 
 use super::tensor::Tensor;
@@ -19,6 +19,8 @@ struct Leaf {
     /// The position of the top-level field, then of each member on the way down.
     path: Vec<usize>,
     tensor: Option<Tensor>,
+    /// Whether it holds the files of a Hugging Face `Image`, which that library turns upright when it decodes them.
+    is_photo: bool,
 }
 
 /// Cuts record batches of one schema into pieces.
@@ -86,8 +88,12 @@ fn add_leaves(
     let feature = item_feature(feature);
     if let (DataType::Struct(members), false) = (field.data_type(), reading.keeps_whole(&name)) {
         for (position, member) in members.iter().enumerate() {
-            let (name, path) = (format!("{name}.{}", member.name()), [&path[..], &[position]].concat());
+            let name = format!("{name}.{}", member.name());
+            let path = [&path[..], &[position]].concat();
             add_leaves(member, name, path, &feature[member.name()], reading, leaves);
+            if let Some(leaf) = leaves.last_mut().filter(|_| feature["_type"] == "Image" && member.name() == "bytes") {
+                leaf.is_photo = true;
+            }
         }
         return;
     }
@@ -99,14 +105,15 @@ fn add_leaves(
     if feature["_type"] == "ClassLabel" && column.kind.as_ref().is_some_and(|kind| kind.name().contains("int")) {
         column.classes = names(&feature["names"]);
     }
-    leaves.push(Leaf { column, path, tensor });
+    leaves.push(Leaf { column, path, tensor, is_photo: false });
 }
 
 impl<'a> BatchCutter<'a> {
     /// With `is_projected`, batches will have just the fields that are wanted.
     pub fn new(file: &'a str, schema: &Schema, is_projected: bool, reading: &Reading<'_>) -> Self {
         let about = schema.metadata().get("huggingface").and_then(|text| serde_json::from_str::<Json>(text).ok());
-        let (about, mut leaves) = (about.unwrap_or_default(), Vec::new());
+        let about = about.unwrap_or_default();
+        let mut leaves = Vec::new();
         for (position, field) in schema.fields().iter().enumerate() {
             let name = if field.name().is_empty() { format!("column_{}", position + 1) } else { field.name().clone() };
             add_leaves(field, name, vec![position], &about["info"]["features"][field.name()], reading, &mut leaves);
@@ -128,11 +135,14 @@ impl<'a> BatchCutter<'a> {
 
     /// `read` is the bytes of the file that the batch stands for.
     pub fn cut(&mut self, batch: &RecordBatch, mut read: u64, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (rows, size) = (batch.num_rows(), memory_size(batch));
+        let rows = batch.num_rows();
+        let size = memory_size(batch);
         let count = (size / PIECE_BYTES).clamp(1, rows.max(1));
         let step = rows.div_ceil(count).max(1);
         for start in (0..rows).step_by(step) {
-            let (file, leaves, first) = (self.file, self.leaves.clone(), self.rows + start as u64);
+            let file = self.file;
+            let leaves = self.leaves.clone();
+            let first = self.rows + start as u64;
             let slice = batch.slice(start, step.min(rows - start));
             let scan = move |sink: &mut dyn Sink| scan(&leaves, &slice, Place::row(file, first), sink);
             pieces.push(Piece::new(std::mem::take(&mut read), size / count, scan))?;
@@ -162,10 +172,13 @@ fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut d
     let mut cells = Vec::with_capacity(wanted.len());
     for row in 0..batch.num_rows() {
         for (slot, leaf, read) in &wanted {
-            let datum = read(row).map_err(|reason| {
+            let mut datum = read(row).map_err(|reason| {
                 let flag = sink.reading().options.spelling.columns();
                 Error::in_column(place, &leaf.column.name, format!("{reason}; leave the column out with {flag}"))
             })?;
+            if let (Datum::Value(Value::Bytes(file)), true) = (&mut datum, leaf.is_photo) {
+                mindrecord_transforms::mark_upright(file);
+            }
             cells.push((*slot, datum));
         }
         sink.row(place, &mut cells)?;
@@ -175,8 +188,9 @@ fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut d
 }
 
 impl Leaf {
-    fn reader<'b>(&'b self, batch: &'b RecordBatch) -> values::Reader<'b> {
-        let (mut array, mut parents) = (batch.column(self.path[0]), Vec::new());
+    fn reader<'b>(&'b self, batch: &'b RecordBatch) -> values::CellReader<'b> {
+        let mut array = batch.column(self.path[0]);
+        let mut parents = Vec::new();
         for &member in &self.path[1..] {
             parents.extend(array.nulls());
             array = array.as_struct().column(member);

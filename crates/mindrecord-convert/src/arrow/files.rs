@@ -100,9 +100,11 @@ impl Table for ParquetTable {
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (name, (file, about)) = (&self.name, self.open()?);
+        let name = &self.name;
+        let (file, about) = self.open()?;
         let mut cutter = BatchCutter::new(name, about.schema(), true, pieces.reading());
-        let (mask, roots) = (ProjectionMask::roots(about.parquet_schema(), cutter.roots.clone()), cutter.roots.clone());
+        let mask = ProjectionMask::roots(about.parquet_schema(), cutter.roots.clone());
+        let roots = cutter.roots.clone();
         let largest = about.metadata().row_groups().iter().map(row_size).max().unwrap_or(0);
         let batch_size = (BATCH_BYTES / largest.max(1)).clamp(1, BATCH_ROWS) as usize;
         let pages = PagedFile { file: Arc::new(file), metadata: about.metadata().clone() };
@@ -112,7 +114,8 @@ impl Table for ParquetTable {
             let levels = parquet_to_arrow_field_levels(schema, mask, Some(about.schema().fields()))?;
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, batch_size, None)
         })?;
-        let (expected, size) = (pages.num_rows() as u64, self.size());
+        let expected = pages.num_rows() as u64;
+        let size = self.size();
         let share =
             |rows: u64| (u128::from(size) * u128::from(rows.min(expected)) / u128::from(expected.max(1))) as u64;
         cutter.begin(pieces)?;
@@ -147,7 +150,9 @@ impl IpcTable {
     }
 
     pub fn open(path: &Path) -> Self {
-        let (name, size, path) = (path.display().to_string(), files::size(path), path.to_owned());
+        let name = path.display().to_string();
+        let size = files::size(path);
+        let path = path.to_owned();
         Self::new(name, size, move || {
             let mut file = File::open(&path).at(&path)?;
             match files::read_up_to(file.by_ref(), 6).at(&path)? == b"ARROW1" {
@@ -204,7 +209,8 @@ impl Table for IpcTable {
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (mut rows, mut left) = (0, self.size);
+        let mut rows = 0;
+        let mut left = self.size;
         let cut = |batches: &mut dyn RecordBatchReader| {
             let mut cutter = BatchCutter::new(&self.name, &batches.schema(), false, pieces.reading());
             cutter.rows = rows;

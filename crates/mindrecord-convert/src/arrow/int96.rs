@@ -65,8 +65,10 @@ fn with_text(array: &ArrayRef, declared: &DataType) -> Result<ArrayRef, ArrowErr
             bytes.iter().map(|bytes| bytes.map(text).transpose()).collect::<Result<StringArray, _>>()?,
         ));
     }
-    let (data, mut data_type) = (array.to_data(), array.data_type().clone());
-    let (mut fields, mut restored) = (children(&data_type), Vec::new());
+    let data = array.to_data();
+    let mut data_type = array.data_type().clone();
+    let mut fields = children(&data_type);
+    let mut restored = Vec::new();
     for ((field, child), declared) in fields.iter_mut().zip(data.child_data()).zip(children(declared)) {
         let child = with_text(&make_array(child.clone()), declared.data_type())?;
         *field = Arc::new(field.as_ref().clone().with_data_type(child.data_type().clone()));

@@ -45,7 +45,8 @@ impl Tensor {
     pub fn arrange<'a>(&self, flat: Datum<'a>) -> Datum<'a> {
         match flat {
             Datum::Value(Value::Array(flat)) if flat.shape().len() == 1 => {
-                let (size, bytes) = (flat.dtype().size(), flat.bytes());
+                let size = flat.dtype().size();
+                let bytes = flat.bytes();
                 let arranged = match self.strides {
                     None => bytes.to_vec(),
                     Some(_) => {

@@ -19,10 +19,10 @@ fn number_bytes(array: &dyn Array, dtype: DType, rows: Range<usize>) -> &[u8] {
     &all[rows.start * dtype.size()..rows.end * dtype.size()]
 }
 
-pub(super) type Reader<'a> = Box<dyn Fn(usize) -> Result<Datum<'a>> + 'a>;
+pub(super) type CellReader<'a> = Box<dyn Fn(usize) -> Result<Datum<'a>> + 'a>;
 
 /// Gives the value of each row. For the commonest types, the array is looked at once and not for every value.
-pub(super) fn reader(array: &dyn Array) -> Reader<'_> {
+pub(super) fn reader(array: &dyn Array) -> CellReader<'_> {
     macro_rules! typed {
         ($typed:expr) => {{
             let typed = $typed;
@@ -102,7 +102,9 @@ fn get(array: &dyn Array, row: usize) -> Result<Datum<'_>> {
 
 /// Numbers with no gaps are borrowed as one array. Anything else is taken item by item.
 fn list(items: &dyn Array, rows: Range<usize>) -> Result<Datum<'_>> {
-    let (mut shape, mut level, mut span) = (Shape::from_slice(&[rows.len()]), items, rows.clone());
+    let mut shape = Shape::from_slice(&[rows.len()]);
+    let mut level = items;
+    let mut span = rows.clone();
     while level.nulls().is_none_or(|nulls| nulls.slice(span.start, span.len()).null_count() == 0) {
         if let Some(dtype) = dtype(level.data_type()).filter(|&dtype| dtype != DType::Bool) {
             return Ok(datum::view(dtype, &shape, number_bytes(level, dtype, span)).into());
@@ -110,7 +112,8 @@ fn list(items: &dyn Array, rows: Range<usize>) -> Result<Datum<'_>> {
         let Some(lists) = level.as_fixed_size_list_opt() else { break };
         let size = lists.value_length() as usize;
         shape.push(size);
-        (level, span) = (lists.values(), span.start * size..span.end * size);
+        level = lists.values();
+        span = span.start * size..span.end * size;
     }
     rows.map(|row| get(items, row)).collect::<Result<_>>().map(Datum::List)
 }
@@ -152,8 +155,9 @@ fn iso_text(array: &dyn Array, row: usize) -> Result<String> {
 }
 
 fn duration(ticks: i64, decimals: usize) -> String {
-    let (sign, ticks, per_second) =
-        (if ticks < 0 { "-" } else { "" }, ticks.unsigned_abs(), 10u64.pow(decimals as u32));
+    let sign = if ticks < 0 { "-" } else { "" };
+    let ticks = ticks.unsigned_abs();
+    let per_second = 10u64.pow(decimals as u32);
     let fraction = format!(".{:0decimals$}", ticks % per_second);
     format!("{sign}PT{}{}S", ticks / per_second, fraction.trim_end_matches('0').trim_end_matches('.'))
 }

@@ -51,7 +51,8 @@ impl ArrowBatches {
     /// As [`new`](Self::new), but these float32 fields come as doubles, which the format lets them hold.
     pub(crate) fn with_doubles(reader: &Reader, doubles: &[String]) -> Self {
         let schema = reader.schema();
-        let (mut fields, mut kinds) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut kinds = Vec::new();
         for field in schema.fields() {
             let is_double = doubles.iter().any(|name| name == field.name());
             let kind = if is_double { FieldType::Number(DType::Float64) } else { field.kind().clone() };
@@ -73,7 +74,8 @@ impl ArrowBatches {
 
     /// The rows of the next batch.
     pub(crate) fn next_rows(&mut self) -> Result<Option<Vec<Row>>> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         for row in self.rows.by_ref() {
             let row = row?;
             bytes += row.values().iter().map(size).sum::<usize>();

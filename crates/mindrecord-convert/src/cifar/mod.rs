@@ -94,7 +94,8 @@ impl Batch {
         let label_count = kind.labels().len();
         let (rows, content) = if path.extension().is_some() {
             let file = File::open(&path).at(&path)?;
-            let (size, record) = (file.metadata().at(&path)?.len(), (label_count + IMAGE_SIZE) as u64);
+            let size = file.metadata().at(&path)?.len();
+            let record = (label_count + IMAGE_SIZE) as u64;
             if size == 0 || !size.is_multiple_of(record) {
                 let reason = format!("its {size} bytes are not whole records of {record} bytes; get a new copy");
                 return Err(Error::input(path.display(), reason));

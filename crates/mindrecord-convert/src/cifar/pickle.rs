@@ -38,7 +38,8 @@ fn allowed<'a>(module: &[u8], name: &[u8]) -> Result<Node<'a>> {
         _ => &[],
     };
     known.iter().find(|known| known.as_bytes() == name).map(|&name| Node::Global(name)).ok_or_else(|| {
-        let (module, name) = (String::from_utf8_lossy(module), String::from_utf8_lossy(name));
+        let module = String::from_utf8_lossy(module);
+        let name = String::from_utf8_lossy(name);
         format!("the pickle would run {module}.{name}, which CIFAR never does; nothing was run. Get a new copy")
     })
 }
@@ -136,11 +137,13 @@ impl<'a> Machine<'a> {
             0x85..=0x87 => Node::Items(self.pop_items(Some(usize::from(code - 0x84)))?),
             b'c' => allowed(self.line()?, self.line()?)?,
             0x93 => {
-                let (name, module) = (self.pop()?, self.pop()?);
+                let name = self.pop()?;
+                let module = self.pop()?;
                 allowed(self.pickle.bytes(module).ok_or(DAMAGED)?, self.pickle.bytes(name).ok_or(DAMAGED)?)?
             }
             b'R' => {
-                let (arguments, function) = (self.pop()?, self.pop()?);
+                let arguments = self.pop()?;
+                let function = self.pop()?;
                 match self.pickle.nodes[function] {
                     // Protocol 2 has no bytes, so Python 3 writes them as Latin-1 text.
                     Node::Global("encode") => Node::Bytes(self.pickle.latin1(arguments).ok_or(DAMAGED)?.into()),

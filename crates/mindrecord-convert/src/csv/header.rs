@@ -38,7 +38,8 @@ pub(super) fn find_header(sample: &[Record<'_>]) -> Option<usize> {
     let gap = sample.iter().skip(first).take(LONGEST_PREAMBLE).position(Record::is_blank).map(|gap| first + gap);
     let second = gap.and_then(|gap| Some(gap + sample[gap..].iter().position(|record| !record.is_blank())?));
     let is_header = |&second: &usize| {
-        let (record, numbers) = (&sample[second], number_columns(&sample[second + 1..], width));
+        let record = &sample[second];
+        let numbers = number_columns(&sample[second + 1..], width);
         let continues_table = second > first + 2 && number_columns(&sample[first + 1..second], width) == numbers;
         let names_numbers = !numbers.is_empty() && numbers.iter().all(|&column| is_word(record.get(column)));
         record.filled() >= width && !record.iter().any(is_number) && names_numbers && !continues_table

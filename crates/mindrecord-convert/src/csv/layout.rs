@@ -28,7 +28,9 @@ pub(super) struct Layout {
 
 /// The first whole lines.
 pub(super) fn head(file: &TextFile) -> Result<String> {
-    let (mut chunks, mut head, mut lines) = (file.chunks(files::BUFFER)?, String::new(), 0);
+    let mut chunks = file.chunks(files::BUFFER)?;
+    let mut head = String::new();
+    let mut lines = 0;
     while lines < SAMPLE_LINES && (head.len() < SAMPLE_BYTES || lines < 3) {
         let Some(chunk) = chunks.next(text::whole_lines, ENDLESS_ADVICE)? else { break };
         head += chunk.text()?;
@@ -45,7 +47,8 @@ pub(super) fn sample<'a>(
     from_line: u64,
 ) -> (Vec<Record<'a>>, Option<Error>) {
     let mut records = Records::new(head, 1, &file.name, dialect);
-    let (mut record, mut sample) = (Record::default(), Vec::new());
+    let mut record = Record::default();
+    let mut sample = Vec::new();
     while sample.len() < SAMPLE_RECORDS {
         match records.read(&mut record) {
             Ok(true) => sample.extend((record.line >= from_line).then(|| record.clone())),
@@ -144,7 +147,8 @@ impl Layout {
         options: &CsvOptions,
     ) -> Result<()> {
         let at = |record: &Record<'_>| Place { file: &file.name, unit: "line", number: record.line };
-        let (header, line) = (&sample[position], sample[position].line);
+        let header = &sample[position];
+        let line = sample[position].line;
         let rows: Vec<_> = sample[position + 1..].iter().filter(|record| !record.is_blank()).cloned().collect();
         let title = sample[..position].iter().find(|record| !record.is_blank());
         if options.header_line.is_none() && looks_like_data(header, &rows) {
@@ -172,13 +176,15 @@ impl Layout {
             ));
         }
         if options.header_line.is_none() && !options.literal && !stands_out(header, &rows) {
-            let (place, text) = (at(header), excerpt(&header.iter().collect::<Vec<_>>().join(", ")));
+            let place = at(header);
+            let text = excerpt(&header.iter().collect::<Vec<_>>().join(", "));
             self.doubt = Some(format!(
                 "{place}: {text} was taken as the column names, although it looks like the other lines; \
                  pass --no-header if it is data"
             ));
         }
-        (self.header_line, self.header) = (line, header.iter().map(String::from).collect());
+        self.header_line = line;
+        self.header = header.iter().map(String::from).collect();
         self.name_columns(file, header, header.len());
         Ok(())
     }
@@ -186,7 +192,8 @@ impl Layout {
     fn name_columns(&mut self, file: &TextFile, header: &Record<'_>, width: usize) {
         let given: HashSet<&str> = header.iter().map(str::trim).collect();
         // With the next number to try for each name, so that many equal ones take no longer than others.
-        let (mut taken, mut numbers) = (HashSet::new(), HashMap::new());
+        let mut taken = HashSet::new();
+        let mut numbers = HashMap::new();
         for column in 0..width {
             let own = header.get(column).trim();
             let stem = if own.is_empty() { format!("column_{}", column + 1) } else { own.to_owned() };

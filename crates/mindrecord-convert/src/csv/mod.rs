@@ -117,15 +117,18 @@ impl CsvTable {
             let learnt = self.learnt();
             (if learnt.is_settled { Vec::new() } else { learnt.marks.clone() }, learnt.notations.clone())
         };
-        let (slots, mut cells) = (table::declare(sink, &self.columns)?, Vec::new());
+        let slots = table::declare(sink, &self.columns)?;
+        let mut cells = Vec::new();
         let mut records = Records::new(chunk.text()?, chunk.line, &self.file.name, self.layout.dialect);
-        let (mut record, mut last) = (Record::default(), (0, None));
+        let mut record = Record::default();
+        let mut last = (0, None);
         while records.read(&mut record)? {
             let place = self.at(record.line);
             match self.role(&record, &options.csv) {
                 Role::Other(remark) => remark.into_iter().for_each(|text| sink.remark(place, text)),
                 Role::Misfit => {
-                    let (cells, columns) = (record.len(), slots.len());
+                    let cells = record.len();
+                    let columns = slots.len();
                     let reason = format!("the row has {cells} cells, but the table has {columns} columns");
                     sink.bad_row(Error::input(place, reason))?;
                 }
@@ -208,7 +211,8 @@ impl Table for CsvTable {
     }
 
     fn settle(&self, options: &ConvertOptions) -> Result<bool> {
-        let (mut learnt, mut notices) = (self.learnt(), Vec::new());
+        let mut learnt = self.learnt();
+        let mut notices = Vec::new();
         if learnt.is_settled {
             return Ok(false);
         }

@@ -106,7 +106,8 @@ impl<'a> Table<'a> {
             return Ok(if marks.spaced && !is_text { Notation::Point } else { Notation::Plain });
         };
         let place = format!("{}, column {name:?}", Place { file: self.file, unit: "line", number: *line });
-        let (cell, as_text) = (excerpt(cell), self.options.spelling.kind(name, "string"));
+        let cell = excerpt(cell);
+        let as_text = self.options.spelling.kind(name, "string");
         // Semicolons come from places that write decimal commas. Elsewhere `3,14` is as likely a list of labels.
         let european = self.delimiter == b';';
         if self.options.csv.literal && !european {

@@ -83,13 +83,15 @@ enum Quoted {
 impl Dialect {
     #[inline]
     fn quoted(self, bytes: &[u8], open: usize) -> Quoted {
-        let (mut at, mut has_pairs) = (open + 1, false);
+        let mut at = open + 1;
+        let mut has_pairs = false;
         let close = loop {
             let Some(quote) = memchr(b'"', &bytes[at..]).map(|length| at + length) else { return Quoted::Unclosed };
             if bytes.get(quote + 1) != Some(&b'"') {
                 break quote;
             }
-            (at, has_pairs) = (quote + 2, true);
+            at = quote + 2;
+            has_pairs = true;
         };
         let end =
             close + 1 + bytes[close + 1..].iter().take_while(|&&byte| byte == b' ' && byte != self.delimiter).count();
@@ -112,7 +114,8 @@ impl Dialect {
             _ => false,
         };
         // The quoted cells so far, whose line ends do not count.
-        let (mut at, mut cells) = (0, Vec::<Range<usize>>::new());
+        let mut at = 0;
+        let mut cells = Vec::<Range<usize>>::new();
         while let Some(length) = memchr(b'"', &lines[at..]).filter(|_| self.quotes != Some(false)) {
             let open = at + length;
             at = open + 1;
@@ -165,13 +168,18 @@ impl<'a> Records<'a> {
     pub fn read(&mut self, record: &mut Record<'a>) -> Result<bool> {
         const STRAY: &str = "a cell starts with a quote that is never properly closed; \
                              fix the line, or pass --no-quotes if quotes are part of the text";
-        let (text, dialect, start) = (self.text, self.dialect, self.offset);
-        let (bytes, mut at, mut inner_lines) = (text.as_bytes(), start, 0);
+        let text = self.text;
+        let dialect = self.dialect;
+        let start = self.offset;
+        let bytes = text.as_bytes();
+        let mut at = start;
+        let mut inner_lines = 0;
         if start == bytes.len() {
             return Ok(false);
         }
         record.cells.clear();
-        (record.line, record.has_quotes) = (self.line, false);
+        record.line = self.line;
+        record.has_quotes = false;
         let is_aligned = dialect.spaced && dialect.delimiter == b' ';
         let end = loop {
             if is_aligned {
@@ -232,7 +240,8 @@ impl<'a> Records<'a> {
 
 /// The text of a quoted cell, in which all quotes come in pairs.
 fn unpaired(cell: &str) -> String {
-    let (mut text, mut at) = (String::with_capacity(cell.len()), 0);
+    let mut text = String::with_capacity(cell.len());
+    let mut at = 0;
     for quote in memchr_iter(b'"', cell.as_bytes()).step_by(2) {
         text.push_str(&cell[at..=quote]);
         at = quote + 2;
@@ -243,7 +252,9 @@ fn unpaired(cell: &str) -> String {
 /// Splits any text, and checks that no start of it has a [`Dialect::boundary`] within a record.
 #[cfg(any(test, feature = "internals"))]
 pub(crate) fn check_boundaries(text: &str, dialect: Dialect) {
-    let (mut records, mut record, mut ends) = (Records::new(text, 1, "", dialect), Record::default(), vec![0]);
+    let mut records = Records::new(text, 1, "", dialect);
+    let mut record = Record::default();
+    let mut ends = vec![0];
     let is_sound = loop {
         match records.read(&mut record) {
             Ok(true) => ends.push(records.offset),
@@ -265,7 +276,8 @@ mod tests {
 
     fn split(text: &str, delimiter: u8) -> Result<Vec<Vec<String>>> {
         let mut records = Records::new(text, 1, "t", Dialect { delimiter, quotes: None, spaced: false });
-        let (mut record, mut rows) = (Record::default(), Vec::new());
+        let mut record = Record::default();
+        let mut rows = Vec::new();
         while records.read(&mut record)? {
             rows.push(record.iter().map(String::from).collect());
         }

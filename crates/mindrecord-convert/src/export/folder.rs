@@ -6,7 +6,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use mindrecord::{DType, Field, FieldType, Reader, Row, Schema, Value};
-use mindrecord_loader::transforms::ImageFormat;
+use mindrecord_transforms::ImageFormat;
 
 use crate::error::{At, Error, Result};
 use crate::folder::exported::{self, METADATA};

@@ -75,7 +75,8 @@ impl Census {
                     Some(
                         Format::Parquet | Format::Arrow | Format::TfRecord | Format::WebDataset | Format::Megatron,
                     ) => {
-                        (self.packed, self.tables) = (self.packed + files::size(&path), self.tables + 1);
+                        self.packed = self.packed + files::size(&path);
+                        self.tables = self.tables + 1;
                     }
                     Some(Format::Csv) if !TEXT_TABLES.contains(&&*extension) => self.others += usize::from(depth > 0),
                     Some(_) => self.tables += 1,
@@ -99,7 +100,8 @@ pub(super) fn of_file(path: &Path, options: &ConvertOptions) -> Result<Format> {
     if megatron::index_of(path).is_some() {
         return Ok(Format::Megatron);
     }
-    let (name, extension) = (files::name(path), files::extension(path));
+    let name = files::name(path);
+    let extension = files::extension(path);
     if Records::recognize(path) {
         return Ok(Format::TfRecord);
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Located, format, names, no_source, places};
 use crate::error::At;
 use crate::folder::coco;
-use crate::split::part_in_name;
+use crate::split::split_in_name;
 use crate::{ConvertOptions, Error, Format, Result, files, megatron};
 
 pub(super) struct Search<'a> {
@@ -77,11 +77,11 @@ impl<'a> Search<'a> {
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let known = self.options.format;
-        if let Some(parts) = saved_list(&folder.join("dataset_dict.json"), "splits")? {
-            return parts.iter().try_for_each(|part| {
+        if let Some(splits) = saved_list(&folder.join("dataset_dict.json"), "splits")? {
+            return splits.iter().try_for_each(|split| {
                 let first = self.found.len();
-                self.add(&folder.join(part))?;
-                self.found[first..].iter_mut().for_each(|located| located.part = Some(part.clone()));
+                self.add(&folder.join(split))?;
+                self.found[first..].iter_mut().for_each(|located| located.split = Some(split.clone()));
                 Ok(())
             });
         } else if let Some(shards) = saved_list(&folder.join("state.json"), "_data_files")? {
@@ -98,7 +98,7 @@ impl<'a> Search<'a> {
             }
         }
         match if known.is_none() { format::of_folder(folder, self.options)? } else { None } {
-            Some((_, Format::MindRecord)) if self.add_datasets_by_part(folder)? => Ok(()),
+            Some((_, Format::MindRecord)) if self.add_datasets_by_split(folder)? => Ok(()),
             Some((path, format)) => {
                 self.found.push(Located::new(path, format, 0));
                 Ok(())
@@ -107,24 +107,25 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Adds each shard in a folder of datasets by itself, if their names tell parts that matter.
-    fn add_datasets_by_part(&mut self, folder: &Path) -> Result<bool> {
+    /// Adds each shard in a folder of datasets by itself, if their names tell splits that matter.
+    fn add_datasets_by_split(&mut self, folder: &Path) -> Result<bool> {
         let mut shards = files::list(folder)?;
         shards.retain(|path| path.with_file_name(files::name(path) + ".db").is_file());
-        let parts: BTreeSet<_> = shards.iter().filter_map(|path| part_in_name(&files::name(path))).collect();
-        let has_parts = parts.len() > usize::from(self.options.split.is_none());
+        let splits: BTreeSet<_> = shards.iter().filter_map(|path| split_in_name(&files::name(path))).collect();
+        let has_splits = splits.len() > usize::from(self.options.chosen_split().is_none());
         // Shard 10 comes after shard 9.
         shards.sort_by_cached_key(|path| {
             (files::name(path).trim_end_matches(char::is_numeric).to_owned(), path.as_os_str().len())
         });
         self.found
-            .extend(shards.into_iter().filter(|_| has_parts).map(|path| Located::new(path, Format::MindRecord, 1)));
-        Ok(has_parts)
+            .extend(shards.into_iter().filter(|_| has_splits).map(|path| Located::new(path, Format::MindRecord, 1)));
+        Ok(has_splits)
     }
 
     /// Adds the files in a folder and below it, which must be of one format.
     fn add_tables(&mut self, folder: &Path) -> Result<()> {
-        let (mut paths, mut found) = (files::walk(folder)?, Vec::new());
+        let mut paths = files::walk(folder)?;
+        let mut found = Vec::new();
         let below = |path: &Path| names(path.strip_prefix(folder).unwrap_or(path));
         if let Some(log) =
             ["_delta_log", "metadata/version-hint.text"].iter().map(|name| folder.join(name)).find(|log| log.exists())
@@ -164,14 +165,15 @@ impl<'a> Search<'a> {
                 "the folder holds neither images nor files of one format; name the files to convert, or their --format";
             return Err(Error::input(folder.display(), reason));
         }
-        // The names of parts and partitions become columns, and a name that all share says nothing.
+        // The names of splits and partitions become columns, and a name that all share says nothing.
         let telling = |located: &Located| {
             let mut folders = below(located.path.parent().unwrap_or(folder));
-            folders.retain(|name| places::partition(name).is_none() && part_in_name(name).is_none());
+            folders.retain(|name| places::partition(name).is_none() && split_in_name(name).is_none());
             folders
         };
         if let [first, second, ..] = &Vec::from_iter(found.iter().map(telling).collect::<BTreeSet<_>>())[..] {
-            let (first, second) = (first.join("/"), second.join("/"));
+            let first = first.join("/");
+            let second = second.join("/");
             let reason = format!(
                 "it has tables in several folders, such as {first:?} and {second:?}, whose names would be lost; \
                  name one folder, or the files"

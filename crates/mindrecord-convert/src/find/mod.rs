@@ -5,10 +5,11 @@ mod gather;
 mod pipe;
 mod places;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::arrow::files::{IpcTable, ParquetTable};
-use crate::classic::{CifarTable, MnistTable};
+use crate::classic::{self, CifarTable, MnistTable};
 use crate::csv::CsvTable;
 use crate::dataset::DatasetTable;
 use crate::folder::{self, FolderTable};
@@ -18,7 +19,7 @@ use crate::megatron::MegatronTable;
 use crate::table::Table;
 use crate::tfrecord::TfRecordTable;
 use crate::webdataset::TarTable;
-use crate::{ConvertOptions, Datum, Error, Format, Result, files};
+use crate::{ConvertOptions, Datum, Error, Format, Result, files, split};
 
 /// A table, and the values that all its rows have.
 pub(crate) struct Source {
@@ -34,8 +35,30 @@ pub(crate) struct Sources {
     /// What rows must meet, unless the tables see to it.
     pub condition: Option<String>,
     pub notices: Vec<String>,
-    /// The temporary copies of sources that were pipes.
-    copies: Vec<tempfile::TempDir>,
+    /// The splits that the paths name, and the first file whose path names none.
+    named_splits: BTreeSet<String>,
+    unnamed: Option<String>,
+}
+
+/// The paths that the user gave, each of which can be read more than once.
+pub(crate) struct Inputs {
+    paths: Vec<PathBuf>,
+    /// The temporary copies of those that were pipes.
+    _copies: Vec<tempfile::TempDir>,
+}
+
+impl Inputs {
+    pub fn new(given: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut paths = Vec::new();
+        let mut copies = Vec::new();
+        for path in given.iter().map(AsRef::as_ref).filter(|path| !gather::is_companion(path, given)) {
+            mindrecord::check_interrupt()?;
+            let (folder, copy) = pipe::copy(path)?.unzip();
+            paths.push(copy.unwrap_or_else(|| path.into()));
+            copies.extend(folder);
+        }
+        Ok(Self { paths, _copies: copies })
+    }
 }
 
 /// A file or folder whose format is known.
@@ -44,18 +67,18 @@ struct Located {
     format: Format,
     /// How many names of its path, counted from the end, lie within a folder that the user named.
     depth: usize,
-    /// The part that it belongs to.
-    part: Option<String>,
+    /// The split that it belongs to.
+    split: Option<String>,
     constants: Vec<(String, Datum<'static>)>,
 }
 
 impl Located {
     fn new(path: impl Into<PathBuf>, format: Format, depth: usize) -> Self {
-        Self { path: path.into(), format, depth, part: None, constants: Vec::new() }
+        Self { path: path.into(), format, depth, split: None, constants: Vec::new() }
     }
 
-    /// Whether its table knows its own parts.
-    fn has_own_parts(&self) -> bool {
+    /// Whether its table knows its own splits.
+    fn has_own_splits(&self) -> bool {
         matches!(self.format, Format::Cifar | Format::Mnist) || (self.format == Format::Images && !self.is_export())
     }
 
@@ -64,13 +87,13 @@ impl Located {
     }
 }
 
-/// The user's condition, and with `by_column` one for the part that was asked for.
+/// The user's condition, and with `by_column` one for the split that was asked for.
 fn condition(options: &ConvertOptions, by_column: bool) -> Option<String> {
-    let part =
-        options.split.as_ref().filter(|_| by_column).map(|part| format!("split == '{}'", part.replace('\'', "''")));
-    match (&options.filter, part) {
-        (Some(filter), Some(part)) => Some(format!("({filter}) and {part}")),
-        (filter, part) => part.or(filter.clone()),
+    let split =
+        options.chosen_split().filter(|_| by_column).map(|split| format!("split == '{}'", split.replace('\'', "''")));
+    match (&options.filter, split) {
+        (Some(filter), Some(split)) => Some(format!("({filter}) and {split}")),
+        (filter, split) => split.or(filter.clone()),
     }
 }
 
@@ -80,21 +103,24 @@ impl Sources {
         Self { list: vec![source], condition: condition(options, true), ..Self::default() }
     }
 
-    pub fn open(paths: &[impl AsRef<Path>], options: &ConvertOptions) -> Result<Self> {
-        let (mut sources, mut search) = (Self::default(), gather::Search::new(options));
-        for path in paths.iter().map(AsRef::as_ref) {
+    pub fn open(inputs: &Inputs, options: &ConvertOptions) -> Result<Self> {
+        let mut sources = Self::default();
+        let mut search = gather::Search::new(options);
+        for path in &inputs.paths {
             mindrecord::check_interrupt()?;
-            if !gather::is_companion(path, paths) {
-                let copy = pipe::copy(path)?;
-                search.add(copy.as_ref().map_or(path, |(_, copy)| copy))?;
-                sources.copies.extend(copy.map(|(folder, _)| folder));
-            }
+            search.add(path)?;
         }
         let (mut found, mut empty) = search.finish(&mut sources.notices)?;
         places::add_partitions(&mut found);
-        let by_column = places::add_parts(&mut found, options, &mut sources.notices)?;
+        let by_column = places::add_splits(&mut found, options)?;
+        sources.named_splits = found.iter().filter_map(|located| located.split.clone()).collect();
+        let unnamed = found.iter().find(|located| located.split.is_none() && !located.has_own_splits());
+        sources.unnamed = unnamed.map(|located| located.path.display().to_string());
         for run in found.chunk_by(|a, b| a.format == b.format && !a.is_export() && !b.is_export()) {
             sources.add(run, options)?;
+        }
+        if let (Some(asked), []) = (options.chosen_split(), &sources.list[..]) {
+            return Err(split::no_such(found[0].path.display(), asked, []));
         }
         // The types of a file without rows are often made up, and its columns may be missing.
         if sources.list.len() > 1 {
@@ -108,14 +134,41 @@ impl Sources {
         Ok(sources)
     }
 
+    /// The splits that are each to become a dataset, or none if all rows make one.
+    pub fn separate_splits(&self, options: &ConvertOptions) -> Result<Vec<String>> {
+        let mut names = self.named_splits.clone();
+        if options.split.is_some() {
+            return Ok(Vec::new());
+        } else if let Some((file, held_out)) =
+            self.unnamed.as_ref().zip(names.iter().find(|name| split::is_held_out(name)))
+        {
+            let reason = format!(
+                "its name tells no split, but other files are of the split {held_out:?}, which is not for training; \
+                 put train in its name or leave it out, or take all rows together with {}",
+                options.spelling.split("all")
+            );
+            return Err(Error::input(file, reason));
+        }
+        names.extend(self.list.iter().flat_map(|source| source.table.splits()));
+        let are_splits = names.len() > 1 && names.iter().any(|name| split::split_in_name(name).is_some());
+        Ok(if are_splits { names.into_iter().collect() } else { Vec::new() })
+    }
+
     /// Opens sources of one format.
     fn add(&mut self, mut run: &[Located], options: &ConvertOptions) -> Result<()> {
         let all: Vec<_> = run.iter().map(|located| located.path.clone()).collect();
+        if run[0].format == Format::Megatron {
+            for (first, table) in MegatronTable::open(&all)? {
+                self.push(Box::new(table), &run[first]);
+            }
+            return Ok(());
+        }
         let is_tfrecord = run[0].format == Format::TfRecord;
         let mut shards = if is_tfrecord { TfRecordTable::open(&all, options)? } else { Vec::new() }.into_iter();
         while let [first, ..] = run {
             mindrecord::check_interrupt()?;
-            let (path, paths) = (&first.path, &all[all.len() - run.len()..]);
+            let path = &first.path;
+            let paths = &all[all.len() - run.len()..];
             let (table, taken): (Box<dyn Table>, _) = match first.format {
                 Format::Images if first.is_export() => (Box::new(folder::exported::open(path, options)?), 1),
                 Format::Images => (Box::new(FolderTable::open(paths, options)?), paths.len()),
@@ -130,15 +183,23 @@ impl Sources {
                 Format::Parquet => (Box::new(ParquetTable::new(path)), 1),
                 Format::Arrow => (Box::new(IpcTable::open(path)), 1),
                 Format::WebDataset => (Box::new(TarTable::new(path)), 1),
-                Format::Megatron => (Box::new(MegatronTable::open(path)?), 1),
+                Format::Megatron => unreachable!("these were opened together"),
                 Format::Coco => (Box::new(folder::coco::open(path)?), 1),
+                Format::Cifar | Format::Mnist if all.len() > 1 && classic::is_of_other_split(path, options)? => {
+                    run = &run[1..];
+                    continue;
+                }
                 Format::Cifar => (Box::new(CifarTable::open(path, options)?), 1),
                 Format::Mnist => (Box::new(MnistTable::open(path, options)?), 1),
             };
-            self.list.push(Source { name: table.name(), table, constants: first.constants.clone() });
+            self.push(table, first);
             run = &run[taken..];
         }
         Ok(())
+    }
+
+    fn push(&mut self, table: Box<dyn Table>, located: &Located) {
+        self.list.push(Source { name: table.name(), table, constants: located.constants.clone() });
     }
 
     /// Leaves the condition to the tables if all can use it. It is about the new labels, which they do not know.

@@ -1,9 +1,9 @@
-//! What the path of a file says of its rows: their part, such as `train`, and partitions, such as `year=2024`.
+//! What the path of a file says of its rows: their split, such as `train`, and partitions, such as `year=2024`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Located, names};
-use crate::split::{self, is_part, part_in_name};
+use crate::split::{self, is_split, split_in_name};
 use crate::{ConvertOptions, Datum, Format, Notation, Result};
 
 /// What Hive, Spark and pyarrow call the partition of missing values.
@@ -15,16 +15,16 @@ pub(super) fn partition(name: &str) -> Option<(&str, &str)> {
 
 /// Resolves escapes such as `%20`.
 fn unescaped(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part
+    let mut runs = text.split('%');
+    let mut bytes = Vec::from(runs.next().unwrap_or_default());
+    for run in runs {
+        match run
             .get(..2)
             .filter(|digits| !digits.starts_with('+'))
             .and_then(|digits| u8::from_str_radix(digits, 16).ok())
         {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part[2..].bytes())),
-            None => bytes.extend("%".bytes().chain(part.bytes())),
+            Some(byte) => bytes.extend([byte].into_iter().chain(run[2..].bytes())),
+            None => bytes.extend("%".bytes().chain(run.bytes())),
         }
     }
     String::from_utf8(bytes).unwrap_or_else(|_| text.into())
@@ -34,7 +34,7 @@ fn unescaped(text: &str) -> String {
 pub(super) fn add_partitions(found: &mut [Located]) {
     // Each with its value, and whether it is surely one: other files lie in folders such as `lr=0.1` by chance.
     let of_file = |located: &Located| -> Vec<(String, String, bool)> {
-        let folders = names(located.path.parent().filter(|_| !located.has_own_parts()).unwrap_or("".as_ref()));
+        let folders = names(located.path.parent().filter(|_| !located.has_own_splits()).unwrap_or("".as_ref()));
         let around = folders
             .iter()
             .rev()
@@ -66,60 +66,62 @@ pub(super) fn shard_prefix(name: &str) -> Option<&str> {
     (is_word && number.len() == 5 && number.parse::<u32>().is_ok()).then_some(prefix)
 }
 
-/// The part that a file's path names. Its first `shared` names are those of all other files too.
-fn part_of(located: &Located, shared: usize) -> Option<String> {
+/// The split that a file's path names. Its first `shared` names are those of all other files too.
+fn split_of(located: &Located, shared: usize) -> Option<String> {
     let names = names(&located.path);
     let (file, folders) = names.split_last()?;
     let folders = || folders.iter().enumerate().rev().filter(|(_, name)| partition(name).is_none());
     let is_given = |position: usize| position >= shared || position + located.depth + 1 >= names.len();
-    let prefix = shard_prefix(file).filter(|prefix| prefix.split('_').next().is_some_and(is_part));
-    (folders().find(|&(position, name)| position >= shared && is_part(name)).and_then(|(_, name)| part_in_name(name)))
+    let prefix = shard_prefix(file).filter(|prefix| prefix.split('_').next().is_some_and(is_split));
+    (folders().find(|&(position, name)| position >= shared && is_split(name)).and_then(|(_, name)| split_in_name(name)))
         .or_else(|| prefix.map(String::from))
-        .or_else(|| part_in_name(file))
+        .or_else(|| split_in_name(file))
         .or_else(|| {
             folders()
-                .find(|&(position, name)| is_given(position) && is_part(name))
-                .and_then(|(_, name)| part_in_name(name))
+                .find(|&(position, name)| is_given(position) && is_split(name))
+                .and_then(|(_, name)| split_in_name(name))
         })
-        .or_else(|| folders().filter(|&(position, _)| position >= shared).find_map(|(_, name)| part_in_name(name)))
+        .or_else(|| folders().filter(|&(position, _)| position >= shared).find_map(|(_, name)| split_in_name(name)))
 }
 
-/// Marks files of several parts with a column `split`, and keeps only the part that was asked for.
+/// Marks files of several splits with a column `split`, and keeps only the split that was asked for.
 /// Returns whether that is left to a column that the files have themselves.
-pub(super) fn add_parts(found: &mut Vec<Located>, options: &ConvertOptions, notices: &mut Vec<String>) -> Result<bool> {
+pub(super) fn add_splits(found: &mut Vec<Located>, options: &ConvertOptions) -> Result<bool> {
     let folders: Vec<_> = found.iter().map(|located| names(located.path.parent().unwrap_or("".as_ref()))).collect();
     let shared =
         folders.iter().map(|own| own.iter().zip(&folders[0]).take_while(|(a, b)| a == b).count()).min().unwrap_or(0);
-    for located in found.iter_mut().filter(|located| !located.has_own_parts()) {
+    for located in found.iter_mut().filter(|located| !located.has_own_splits()) {
         let by_partition =
             located.constants.iter().find(|(key, _)| key == "split").and_then(|(_, value)| value.as_text());
-        located.part = located.part.take().or(by_partition.map(String::from)).or_else(|| part_of(located, shared));
+        located.split = located.split.take().or(by_partition.map(String::from)).or_else(|| split_of(located, shared));
     }
-    if found.iter().all(|located| located.part.is_none()) {
-        return Ok(found.iter().any(|located| !located.has_own_parts()));
+    if found.iter().all(|located| located.split.is_none()) {
+        return Ok(found.iter().any(|located| !located.has_own_splits()));
     }
-    // Beside train and test, Hugging Face's parts can have any name.
-    for located in found.iter_mut().filter(|located| located.part.is_none() && !located.has_own_parts()) {
-        located.part = shard_prefix(&crate::files::name(&located.path)).map(String::from);
+    // Beside train and test, Hugging Face's splits can have any name.
+    for located in found.iter_mut().filter(|located| located.split.is_none() && !located.has_own_splits()) {
+        located.split = shard_prefix(&crate::files::name(&located.path)).map(String::from);
     }
-    let parts: BTreeSet<String> = found.iter().filter_map(|located| located.part.clone()).collect();
-    let (parts, place) = (parts.iter().map(String::as_str), found[0].path.display().to_string());
-    match &options.split {
-        None if parts.len() == 1 => return Ok(false),
-        None => notices.push(split::merged_notice(format!("{place} and the other files"), parts)),
+    let splits: BTreeSet<String> = found.iter().filter_map(|located| located.split.clone()).collect();
+    let splits = splits.iter().map(String::as_str);
+    let place = found[0].path.display().to_string();
+    match options.chosen_split() {
+        None if splits.len() == 1 && found.iter().all(|located| located.split.is_some()) => return Ok(false),
+        None if splits.len() == 1 && !splits.clone().any(split::is_held_out) => return Ok(false),
+        None => {}
         Some(asked) => {
-            let meant = split::meant(asked, parts.clone());
+            let meant = split::meant(asked, splits.clone());
             found.retain(|located| {
-                located.has_own_parts() || located.part.as_deref().is_some_and(|part| meant.contains(&part))
+                located.has_own_splits() || located.split.as_deref().is_some_and(|split| meant.contains(&split))
             });
             if found.is_empty() {
-                return Err(split::no_such(place, asked, parts));
+                return Err(split::no_such(place, asked, splits));
             }
         }
     }
-    for located in found.iter_mut().filter(|located| !located.has_own_parts()) {
+    for located in found.iter_mut().filter(|located| !located.has_own_splits()) {
         located.constants.retain(|(key, _)| key != "split");
-        located.constants.push(("split".into(), located.part.clone().unwrap_or_default().into()));
+        located.constants.push(("split".into(), located.split.clone().unwrap_or_default().into()));
     }
     Ok(false)
 }

@@ -8,7 +8,7 @@ use mindrecord::{DType, FieldType};
 
 use super::layout::Layout;
 use super::metadata::{self, Metadata};
-use super::{is_recording, list_images};
+use super::{is_recording, list_images, upright};
 use crate::error::{At, Error, Result};
 use crate::files::left_out;
 use crate::flatten::{Members, NamedRows};
@@ -19,7 +19,7 @@ struct Sample {
     root: usize,
     /// The path below the root, with `/` between the names.
     name: String,
-    part: Option<Arc<str>>,
+    split: Option<Arc<str>>,
     class: Option<Arc<str>>,
     size: u64,
     /// What a table beside it says of it. Each of these makes a row.
@@ -37,6 +37,7 @@ pub(crate) struct FolderTable {
     roots: Vec<Root>,
     samples: Vec<Sample>,
     classes: BTreeSet<Arc<str>>,
+    splits: Vec<String>,
     columns: Vec<Column>,
     /// The columns that metadata has in place of ours.
     replaced: BTreeSet<&'static str>,
@@ -84,38 +85,40 @@ impl FolderTable {
     pub fn open(folders: &[PathBuf], options: &ConvertOptions) -> Result<Self> {
         let names = folders.iter().map(|folder| Ok(files::name(&folder.canonicalize().at(folder)?)));
         let names = names.collect::<Result<Vec<_>>>()?;
-        let words: BTreeSet<_> = names.iter().filter_map(|name| split::part_in_name(name)).collect();
-        let (mut table, mut parts) = (Self::default(), BTreeSet::new());
+        let words: BTreeSet<_> = names.iter().filter_map(|name| split::split_in_name(name)).collect();
+        let mut table = Self::default();
+        let mut splits = BTreeSet::new();
         for (folder, name) in folders.iter().zip(names) {
-            let is_part = words.len() > 1 || (options.split.is_some() && split::is_part(&name));
-            table.add(folder, name, is_part, options, &mut parts)?;
+            let is_split = words.len() > 1 || (options.chosen_split().is_some() && split::is_split(&name));
+            table.add(folder, name, is_split, options, &mut splits)?;
         }
-        let parts = parts.iter().map(|part| &**part);
-        match &options.split {
-            None if parts.len() > 1 => table.notices.push(split::merged_notice(table.name(), parts.clone())),
-            None => {}
-            Some(asked) => match split::meant(asked, parts.clone()) {
-                meant if meant.is_empty() => return Err(split::no_such(table.name(), asked, parts)),
-                meant => {
-                    table.samples.retain(|sample| sample.part.as_deref().is_some_and(|part| meant.contains(&part)))
-                }
-            },
+        let splits = splits.iter().map(|split| &**split);
+        if let Some(asked) = options.chosen_split() {
+            let meant = split::meant(asked, splits.clone());
+            if meant.is_empty() {
+                return Err(split::no_such(table.name(), asked, splits));
+            }
+            let outside = table.samples.iter().filter(|sample| sample.split.is_none());
+            let outside: Vec<_> = outside.map(|sample| table.roots[sample.root].path.join(&sample.name)).collect();
+            table.notices.extend(left_out(&outside, "it is in no split"));
+            table.samples.retain(|sample| sample.split.as_deref().is_some_and(|split| meant.contains(&split)));
         }
         if table.samples.is_empty() && table.strays.is_empty() {
             return Err(Error::input(table.name(), "there are no images or other samples in it"));
         }
-        table.choose_columns(parts.len() > 0, options);
+        table.splits = splits.clone().map(String::from).collect();
+        table.choose_columns(splits.len() > 0, options);
         Ok(table)
     }
 
-    /// With `is_part`, the folder's own name is that of a part.
+    /// With `is_split`, the folder's own name is that of a split.
     fn add(
         &mut self,
         folder: &Path,
         own_name: String,
-        is_part: bool,
+        is_split: bool,
         options: &ConvertOptions,
-        parts: &mut BTreeSet<Arc<str>>,
+        splits: &mut BTreeSet<Arc<str>>,
     ) -> Result<()> {
         let (paths, mut others, has_images) = list_samples(folder)?;
         let mut metadata = Metadata::take(folder, &mut others, options)?;
@@ -133,7 +136,8 @@ impl FolderTable {
             }
         }
         let folders: BTreeSet<_> = names.iter().map(|name| folders_of(name)).collect();
-        let (layout, is_flat) = (Layout::of(&folders), folders.iter().all(Vec::is_empty));
+        let layout = Layout::of(&folders);
+        let is_flat = folders.iter().all(Vec::is_empty);
         if metadata.rows.is_empty() {
             layout.check(folder, &folders)?;
         }
@@ -143,15 +147,22 @@ impl FolderTable {
         for name in names {
             mindrecord::check_interrupt()?;
             let folders = folders_of(&name);
-            let part = layout.part(&folders).or(is_part.then_some(&*own_name)).map(|part| shared(parts, part));
+            let described = metadata.rows.remove(&name).unwrap_or_default();
+            let by_metadata =
+                described.iter().flatten().find(|(key, _)| key == "split").and_then(|(_, cell)| cell.as_text());
+            let split = layout
+                .split(&folders)
+                .or(is_split.then_some(&*own_name))
+                .or(by_metadata.filter(|name| !name.is_empty()));
+            let split = split.map(|split| shared(splits, split));
             let class = listed
                 .get(&name)
                 .map(String::as_str)
                 .or(layout.class(&folders))
-                .or((is_flat && !is_part).then_some(&*own_name));
-            let (class, size) = (class.map(|class| shared(&mut self.classes, class)), files::size(&folder.join(&name)));
-            let described = metadata.rows.remove(&name).unwrap_or_default();
-            self.samples.push(Sample { root: self.roots.len(), name, part, class, size, described });
+                .or((is_flat && !is_split).then_some(&*own_name));
+            let class = class.map(|class| shared(&mut self.classes, class));
+            let size = files::size(&folder.join(&name));
+            self.samples.push(Sample { root: self.roots.len(), name, split, class, size, described });
         }
         let absent = metadata
             .rows
@@ -162,9 +173,9 @@ impl FolderTable {
         Ok(())
     }
 
-    fn choose_columns(&mut self, has_parts: bool, options: &ConvertOptions) {
+    fn choose_columns(&mut self, has_splits: bool, options: &ConvertOptions) {
         self.columns = vec![Column::field("file_name", FieldType::String), Column::field("data", FieldType::Bytes)];
-        if has_parts && !self.replaced.contains("split") {
+        if has_splits && !self.replaced.contains("split") {
             self.columns.push(Column::field("split", FieldType::String));
         }
         let with_class = self.samples.iter().filter(|sample| sample.class.is_some()).count();
@@ -178,8 +189,8 @@ impl FolderTable {
                 .push(format!("{}: no folder in it is a class, so the rows have no label", self.name()));
         }
         let strays = self.samples.extract_if(.., |sample| sample.class.is_none()).map(|sample| {
-            let reason = match sample.part {
-                Some(_) => "it lies in no class folder, so it has no label; take the parts one by one with --split",
+            let reason = match sample.split {
+                Some(_) => "it lies in no class folder, so it has no label; leave out --split all, and each split becomes a dataset",
                 None => "it lies beside the class folders, so it has no class",
             };
             (self.roots[sample.root].path.join(sample.name), reason)
@@ -201,20 +212,26 @@ impl FolderTable {
     }
 
     fn scan(&self, samples: &[&Sample], sink: &mut dyn Sink) -> Result<()> {
-        let (slots, mut named) = (table::declare(sink, &self.columns)?, NamedRows::default());
+        let slots = table::declare(sink, &self.columns)?;
+        let mut named = NamedRows::default();
         for sample in samples {
             let root = &self.roots[sample.root];
             let path = root.path.join(&sample.name);
-            let Some(bytes) = super::read(&path, root.has_images, sink)? else { continue };
+            let bytes = match root.has_images {
+                true => super::read_image(&path, sink)?.map(|(bytes, _)| upright(bytes)),
+                false => super::read(&path, sink)?,
+            };
+            let Some(bytes) = bytes else { continue };
             let name =
                 if self.roots.len() > 1 { format!("{}/{}", root.name, sample.name) } else { sample.name.clone() };
             let value = |column: &Column| match &*column.name {
                 "file_name" => Datum::from(&*name),
                 "data" => bytes[..].into(),
-                "split" => sample.part.as_deref().unwrap_or_default().into(),
+                "split" => sample.split.as_deref().unwrap_or_default().into(),
                 _ => (column.classes.partition_point(|other| Some(&**other) < sample.class.as_deref()) as i32).into(),
             };
-            let (file, none) = (path.display().to_string(), [Members::new()]);
+            let file = path.display().to_string();
+            let none = [Members::new()];
             for described in if sample.described.is_empty() { &none[..] } else { &sample.described } {
                 let mut cells = self
                     .columns
@@ -243,6 +260,10 @@ impl Table for FolderTable {
 
     fn notices(&self) -> Vec<String> {
         self.notices.clone()
+    }
+
+    fn splits(&self) -> Vec<String> {
+        self.splits.clone()
     }
 
     fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {

@@ -40,7 +40,8 @@ fn column(field: &Json) -> Option<Column> {
 }
 
 pub(crate) fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
-    let (schema, list) = (folder.join(SCHEMA), folder.join(METADATA));
+    let schema = folder.join(SCHEMA);
+    let list = folder.join(METADATA);
     let about: Json = serde_json::from_slice(&fs::read(&schema).at(&schema)?).unwrap_or_default();
     let fields = about["fields"].as_array().filter(|_| about["version"] == 1);
     let mut columns =
@@ -50,8 +51,10 @@ pub(crate) fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTabl
                 "it is damaged, or of a later version; remove it to convert the folder as any other",
             )
         })?;
-    let (name, (listed, mut notices)) = (list.display().to_string(), metadata::rows(&list, options)?);
-    let (mut rows, mut used) = (Vec::new(), HashSet::from([list.clone()]));
+    let name = list.display().to_string();
+    let (listed, mut notices) = metadata::rows(&list, options)?;
+    let mut rows = Vec::new();
+    let mut used = HashSet::from([list.clone()]);
     // Columns may have been added since.
     for (name, _) in listed.iter().flatten() {
         if columns.iter().all(|column| column.name != *name) {

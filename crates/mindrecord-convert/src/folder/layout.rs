@@ -1,9 +1,9 @@
-//! Which of the folders above a sample is its part, and which its class.
+//! Which of the folders above a sample is its split, and which its class.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::split::{is_part, part_in_name};
+use crate::split::{is_split, split_in_name};
 use crate::{Error, Result, files};
 
 /// Folders that hold samples whatever their class.
@@ -25,16 +25,16 @@ fn is_among(names: &[&str], name: &str) -> bool {
     names.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
-/// Whether some folders, side by side, are parts. Among many classes there may be a `train` and a `test_tube`.
-fn are_parts(names: &BTreeSet<&str>) -> bool {
-    let words: Vec<_> = names.iter().filter_map(|name| part_in_name(name)).collect();
+/// Whether some folders, side by side, are splits. Among many classes there may be a `train` and a `test_tube`.
+fn are_splits(names: &BTreeSet<&str>) -> bool {
+    let words: Vec<_> = names.iter().filter_map(|name| split_in_name(name)).collect();
     let are_several = words.iter().any(|word| *word != words[0]) && 2 * words.len() >= names.len();
-    are_several || (!names.is_empty() && names.iter().all(|name| is_part(name)))
+    are_several || (!names.is_empty() && names.iter().all(|name| is_split(name)))
 }
 
-/// The depths, among the folders below the root, of parts and classes.
+/// The depths, among the folders below the root, of splits and classes.
 pub(super) struct Layout {
-    part: Option<usize>,
+    split: Option<usize>,
     class: usize,
 }
 
@@ -45,21 +45,22 @@ impl Layout {
             |depth: usize| -> BTreeSet<&str> { folders.iter().filter_map(|names| names.get(depth).copied()).collect() };
         // One folder that holds everything is passed over, if what is in it explains more.
         let is_wrapper = |depth: usize| {
-            let (names, below) = (level(depth), level(depth + 1));
+            let names = level(depth);
+            let below = level(depth + 1);
             let is_container = names.first().is_some_and(|name| is_among(&CONTAINERS, name));
-            names.len() == 1 && !are_parts(&names) && !below.is_empty() && (is_container || are_parts(&below))
+            names.len() == 1 && !are_splits(&names) && !below.is_empty() && (is_container || are_splits(&below))
         };
         let top = (0..).find(|&depth| !is_wrapper(depth)).expect("folders are not endlessly deep");
         let below = level(top + 1);
-        if are_parts(&level(top)) {
-            Self { part: Some(top), class: top + 1 + usize::from(is_wrapper(top + 1)) }
+        if are_splits(&level(top)) {
+            Self { split: Some(top), class: top + 1 + usize::from(is_wrapper(top + 1)) }
         } else {
-            Self { part: (below.len() > 1 && are_parts(&below)).then_some(top + 1), class: top }
+            Self { split: (below.len() > 1 && are_splits(&below)).then_some(top + 1), class: top }
         }
     }
 
-    pub fn part<'a>(&self, folders: &[&'a str]) -> Option<&'a str> {
-        folders.get(self.part?).copied()
+    pub fn split<'a>(&self, folders: &[&'a str]) -> Option<&'a str> {
+        folders.get(self.split?).copied()
     }
 
     pub fn class<'a>(&self, folders: &[&'a str]) -> Option<&'a str> {
@@ -80,7 +81,8 @@ impl Layout {
             .iter()
             .filter_map(|names| Some(&names[..=names.iter().position(|name| is_among(&CONTAINERS, name))?]));
         for container in containers.collect::<BTreeSet<_>>() {
-            let (images, above) = (root.join(container.join("/")), &container[..container.len() - 1]);
+            let images = root.join(container.join("/"));
+            let above = &container[..container.len() - 1];
             for sibling in files::folders(&root.join(above.join("/")))?.iter().map(|folder| files::name(folder)) {
                 let has_samples = || {
                     folders.iter().any(|names| names.starts_with(above) && names.get(above.len()) == Some(&&*sibling))

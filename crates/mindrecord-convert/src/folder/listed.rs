@@ -10,8 +10,6 @@ pub(super) enum Cell {
     Value(Datum<'static>),
     /// The bytes of a file.
     File(PathBuf),
-    /// The same, once it has been decoded as a check.
-    Image(PathBuf),
     /// The pixels of a PNG file, which must have the column's shape.
     Pixels(PathBuf),
 }
@@ -28,7 +26,7 @@ pub(crate) struct ListedTable {
 fn file_bytes(row: &[Cell]) -> u64 {
     let size = |cell: &Cell| match cell {
         Cell::Value(_) => 0,
-        Cell::File(path) | Cell::Image(path) | Cell::Pixels(path) => files::size(path),
+        Cell::File(path) | Cell::Pixels(path) => files::size(path),
     };
     row.iter().map(size).sum()
 }
@@ -38,11 +36,10 @@ impl Cell {
     fn read(&self, column: &Column, sink: &mut dyn Sink) -> Result<Option<Datum<'_>>> {
         Ok(match self {
             Self::Value(datum) => Some(datum.borrowed()),
-            Self::File(path) => super::read(path, false, sink)?.map(Datum::from),
-            Self::Image(path) => super::read(path, true, sink)?.map(Datum::from),
+            Self::File(path) => super::read(path, sink)?.map(Datum::from),
             Self::Pixels(path) => {
                 let shape = column.kind.as_ref().and_then(|kind| kind.shape()).unwrap_or_default();
-                let Some(file) = super::read(path, false, sink)? else { return Ok(None) };
+                let Some(file) = super::read(path, sink)? else { return Ok(None) };
                 let pixels = from_png(&file, shape);
                 if pixels.is_none() {
                     sink.bad_row(Error::input(

@@ -86,7 +86,8 @@ pub(super) struct Metadata {
 impl Metadata {
     /// Reads the tables that have a column `file_name`, and takes those out of `paths`.
     pub fn take(root: &Path, paths: &mut Vec<PathBuf>, options: &ConvertOptions) -> Result<Self> {
-        let (mut metadata, mut taken) = (Self::default(), Vec::new());
+        let mut metadata = Self::default();
+        let mut taken = Vec::new();
         for path in paths.iter().filter(|path| is_metadata(path)) {
             let (rows, notices) = rows(path, options)?;
             if !rows.iter().flatten().any(|(name, _)| name == "file_name") {

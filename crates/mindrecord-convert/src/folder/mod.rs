@@ -10,7 +10,7 @@ mod metadata;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mindrecord_loader::transforms::{ImageFormat, check_image};
+use mindrecord_transforms::{ImageFormat, ImageInfo, check_image};
 
 pub(crate) use self::classes::FolderTable;
 pub(crate) use self::metadata::is_metadata;
@@ -54,22 +54,34 @@ fn is_undecoded(bytes: &[u8]) -> bool {
     is_netpbm || marks.iter().any(|(at, mark)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)))
 }
 
-/// The bytes of a sample's file, or nothing if it was reported as a bad row. An image is decoded as a check.
-fn read(path: &Path, is_image: bool, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+/// The bytes of a sample's file, or nothing if it was reported as a bad row.
+fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
     mindrecord::check_interrupt()?;
     let bytes = match fs::metadata(path) {
         Ok(about) if !about.is_file() => Err("it is not a regular file".into()),
         Ok(about) if about.len() > LONGEST_ROW as u64 => Err("it is over 256 MiB, which no page holds".into()),
         _ => fs::read(path).map_err(|cause| format!("it cannot be read: {cause}")),
     };
-    let checked = bytes.and_then(|bytes| match is_image.then(|| check_image(&bytes)) {
-        Some(Err(_)) if is_undecoded(&bytes) && !sink.reading().options.skip_bad => {
+    bytes.map(Some).or_else(|reason| sink.bad_row(Error::input(path.display(), reason)).map(|()| None))
+}
+
+/// The same for an image, which is decoded as a check, with what that found if its format is one that is decoded.
+fn read_image(path: &Path, sink: &mut dyn Sink) -> Result<Option<(Vec<u8>, Option<ImageInfo>)>> {
+    let Some(bytes) = read(path, sink)? else { return Ok(None) };
+    match check_image(&bytes) {
+        Ok(info) => Ok(Some((bytes, Some(info)))),
+        Err(_) if is_undecoded(&bytes) && !sink.reading().options.skip_bad => {
             let text = "kept as it is, but Decode does not read its format; --skip-bad leaves such images out";
             sink.remark(Place::whole(&path.display().to_string()), text);
-            Ok(bytes)
+            Ok(Some((bytes, None)))
         }
-        Some(Err(cause)) => Err(cause.to_string()),
-        _ => Ok(bytes),
-    });
-    checked.map(Some).or_else(|reason| sink.bad_row(Error::input(path.display(), reason)).map(|()| None))
+        Err(cause) => sink.bad_row(Error::input(path.display(), cause)).map(|()| None),
+    }
+}
+
+/// An image that `Decode` will turn as viewers do.
+fn upright(file: Vec<u8>) -> Vec<u8> {
+    let mut file = file.into();
+    mindrecord_transforms::mark_upright(&mut file);
+    file.into_owned()
 }

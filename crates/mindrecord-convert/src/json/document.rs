@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::parse::{parse, split_list, split_object};
 use crate::flatten::Members;
-use crate::split::part_in_name;
+use crate::split::split_in_name;
 use crate::table::Reading;
 use crate::{Datum, Notation};
 
@@ -26,6 +26,10 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    pub fn split(&self) -> Option<&str> {
+        self.key.as_ref().filter(|(column, _)| *column == "split").map(|(_, name)| &**name)
+    }
+
     pub fn parse(self) -> Result<Members<'a>, String> {
         let mut members = match self.object.map(parse).transpose()? {
             Some(Datum::Record(members)) => members,
@@ -129,23 +133,23 @@ fn by_keys<'a>(members: &Texts<'a>, is_lines: bool) -> Option<(&'static str, Vec
 fn under_keys<'a>(members: &Texts<'a>) -> Option<(Vec<Row<'a>>, String)> {
     let has_rows = |text: &str| text.strip_prefix('[').is_some_and(|items| items.trim_ascii_start().starts_with('{'));
     let mut lists: Vec<_> = members.iter().filter(|(_, text)| has_rows(text)).collect();
-    let parts: HashMap<_, _> = lists.iter().filter_map(|(key, _)| Some((key, part_in_name(key)?))).collect();
-    let has_parts = lists.len() > 1 && parts.len() == lists.len();
-    if lists.len() > 1 && !has_parts {
+    let splits: HashMap<_, _> = lists.iter().filter_map(|(key, _)| Some((key, split_in_name(key)?))).collect();
+    let has_splits = lists.len() > 1 && splits.len() == lists.len();
+    if lists.len() > 1 && !has_splits {
         lists.retain(|(key, _)| ROW_KEYS.contains(&&**key));
     }
-    if lists.len() != 1 && !has_parts {
+    if lists.len() != 1 && !has_splits {
         return None;
     }
     let mut rows = Vec::new();
     for (key, text) in &lists {
         let row =
-            |object| Row { object: Some(object), key: has_parts.then(|| ("split", key.clone())), ..Row::default() };
+            |object| Row { object: Some(object), key: has_splits.then(|| ("split", key.clone())), ..Row::default() };
         rows.extend(split_list(text).ok()?.into_iter().map(row));
     }
     let taken: Vec<_> = lists.iter().map(|(key, _)| key).collect();
     let others: Vec<_> = members.iter().map(|(key, _)| key).filter(|key| !taken.contains(key)).take(20).collect();
-    let marked = if has_parts { ", marked in the column \"split\"" } else { "" };
+    let marked = if has_splits { ", marked in the column \"split\"" } else { "" };
     let left = if others.is_empty() { String::new() } else { format!(", and left out {others:?}") };
     Some((rows, format!("took the rows under {taken:?}{marked}{left}; named .jsonl, the file would be one row")))
 }

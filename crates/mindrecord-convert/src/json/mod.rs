@@ -5,6 +5,7 @@ pub(crate) mod objects;
 mod parse;
 pub(crate) mod write;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -21,11 +22,17 @@ pub(crate) struct JsonTable {
     file: TextFile,
     /// How the file was read, if it is one object.
     layout: OnceLock<String>,
+    /// The keys of that object, if they name splits.
+    splits: OnceLock<Vec<String>>,
 }
 
 impl JsonTable {
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
-        Ok(Self { file: TextFile::open(path, options.encoding.as_deref())?, layout: OnceLock::new() })
+        Ok(Self {
+            file: TextFile::open(path, options.encoding.as_deref())?,
+            layout: OnceLock::new(),
+            splits: OnceLock::new(),
+        })
     }
 
     /// Reads the chunk as a table, if it is one object with a table in it.
@@ -33,7 +40,16 @@ impl JsonTable {
         let is_lines = files::extension(&self.file.path) != "json";
         let Some((rows, layout)) = document::rows(chunk.text()?, is_lines, reading) else { return Ok(false) };
         self.layout.get_or_init(|| format!("{}: {layout}", self.file.name));
-        let (mut named, mut cells) = (NamedRows::default(), Vec::new());
+        self.splits.get_or_init(|| {
+            rows.iter()
+                .filter_map(document::Row::split)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(String::from)
+                .collect()
+        });
+        let mut named = NamedRows::default();
+        let mut cells = Vec::new();
         for (number, row) in (0..).zip(rows) {
             mindrecord::check_interrupt()?;
             let place = Place::row(&self.file.name, number);
@@ -46,10 +62,16 @@ impl JsonTable {
     }
 
     fn scan(&self, chunk: &Chunk<'_>, mut objects: Objects, sink: &mut dyn Sink) -> Result<()> {
-        let (text, bytes) = (chunk.text()?, &chunk.bytes[..]);
-        let (mut named, mut members, mut cells) = (NamedRows::default(), Vec::new(), Vec::new());
+        let text = chunk.text()?;
+        let bytes = &chunk.bytes[..];
+        let mut named = NamedRows::default();
+        let mut members = Vec::new();
+        let mut cells = Vec::new();
         // The lines up to `counted` are in the place, and the line after that ends at `line_end`.
-        let (mut place, mut counted, mut line_end, mut at) = (Place::line(&self.file.name, chunk.line), 0, 0, 0);
+        let mut place = Place::line(&self.file.name, chunk.line);
+        let mut counted = 0;
+        let mut line_end = 0;
+        let mut at = 0;
         while let Some(start) = objects.start(bytes, at) {
             if start >= line_end {
                 let passed = &bytes[counted..start];
@@ -97,6 +119,10 @@ impl Table for JsonTable {
         files::size(&self.file.path)
     }
 
+    fn splits(&self) -> Vec<String> {
+        self.splits.get().cloned().unwrap_or_default()
+    }
+
     fn is_sparse(&self) -> bool {
         true
     }
@@ -106,7 +132,8 @@ impl Table for JsonTable {
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (reading, mut chunks) = (pieces.reading(), self.file.chunks(PIECE_BYTES)?);
+        let reading = pieces.reading();
+        let mut chunks = self.file.chunks(PIECE_BYTES)?;
         let mut objects = Objects { spans_lines: files::extension(&self.file.path) == "json", ..Objects::default() };
         let mut is_first = true;
         loop {

@@ -21,7 +21,8 @@ impl Objects {
             match &bytes[at..] {
                 [] => return None,
                 [b'[', rest @ ..] if !self.has_begun && matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]) => {
-                    (self.in_array, self.has_begun) = (true, true);
+                    self.in_array = true;
+                    self.has_begun = true;
                 }
                 [b']', ..] if self.in_array => (self.in_array, self.has_begun) = (false, false),
                 [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => {}
@@ -45,7 +46,8 @@ impl Objects {
 
     /// Where that which starts at `start` ends, unless the bytes end first.
     pub fn end(self, bytes: &[u8], start: usize) -> Option<usize> {
-        let (mut at, mut depth) = (start, 0usize);
+        let mut at = start;
+        let mut depth = 0usize;
         if bytes[start] != b'{' {
             return Some(text::line_end(bytes, start).0).filter(|&end| end < bytes.len());
         }
@@ -82,9 +84,11 @@ impl Objects {
         {
             return lines.len();
         }
-        let (mut state, mut whole) = (*self, 0);
+        let mut state = *self;
+        let mut whole = 0;
         while let Some(end) = state.start(bytes, whole).and_then(|start| state.end(bytes, start)) {
-            (*self, whole) = (state, end);
+            *self = state;
+            whole = end;
         }
         whole
     }

@@ -34,7 +34,8 @@ pub(super) fn parse_object<'a>(text: &'a str, members: &mut Members<'a>) -> Resu
 
 /// The members of an object, each as its text, which is not checked yet. This takes little memory for any size.
 pub(crate) fn split_object(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>> {
-    let (mut parser, mut members) = (Parser::new(text), Vec::new());
+    let mut parser = Parser::new(text);
+    let mut members = Vec::new();
     parser.open(b'{')?;
     parser.items(b'}', &mut members, |parser| parser.member(Parser::skip))?;
     parser.end().map(|()| members)
@@ -42,7 +43,8 @@ pub(crate) fn split_object(text: &str) -> Result<Vec<(Cow<'_, str>, &str)>> {
 
 /// The items of a list, as [`split_object`] gives members.
 pub(crate) fn split_list(text: &str) -> Result<Vec<&str>> {
-    let (mut parser, mut items) = (Parser::new(text), Vec::new());
+    let mut parser = Parser::new(text);
+    let mut items = Vec::new();
     parser.open(b'[')?;
     parser.items(b']', &mut items, Parser::skip)?;
     parser.end().map(|()| items)
@@ -51,13 +53,15 @@ pub(crate) fn split_list(text: &str) -> Result<Vec<&str>> {
 /// The length of the string that some bytes start with, and whether it has escapes.
 #[inline]
 fn string_length(bytes: &[u8]) -> Option<(usize, bool)> {
-    let (mut end, mut has_escapes) = (1, false);
+    let mut end = 1;
+    let mut has_escapes = false;
     loop {
         end += memchr::memchr2(b'"', b'\\', bytes.get(end..)?)?;
         if bytes[end] == b'"' {
             return Some((end + 1, has_escapes));
         }
-        (end, has_escapes) = (end + 2, true);
+        end = end + 2;
+        has_escapes = true;
     }
 }
 
@@ -149,7 +153,9 @@ impl<'a> Parser<'a> {
     /// Passes over a value by its brackets and quotes alone, and returns its text.
     fn skip(&mut self) -> Result<&'a str> {
         self.rest = self.rest.trim_ascii_start();
-        let (bytes, mut at, mut depth) = (self.rest.as_bytes(), 0, 0usize);
+        let bytes = self.rest.as_bytes();
+        let mut at = 0;
+        let mut depth = 0usize;
         loop {
             match *bytes.get(at).ok_or("it ends too soon")? {
                 b',' | b']' | b'}' if depth == 0 => break,
@@ -176,8 +182,8 @@ impl<'a> Parser<'a> {
         match self.rest.as_bytes().first() {
             Some(b'"') => return self.string().map(|text| Value::Str(text).into()),
             Some(b'{') => {
-                let (mut members, member) =
-                    (Vec::new(), |parser: &mut Self| parser.member(|parser| parser.value(depth + 1)));
+                let mut members = Vec::new();
+                let member = |parser: &mut Self| parser.member(|parser| parser.value(depth + 1));
                 return self
                     .open(b'{')
                     .and_then(|()| self.items(b'}', &mut members, member))

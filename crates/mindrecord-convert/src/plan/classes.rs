@@ -1,11 +1,10 @@
 //! Matches a source's class names with those that the user gave.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use mindrecord::Value;
 
-use super::evidence::Evidence;
 use crate::{ConvertOptions, Datum, Error, Result, datum};
 
 /// Whether `asked` gives new names to the labels as they are, rather than new labels to the names.
@@ -59,30 +58,40 @@ impl Relabelling {
     }
 }
 
+/// Each different list of a column's class names, with the first source that has it.
+pub(crate) type ClassLists = Vec<(String, Arc<[String]>)>;
+
+/// The names of all the lists, each once, in the order in which they come.
+pub(crate) fn union(lists: &ClassLists) -> Vec<String> {
+    let mut met = HashSet::new();
+    lists.iter().flat_map(|(_, list)| list.iter()).filter(|name| met.insert(*name)).cloned().collect()
+}
+
 /// Refuses sources in which one label would mean different things, or one class would get several labels.
-pub(super) fn check(seen: &Evidence, options: &ConvertOptions) -> Result<()> {
-    let ([_, (source, _), ..], name) = (&seen.class_lists[..], &seen.column.name) else { return Ok(()) };
-    let lists = || seen.class_lists.iter().map(|(_, list)| list);
-    if let Some(asked) = options.classes.get(name) {
-        let (by_name, mut labels) = (positions(asked), HashMap::new());
-        let agrees = |list: &Arc<[String]>| {
-            let is_renamed = renames(list, asked);
-            list.iter().zip(0..).all(|(name, own)| {
-                let label = if is_renamed { Some(own) } else { by_name.get(&**name).copied() };
-                *labels.entry(name.clone()).or_insert(label) == label
-            })
-        };
-        if lists().all(agrees) {
-            return Ok(());
-        }
+/// With `has_names_as_text`, the sources without a list hold the names themselves.
+pub(crate) fn check(name: &str, lists: &ClassLists, has_names_as_text: bool, options: &ConvertOptions) -> Result<()> {
+    let [_, (second, _), ..] = &lists[..] else { return Ok(()) };
+    let asked = options.classes.get(name);
+    let named: Vec<_> = lists.iter().filter(|(_, list)| !list.is_empty()).collect();
+    if let Some((source, _)) = lists.iter().find(|(_, list)| list.is_empty() && !has_names_as_text) {
+        let reason = format!(
+            "column {name:?} has no class names, but has them in {}, so nothing shows that equal labels mean the same; \
+             first convert this source by itself, with the names that its own labels have, as in {}",
+            named[0].0,
+            options.spelling.classes(name, &["NAME_OF_0".into(), "NAME_OF_1".into()])
+        );
+        return Err(Error::input(source, reason));
     }
-    let mut all: Vec<_> = lists().flat_map(|list| list.iter().cloned()).collect();
+    // New names go to labels by number, which must not bring different lists together.
+    if asked.is_some_and(|asked| named.len() == 1 || named.iter().all(|(_, list)| !renames(list, asked))) {
+        return Ok(());
+    }
+    let mut all = union(lists);
     all.sort_unstable();
-    all.dedup();
     let reason = format!(
         "column {name:?} has other class names than in the first source, so equal labels would mean different things; \
          match them by name with {}",
         options.spelling.classes(name, &all)
     );
-    Err(Error::input(source, reason))
+    Err(Error::input(second, reason))
 }

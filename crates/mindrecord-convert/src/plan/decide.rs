@@ -1,16 +1,16 @@
-//! From the evidence on a column to its type, and to what stands for its missing values.
+//! From the statistics of a column to its type, and to what stands for its missing values.
 
 use mindrecord::{DType, FieldType, Value};
 
 use super::classes;
-use super::evidence::{Axis, Evidence, Tally, promote};
 use super::form::Form;
 use super::target::Target;
+use super::type_stats::{Axis, Tally, TypeStats, promote};
 use crate::table::Reading;
-use crate::{ConvertOptions, Error, Notation, Result, Spelling, number};
+use crate::{ConvertOptions, Error, Notation, Result, Spelling, number, tokens};
 
 pub(super) struct Decision<'a> {
-    seen: &'a Evidence,
+    seen: &'a TypeStats,
     /// The values that are null, and the rows that have none.
     nulls: Tally,
     options: &'a ConvertOptions,
@@ -18,21 +18,19 @@ pub(super) struct Decision<'a> {
 }
 
 impl<'a> Decision<'a> {
-    /// For a column of a survey with this many rows.
-    pub fn new(seen: &'a Evidence, rows: u64, reading: &'a Reading<'_>, notices: &'a mut Vec<String>) -> Self {
+    /// For a column of a table with this many rows.
+    pub fn new(seen: &'a TypeStats, rows: u64, reading: &'a Reading<'_>, notices: &'a mut Vec<String>) -> Self {
         let place = if seen.nulls.place.is_empty() { &seen.source } else { &seen.nulls.place };
         let nulls = Tally { count: seen.nulls.count + rows - seen.cells, place: place.clone(), example: String::new() };
         Self { seen, nulls, options: reading.options, notices }
     }
 
     pub fn form(mut self) -> Result<Form> {
-        let (seen, name, options) = (self.seen, self.name(), self.options);
+        let seen = self.seen;
+        let name = self.name();
+        let options = self.options;
         if options.tokenized_column() == Some(name) {
-            if let Some(other) = [&seen.nested, &seen.arrays].into_iter().find(|tally| tally.any()) {
-                let flag = options.spelling.text_column();
-                return Err(self.refuse(other, format!("it holds no plain text to tokenize; name another with {flag}")));
-            }
-            return self.target(FieldType::String, true).map(Form::Tokens);
+            return self.tokens();
         } else if options.base64.iter().any(|asked| asked == name) {
             return Ok(Form::Base64);
         }
@@ -63,6 +61,35 @@ impl<'a> Decision<'a> {
         Ok(form)
     }
 
+    fn tokens(&mut self) -> Result<Form> {
+        let seen = self.seen;
+        let flag = self.options.spelling.text_column();
+        if let Some(other) = [&seen.nested, &seen.arrays].into_iter().find(|tally| tally.any()) {
+            return Err(self.refuse(other, format!("it holds no plain text to tokenize; name another with {flag}")));
+        }
+        if seen.structures.any() && !seen.has_prose && self.options.types.get(self.name()) != Some(&FieldType::String) {
+            let reason = format!(
+                "it holds JSON, such as {}, and no plain text to tokenize; render it as text first, or name another \
+                 column with {flag}. If a model is to learn the JSON itself, pass {}",
+                seen.structures.example,
+                self.as_type("string")
+            );
+            return Err(self.refuse(&seen.structures, reason));
+        }
+        let kind = match self.options.types.get(tokens::COLUMN) {
+            None => FieldType::Array(DType::Int32, vec![-1]),
+            Some(FieldType::Number(dtype)) => FieldType::Array(*dtype, vec![-1]),
+            Some(array @ FieldType::Array(..)) => array.clone(),
+            Some(other) => {
+                return Err(Error::Usage(format!("token ids cannot be {other}; give a type such as uint16[-1]")));
+            }
+        };
+        Ok(Form::Tokens {
+            text: self.target(FieldType::String, true)?,
+            ids: Target { kind, fill: None, rounds: false },
+        })
+    }
+
     fn tell_of_classes(&mut self, asked: Option<&Vec<String>>) {
         let (Some(asked), name) = (asked, self.name()) else { return };
         for (source, own) in self.seen.class_lists.iter().filter(|(_, own)| classes::renames(own, asked)) {
@@ -72,14 +99,16 @@ impl<'a> Decision<'a> {
             ));
         }
         if self.seen.strings.any() && !self.options.types.contains_key(name) {
-            let (place, flag) = (&self.seen.strings.place, self.as_type("int32"));
+            let place = &self.seen.strings.place;
+            let flag = self.as_type("int32");
             self.notices.push(format!("{place}: column {name:?} stays text; {flag} stores the labels of its classes"));
         }
     }
 
     /// With `is_asked`, the user chose the type.
     fn target(&mut self, mut kind: FieldType, is_asked: bool) -> Result<Target> {
-        let (name, nulls) = (self.name(), &self.nulls.clone());
+        let name = self.name();
+        let nulls = &self.nulls.clone();
         let fill = match &mut kind {
             FieldType::Number(dtype) => self.fill_numbers(dtype, &self.missing(), is_asked)?,
             FieldType::Array(dtype, _) => {
@@ -121,7 +150,8 @@ impl<'a> Decision<'a> {
         let single =
             [&seen.numbers, &seen.truth_words, &seen.strings, &seen.bytes].into_iter().find(|tally| tally.any());
         if seen.decimals.any() {
-            let (float, text) = (self.as_type("float64"), self.as_type("string"));
+            let float = self.as_type("float64");
+            let text = self.as_type("string");
             let reason =
                 format!("MindRecord has no exact decimals; round them with {float}, or keep their digits with {text}");
             return Err(self.refuse(&seen.decimals, reason));
@@ -142,7 +172,8 @@ impl<'a> Decision<'a> {
             None => self.infer_single()?,
             Some(Some(shape)) => FieldType::Array(dtype, shape),
             Some(None) => {
-                let (flat, rank) = (self.target(FieldType::Array(dtype, vec![-1]), false)?, seen.axes.len());
+                let flat = self.target(FieldType::Array(dtype, vec![-1]), false)?;
+                let rank = seen.axes.len();
                 return Ok(if seen.ragged.any() { Form::Ragged(flat, rank - 1) } else { Form::Shaped(flat, rank) });
             }
         };
@@ -164,7 +195,8 @@ impl<'a> Decision<'a> {
             None if seen.truth_words.any() && !seen.strings.any() => FieldType::Number(DType::Bool),
             _ => {
                 if seen.strings.any() && seen.quantities == seen.strings.count {
-                    let (Tally { place, example, .. }, name) = (&seen.strings, self.name());
+                    let Tally { place, example, .. } = &seen.strings;
+                    let name = self.name();
                     self.notices.push(format!(
                         "{place}: column {name:?} is stored as text, because its numbers have units, as in {example}"
                     ));
@@ -192,7 +224,8 @@ impl<'a> Decision<'a> {
     }
 
     fn refuse_form(&self, at: &Tally, what: &str) -> Error {
-        let (text, columns) = (self.as_type("string"), self.options.spelling.columns());
+        let text = self.as_type("string");
+        let columns = self.options.spelling.columns();
         self.refuse(at, format!("MindRecord cannot hold {what}; store them as JSON text with {text}, or leave the column out with {columns}"))
     }
 
@@ -217,7 +250,8 @@ impl<'a> Decision<'a> {
 
     fn tell_of_stand_in(&mut self, missing: &Tally, stand_in: &str) {
         if missing.any() {
-            let (Tally { place, count, .. }, name) = (missing, self.name());
+            let Tally { place, count, .. } = missing;
+            let name = self.name();
             let plural = if *count == 1 { "" } else { "s" };
             self.notices
                 .push(format!("{place}: column {name:?} has {count} missing value{plural}, stored as {stand_in}"));
@@ -226,7 +260,8 @@ impl<'a> Decision<'a> {
 
     /// Chooses what stands for a missing number, and widens an inferred type to hold it.
     fn fill_numbers(&mut self, dtype: &mut DType, missing: &Tally, is_fixed: bool) -> Result<Option<Value<'static>>> {
-        let (name, count) = (self.name(), missing.count);
+        let name = self.name();
+        let count = missing.count;
         let advice = self.options.spelling.fill(name);
         let Some(text) = self.options.fill_columns.get(name).or(self.options.fill.as_ref()) else {
             if count > 0 && !dtype.is_float() {
@@ -252,7 +287,8 @@ impl<'a> Decision<'a> {
     }
 
     fn refuse_rounding(&self) -> Error {
-        let (inexact, text) = (&self.seen.inexact, self.as_type("string"));
+        let inexact = &self.seen.inexact;
+        let text = self.as_type("string");
         let example = &inexact.example;
         let missing = if self.seen.null_elements.any() { &self.seen.null_elements } else { &self.missing() };
         if missing.any() && !self.seen.dtype.is_some_and(DType::is_float) {

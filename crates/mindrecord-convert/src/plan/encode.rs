@@ -64,17 +64,20 @@ impl<'a> Encoding<'a> {
         position: impl Fn(usize) -> Option<usize>,
         rows: &mut EncodedRows,
     ) -> Result<()> {
-        let (plan, null_words) = (self.plan, self.null_words);
+        let plan = self.plan;
+        let null_words = self.null_words;
         let mut values: Vec<Value<'_>> = std::mem::take(&mut self.values);
         values.resize_with(plan.width, || Value::Int(0));
         self.rows += 1;
 
         // Values that are right as they are stay in their cells. The others wait, as the row may be left out.
-        let (mut waiting, mut met) = (Vec::new(), 0);
+        let mut waiting = Vec::new();
+        let mut met = 0;
         for (slot, datum) in cells.iter_mut() {
             let Some(position) = position(*slot) else { continue };
             let column = &plan.columns[position];
-            (self.last_rows[position], met) = (self.rows, met + 1);
+            self.last_rows[position] = self.rows;
+            met = met + 1;
             match &column.form {
                 Form::Plain(target) if target.takes_as_it_is(datum) => values[column.fields[0]] = datum.lend(),
                 _ => waiting.push((position, std::mem::replace(datum, Datum::Null))),
@@ -114,7 +117,7 @@ fn convert<'d>(
 ) -> Result<()> {
     Error::all_of(cells.filter_map(|(position, datum)| {
         let column = &plan.columns[position];
-        let put = |part: usize, value| values[column.fields[part]] = value;
+        let put = |number: usize, value| values[column.fields[number]] = value;
         let converted = column.form.values(datum, null_words, plan.tokenizer.as_ref(), put);
         converted.err().map(|reason| Error::in_column(place, &column.name, reason))
     }))

@@ -29,7 +29,7 @@ pub(super) enum Form {
     /// Bytes that are given as Base64 text.
     Base64,
     /// Text, as token ids.
-    Tokens(Target),
+    Tokens { text: Target, ids: Target },
 }
 
 fn integers(numbers: impl IntoIterator<Item = usize>) -> Value<'static> {
@@ -61,7 +61,7 @@ impl Form {
     pub fn fields(&self, name: &str) -> Vec<(String, FieldType)> {
         let own = |kind: &FieldType| (name.to_owned(), kind.clone());
         let sizes =
-            |part: &str, shape: &[i64]| (format!("{name}.{part}"), FieldType::Array(DType::Int64, shape.into()));
+            |suffix: &str, shape: &[i64]| (format!("{name}.{suffix}"), FieldType::Array(DType::Int64, shape.into()));
         match self {
             Self::Plain(target) | Self::Labels(target, _) => vec![own(&target.kind)],
             Self::Json => vec![own(&FieldType::String)],
@@ -73,7 +73,7 @@ impl Form {
                 .chain(has_outline.then(|| own(&FieldType::String)))
                 .collect(),
             Self::Base64 => vec![own(&FieldType::Bytes)],
-            Self::Tokens(_) => vec![(tokens::COLUMN.into(), FieldType::Array(DType::Int32, vec![-1]))],
+            Self::Tokens { ids, .. } => vec![(tokens::COLUMN.into(), ids.kind.clone())],
         }
     }
 
@@ -109,7 +109,8 @@ impl Form {
                 );
             }
             Self::Files { has_outline } => {
-                let (mut joined, mut lengths) = (Vec::new(), Vec::new());
+                let mut joined = Vec::new();
+                let mut lengths = Vec::new();
                 take_bytes(&mut datum, &mut joined, &mut lengths);
                 put(0, joined.into());
                 put(1, integers(lengths));
@@ -123,10 +124,11 @@ impl Form {
                 let bytes = text.and_then(|text| STANDARD.decode(text.trim().trim_start_matches('\'')).ok());
                 put(0, bytes.ok_or_else(|| format!("{} is not Base64", excerpt(&json::to_text(&datum))))?.into());
             }
-            Self::Tokens(target) => {
-                let (text, tokenizer) =
-                    (target.value(datum, null_words)?, tokenizer.expect("a plan that writes has it"));
-                put(0, tokenizer.encode(text.as_str().expect("the target is a string"))?);
+            Self::Tokens { text, ids } => {
+                let text = text.value(datum, null_words)?;
+                let tokenizer = tokenizer.expect("a plan that writes has it");
+                let tokens = tokenizer.encode(text.as_str().expect("the target is a string"))?;
+                put(0, ids.value(tokens.into(), null_words)?);
             }
         }
         Ok(())

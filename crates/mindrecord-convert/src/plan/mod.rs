@@ -1,22 +1,21 @@
-//! From the evidence on each column to a schema, and to the way in which rows become records.
+//! From the statistics of each column to a schema, and to the way in which rows become records.
 
-mod classes;
+pub(crate) mod classes;
 mod decide;
 mod encode;
-mod evidence;
 mod form;
-mod survey;
+mod table_stats;
 mod target;
+mod type_stats;
 
 use mindrecord::{DType, Field, FieldType, Filter, RowEncoder, Schema};
 
-pub(crate) use self::classes::Relabelling;
 use self::decide::Decision;
 pub(crate) use self::encode::Encoding;
-use self::evidence::Evidence;
 use self::form::Form;
-pub(crate) use self::survey::Survey;
+pub(crate) use self::table_stats::TableStats;
 pub(crate) use self::target::Target;
+use self::type_stats::TypeStats;
 use crate::table::{Indexed, LONGEST_INDEXED, Reading};
 use crate::tokens::Tokenizer;
 use crate::{Error, Index, Result};
@@ -46,7 +45,7 @@ struct Planned {
 }
 
 /// The rank of a column in the automatic index, if it belongs there.
-fn index_rank(seen: &Evidence, form: &Form) -> Option<usize> {
+fn index_rank(seen: &TypeStats, form: &Form) -> Option<usize> {
     let (Form::Plain(target) | Form::Labels(target, _)) = form else { return None };
     let suits = match target.kind {
         FieldType::Number(dtype) => !dtype.is_float(),
@@ -62,15 +61,21 @@ fn index_rank(seen: &Evidence, form: &Form) -> Option<usize> {
 
 impl Plan {
     /// A refusal names every column at fault.
-    pub fn new(survey: &Survey, reading: &Reading<'_>) -> Result<Self> {
-        let (options, mut kept) = (reading.options, survey.kept_columns());
-        kept.sort_by_key(|&slot| survey.name(slot));
-        let (mut columns, mut fields, mut hidden, mut indexed, mut notices, mut faults) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for seen in kept.into_iter().map(|slot| &survey.columns[slot]) {
-            let (name, is_chosen) = (&seen.column.name, reading.is_chosen(&seen.column.name));
+    pub fn new(stats: &TableStats, reading: &Reading<'_>) -> Result<Self> {
+        let options = reading.options;
+        let mut kept = stats.kept_columns();
+        kept.sort_by_key(|&slot| stats.name(slot));
+        let mut columns = Vec::new();
+        let mut fields = Vec::new();
+        let mut hidden = Vec::new();
+        let mut indexed = Vec::new();
+        let mut notices = Vec::new();
+        let mut faults = Vec::new();
+        for seen in kept.into_iter().map(|slot| &stats.columns[slot]) {
+            let name = &seen.column.name;
+            let is_chosen = reading.is_chosen(&seen.column.name);
             let notices = if is_chosen { &mut notices } else { &mut Vec::new() };
-            let form = match Decision::new(seen, survey.rows, reading, notices).form() {
+            let form = match Decision::new(seen, stats.rows, reading, notices).form() {
                 Ok(form) => form,
                 Err(fault) => {
                     faults.extend(is_chosen.then_some(fault));
@@ -78,8 +83,8 @@ impl Plan {
                 }
             };
             let classes = options.classes.get(name).map_or(&*seen.column.classes, |asked| asked);
-            let own = form.fields(name).into_iter().enumerate().map(|(part, (name, kind))| {
-                Field::new(name, kind).with_classes(if part == 0 { classes.into() } else { Vec::new() })
+            let own = form.fields(name).into_iter().enumerate().map(|(number, (name, kind))| {
+                Field::new(name, kind).with_classes(if number == 0 { classes.into() } else { Vec::new() })
             });
             if is_chosen { &mut fields } else { &mut hidden }.extend(own);
             indexed.extend(index_rank(seen, &form).filter(|_| is_chosen).map(|rank| (rank, name)));
@@ -94,7 +99,7 @@ impl Plan {
             Index::Automatic => {
                 indexed.sort();
                 indexed.retain(|(_, name)| schema.index().any(|field| field.name() == *name));
-                let is_sorted = survey.columns.iter().any(|seen| seen.column.is_sorted);
+                let is_sorted = stats.columns.iter().any(|seen| seen.column.is_sorted);
                 schema
                     .with_index(&indexed.into_iter().map(|(_, name)| name).collect::<Vec<_>>())?
                     .with_sorted_index(is_sorted)
@@ -109,10 +114,10 @@ impl Plan {
         }
         let parse = |condition: &String| -> Result<_> {
             let all = Schema::new(fields.iter().chain(&hidden).cloned())?;
-            if options.split.is_some() && all.position("split").is_none() {
+            if options.chosen_split().is_some() && all.position("split").is_none() {
                 let reason =
-                    "no file or folder is named as a part, such as train or test, and there is no column \"split\"";
-                return Err(Error::Usage(format!("a part cannot be taken: {reason}")));
+                    "no file or folder is named as a split, such as train or test, and there is no column \"split\"";
+                return Err(Error::Usage(format!("a split cannot be taken: {reason}")));
             }
             let filter = Filter::parse(condition, &all)?;
             let positions: Vec<_> = filter.fields().iter().map(|name| position(name)).collect();
@@ -123,7 +128,8 @@ impl Plan {
         for column in &mut columns {
             column.is_tested = column.fields.iter().any(|field| needed.contains(field));
         }
-        let (width, encoder) = (fields.len() + hidden.len(), RowEncoder::new(&schema));
+        let width = fields.len() + hidden.len();
+        let encoder = RowEncoder::new(&schema);
         Ok(Self { schema, notices, columns, width, filter, encoder, tokenizer: None })
     }
 

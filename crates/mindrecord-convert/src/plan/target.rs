@@ -2,7 +2,7 @@
 
 use mindrecord::{Array, DType, Element, FieldType, Number, Value, f16, with_element};
 
-use super::evidence::is_missing;
+use super::type_stats::is_missing;
 use crate::table::excerpt;
 use crate::{Datum, Notation, datum, json, number};
 
@@ -148,7 +148,8 @@ impl Target {
     }
 
     fn array<'a>(&self, dtype: DType, shape: &[i64], datum: Datum<'a>, null_words: &[String]) -> Result<Value<'a>> {
-        let (given, mut bytes) = (datum.shape(), Vec::new());
+        let given = datum.shape();
+        let mut bytes = Vec::new();
         match &given {
             None => return Err("the inner lists differ in length; store the column as a string".into()),
             // A flat list takes the field's shape, but a nest of another shape would be scrambled.

@@ -5,6 +5,7 @@ mod output;
 mod pass;
 mod scan;
 mod shuffle;
+mod splits;
 mod workers;
 
 use std::path::Path;
@@ -14,8 +15,8 @@ use mindrecord::{Field, FieldType, Schema, WriteOptions, Writer};
 
 use self::output::Output;
 use self::pass::{Found, Pass};
-use crate::find::Sources;
-use crate::plan::{Plan, Survey};
+use crate::find::{Inputs, Sources};
+use crate::plan::{Plan, TableStats};
 use crate::table::{Reading, changed};
 use crate::tokens::Tokenizer;
 use crate::{ConvertOptions, Error, Progress, Report, Result, RowSpool};
@@ -23,9 +24,11 @@ use crate::{ConvertOptions, Error, Progress, Report, Result, RowSpool};
 /// The types are guessed from this many bytes of rows.
 const GUESS_BYTES: usize = 2 << 20;
 
-/// Converts files or folders of any [`Format`](crate::Format) to one dataset, keeping their order.
+/// Converts files or folders of any [`Format`](crate::Format) to a dataset, keeping their order.
 ///
-/// Rows are streamed. If this fails, the destination is as it was.
+/// If they have splits, such as `train` and `val`, and the options choose none, each becomes a dataset, at the places
+/// that [`split_destinations`](crate::split_destinations) gives. Rows are streamed. Nothing is committed before all
+/// are written.
 pub fn convert(
     sources: &[impl AsRef<Path>],
     destination: impl AsRef<Path>,
@@ -34,22 +37,19 @@ pub fn convert(
 ) -> Result<Report> {
     let destination = destination.as_ref();
     check_destination(destination, options)?;
-    let mut job = Job::new(|| Sources::open(sources, options), options)?;
-    // Several shards are consecutive ranges, so their rows are counted first.
-    let limit = if options.write.shards > 1 { usize::MAX } else { GUESS_BYTES };
-    let mut found = job.survey(limit, progress)?;
-    if !found.is_whole {
-        let mut settings = options.write.clone();
-        found = match job.plan(&found.survey) {
-            Err(_) => job.survey(usize::MAX, progress)?,
-            Ok(guess) => match job.write(&guess, None, destination, &mut settings, progress)? {
-                Written::Done(report) => return Ok(report),
-                Written::Wrong(Some(found)) => *found,
-                Written::Wrong(None) => job.survey(usize::MAX, progress)?,
-            },
-        };
+    let tokenizer = Tokenizer::open(options)?;
+    let inputs = Inputs::new(sources)?;
+    let mut opened = Opened::new(Sources::open(&inputs, options)?, tokenizer.clone(), options);
+    if opened.sources.separate_splits(options)?.is_empty() {
+        let first = opened.infer_first(progress)?;
+        // A JSON document shows its splits only now.
+        if opened.sources.separate_splits(options)?.is_empty() {
+            return opened.write_all(first, destination, progress)?.commit();
+        }
     }
-    Conversion::decide(job, &found)?.write(destination, progress)
+    let names = opened.sources.separate_splits(options)?;
+    drop(opened);
+    splits::convert(&inputs, &names, destination, tokenizer, options, progress)
 }
 
 /// Fails now, and not after a pass over the sources, if a dataset cannot be written at `destination`.
@@ -60,19 +60,24 @@ pub fn check_destination(destination: &Path, options: &ConvertOptions) -> Result
 
 /// Sources whose schema has been decided, ready to be written.
 pub struct Conversion<'a> {
-    job: Job<'a>,
+    opened: Opened<'a>,
     plan: Plan,
     rows: u64,
+    /// It holds the copies of pipes.
+    _inputs: Option<Inputs>,
 }
 
 impl<'a> Conversion<'a> {
     /// Reads files or folders as far as is needed to decide their schema. `-` is standard input.
+    /// Several splits make one dataset.
     pub fn of_files(
         paths: &[impl AsRef<Path>],
         options: &'a ConvertOptions,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        Self::new(|| Sources::open(paths, options), options, progress)
+        let inputs = Inputs::new(paths)?;
+        let conversion = Self::new(|| Sources::open(&inputs, options), options, progress)?;
+        Ok(Self { _inputs: Some(inputs), ..conversion })
     }
 
     /// Decides the schema of rows that the program collected.
@@ -90,14 +95,15 @@ impl<'a> Conversion<'a> {
         options: &'a ConvertOptions,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        let mut job = Job::new(open, options)?;
-        let found = job.survey(usize::MAX, progress)?;
-        Self::decide(job, &found)
+        let tokenizer = Tokenizer::open(options)?;
+        let mut opened = Opened::new(open()?, tokenizer, options);
+        let found = opened.infer(usize::MAX, progress)?;
+        Self::decide(opened, &found)
     }
 
-    fn decide(job: Job<'a>, found: &Found) -> Result<Self> {
-        found.survey.check(&job.sources.list, &job.reading)?;
-        Ok(Self { plan: job.plan(&found.survey)?, job, rows: found.rows_read })
+    fn decide(opened: Opened<'a>, found: &Found) -> Result<Self> {
+        found.stats.check(&opened.sources.list, &opened.reading)?;
+        Ok(Self { plan: opened.plan(&found.stats)?, opened, rows: found.rows_read, _inputs: None })
     }
 
     /// The schema that the dataset will have.
@@ -112,60 +118,99 @@ impl<'a> Conversion<'a> {
     }
 
     /// Writes and commits the dataset. If this fails, the destination is as it was.
-    pub fn write(mut self, destination: impl AsRef<Path>, progress: &mut dyn FnMut(Progress)) -> Result<Report> {
-        let mut settings = self.job.reading.options.write.clone();
-        settings.total_rows = Some(match self.job.reading.condition {
+    pub fn write(self, destination: impl AsRef<Path>, progress: &mut dyn FnMut(Progress)) -> Result<Report> {
+        self.stage(destination.as_ref(), progress)?.commit()
+    }
+
+    fn stage(mut self, destination: &Path, progress: &mut dyn FnMut(Progress)) -> Result<Staged> {
+        let mut settings = self.opened.reading.options.write.clone();
+        settings.total_rows = Some(match self.opened.reading.condition {
             Some(_) if settings.shards > 1 => {
-                self.job.pass(Some(&self.plan), Some(self.rows)).run(None, progress)?.rows_encoded
+                self.opened.pass(Some(&self.plan), Some(self.rows)).run(None, progress)?.rows_encoded
             }
             _ => self.rows,
         });
-        match self.job.write(&self.plan, Some(self.rows), destination.as_ref(), &mut settings, progress)? {
-            Written::Done(report) => Ok(report),
-            Written::Wrong(_) => Err(changed(&self.job.sources.list[0].name)),
+        match self.opened.write(&self.plan, Some(self.rows), destination, &mut settings, progress)? {
+            Written::Done(staged) => Ok(*staged),
+            Written::Wrong(_) => Err(changed(&self.opened.sources.list[0].name)),
         }
     }
 }
 
 /// The sources, and how they are read.
-struct Job<'a> {
+struct Opened<'a> {
     sources: Sources,
     reading: Reading<'a>,
     tokenizer: Option<Tokenizer>,
 }
 
+/// A dataset that is written but not yet committed.
+struct Staged {
+    output: Output,
+    report: Report,
+}
+
+impl Staged {
+    fn commit(self) -> Result<Report> {
+        let Self { output, mut report } = self;
+        let committed = output.commit()?;
+        report.notices.extend(committed.warnings);
+        Ok(Report { files: committed.files, receipt: committed.receipt, ..report })
+    }
+}
+
 enum Written {
-    Done(Report),
-    /// The plan does not suit the rows, and nothing was committed. The survey is here if it still holds.
+    Done(Box<Staged>),
+    /// The plan does not suit the rows, and nothing was committed. What was found is here if it still holds.
     Wrong(Option<Box<Found>>),
 }
 
-impl<'a> Job<'a> {
-    fn new(open: impl FnOnce() -> Result<Sources>, options: &'a ConvertOptions) -> Result<Self> {
-        let (tokenizer, sources) = (Tokenizer::open(options)?, open()?);
-        Ok(Self { reading: Reading::new(options, sources.condition.clone()), sources, tokenizer })
+impl<'a> Opened<'a> {
+    fn new(sources: Sources, tokenizer: Option<Tokenizer>, options: &'a ConvertOptions) -> Self {
+        Self { reading: Reading::new(options, sources.condition.clone()), sources, tokenizer }
     }
 
-    /// A pass that surveys unless the rows have been counted.
+    /// Reads as much as is needed before writing can begin.
+    fn infer_first(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+        // Several shards are consecutive ranges, so their rows are counted first.
+        self.infer(if self.reading.options.write.shards > 1 { usize::MAX } else { GUESS_BYTES }, progress)
+    }
+
+    fn write_all(mut self, mut found: Found, destination: &Path, progress: &mut dyn FnMut(Progress)) -> Result<Staged> {
+        if !found.is_whole {
+            let mut settings = self.reading.options.write.clone();
+            found = match self.plan(&found.stats) {
+                Err(_) => self.infer(usize::MAX, progress)?,
+                Ok(guess) => match self.write(&guess, None, destination, &mut settings, progress)? {
+                    Written::Done(staged) => return Ok(*staged),
+                    Written::Wrong(Some(found)) => *found,
+                    Written::Wrong(None) => self.infer(usize::MAX, progress)?,
+                },
+            };
+        }
+        Conversion::decide(self, &found)?.stage(destination, progress)
+    }
+
+    /// A pass that infers unless the rows have been counted.
     fn pass<'p>(&'p self, plan: Option<&'p Plan>, rows: Option<u64>) -> Pass<'p> {
         Pass {
             sources: &self.sources.list,
             reading: &self.reading,
-            surveys: rows.is_none(),
+            infers: rows.is_none(),
             plan,
             limit: usize::MAX,
             rows,
         }
     }
 
-    fn plan(&self, survey: &Survey) -> Result<Plan> {
+    fn plan(&self, stats: &TableStats) -> Result<Plan> {
         let first = || self.sources.list.first()?.table.description();
         let description = self.reading.options.description.clone().or_else(first).unwrap_or_default();
-        Ok(Plan::new(survey, &self.reading)?.with(description, self.tokenizer.clone()))
+        Ok(Plan::new(stats, &self.reading)?.with(description, self.tokenizer.clone()))
     }
 
-    /// Gathers evidence, again and again until the way to read the sources is settled.
-    fn survey(&mut self, limit: usize, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+    /// Gathers statistics, again and again until the way to read the sources is settled.
+    fn infer(&mut self, limit: usize, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
         loop {
             let found = Pass { limit, ..self.pass(None, None) }.run(None, progress)?;
             if !self.learn(&found)? {
@@ -174,9 +219,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Returns whether a survey has shown that the sources must be read in another way.
+    /// Returns whether a pass has shown that the sources must be read in another way.
     fn learn(&mut self, found: &Found) -> Result<bool> {
-        let free_keyed = found.survey.free_keyed(&self.sources.list, &self.reading)?;
+        let free_keyed = found.stats.free_keyed(&self.sources.list, &self.reading)?;
         let mut differs = !free_keyed.is_empty();
         self.reading.free_keyed.extend(free_keyed);
         for source in self.sources.list.iter().filter(|_| found.is_whole) {
@@ -220,23 +265,30 @@ impl<'a> Job<'a> {
             Some(rows) if rows == found.rows_read => plan.notices.clone(),
             Some(_) => return Ok(Written::Wrong(None)),
             None if self.learn(&found)? => return Ok(Written::Wrong(None)),
-            None => match found.survey.check(&self.sources.list, &self.reading).and(self.plan(&found.survey))? {
+            None => match found.stats.check(&self.sources.list, &self.reading).and(self.plan(&found.stats))? {
                 decided if decided.is_like(plan) && !found.gave_up => decided.notices,
                 _ => return Ok(Written::Wrong(Some(found.into()))),
             },
         };
-        if let (Some(split), 0, None) = (&options.split, found.rows_encoded, &options.filter) {
-            return Err(Error::input(&self.sources.list[0].name, format!("no row is in a part called {split:?}")));
+        if let (Some(split), 0, None) = (options.chosen_split(), found.rows_encoded, &options.filter) {
+            return Err(Error::input(&self.sources.list[0].name, format!("no row is in a split called {split:?}")));
         }
-        let committed = output.commit()?;
         let mut notices = self.sources.notices.clone();
         notices.extend(self.sources.list.iter().flat_map(|source| source.table.notices()));
         notices.extend(found.remarks.into_notices().chain(of_types));
         if let Some(size) = settings.page_size.filter(|_| settings.page_size != options.write.page_size) {
             notices.push(format!("pages of {} MiB were chosen, to fit the largest row", size >> 20));
         }
-        notices.extend(committed.warnings);
-        let (files, receipt, schema) = (committed.files, committed.receipt, plan.schema.clone());
-        Ok(Written::Done(Report { files, schema, rows: found.rows_encoded, notices, skipped: found.skipped, receipt }))
+        let report = Report {
+            files: Vec::new(),
+            schema: plan.schema.clone(),
+            rows: found.rows_encoded,
+            notices,
+            skipped: found.skipped,
+            receipt: None,
+            split: None,
+            others: Vec::new(),
+        };
+        Ok(Written::Done(Staged { output, report }.into()))
     }
 }

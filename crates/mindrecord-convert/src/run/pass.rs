@@ -1,14 +1,12 @@
 //! One pass over the sources. The caller's thread cuts pieces and takes the results in order, and workers scan them.
 
-use std::thread;
-
-use mindrecord::EncodedRows;
+use mindrecord::{EncodedRows, pool};
 
 use super::output::Output;
 use super::scan::{Remarks, Scan, Scanned};
 use super::workers::Workers;
 use crate::find::Source;
-use crate::plan::{Plan, Survey};
+use crate::plan::{Plan, TableStats};
 use crate::table::{Piece, Pieces, Reading};
 use crate::{Error, Progress, Result};
 
@@ -16,9 +14,9 @@ use crate::{Error, Progress, Result};
 pub(super) struct Pass<'a> {
     pub sources: &'a [Source],
     pub reading: &'a Reading<'a>,
-    /// Whether to gather evidence on the types.
-    pub surveys: bool,
-    /// What to encode the rows by. In a pass that also surveys, it is a guess.
+    /// Whether to gather statistics on the types.
+    pub infers: bool,
+    /// What to encode the rows by. In a pass that also infers, it is a guess.
     pub plan: Option<&'a Plan>,
     /// The pass ends early once its pieces weigh this much.
     pub limit: usize,
@@ -29,7 +27,7 @@ pub(super) struct Pass<'a> {
 /// What a pass found.
 #[derive(Default)]
 pub(super) struct Found {
-    pub survey: Survey,
+    pub stats: TableStats,
     /// Whether it reached the end of the sources.
     pub is_whole: bool,
     pub rows_read: u64,
@@ -47,7 +45,7 @@ struct Runner<'scope, 'a, 'r> {
     progress: &'r mut dyn FnMut(Progress),
     shown: Progress,
     found: Found,
-    /// The source that is being cut, and whether its values count as evidence.
+    /// The source that is being cut, and whether its values count as statistics.
     source: usize,
     observes: bool,
     weight: usize,
@@ -61,7 +59,7 @@ impl Pass<'_> {
     pub fn run(&self, output: Option<&mut Output>, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
         let bytes = self.sources.iter().map(|source| source.table.size()).sum();
         let shown = Progress { rows: 0, total: self.rows, bytes: 0, total_bytes: Some(bytes) };
-        thread::scope(|scope| {
+        pool::scope(|scope| {
             let mut runner = Runner {
                 pass: self,
                 workers: Workers::new(scope),
@@ -100,12 +98,14 @@ impl<'a> Runner<'_, 'a, '_> {
     fn cut_all(&mut self) -> Result<()> {
         let pass = self.pass;
         for (number, source) in pass.sources.iter().enumerate() {
-            (self.source, self.observes) = (number, pass.surveys);
-            if pass.surveys {
+            self.source = number;
+            self.observes = pass.infers;
+            // Only the values tell whether a column is prose.
+            if pass.infers && pass.reading.options.tokenizer.is_none() {
                 let mut scan = Scan::new(pass.reading, source, false, None, EncodedRows::default());
                 if let Some(rows) = source.table.outline(&mut scan)? {
                     self.drain().inspect_err(|_| self.has_stopped = true)?;
-                    self.found.survey.merge(scan.finish()?.survey.outlining(rows, source), number);
+                    self.found.stats.merge(scan.finish()?.stats.outlining(rows, source), number);
                     self.observes = false;
                     if pass.plan.is_none() {
                         self.found.rows_read += rows;
@@ -126,20 +126,22 @@ impl<'a> Runner<'_, 'a, '_> {
     /// Takes the oldest result, if any is to come.
     fn take(&mut self) -> Result<bool> {
         let Some((source, read, scanned)) = self.workers.next()? else { return Ok(false) };
-        let (mut scanned, pass, found) = (scanned?, self.pass, &mut self.found);
+        let mut scanned = scanned?;
+        let pass = self.pass;
+        let found = &mut self.found;
         self.taken += 1;
         found.rows_read += scanned.count;
         found.skipped.append(&mut scanned.skipped);
         found.remarks.merge(scanned.remarks);
-        if pass.surveys {
-            found.survey.merge(scanned.survey, source);
+        if pass.infers {
+            found.stats.merge(scanned.stats, source);
         }
         match (pass.plan, scanned.misfit) {
-            (_, Some(misfit)) if !pass.surveys => return Err(misfit),
+            (_, Some(misfit)) if !pass.infers => return Err(misfit),
             (_, Some(_)) => found.gave_up = true,
             // Looking now and then keeps the work on a wrong guess short.
-            (Some(guess), None) if pass.surveys && !found.gave_up && self.taken.is_multiple_of(256) => {
-                found.gave_up = !Plan::new(&found.survey, pass.reading).is_ok_and(|plan| plan.is_like(guess));
+            (Some(guess), None) if pass.infers && !found.gave_up && self.taken.is_multiple_of(256) => {
+                found.gave_up = !Plan::new(&found.stats, pass.reading).is_ok_and(|plan| plan.is_like(guess));
             }
             _ => {}
         }
@@ -150,7 +152,8 @@ impl<'a> Runner<'_, 'a, '_> {
                 self.buffers.push(scanned.rows);
             }
         }
-        (self.shown.rows, self.shown.bytes) = (found.rows_read, self.shown.bytes + read);
+        self.shown.rows = found.rows_read;
+        self.shown.bytes = self.shown.bytes + read;
         (self.progress)(self.shown);
         Ok(true)
     }
@@ -159,22 +162,25 @@ impl<'a> Runner<'_, 'a, '_> {
         while self.workers.is_full(piece.weight) {
             self.take()?;
         }
-        if self.weight >= self.pass.limit || self.found.survey.overflows() {
+        if self.weight >= self.pass.limit || self.found.stats.overflows() {
             self.drain()?;
             self.weight = usize::MAX;
             return Err(Error::Usage("the pass has seen enough".into()));
         }
         self.weight += piece.weight;
-        let (pass, number, observes) = (self.pass, self.source, self.observes);
-        let (plan, buffer) = (pass.plan.filter(|_| !self.found.gave_up), self.buffers.pop().unwrap_or_default());
+        let pass = self.pass;
+        let number = self.source;
+        let observes = self.observes;
+        let plan = pass.plan.filter(|_| !self.found.gave_up);
+        let buffer = self.buffers.pop().unwrap_or_default();
         self.workers.submit(piece.weight, move || {
             let mut scan = Scan::new(pass.reading, &pass.sources[number], observes, plan, buffer);
             let scanned = (piece.scan)(&mut scan).and_then(|()| scan.finish());
-            let evidence = |scanned: Scanned| match observes {
+            let keep_stats = |scanned: Scanned| match observes {
                 true => scanned,
-                false => Scanned { survey: Survey::default(), ..scanned },
+                false => Scanned { stats: TableStats::default(), ..scanned },
             };
-            (number, piece.read, scanned.map(evidence))
+            (number, piece.read, scanned.map(keep_stats))
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What a worker does with the rows of one piece: it gathers evidence on their types, encodes them, or both.
+//! What a worker does with the rows of one piece: it gathers statistics on their types, encodes them, or both.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,8 @@ use mindrecord::{DType, EncodedRows, FieldType};
 
 use crate::find::Source;
 use crate::number::Parsed;
-use crate::plan::{Encoding, Plan, Relabelling, Survey};
+use crate::plan::classes::Relabelling;
+use crate::plan::{Encoding, Plan, TableStats};
 use crate::table::{Cells, Column, Place, Reading, Sink};
 use crate::{Datum, Error, Result};
 
@@ -43,7 +44,7 @@ impl Remarks {
 /// What became of a piece.
 #[derive(Default)]
 pub(super) struct Scanned {
-    pub survey: Survey,
+    pub stats: TableStats,
     pub rows: EncodedRows,
     /// The rows that were read, whether or not they meet the condition.
     pub count: u64,
@@ -53,7 +54,7 @@ pub(super) struct Scanned {
     pub remarks: Remarks,
 }
 
-struct Slot {
+struct ScannedColumn {
     /// The column's position in the plan.
     planned: Option<usize>,
     relabelling: Option<Relabelling>,
@@ -66,8 +67,8 @@ pub(super) struct Scan<'a> {
     source: &'a Source,
     observes: bool,
     encoding: Option<Encoding<'a>>,
-    /// In the order of the survey's columns.
-    slots: Vec<Slot>,
+    /// In the order of the statistics' columns.
+    slots: Vec<ScannedColumn>,
     /// The slots of the source's constants, once they are declared.
     constants: Option<Vec<Option<usize>>>,
     done: Scanned,
@@ -96,7 +97,7 @@ impl<'a> Scan<'a> {
     fn declare_constants(&mut self) -> Result<()> {
         if self.constants.is_none() {
             let constants = &self.source.constants;
-            let declare = |(name, datum): &(String, Datum<'_>)| match self.done.survey.slot(name) {
+            let declare = |(name, datum): &(String, Datum<'_>)| match self.done.stats.slot(name) {
                 Some(slot) => Ok(Some(slot)),
                 None if matches!(datum, Datum::Value(_)) => self.column(&Column::field(name, FieldType::String)),
                 None => self.column(&Column::named(name)),
@@ -113,12 +114,12 @@ impl Sink for Scan<'_> {
     }
 
     fn column(&mut self, column: &Column) -> Result<Option<usize>> {
-        let slot = self.done.survey.declare(column, &self.source.name, self.reading);
+        let slot = self.done.stats.declare(column, &self.source.name, self.reading);
         if slot == Some(self.slots.len()) {
             let planned = self.encoding.as_ref().and_then(|encoding| encoding.position(&column.name));
             let asked = self.reading.options.classes.get(&column.name);
             let relabelling = asked.and_then(|asked| Relabelling::new(&column.classes, asked));
-            self.slots.push(Slot { planned, relabelling, last_row: 0 });
+            self.slots.push(ScannedColumn { planned, relabelling, last_row: 0 });
         }
         Ok(slot)
     }
@@ -134,7 +135,8 @@ impl Sink for Scan<'_> {
         let Self { done, slots, encoding, reading, .. } = self;
         done.count += 1;
         for (number, datum) in cells.iter_mut() {
-            let (slot, name) = (&mut slots[*number], || done.survey.name(*number));
+            let slot = &mut slots[*number];
+            let name = || done.stats.name(*number);
             if std::mem::replace(&mut slot.last_row, done.count) == done.count {
                 return Err(Error::input(place, format!("{:?} occurs twice; rename or remove one", name())));
             }
@@ -143,7 +145,7 @@ impl Sink for Scan<'_> {
             }
             if self.observes {
                 // Keeping a number that was read from text spares the encoding a second parse.
-                match (done.survey.observe(*number, datum, place, &reading.options.null_words), &encoding, slot.planned)
+                match (done.stats.observe(*number, datum, place, &reading.options.null_words), &encoding, slot.planned)
                 {
                     (Some(Parsed::Int(integer)), Some(encoding), Some(at)) if encoding.number_type(at).is_some() => {
                         *datum = integer.into();
@@ -158,12 +160,13 @@ impl Sink for Scan<'_> {
             }
         }
         if self.observes {
-            done.survey.end_row(place, cells.len(), |slot| slots[slot].last_row == done.count);
+            done.stats.end_row(place, cells.len(), |slot| slots[slot].last_row == done.count);
         }
         if let Some(writing) = encoding
             && let Err(misfit) = writing.row(place, cells, |slot| slots[slot].planned, &mut done.rows)
         {
-            (done.misfit, *encoding) = (Some(misfit), None);
+            done.misfit = Some(misfit);
+            *encoding = None;
         }
         cells.clear();
         Ok(())

@@ -1,12 +1,12 @@
-//! Threads that do jobs side by side, and hand back the results in order.
+//! Threads of the pool that do jobs side by side, and hand back the results in order.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, Scope};
 use std::time::Duration;
 
+use mindrecord::pool::{self, Scope};
 use mindrecord::{check_interrupt, interruptible};
 
 use crate::{Error, Result};
@@ -17,12 +17,12 @@ const MAX_THREADS: usize = 16;
 const MAX_WEIGHT: usize = 24 << 20;
 const PATIENCE: Duration = Duration::from_millis(50);
 
-type Job<'a, T> = (Box<dyn FnOnce() -> T + Send + 'a>, SyncSender<T>);
+type Queued<'a, T> = (Box<dyn FnOnce() -> T + Send + 'a>, SyncSender<T>);
 
 pub(super) struct Workers<'scope, 'env, T> {
-    scope: &'scope Scope<'scope, 'env>,
-    jobs: Sender<Job<'env, T>>,
-    queue: Arc<Mutex<Receiver<Job<'env, T>>>>,
+    scope: &'scope Scope<'env>,
+    jobs: Sender<Queued<'env, T>>,
+    queue: Arc<Mutex<Receiver<Queued<'env, T>>>>,
     /// The results to come, oldest first, each with its job's weight.
     pending: VecDeque<(Receiver<T>, usize)>,
     started: usize,
@@ -31,9 +31,9 @@ pub(super) struct Workers<'scope, 'env, T> {
 }
 
 impl<'scope, 'env, T: Send + 'env> Workers<'scope, 'env, T> {
-    pub fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
+    pub fn new(scope: &'scope Scope<'env>) -> Self {
         let (jobs, queue) = channel();
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let threads = pool::rank_cores().min(MAX_THREADS);
         let queue = Arc::new(Mutex::new(queue));
         Self { scope, jobs, queue, pending: VecDeque::new(), started: 0, threads, stop: Arc::default() }
     }
@@ -55,7 +55,8 @@ impl<'scope, 'env, T: Send + 'env> Workers<'scope, 'env, T> {
     }
 
     fn start(&mut self) -> Result<()> {
-        let (queue, stop) = (self.queue.clone(), self.stop.clone());
+        let queue = self.queue.clone();
+        let stop = self.stop.clone();
         let serve = move || {
             let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
             while let Some((job, result)) = next().filter(|_| check_interrupt().is_ok()) {
@@ -63,8 +64,7 @@ impl<'scope, 'env, T: Send + 'env> Workers<'scope, 'env, T> {
                 let _ = result.send(job());
             }
         };
-        let thread = thread::Builder::new().name("mindrecord-convert".into());
-        match thread.spawn_scoped(self.scope, move || interruptible(move || stop.load(Ordering::Relaxed), serve)) {
+        match self.scope.spawn(move || interruptible(move || stop.load(Ordering::Relaxed), serve)) {
             Ok(_) => self.started += 1,
             Err(_) if self.started > 0 => self.threads = self.started,
             Err(cause) => return Err(Error::Usage(format!("cannot start a thread: {cause}"))),

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use mindrecord::DType;
-use mindrecord_loader::{Column, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::Column;
 
 use super::FileList;
 use crate::cifar::{self, Batch};

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use mindrecord::{DType, FieldType};
-use mindrecord_loader::{Column, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::Column;
 
 use super::spans::Spans;
 use crate::csv::records::{Dialect, ENDLESS_ADVICE, Record, Records};
@@ -58,7 +59,8 @@ impl CsvSource {
             match file.verbatim_from()? {
                 None => spans.add_copy(path, |copy| source.index(&file, has_header, |_, raw| copy(raw)))?,
                 Some(mark) => {
-                    let (mut offsets, mut end) = (Vec::new(), 0);
+                    let mut offsets = Vec::new();
+                    let mut end = 0;
                     source.index(&file, has_header, |start, raw| {
                         offsets.push(mark + start);
                         end = mark + start + raw.len() as u64;
@@ -93,10 +95,13 @@ impl CsvSource {
         mut wants_header: bool,
         mut visit: impl FnMut(u64, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (mut chunks, dialect, mut before) = (file.chunks(PIECE_BYTES)?, self.dialect, 0);
+        let mut chunks = file.chunks(PIECE_BYTES)?;
+        let dialect = self.dialect;
+        let mut before = 0;
         while let Some(chunk) = chunks.next(|bytes| dialect.boundary(bytes), ENDLESS_ADVICE)? {
             let mut records = Records::new(chunk.text()?, chunk.line, &file.name, dialect);
-            let (mut record, mut end) = (Record::default(), 0);
+            let mut record = Record::default();
+            let mut end = 0;
             while records.read(&mut record)? {
                 let start = std::mem::replace(&mut end, records.offset);
                 let place = Place { file: &file.name, unit: "line", number: record.line };

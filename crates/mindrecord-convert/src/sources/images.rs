@@ -6,7 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use mindrecord::DType;
-use mindrecord_loader::{Cause, Column, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::{Cause, Column};
 
 use crate::error::{At, Error, Result};
 use crate::files;
@@ -94,6 +95,11 @@ impl Source for ImageFolderSource {
             columns[1].push_elements(&[])[0] = *label;
         }
         Ok(())
+    }
+
+    /// A loader of the user's is their own code.
+    fn keeps_state(&self) -> bool {
+        self.load.is_some()
     }
 
     fn describe(&self, row: u64) -> String {

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use mindrecord::DType;
-use mindrecord_loader::{Column, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::Column;
 
 use super::FileList;
 use crate::{Result, Split, mnist};
 
 /// MNIST images, held in memory: `image` as uint8 (28, 28, 1), and `label` as uint32.
 pub struct MnistSource {
-    parts: Vec<Loaded>,
+    splits: Vec<Loaded>,
     files: FileList,
 }
 
@@ -21,18 +22,18 @@ struct Loaded {
 }
 
 impl MnistSource {
-    /// Reads the files in a folder, gzipped or not, in the order of their names: those of one part, or all.
+    /// Reads the files in a folder, gzipped or not, in the order of their names: those of one split, or all.
     pub fn open(folder: impl AsRef<Path>, split: Option<Split>) -> Result<Self> {
-        let mut source = Self { parts: Vec::new(), files: FileList::default() };
-        for part in mnist::find(folder.as_ref(), split)? {
-            let mut loaded = Loaded { shape: part.shape, pixels: Vec::new(), labels: Vec::new() };
-            part.for_each(|pixels, label| {
+        let mut source = Self { splits: Vec::new(), files: FileList::default() };
+        for split_files in mnist::find(folder.as_ref(), split)? {
+            let mut loaded = Loaded { shape: split_files.shape, pixels: Vec::new(), labels: Vec::new() };
+            split_files.for_each(|pixels, label| {
                 loaded.pixels.extend_from_slice(pixels);
                 loaded.labels.push(label);
                 Ok(())
             })?;
-            source.files.push(&part.images, part.rows);
-            source.parts.push(loaded);
+            source.files.push(&split_files.images, split_files.rows);
+            source.splits.push(loaded);
         }
         Ok(source)
     }
@@ -50,10 +51,11 @@ impl Source for MnistSource {
     fn read(&self, rows: &[u64], _seeds: &[u64], columns: &mut [Column]) -> mindrecord_loader::Result<()> {
         for &row in rows {
             let (file, row) = self.files.locate(row);
-            let (part, row) = (&self.parts[file], row as usize);
-            let image = columns[0].push(DType::UInt8, &part.shape);
-            image.copy_from_slice(&part.pixels[row * image.len()..][..image.len()]);
-            columns[1].push_elements::<u32>(&[])[0] = part.labels[row].into();
+            let split_files = &self.splits[file];
+            let row = row as usize;
+            let image = columns[0].push(DType::UInt8, &split_files.shape);
+            image.copy_from_slice(&split_files.pixels[row * image.len()..][..image.len()]);
+            columns[1].push_elements::<u32>(&[])[0] = split_files.labels[row].into();
         }
         Ok(())
     }
@@ -64,7 +66,8 @@ impl Source for MnistSource {
 
     fn identity(&self) -> String {
         // MNIST and Fashion-MNIST have the same file names and sizes.
-        let first_labels: Vec<_> = self.parts.iter().map(|part| &part.labels[..part.labels.len().min(64)]).collect();
+        let first_labels: Vec<_> =
+            self.splits.iter().map(|split_files| &split_files.labels[..split_files.labels.len().min(64)]).collect();
         format!("{}{first_labels:?}", self.files.identity())
     }
 }

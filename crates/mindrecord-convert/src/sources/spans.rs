@@ -37,7 +37,8 @@ impl Spans {
             Some(copies) => copies,
             none => none.insert(tempfile::tempfile().at(&folder)?),
         };
-        let (mut out, mut offsets) = (BufWriter::with_capacity(files::BUFFER, copies), vec![self.copied]);
+        let mut out = BufWriter::with_capacity(files::BUFFER, copies);
+        let mut offsets = vec![self.copied];
         fill(&mut |record| {
             self.copied += record.len() as u64;
             offsets.push(self.copied);
@@ -54,7 +55,8 @@ impl Spans {
         let (mut open, mut bytes): (Option<(&PathBuf, File)>, _) = (None, Vec::new());
         for &row in rows {
             let (file, number) = self.files.locate(row);
-            let ((offsets, is_copy), path) = (&self.offsets[file], &self.files.paths[file]);
+            let (offsets, is_copy) = &self.offsets[file];
+            let path = &self.files.paths[file];
             let Range { start, end } = offsets[number as usize]..offsets[number as usize + 1];
             let source = match (&self.copies, &mut open) {
                 (Some(copies), _) if *is_copy => copies,

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use mindrecord::{Array, DType, FieldType, Shape, check_interrupt};
-use mindrecord_loader::{Column, Kind, Source};
+use mindrecord_loader::Source;
+use mindrecord_transforms::{Column, Kind};
 
 use super::spans::Spans;
 use crate::datum;
@@ -47,8 +48,10 @@ fn index(path: &Path) -> Result<Vec<u64>> {
     const WINDOW: u64 = 8 << 10;
     let file = File::open(path).at(path)?;
     let size = file.metadata().at(path)?.len();
-    let (mut offsets, mut at) = (vec![0], 0);
-    let (mut window, mut window_start) = (Vec::new(), 0);
+    let mut offsets = vec![0];
+    let mut at = 0;
+    let mut window = Vec::new();
+    let mut window_start = 0;
     while at < size {
         if at + HEADER as u64 > window_start + window.len() as u64 {
             check_interrupt()?;
@@ -72,7 +75,8 @@ impl TfRecordSource {
     pub fn open(paths: &[impl AsRef<Path>], columns: Option<Vec<FeatureColumn>>) -> Result<Self> {
         let mut spans = Spans::default();
         for path in paths.iter().map(AsRef::as_ref) {
-            let (mut records, mut record) = (Records::open(path)?, Vec::new());
+            let mut records = Records::open(path)?;
+            let mut record = Vec::new();
             if !records.is_compressed {
                 spans.add_file(path, index(path)?);
                 continue;

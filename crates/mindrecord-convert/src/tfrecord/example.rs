@@ -109,14 +109,16 @@ pub(crate) fn parse(record: &[u8]) -> Result<Example<'_>, &'static str> {
 }
 
 pub(crate) fn parse_message(message: &[u8]) -> Result<Example<'_>, &'static str> {
-    let (mut example, mut has_sequences) = (Example::new(), false);
+    let mut example = Example::new();
+    let mut has_sequences = false;
     let parsed = for_each_part(message, |number, features| {
         has_sequences |= number == 2 && !features.is_empty();
         if number != 1 {
             return (number == 2).then_some(());
         }
         for_each_part(features, |_, entry| {
-            let (mut name, mut feature) = ("", Feature::Empty);
+            let mut name = "";
+            let mut feature = Feature::Empty;
             for_each_part(entry, |number, part| match number {
                 1 => str::from_utf8(part).ok().map(|text| name = text),
                 2 => merge(&mut feature, part),

@@ -78,7 +78,8 @@ impl Usage {
             }
         };
         self.is_mixed |= (self.has_bytes || self.dtype.is_some()) && self.dtype != dtype;
-        (self.dtype, self.has_bytes) = (dtype, dtype.is_none());
+        self.dtype = dtype;
+        self.has_bytes = dtype.is_none();
     }
 
     fn is_single(&self) -> bool {
@@ -131,7 +132,8 @@ impl TfRecordTable {
     pub fn open(paths: &[PathBuf], options: &ConvertOptions) -> Result<Vec<Self>> {
         let (mut features, mut counts) = (BTreeMap::<String, Usage>::new(), Vec::new());
         for path in paths {
-            let (mut reader, mut rows) = (TfRecordReader::open(path)?, 0);
+            let mut reader = TfRecordReader::open(path)?;
+            let mut rows = 0;
             while reader.advance()? {
                 let example = match reader.parse() {
                     Ok(example) => example,
@@ -154,7 +156,8 @@ impl TfRecordTable {
         let is_whole = |usage: &Usage| {
             usage.records == all && usage.kind().is_some() && (usage.shortest != Some(0) || !usage.has_bytes)
         };
-        let (is_whole, features) = (features.values().all(is_whole), Arc::new(features));
+        let is_whole = features.values().all(is_whole);
+        let features = Arc::new(features);
         let table = |(path, rows): (&PathBuf, u64)| Self {
             path: path.clone(),
             name: path.display().to_string(),

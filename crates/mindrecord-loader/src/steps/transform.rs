@@ -20,7 +20,7 @@ struct Transformed {
 }
 
 fn decodes(transform: &Transform) -> bool {
-    matches!(transform, Transform::Decode | Transform::DecodeWith { .. })
+    transform.decodes()
 }
 
 impl Dataset {

@@ -6,7 +6,6 @@ use crate::{Cause, Undecodable};
 
 /// A format that [`Transform::Decode`](crate::Transform::Decode) reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum ImageFormat {
     Jpeg,

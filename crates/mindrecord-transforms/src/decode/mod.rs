@@ -2,14 +2,15 @@
 
 mod format;
 mod jpeg;
+mod orientation;
 mod palette;
 
 use std::io::Cursor;
 
 pub use format::ImageFormat;
-use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
 use mindrecord::DType;
+pub use orientation::{Orientation, UPRIGHT_MARK, mark_upright};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
@@ -17,33 +18,31 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::kernels::cpu::Cpu;
 use crate::kernels::planes::{MAX_PIXELS, Planes, Size, Window};
-use crate::step::{Action, Plan};
+use crate::registry::Decode;
+use crate::step::Plan;
 use crate::{Cause, Column, Kind, Tensor, Undecodable};
 
-/// The options of [`Transform::DecodeWith`](crate::Transform::DecodeWith).
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Decoding {
-    pub upright: bool,
-    pub unchanged: bool,
-    pub allow_truncated: bool,
-}
+/// Opens any whole image, and reads its tag.
+const INSPECTING: Decode = Decode { upright: Some(true), unchanged: false, allow_truncated: false, to_8_bits: true };
 
 /// What [`check_image`] found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ImageInfo {
     /// The format of the file.
     pub format: ImageFormat,
-    /// In pixels.
+    /// In pixels, as it is stored.
     pub width: usize,
-    /// In pixels.
+    /// In pixels, as it is stored.
     pub height: usize,
+    /// How viewers turn it.
+    pub orientation: Orientation,
 }
 
-/// Reads an image file to its end. It succeeds just when [`Transform::Decode`](crate::Transform::Decode) would.
+/// Reads an image file to its end. It succeeds just when [`Transform::Decode`](crate::Transform::Decode) can read it.
 pub fn check_image(bytes: &[u8]) -> Result<ImageInfo, Cause> {
-    let file = Encoded::open(bytes, Decoding::default())?;
-    let info = ImageInfo { format: file.format, width: file.size.width, height: file.size.height };
+    let file = Encoded::open(bytes, &INSPECTING)?;
+    let Size { height, width } = file.size;
+    let info = ImageInfo { format: file.format, width, height, orientation: file.orientation };
     // Damage is found whatever the window.
     Decoder::default().decode(Cpu::detect(), file, &Window::at(0, 0, [1, 1].into()), &mut Planes::default())?;
     Ok(info)
@@ -52,6 +51,9 @@ pub fn check_image(bytes: &[u8]) -> Result<ImageInfo, Cause> {
 const CUT_SHORT: &str = "the JPEG image is damaged, cut short before its end; replace it, or \
     pass Decode(allow_truncated=True) to fill the rest in with grey";
 
+const DEEP_GREY: &str = "the image is grey with more than 8 bits, as scans and depth maps are, and most of its levels \
+    would be lost; keep them with Decode(unchanged=True), or take the high byte with Decode(to_8_bits=True)";
+
 /// A file whose header has been read.
 pub(crate) struct Encoded<'a> {
     bytes: &'a [u8],
@@ -59,18 +61,18 @@ pub(crate) struct Encoded<'a> {
     pub size: Size,
     orientation: Orientation,
     allow_truncated: bool,
-    reader: Reader<'a>,
+    codec: Codec<'a>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost an allocation")]
-enum Reader<'a> {
+enum Codec<'a> {
     Jpeg(jpeg::Jpeg<'a>),
     OtherJpeg { decoder: Box<JpegDecoder<ZCursor<Vec<u8>>>>, adobe: bool },
     Other(Box<dyn ImageDecoder + 'a>),
 }
 
 impl<'a> Encoded<'a> {
-    pub fn from_tensor(tensor: Tensor<'a>, decoding: Decoding) -> Result<Self, Cause> {
+    pub fn from_tensor(tensor: Tensor<'a>, decoding: &Decode) -> Result<Self, Cause> {
         match (tensor.kind, tensor.shape) {
             (Kind::Bytes(_), [] | [1]) | (Kind::Number(DType::UInt8 | DType::Int8), [_]) => {
                 Self::open(tensor.bytes, decoding)
@@ -82,47 +84,51 @@ impl<'a> Encoded<'a> {
         }
     }
 
-    fn open(bytes: &'a [u8], Decoding { upright, allow_truncated, .. }: Decoding) -> Result<Self, Cause> {
+    fn open(bytes: &'a [u8], decoding: &Decode) -> Result<Self, Cause> {
+        let unmarked = bytes.strip_suffix(UPRIGHT_MARK);
+        let bytes = unmarked.unwrap_or(bytes);
         let format = ImageFormat::of(bytes).ok_or_else(|| {
-            let (count, start) = (bytes.len(), bytes[..bytes.len().min(12)].escape_ascii());
+            let count = bytes.len();
+            let start = bytes[..bytes.len().min(12)].escape_ascii();
             Undecodable(format!(
                 "these {count} bytes, starting \"{start}\", are not a JPEG, PNG, BMP, GIF, TIFF or WebP image"
             ))
         })?;
-        let (size, mut reader) = match format {
+        let (size, mut codec) = match format {
             ImageFormat::Jpeg => open_jpeg(bytes),
             _ => open_other(bytes, format),
         }
         .map_err(|fault| format.damaged(fault))?;
         let size = size.check(3).map_err(|fault| Undecodable(fault.to_string()))?;
-        let tagged = match &mut reader {
-            _ if !upright => None,
-            Reader::Other(decoder) => decoder.orientation().ok(),
-            _ => jpeg::exif(bytes).and_then(Orientation::from_exif_chunk),
+        if let Codec::Other(decoder) = &codec
+            && is_deep(decoder.color_type())
+            && !decoder.color_type().has_color()
+            && !(decoding.unchanged || decoding.to_8_bits)
+        {
+            // The file is whole, so this is no reason to skip it as damaged.
+            return Err(DEEP_GREY.into());
+        }
+        let tagged = match &mut codec {
+            _ if !decoding.upright.unwrap_or(unmarked.is_some()) => None,
+            Codec::Other(decoder) => decoder.orientation().ok(),
+            _ => jpeg::exif(bytes).and_then(image::metadata::Orientation::from_exif_chunk),
         };
-        Ok(Self {
-            bytes,
-            format,
-            size,
-            orientation: tagged.unwrap_or(Orientation::NoTransforms),
-            allow_truncated,
-            reader,
-        })
+        let orientation = tagged.map_or(Orientation::AS_STORED, Orientation);
+        Ok(Self { bytes, format, size, orientation, allow_truncated: decoding.allow_truncated, codec })
     }
 
     pub fn turn_upright(&self, plan: &mut Plan<'_>) -> Result<(), Cause> {
-        let tag = self.orientation.to_exif();
-        if tag > 4 {
-            plan.transpose()?;
-        }
-        let flips = [(matches!(tag, 2 | 3 | 6 | 7), Action::Flip), (matches!(tag, 3 | 4 | 7 | 8), Action::Upend)];
-        flips.into_iter().filter(|flip| flip.0).try_for_each(|(_, action)| plan.change(action))
+        self.orientation.add_steps(plan)
     }
 }
 
-fn open_jpeg(bytes: &[u8]) -> Result<(Size, Reader<'_>), Cause> {
+fn is_deep(color: image::ColorType) -> bool {
+    color.bytes_per_pixel() > color.channel_count()
+}
+
+fn open_jpeg(bytes: &[u8]) -> Result<(Size, Codec<'_>), Cause> {
     if let Some(jpeg) = jpeg::Jpeg::parse(bytes) {
-        return Ok((jpeg.size, Reader::Jpeg(jpeg)));
+        return Ok((jpeg.size, Codec::Jpeg(jpeg)));
     }
     let (file, adobe) = jpeg::tidy(bytes).ok_or("it ends within its header")?;
     // Unless it is strict, this decoder fills in what a truncated file lacks.
@@ -137,17 +143,17 @@ fn open_jpeg(bytes: &[u8]) -> Result<(Size, Reader<'_>), Cause> {
         decoder.set_options(options.jpeg_set_out_colorspace(ColorSpace::CMYK));
     }
     let (width, height) = decoder.dimensions().ok_or("it has no size")?;
-    Ok((Size { height, width }, Reader::OtherJpeg { decoder, adobe }))
+    Ok((Size { height, width }, Codec::OtherJpeg { decoder, adobe }))
 }
 
-fn open_other(bytes: &[u8], format: ImageFormat) -> Result<(Size, Reader<'_>), Cause> {
+fn open_other(bytes: &[u8], format: ImageFormat) -> Result<(Size, Codec<'_>), Cause> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format.codec());
     let mut limits = image::Limits::default();
     limits.max_alloc = Some(16 * MAX_PIXELS as u64);
     reader.limits(limits);
     let decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
-    Ok((Size { height: height as usize, width: width as usize }, Reader::Other(Box::new(decoder))))
+    Ok((Size { height: height as usize, width: width as usize }, Codec::Other(Box::new(decoder))))
 }
 
 #[derive(Default)]
@@ -160,9 +166,9 @@ pub(crate) struct Decoder {
 impl Decoder {
     /// Decodes a window into red, green and blue planes.
     pub fn decode(&mut self, cpu: Cpu, file: Encoded<'_>, window: &Window, rgb: &mut Planes) -> Result<(), Cause> {
-        let Encoded { format, size, reader, allow_truncated, .. } = file;
-        match reader {
-            Reader::Jpeg(jpeg) => {
+        let Encoded { format, size, codec, allow_truncated, .. } = file;
+        match codec {
+            Codec::Jpeg(jpeg) => {
                 self.is_patched |=
                     self.jpeg.decode(cpu, &jpeg, allow_truncated, window, rgb).map_err(|fault| match fault {
                         jpeg::Damage::Short => Undecodable(CUT_SHORT.into()).into(),
@@ -170,8 +176,8 @@ impl Decoder {
                     })?;
                 return Ok(());
             }
-            Reader::OtherJpeg { mut decoder, adobe } => self.other_jpeg(&mut decoder, adobe),
-            Reader::Other(decoder) => self.other(decoder, format),
+            Codec::OtherJpeg { mut decoder, adobe } => self.other_jpeg(&mut decoder, adobe),
+            Codec::Other(decoder) => self.other(decoder, format),
         }
         .map_err(|fault| format.damaged(fault))?;
         if self.pixels.len() != 3 * size.height * size.width {
@@ -186,20 +192,22 @@ impl Decoder {
         &mut self,
         cpu: Cpu,
         input: Tensor<'_>,
-        decoding: Decoding,
+        decoding: &Decode,
         output: &mut Column,
     ) -> Result<(), Cause> {
         let file = Encoded::from_tensor(input, decoding)?;
-        let (format, orientation) = (file.format, file.orientation);
+        let format = file.format;
+        let orientation = file.orientation;
         let mut image = match (palette::indices(file.bytes, format).map_err(|fault| format.damaged(fault))?, file) {
             (Some(indices), _) => indices.into(),
-            (_, Encoded { reader: Reader::Other(decoder), .. }) => {
+            (_, Encoded { codec: Codec::Other(decoder), .. }) => {
                 DynamicImage::from_decoder(decoder).map_err(|fault| format.damaged(fault))?
             }
             (_, file) => self.whole_jpeg(cpu, file)?,
         };
-        image.apply_orientation(orientation);
-        let (color, channels) = (image.color(), image.color().channel_count());
+        image.apply_orientation(orientation.0);
+        let color = image.color();
+        let channels = image.color().channel_count();
         let dtype = [DType::UInt8, DType::UInt16, DType::Float32][usize::from(color.bytes_per_pixel() / channels / 2)];
         let shape = [image.height() as usize, image.width() as usize, channels.into()];
         output.push(dtype, &shape[..if channels == 1 { 2 } else { 3 }]).copy_from_slice(image.as_bytes());
@@ -207,15 +215,17 @@ impl Decoder {
     }
 
     fn whole_jpeg(&mut self, cpu: Cpu, file: Encoded<'_>) -> Result<DynamicImage, Cause> {
-        let is_grey = match &file.reader {
-            Reader::OtherJpeg { decoder, .. } => decoder.input_colorspace() == Some(ColorSpace::Luma),
-            reader => matches!(reader, Reader::Jpeg(jpeg) if jpeg.is_grey()),
+        let is_grey = match &file.codec {
+            Codec::OtherJpeg { decoder, .. } => decoder.input_colorspace() == Some(ColorSpace::Luma),
+            codec => matches!(codec, Codec::Jpeg(jpeg) if jpeg.is_grey()),
         };
-        let (size, mut planes) = (file.size, Planes::default());
+        let size = file.size;
+        let mut planes = Planes::default();
         self.decode(cpu, file, &size.whole(), &mut planes)?;
-        let (width, height) = (size.width as u32, size.height as u32);
-        let (mut grey, mut rgb) =
-            (GrayImage::new(width, height * u32::from(is_grey)), RgbImage::new(width, height * u32::from(!is_grey)));
+        let width = size.width as u32;
+        let height = size.height as u32;
+        let mut grey = GrayImage::new(width, height * u32::from(is_grey));
+        let mut rgb = RgbImage::new(width, height * u32::from(!is_grey));
         planes.join(1, &mut grey, |_, value: u8| value);
         planes.join(3, &mut rgb, |_, value: u8| value);
         Ok(if is_grey { grey.into() } else { rgb.into() })
@@ -244,7 +254,7 @@ impl Decoder {
     }
 
     fn other(&mut self, decoder: Box<dyn ImageDecoder + '_>, format: ImageFormat) -> Result<(), Cause> {
-        let deep = decoder.color_type().bytes_per_pixel() > decoder.color_type().channel_count();
+        let deep = is_deep(decoder.color_type());
         let image = DynamicImage::from_decoder(decoder)?;
         self.pixels = if deep && (format == ImageFormat::Png || !image.color().has_color()) {
             // libpng drops the low byte. So does libtiff for grey, but it rounds colours.

@@ -51,7 +51,8 @@ fn of_bmp(bytes: &[u8]) -> Result<Option<GrayImage>, Cause> {
         return Ok(None);
     }
     decoder.set_indexed_color(true);
-    let ((width, height), mut indices) = (decoder.dimensions(), vec![0; decoder.total_bytes() as usize]);
+    let (width, height) = decoder.dimensions();
+    let mut indices = vec![0; decoder.total_bytes() as usize];
     decoder.read_image(&mut indices)?;
     Ok(Some(GrayImage::from_raw(width, height, indices).ok_or("it is short")?))
 }

@@ -109,7 +109,8 @@ pub fn copy_corner(source: &[u8], from: &[usize], target: &mut [u8], to: &[usize
     if old == 0 {
         return;
     }
-    let (source_step, target_step) = (source.len() / old, target.len() / new);
+    let source_step = source.len() / old;
+    let target_step = target.len() / new;
     if source_step == target_step && from[1..] == to[1..] {
         let common = source.len().min(target.len());
         return target[..common].copy_from_slice(&source[..common]);
@@ -137,7 +138,8 @@ impl<'a> Positions<'a> {
                 let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
                 let place = |end: i64| if end < 0 { end + length } else { end }.clamp(low, high);
                 let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-                let (start, stop) = (start.map_or(first, place), stop.map_or(last, place));
+                let start = start.map_or(first, place);
+                let stop = stop.map_or(last, place);
                 let count = (((stop - start) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs()) as usize;
                 Ok(Self::Spaced { start, step, count })
             }
@@ -161,7 +163,8 @@ impl<'a> Positions<'a> {
 
 pub(crate) fn slice(input: Tensor<'_>, selections: &[Selection], output: &mut Column) -> Result<(), Cause> {
     if input.kind == Kind::Object || selections.len() > input.shape.len() {
-        let (count, Tensor { kind, shape, .. }) = (selections.len(), input);
+        let count = selections.len();
+        let Tensor { kind, shape, .. } = input;
         return Err(format!("it needs an array of at least {count} axes but got {kind} of shape {shape:?}").into());
     }
     let axes = selections.iter().zip(input.shape).map(|(selection, &length)| Positions::new(selection, length));

@@ -115,7 +115,8 @@ impl Adjustment {
                 |pixel| blend::<T>(pixel, 0.0, amount),
             ),
             Self::Contrast => {
-                let (size, mut total) = (image.size(), 0.0);
+                let size = image.size();
+                let mut total = 0.0;
                 for y in 0..size.height {
                     let pixels = image.row(0, y).iter().zip(image.row(1, y)).zip(image.row(2, y));
                     total += T::sum(pixels.map(|((&red, &green), &blue)| T::grey([red, green, blue])));

@@ -35,8 +35,10 @@ fn mirrored(position: usize, before: usize, length: usize) -> usize {
 /// `lengths` and `sigmas` are across, then down.
 pub(crate) fn blur(cpu: Cpu, dtype: DType, lengths: [usize; 2], sigmas: [f64; 2], input: &Planes, output: &mut Planes) {
     let [across, down] = [0, 1].map(|axis| weights(lengths[axis], sigmas[axis], dtype));
-    let (Size { height, width }, margin) = (input.size(), across.len() / 2);
-    let (mut column_sums, mut sums) = (vec![0f32; width + 2 * margin], vec![0f32; width]);
+    let Size { height, width } = input.size();
+    let margin = across.len() / 2;
+    let mut column_sums = vec![0f32; width + 2 * margin];
+    let mut sums = vec![0f32; width];
     output.reset(dtype, input.count(), input.size());
     with_pixel!(dtype, T => cpu.run(#[inline(always)] || {
         for (plane, y) in (0..input.count()).flat_map(|plane| (0..height).map(move |y| (plane, y))) {

@@ -24,9 +24,11 @@ impl Lookup {
     /// For as many of the first `transforms` as treat each channel alike throughout, if there are any.
     pub fn new(cpu: Cpu, transforms: &[&Pointwise], channels: usize) -> Option<Self> {
         let ramp: Vec<u8> = (0..=255).flat_map(|value| std::iter::repeat_n(value, channels)).collect();
-        let (mut values, mut spare) = (Column::default(), Default::default());
+        let mut values = Column::default();
+        let mut spare = Default::default();
         values.push_copy(Tensor::new(&[1, 256, channels], &ramp));
-        let (mut length, mut channels_first) = (0, false);
+        let mut length = 0;
+        let mut channels_first = false;
         for transform in transforms {
             let moves = matches!(transform, Pointwise::HwcToChw | Pointwise::ToTensor { .. });
             let fits = match transform {
@@ -37,7 +39,9 @@ impl Lookup {
             if !fits || pointwise::apply(cpu, transform, values.get(0), &mut spare, &mut next).is_err() {
                 break;
             }
-            (values, length, channels_first) = (next, length + 1, channels_first || moves);
+            values = next;
+            length = length + 1;
+            channels_first = channels_first || moves;
         }
         if length == 0 {
             return None;
@@ -54,7 +58,8 @@ impl Lookup {
     }
 
     pub fn apply(&self, image: &Planes, output: &mut Column) {
-        let (Size { height, width }, channels) = (image.size(), self.channels);
+        let Size { height, width } = image.size();
+        let channels = self.channels;
         let shape = if self.channels_first { [channels, height, width] } else { [height, width, channels] };
         let target = output.push(self.kind, &shape);
         with_size!(self.kind.size(), T => {
@@ -78,7 +83,8 @@ impl Lookup {
 
 #[inline(always)]
 fn look_up<T: Copy>(table: &[T; 256], values: &[u8], output: &mut [T]) {
-    let ((runs, rest), (output_runs, output_rest)) = (values.as_chunks::<8>(), output.as_chunks_mut::<8>());
+    let (runs, rest) = values.as_chunks::<8>();
+    let (output_runs, output_rest) = output.as_chunks_mut::<8>();
     for (slots, run) in output_runs.iter_mut().zip(runs) {
         *slots = std::array::from_fn(|index| table[usize::from(run[index])]);
     }

@@ -24,7 +24,8 @@ impl Padding {
         if let Some(inside) = position.checked_sub(before).filter(|&inside| inside < length) {
             return Some(inside);
         }
-        let (position, length) = (position as i64 - before as i64, length as i64);
+        let position = position as i64 - before as i64;
+        let length = length as i64;
         let folded = |period: i64, back: i64| {
             let phase = position.rem_euclid(period.max(1));
             Some(if phase < length { phase } else { back - phase } as usize)
@@ -77,7 +78,8 @@ impl Padding {
         input: &Planes,
         output: &mut Planes,
     ) {
-        let (have, Range { start, end }) = (self.needs(from, window), window.columns.clone());
+        let have = self.needs(from, window);
+        let Range { start, end } = window.columns.clone();
         let inside = self.left.clamp(start, end)..(self.left + from.width).clamp(start, end);
         let constant = self.border == Border::Constant;
         for plane in 0..input.count() {

@@ -98,8 +98,11 @@ pub(crate) struct Planes {
 impl Planes {
     /// Makes room for another image. Its pixels hold old contents.
     pub fn reset(&mut self, dtype: DType, count: usize, size: Size) {
-        (self.count, self.size) = (count, size);
-        (self.start, self.row_stride, self.plane_stride) = (0, size.width, size.width * size.height);
+        self.count = count;
+        self.size = size;
+        self.start = 0;
+        self.row_stride = size.width;
+        self.plane_stride = size.width * size.height;
         let words = (count * self.plane_stride * dtype.size() + SLACK).div_ceil(8);
         if self.words.len() < words {
             self.words = vec![0; words];
@@ -163,7 +166,8 @@ impl Planes {
     /// One row of the first three planes.
     #[inline(always)]
     pub fn rgb_mut<T: Pod>(&mut self, y: usize) -> [&mut [T]; 3] {
-        let (offset, width) = (self.offset(0, y), self.size.width);
+        let offset = self.offset(0, y);
+        let width = self.size.width;
         let (red, rest) = bytemuck::cast_slice_mut(&mut self.words)[offset..].split_at_mut(self.plane_stride);
         let (green, blue) = rest.split_at_mut(self.plane_stride);
         [&mut red[..width], &mut green[..width], &mut blue[..width]]
@@ -171,7 +175,8 @@ impl Planes {
 
     /// Takes in a window of each image in an array of shape `(frames, height, width, channels)`.
     pub fn split(&mut self, cpu: Cpu, dtype: DType, bytes: &[u8], shape: [usize; 4], window: &Window) {
-        let ([frames, height, width, channels], size) = (shape, window.size());
+        let [frames, height, width, channels] = shape;
+        let size = window.size();
         // Short rows leave vectors idle, so a wide window is taken as one long row, with what lies beside it.
         let joined = 2 * size.width >= width;
         let (taken, left) = if joined { ([1, size.height * width].into(), 0) } else { (size, window.columns.start) };
@@ -186,7 +191,9 @@ impl Planes {
             }
         }));
         if joined {
-            (self.start, self.row_stride, self.size) = (window.columns.start, width, size);
+            self.start = window.columns.start;
+            self.row_stride = width;
+            self.size = size;
         }
     }
 
@@ -216,7 +223,8 @@ impl Planes {
     pub fn join<T: Pod, U>(&self, channels: usize, output: &mut [U], map: impl Fn(usize, T) -> U) {
         let Size { height, width } = self.size;
         for (index, pixels) in output.chunks_exact_mut(width * channels).enumerate() {
-            let (first, y) = (index / height * channels, index % height);
+            let first = index / height * channels;
+            let y = index % height;
             if channels == 3 {
                 join_three([self.row(first, y), self.row(first + 1, y), self.row(first + 2, y)], pixels, &map);
             } else {

@@ -101,7 +101,8 @@ pub(crate) fn normalize(
         [.., channels, height, width] => (channels, height * width),
     };
     if mean.len() != 1 && mean.len() != channels {
-        let (count, shape) = (mean.len(), input.shape);
+        let count = mean.len();
+        let shape = input.shape;
         return Err(format!(
             "mean and std have {count} values, but an image of shape {shape:?} has {channels} channels \
              (is_hwc is {is_hwc})"

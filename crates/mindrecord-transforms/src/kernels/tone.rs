@@ -92,7 +92,8 @@ fn look_up(image: &mut Planes, plane: usize, table: impl Fn([u32; 256]) -> Optio
 
 fn equalized(mut counts: [u32; 256]) -> Option<[u8; 256]> {
     *counts.iter_mut().find(|count| **count > 0)? = 0;
-    let (total, mut below) = (counts.iter().sum::<u32>(), 0);
+    let total = counts.iter().sum::<u32>();
+    let mut below = 0;
     let scale = 255.0 / total as f32;
     (total > 0).then(|| {
         counts.map(|count| {
@@ -112,7 +113,8 @@ fn stretched(mut counts: [u32; 256], cutoff: f32, ignored: [u64; 4]) -> Option<[
             passed > cut
         }
     };
-    let (low, high) = (counts.iter().position(past_the_cut())?, counts.iter().rposition(past_the_cut())?);
+    let low = counts.iter().position(past_the_cut())?;
+    let high = counts.iter().rposition(past_the_cut())?;
     let scale = 255.0 / (high as f32 - low as f32);
     (low < high).then(|| std::array::from_fn(|value| (value as f32 * scale - low as f32 * scale) as u8))
 }

@@ -35,7 +35,8 @@ impl Warp {
     pub fn apply(&self, cpu: Cpu, dtype: DType, channels: usize, window: &Window, input: &Planes, output: &mut Planes) {
         let fixed = |value: f64| (value * f64::from(1 << FRACTION)).round_ties_even().clamp(-FARTHEST, FARTHEST) as i32;
         let along = |[step, ..]: [f64; 3]| window.columns.clone().map(|x| fixed(step * x as f64)).collect::<Vec<_>>();
-        let (steps, mut places) = (self.back.map(along), vec![0; window.columns.len()]);
+        let steps = self.back.map(along);
+        let mut places = vec![0; window.columns.len()];
         let fill = |plane: usize| self.fill.get(plane % channels).copied().unwrap_or(0);
         output.reset(dtype, input.count(), window.size());
         for (index, y) in window.rows.clone().enumerate() {
@@ -47,7 +48,8 @@ impl Warp {
                     || nearest_places(points, input, &mut places),
                 );
                 with_element!(dtype, T => for plane in 0..input.count() {
-                    let (pixels, fill) = (input.row_onward::<T>(plane, 0), T::cast(fill(plane)));
+                    let pixels = input.row_onward::<T>(plane, 0);
+                    let fill = T::cast(fill(plane));
                     let pairs = output.row_mut(plane, index).iter_mut().zip(&places);
                     pairs.for_each(|(slot, &place)| *slot = *pixels.get(place as usize).unwrap_or(&fill));
                 });
@@ -64,7 +66,8 @@ impl Warp {
 /// The offset of each point's nearest pixel, or one past any image.
 #[inline(always)]
 fn nearest_places(points: impl Iterator<Item = [i32; 2]>, input: &Planes, places: &mut [u32]) {
-    let (Size { height, width }, stride) = (input.size(), input.row_stride() as u32);
+    let Size { height, width } = input.size();
+    let stride = input.row_stride() as u32;
     for (place, [x, y]) in places.iter_mut().zip(points) {
         let whole = |position: i32| ((position + (1 << (FRACTION - 1))) >> FRACTION) as u32;
         let is_inside = (whole(x) < width as u32) & (whole(y) < height as u32);
@@ -89,18 +92,23 @@ fn interpolate<T: Pixel, const N: usize>(
     output: &mut Planes,
     y: usize,
 ) {
-    let (Size { height, width }, stride) = (input.size(), input.row_stride());
+    let Size { height, width } = input.size();
+    let stride = input.row_stride();
     let table: [[f32; N]; 32] = std::array::from_fn(|part| weights(part as f32 / 32.0));
     let split = |position: i32| {
         let fine = (position + 16) >> (FRACTION - 5);
         (((fine >> 5) + 1 - N as i32 / 2) as usize, &table[(fine & 31) as usize])
     };
     for plane in 0..input.count() {
-        let (pixels, fill) = (input.row_onward::<T>(plane, 0), f32::from(fill(plane)));
+        let pixels = input.row_onward::<T>(plane, 0);
+        let fill = f32::from(fill(plane));
         for (slot, [x, y]) in output.row_mut(plane, y).iter_mut().zip(points.clone()) {
-            let ((left, across), (top, down), mut sum) = (split(x), split(y), 0.0);
+            let (left, across) = split(x);
+            let (top, down) = split(y);
+            let mut sum = 0.0;
             for (row, row_weight) in down.iter().enumerate() {
-                let (y, mut row_sum) = (top.wrapping_add(row), 0.0);
+                let y = top.wrapping_add(row);
+                let mut row_sum = 0.0;
                 for (column, weight) in across.iter().enumerate() {
                     let x = left.wrapping_add(column);
                     row_sum += weight * if x < width && y < height { pixels[y * stride + x].level() } else { fill };

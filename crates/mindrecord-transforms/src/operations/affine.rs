@@ -36,9 +36,11 @@ impl Sampling {
     pub fn affine(self, plan: &mut Plan<'_>, map: Affine) -> Result<(), Cause> {
         let [turn, across, down] =
             [map.degrees, map.shear[0], map.shear[1]].map(|degrees| f64::from(degrees as f32).to_radians() as f32);
-        let (scale, [x, y], [right, lower]) =
-            (map.scale as f32, middle(plan.size), map.pixels.map(|pixels| pixels as f32));
-        let (cos, sin) = ((turn - down).cos(), (turn - down).sin());
+        let scale = map.scale as f32;
+        let [x, y] = middle(plan.size);
+        let [right, lower] = map.pixels.map(|pixels| pixels as f32);
+        let cos = (turn - down).cos();
+        let sin = (turn - down).sin();
         let [a, c] = [cos, sin].map(|part| scale * part / down.cos());
         let b = scale * (-cos * across.tan() / down.cos() - turn.sin());
         let d = scale * (-sin * across.tan() / down.cos() + turn.cos());
@@ -58,12 +60,19 @@ impl Sampling {
         let [height, width] = [plan.size.height, plan.size.width].map(|side| side as f64);
         let turned =
             |own: f64, other: f64| if expand { f64::from((own * cos.abs() + other * sin.abs()) as f32) } else { own };
-        let (tall, wide, Self(method, [blue, green, red])) = (turned(height, width), turned(width, height), self);
+        let tall = turned(height, width);
+        let wide = turned(width, height);
         let forth = [
             [cos, sin, (1.0 - cos) * x - sin * y + (wide - width) / 2.0],
             [-sin, cos, sin * x + (1.0 - cos) * y + (tall - height) / 2.0],
         ];
-        plan.warp(forth, [tall, wide].map(|side| side.round_ties_even() as usize).into(), method, [red, green, blue])
+        plan.warp(forth, [tall, wide].map(|side| side.round_ties_even() as usize).into(), self.0, self.1)
+    }
+
+    /// Moves each pixel, for x and for y, by `factors` times its distance from the top or from the left edge.
+    pub fn shear(self, plan: &mut Plan<'_>, [across, down]: [f64; 2]) -> Result<(), Cause> {
+        // The edge is half a pixel before the middle of the first.
+        plan.warp([[1.0, -across, -across / 2.0], [-down, 1.0, -down / 2.0]], plan.size, self.0, self.1)
     }
 }
 
@@ -94,8 +103,10 @@ impl Operation for RandomAffine {
         let sampling = Sampling::new(resample, fill_value)?;
         Form::steps(move |plan, rng| {
             let mut draw = |[low, high]: [f64; 2]| rng.uniform(low, high);
-            let (degrees, shares, scale, shear) =
-                (draw(degrees), translate.map(&mut draw), draw(scale), shear.map(draw));
+            let degrees = draw(degrees);
+            let shares = translate.map(&mut draw);
+            let scale = draw(scale);
+            let shear = shear.map(draw);
             let pixels = [shares[0] * plan.size.width as f64, shares[1] * plan.size.height as f64];
             sampling.affine(plan, Affine { degrees, pixels, scale, shear })
         })

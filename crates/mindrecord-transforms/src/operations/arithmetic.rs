@@ -33,7 +33,9 @@ impl Operation for NormalizePad {
         check_moments(&mean, &std)?;
         require(matches!(dtype, DType::Float16 | DType::Float32), "dtype must be float16 or float32")?;
         Form::kernel(move |input, _, output| {
-            let (mut shape, mut wide, mut narrow) = (image_shape(input.shape)?, Column::default(), Column::default());
+            let mut shape = image_shape(input.shape)?;
+            let mut wide = Column::default();
+            let mut narrow = Column::default();
             shape.rotate_right(usize::from(input.shape.len() == 2 && !is_hwc));
             normalize(Cpu::detect(), input, &mean, &std, is_hwc, &mut wide)?;
             cast(DType::Float32, wide.get(0).bytes, dtype, narrow.push(dtype, &shape));

@@ -66,7 +66,8 @@ impl Operation for Mask {
     fn prepare(self) -> Result<Form, String> {
         let answers = [0u8, 1].map(|answer| element_bytes(answer, self.dtype));
         Form::kernel(move |input, _, output| {
-            let (constant, size) = (element(input.kind, Some(&self.constant))?.1, input.kind.size());
+            let constant = element(input.kind, Some(&self.constant))?.1;
+            let size = input.kind.size();
             for (index, slot) in output.push(self.dtype, input.shape).chunks_exact_mut(self.dtype.size()).enumerate() {
                 let order = compare(input.kind, &input.bytes[index * size..][..size], &constant);
                 slot.copy_from_slice(&answers[usize::from(self.operator.holds(order))]);

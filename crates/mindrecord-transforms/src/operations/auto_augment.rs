@@ -4,7 +4,7 @@ use mindrecord::DType;
 
 use super::affine::Sampling;
 use super::policies::Change::{self, *};
-use super::policies::{Augmenter, LEARNT};
+use super::policies::{Augmenter, USUAL};
 use crate::Policy;
 use crate::registry::{AutoAugment, Form, Operation};
 
@@ -72,7 +72,7 @@ impl Operation for AutoAugment {
             Policy::Svhn => &SVHN,
         };
         let sampling = Sampling::new(self.interpolation, self.fill_value)?;
-        let augmenter = Augmenter { reach: LEARNT, bins: 10, sampling, as_published: self.as_published };
+        let augmenter = Augmenter { reach: USUAL, bins: 10, sampling };
         Form::steps(move |plan, rng| {
             plan.needs_rgb(&[DType::UInt8])?;
             for (change, tenths, bin) in table[rng.below(25) as usize] {

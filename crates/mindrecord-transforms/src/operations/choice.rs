@@ -1,14 +1,12 @@
 //! Transforms that pick among others.
 
-use std::panic::RefUnwindSafe;
-
 use crate::parameters::{require, within};
 use crate::registry::{Form, Operation, RandomApply, RandomChoice, RandomOrder, RandomSelectSubpolicy};
 use crate::{Rng, Transform};
 
 fn choice(
     parts: Vec<Vec<Transform>>,
-    choose: impl Fn(&mut Rng) -> Vec<usize> + Send + Sync + RefUnwindSafe + 'static,
+    choose: impl Fn(&mut Rng) -> Vec<usize> + Send + Sync + 'static,
 ) -> Result<Form, String> {
     require(!parts.is_empty(), "it needs transforms to pick among").map(|()| Form::Choice(parts, Box::new(choose)))
 }

@@ -11,7 +11,8 @@ use crate::{Cause, Column, Tensor};
 
 /// A copy of an image with three axes.
 fn copied<'a>(input: Tensor<'_>, output: &'a mut Column) -> Result<(DType, [usize; 3], &'a mut [u8]), Cause> {
-    let (dtype, shape) = (number_type(&input)?, input.shape);
+    let dtype = number_type(&input)?;
+    let shape = input.shape;
     let axes = shape.try_into().map_err(|_| format!("it needs an image with 3 axes but got the shape {shape:?}"))?;
     let target = output.push(dtype, shape);
     target.copy_from_slice(input.bytes);
@@ -72,10 +73,11 @@ impl Operation for RandomErasing {
             }
             let (dtype, shape @ [channels, height, width], target) = copied(input, output)?;
             for _ in 0..if rng.chance(prob) && channels > 0 { max_attempts } else { 0 } {
-                let (area, aspect) =
-                    (rng.uniform(scale[0], scale[1]) * (height * width) as f64, rng.uniform(ratio[0], ratio[1]));
+                let area = rng.uniform(scale[0], scale[1]) * (height * width) as f64;
+                let aspect = rng.uniform(ratio[0], ratio[1]);
                 let wide = (area * aspect).sqrt().round_ties_even();
-                let (tall, wide) = ((wide / aspect).round_ties_even() as usize, wide as usize);
+                let tall = (wide / aspect).round_ties_even() as usize;
+                let wide = wide as usize;
                 if tall < height && wide < width {
                     let [top, left] = [height - tall, width - wide].map(|room| rng.below(room as u64 + 1) as usize);
                     let level = |channel| value.get(channel).or(value.first()).copied().unwrap_or_else(|| rng.normal());

@@ -61,7 +61,9 @@ impl Operation for Crop {
         let Self { coordinates: [top, left], size } = self;
         lengths("coordinates", &[top, left], 0).and(lengths("size", &size, 1))?;
         Form::steps(move |plan, _| {
-            let (Size { height, width }, bottom, right) = (plan.size, top + size[0], left + size[1]);
+            let Size { height, width } = plan.size;
+            let bottom = top + size[0];
+            let right = left + size[1];
             if bottom > height || right > width {
                 return Err(format!(
                     "the part ends at ({bottom}, {right}), outside the image, which is ({height}, {width})"
@@ -80,7 +82,8 @@ impl Operation for CenterCrop {
         let size = self.size;
         lengths("size", &size, 1)?;
         Form::steps(move |plan, _| {
-            let (tall, wide) = (size[0].saturating_sub(plan.size.height), size[1].saturating_sub(plan.size.width));
+            let tall = size[0].saturating_sub(plan.size.height);
+            let wide = size[1].saturating_sub(plan.size.width);
             plan.pad([wide.div_ceil(2), tall.div_ceil(2), wide / 2, tall / 2], [0; 3], Border::Constant)?;
             plan.crop((plan.size.height - size[0]) / 2, (plan.size.width - size[1]) / 2, size.into())
         })
@@ -96,7 +99,8 @@ impl Operation for RandomCrop {
         Form::steps(move |plan, rng| {
             plan.pad(padding, fill_value, padding_mode)?;
             if pad_if_needed {
-                let (tall, wide) = (size[0].saturating_sub(plan.size.height), size[1].saturating_sub(plan.size.width));
+                let tall = size[0].saturating_sub(plan.size.height);
+                let wide = size[1].saturating_sub(plan.size.width);
                 plan.pad([wide, tall, wide, tall], fill_value, padding_mode)?;
             }
             crop_anywhere(plan, size.into(), rng)
@@ -141,7 +145,8 @@ fn crop_any_shape(
     attempts: u32,
     rng: &mut Rng,
 ) -> Result<(), Cause> {
-    let (height, width) = (plan.size.height as f64, plan.size.width as f64);
+    let height = plan.size.height as f64;
+    let width = plan.size.width as f64;
     for _ in 0..attempts {
         let area = height * width * rng.uniform(scale[0], scale[1]);
         let aspect = rng.uniform(ratio[0].ln(), ratio[1].ln()).exp();

@@ -64,7 +64,8 @@ impl Operation for MixUpBatch {
     fn prepare(self) -> Result<Form, String> {
         check_alpha(self.alpha)?;
         Form::columns(2, move |inputs, rng, outputs| {
-            let (pairs, share) = (Pairs::new(inputs, rng)?, rng.beta(self.alpha) as f32);
+            let pairs = Pairs::new(inputs, rng)?;
+            let share = rng.beta(self.alpha) as f32;
             let target = outputs[0].push(pairs.dtype, pairs.images.shape);
             with_element!(pairs.dtype, T => {
                 pairs.blend(bytemuck::cast_slice(pairs.images.bytes), bytemuck::cast_slice_mut(target), |_, own: T, other| {
@@ -84,13 +85,15 @@ impl Operation for CutMixBatch {
         check_alpha(self.alpha).and(within("prob", &[self.prob], 0.0, 1.0))?;
         Form::columns(2, move |inputs, rng, outputs| {
             let pairs = Pairs::new(inputs, rng)?;
-            let (Tensor { shape, bytes, .. }, size) = (pairs.images, pairs.dtype.size());
+            let Tensor { shape, bytes, .. } = pairs.images;
+            let size = pairs.dtype.size();
             let [planes, height, width, pixel] = if self.is_hwc {
                 [1, shape[1], shape[2], shape[3] * size]
             } else {
                 [shape[1], shape[2], shape[3], size]
             };
-            let (target, mut shares) = (outputs[0].push(pairs.dtype, shape), vec![1.0; shape[0]]);
+            let target = outputs[0].push(pairs.dtype, shape);
+            let mut shares = vec![1.0; shape[0]];
             target.copy_from_slice(bytes);
             for (row, &partner) in pairs.partners.iter().enumerate() {
                 if !rng.chance(self.prob) {
@@ -98,7 +101,8 @@ impl Operation for CutMixBatch {
                 }
                 let cut = (1.0 - rng.beta(self.alpha)).sqrt();
                 let [rows, columns] = [height, width].map(|side| {
-                    let (middle, half) = (rng.below(side as u64 + 1) as usize, (side as f64 * cut) as usize / 2);
+                    let middle = rng.below(side as u64 + 1) as usize;
+                    let half = (side as f64 * cut) as usize / 2;
                     middle.saturating_sub(half).min(side - 1)..(middle + half).min(side - 1)
                 });
                 shares[row] = 1.0 - (rows.len() * columns.len()) as f32 / (height * width) as f32;

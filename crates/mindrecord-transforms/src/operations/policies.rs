@@ -1,4 +1,5 @@
-//! Augmentation policies, which draw their changes from one repertoire.
+//! Augmentation policies, which draw their changes from one repertoire. The ranges are those of the papers' own code,
+//! which torchvision follows too.
 
 use mindrecord::DType;
 
@@ -52,67 +53,53 @@ const REPERTOIRE: [Change; 14] = {
 /// What the greatest magnitude does.
 #[derive(Clone, Copy)]
 pub(super) struct Reach {
-    shear: f32,
+    shear: f64,
     /// A share of the side, and pixels.
-    translation: (f32, f32),
-    degrees: f32,
-    factor: f32,
-    bits: f32,
-    threshold: f32,
+    translation: (f64, f64),
+    degrees: f64,
+    factor: f64,
+    bits: f64,
 }
 
-const USUAL: Reach =
-    Reach { shear: 0.3, translation: (150.0 / 331.0, 0.0), degrees: 30.0, factor: 0.9, bits: 4.0, threshold: 255.0 };
-pub(super) const LEARNT: Reach = Reach { threshold: 256.0, ..USUAL };
-const WIDE: Reach = Reach { shear: 0.99, translation: (0.0, 32.0), degrees: 135.0, factor: 0.99, bits: 6.0, ..USUAL };
+pub(super) const USUAL: Reach =
+    Reach { shear: 0.3, translation: (150.0 / 331.0, 0.0), degrees: 30.0, factor: 0.9, bits: 4.0 };
+const WIDE: Reach = Reach { shear: 0.99, translation: (0.0, 32.0), degrees: 135.0, factor: 0.99, bits: 6.0 };
 
 pub(super) struct Augmenter {
     pub reach: Reach,
     pub bins: usize,
     pub sampling: Sampling,
-    /// MindSpore draws the first of any choices twice as often as the others, and multiplies a translation by the
-    /// side, which leaves only the fill. This turns both off.
-    pub as_published: bool,
 }
 
 impl Augmenter {
-    fn pick(&self, choices: usize, rng: &mut Rng) -> usize {
-        rng.below((choices + usize::from(!self.as_published)) as u64) as usize % choices
-    }
-
     fn add_any(&self, plan: &mut Plan<'_>, bin: usize, rng: &mut Rng) -> Result<(), Cause> {
-        self.add(plan, REPERTOIRE[self.pick(REPERTOIRE.len(), rng)], bin, self.pick(2, rng) == 1)
+        self.add(plan, REPERTOIRE[rng.below(REPERTOIRE.len() as u64) as usize], bin, rng.chance(0.5))
     }
 
     pub fn add(&self, plan: &mut Plan<'_>, change: Change, bin: usize, negated: bool) -> Result<(), Cause> {
-        let Reach { shear, translation, degrees, factor, bits, threshold } = self.reach;
-        let level = |greatest: f32| greatest / (self.bins - 1) as f32 * bin as f32;
-        let signed = |greatest: f32| if negated { -level(greatest) } else { level(greatest) };
-        let on_axis = |amount: f32| {
+        let Reach { shear, translation, degrees, factor, bits } = self.reach;
+        let level = |greatest: f64| greatest * bin as f64 / (self.bins - 1) as f64;
+        let signed = |greatest: f64| if negated { -level(greatest) } else { level(greatest) };
+        let on_axis = |amount: f64| {
             if [Change::ShearX, Change::TranslateX].contains(&change) { [amount, 0.0] } else { [0.0, amount] }
-                .map(f64::from)
         };
+        let factor = 1.0 + signed(factor) as f32;
         match change {
             Change::Identity => Ok(()),
             Change::AutoContrast => plan.change(Action::Tone(Tone::Stretch { cutoff: 0.0, ignored: [0; 4] })),
             Change::Equalize => plan.change(Action::Tone(Tone::Equalize)),
             Change::Invert => plan.change(Action::Tone(Tone::INVERT)),
-            Change::Posterize => plan.change(Action::Tone(Tone::Posterize((8.0 - level(bits)).round() as u8))),
-            Change::Solarize => {
-                plan.change(Action::Tone(Tone::Solarize((threshold - level(threshold)).ceil().into(), 255.0)))
-            }
-            Change::Brightness => plan.change(Action::Color(Adjustment::Brightness, 1.0 + signed(factor))),
-            Change::Color => plan.change(Action::Color(Adjustment::Saturation, 1.0 + signed(factor))),
-            Change::Contrast => plan.change(Action::Color(Adjustment::Contrast, 1.0 + signed(factor))),
-            Change::Sharpness => plan.change(Action::Sharpen(1.0 + signed(factor))),
-            Change::Rotate => self.sampling.rotate(plan, signed(degrees).into(), None, false),
-            Change::ShearX | Change::ShearY => {
-                self.sampling.affine(plan, Affine { shear: on_axis(signed(shear).to_degrees()), ..Affine::NONE })
-            }
+            Change::Posterize => plan.change(Action::Tone(Tone::Posterize(8 - level(bits).round_ties_even() as u8))),
+            Change::Solarize => plan.change(Action::Tone(Tone::Solarize((255.0 - level(255.0)).ceil(), 255.0))),
+            Change::Brightness => plan.change(Action::Color(Adjustment::Brightness, factor)),
+            Change::Color => plan.change(Action::Color(Adjustment::Saturation, factor)),
+            Change::Contrast => plan.change(Action::Color(Adjustment::Contrast, factor)),
+            Change::Sharpness => plan.change(Action::Sharpen(factor)),
+            Change::Rotate => self.sampling.rotate(plan, signed(degrees), None, false),
+            Change::ShearX | Change::ShearY => self.sampling.shear(plan, on_axis(signed(shear))),
             Change::TranslateX | Change::TranslateY => {
-                let side = if change == Change::TranslateX { plan.size.width } else { plan.size.height } as f32;
-                let pixels = signed(translation.0 * side + translation.1).trunc();
-                let pixels = on_axis(if self.as_published { pixels } else { pixels * side });
+                let side = if change == Change::TranslateX { plan.size.width } else { plan.size.height } as f64;
+                let pixels = on_axis(signed(translation.0 * side + translation.1).trunc());
                 self.sampling.affine(plan, Affine { pixels, ..Affine::NONE })
             }
         }
@@ -123,11 +110,10 @@ impl Operation for RandAugment {
     const RANDOM: bool = true;
 
     fn prepare(self) -> Result<Form, String> {
-        let Self { num_ops, magnitude, num_magnitude_bins: bins, interpolation, fill_value, as_published } = self;
+        let Self { num_ops, magnitude, num_magnitude_bins: bins, interpolation, fill_value } = self;
         within("num_ops", &[num_ops], 0, 1 << 10).and(within("num_magnitude_bins", &[bins], 2, 1 << 24))?;
         within("magnitude", &[magnitude], 0, bins - 1)?;
-        let augmenter =
-            Augmenter { reach: USUAL, bins, sampling: Sampling::new(interpolation, fill_value)?, as_published };
+        let augmenter = Augmenter { reach: USUAL, bins, sampling: Sampling::new(interpolation, fill_value)? };
         Form::steps(move |plan, rng| {
             plan.needs_rgb(&[DType::UInt8])?;
             (0..num_ops).try_for_each(|_| augmenter.add_any(plan, magnitude, rng))
@@ -139,13 +125,12 @@ impl Operation for TrivialAugmentWide {
     const RANDOM: bool = true;
 
     fn prepare(self) -> Result<Form, String> {
-        let Self { num_magnitude_bins: bins, interpolation, fill_value, as_published } = self;
+        let Self { num_magnitude_bins: bins, interpolation, fill_value } = self;
         within("num_magnitude_bins", &[bins], 2, 1 << 24)?;
-        let augmenter =
-            Augmenter { reach: WIDE, bins, sampling: Sampling::new(interpolation, fill_value)?, as_published };
+        let augmenter = Augmenter { reach: WIDE, bins, sampling: Sampling::new(interpolation, fill_value)? };
         Form::steps(move |plan, rng| {
             plan.needs_rgb(&[DType::UInt8])?;
-            augmenter.add_any(plan, augmenter.pick(bins, rng), rng)
+            augmenter.add_any(plan, rng.below(bins as u64) as usize, rng)
         })
     }
 }

@@ -41,7 +41,8 @@ def _hook() -> None:
 
 def _chain() -> None:
     """Runs the `sitecustomize` that this one hides, which then has the name."""
-    folder, own = os.path.dirname(__file__), sys.modules.pop(__name__)
+    folder = os.path.dirname(__file__)
+    own = sys.modules.pop(__name__)
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     try:
         __import__(__name__)

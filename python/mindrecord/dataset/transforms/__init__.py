@@ -1,43 +1,15 @@
 """Transforms of any array. Give one to `map`, or call it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._advice import not_offered
 from . import c_transforms, py_transforms, transforms
-from .transforms import (
-    Compose,
-    Concatenate,
-    Duplicate,
-    Fill,
-    Mask,
-    OneHot,
-    PadEnd,
-    RandomApply,
-    RandomChoice,
-    RandomOrder,
-    Relational,
-    Slice,
-    TypeCast,
-)
+from .transforms import *  # noqa: F403
 
-__all__ = [
-    "Compose",
-    "Concatenate",
-    "Duplicate",
-    "Fill",
-    "Mask",
-    "OneHot",
-    "PadEnd",
-    "RandomApply",
-    "RandomChoice",
-    "RandomOrder",
-    "Relational",
-    "Slice",
-    "TypeCast",
-    "c_transforms",
-    "py_transforms",
-    "transforms",
-]
+# Type checkers follow the star imports, but not a list that is computed.
+if not TYPE_CHECKING:
+    __all__ = ["c_transforms", "py_transforms", "transforms"]
+    __all__ += transforms.__all__
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,8 @@ from ..._base.checks import INT64_MAX, integer
 from . import _arguments as check
 from ._transform import Step, Transform
 
+__all__ = ["Concatenate", "Duplicate", "Fill", "Mask", "OneHot", "PadEnd", "Relational", "Slice", "TypeCast"]
+
 _INT64 = (-INT64_MAX - 1, INT64_MAX)
 
 
@@ -36,7 +38,8 @@ class OneHot(Transform):
     """Turn each integer label into a row of `num_classes` values, of the label's type or, if smoothed, float64."""
 
     def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:
-        classes, rate = check.length("num_classes", num_classes), check.number("smoothing_rate", smoothing_rate)
+        classes = check.length("num_classes", num_classes)
+        rate = check.number("smoothing_rate", smoothing_rate)
         super().__init__({"op": "OneHot", "num_classes": classes, "smoothing_rate": rate})
 
 
@@ -109,7 +112,8 @@ class Mask(Transform):
     """Compare each element with `constant`, cast to the array's type, and give the answers as `dtype`."""
 
     def __init__(self, operator: Relational, constant: float | str | bytes, dtype: Any = bool) -> None:
-        relation, name = check.member("operator", operator, Relational).name.lower(), check.dtype_name("dtype", dtype)
+        relation = check.member("operator", operator, Relational).name.lower()
+        name = check.dtype_name("dtype", dtype)
         super().__init__(
             {"op": "Mask", "operator": relation, "constant": _element("constant", constant), "dtype": name}
         )

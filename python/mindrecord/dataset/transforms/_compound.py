@@ -10,6 +10,8 @@ from .._runtime.seeds import stream
 from . import _arguments as check
 from ._transform import Step, Transform, flatten, is_pil
 
+__all__ = ["Compose", "RandomApply", "RandomChoice", "RandomOrder"]
+
 Function = Callable[..., Any]
 
 
@@ -39,9 +41,17 @@ class Compound(Transform):
         Compound.__init__(other, transforms)
         return other
 
+    def _geometry(self) -> list[str]:
+        return [moves for one in self.transforms if isinstance(one, Transform) for moves in one._geometry()]
+
+    def _random_geometry(self) -> list[str]:
+        """Whether and when a member runs is drawn, so all count."""
+        return self._geometry()
+
     def __call__(self, *inputs: Any) -> Any:
         """Transform at once."""
-        if self._native and not any(map(is_pil, inputs)):
+        # Each member checks that several images lie on one another.
+        if self._native and not any(map(is_pil, inputs)) and (len(inputs) < 2 or not self._geometry()):
             return super().__call__(*inputs)
         result = inputs[0] if len(inputs) == 1 else inputs
         for transform in self._pick():
@@ -61,6 +71,9 @@ class Compose(Compound):
 
     def _pick(self) -> Sequence[Function]:
         return self.transforms
+
+    def _random_geometry(self) -> list[str]:
+        return [moves for one in self.transforms if isinstance(one, Transform) for moves in one._random_geometry()]
 
     def _parts(self) -> list[Function]:
         return flatten(self.transforms)

@@ -13,6 +13,8 @@ from ... import _native
 from .._runtime.seeds import stream
 
 Step = dict[str, Any]
+# What a step has beside the parameters that decide where pixels go.
+_NO_GEOMETRY = ("op", "interpolation", "resample", "fill_value", "padding_mode")
 
 
 def is_pil(value: object) -> bool:
@@ -45,6 +47,14 @@ class Transform:
         """What `map` runs for this."""
         return [self]
 
+    def _geometry(self) -> list[str]:
+        """The transforms in it that move pixels, each as its name and the parameters that decide where to."""
+        return []
+
+    def _random_geometry(self) -> list[str]:
+        """Those of `_geometry` whose outcome is drawn. An image and its mask must get the same draws for these."""
+        return []
+
     def __call__(self, *inputs: Any) -> Any:
         """Transform at once. Several inputs of a transform of one column give a tuple, and get the same draws."""
         if not inputs:
@@ -74,3 +84,40 @@ class Transform:
     def __repr__(self) -> str:
         settings = (f"{name}={value!r}" for step in self._steps for name, value in step.items() if name != "op")
         return f"{type(self).__name__}({', '.join(settings)})"
+
+
+def _size_of(image: Any) -> tuple[int, ...]:
+    if is_pil(image):
+        return (image.height, image.width)
+    shape: tuple[int, ...] = np.shape(image)
+    return shape if len(shape) < 3 else shape[-3:-1]
+
+
+class Geometric(Transform):
+    """A transform that moves pixels. Images that it is given together must lie on one another."""
+
+    def _geometry(self) -> list[str]:
+        step = self._steps[-1]
+        settings = (f"{name}={value}" for name, value in step.items() if name not in _NO_GEOMETRY)
+        return [f"{step['op']}({', '.join(settings)})"]
+
+    def _random_geometry(self) -> list[str]:
+        is_drawn = self._chain.is_random and self._steps[-1].get("prob") not in (0, 1)
+        return self._geometry() if is_drawn else []
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Transform at once. Several images of one size give a tuple, and get the same draws."""
+        if len(inputs) > 1:
+            self._check_alike(inputs)
+        return super().__call__(*inputs)
+
+    def _check_alike(self, images: tuple[Any, ...]) -> None:
+        name = type(self).__name__
+        sizes = [_size_of(image) for image in images]
+        if len(set(sizes)) > 1:
+            raise RuntimeError(
+                f"{name} moves the pixels of images that lie on one another, but got the sizes {sizes}. Give it only "
+                "images and masks of one size, and move boxes or points in a function of your own"
+            )
+        if len(set(map(is_pil, images))) > 1:
+            raise RuntimeError(f"{name} would move a PIL image and an array differently; make both arrays, or both PIL")

@@ -1,26 +1,17 @@
 """Transforms of any array."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._advice import not_offered
-from ._arrays import Concatenate, Duplicate, Fill, Mask, OneHot, PadEnd, Relational, Slice, TypeCast
-from ._compound import Compose, RandomApply, RandomChoice, RandomOrder
+from . import _arrays, _compound
+from ._arrays import *  # noqa: F403
+from ._compound import *  # noqa: F403
 
-__all__ = [
-    "Compose",
-    "Concatenate",
-    "Duplicate",
-    "Fill",
-    "Mask",
-    "OneHot",
-    "PadEnd",
-    "RandomApply",
-    "RandomChoice",
-    "RandomOrder",
-    "Relational",
-    "Slice",
-    "TypeCast",
-]
+# Type checkers follow the star imports, but not a list that is computed.
+if not TYPE_CHECKING:
+    __all__ = []
+    __all__ += _arrays.__all__
+    __all__ += _compound.__all__
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,8 @@ from ..transforms import _arguments as check
 from ..transforms._transform import is_pil
 from ._image import OfImage
 
+__all__ = ["HWC2CHW", "Normalize", "NormalizePad", "Rescale", "ToTensor"]
+
 
 class Normalize(OfImage):
     """`(x - mean) / std` as float32, with a value for each channel or one for all. Nothing is divided by 255."""

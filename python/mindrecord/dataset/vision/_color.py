@@ -11,6 +11,21 @@ from ..transforms import _arguments as check
 from ._image import KeepsPil, OfImage, pair_of
 from .utils import ConvertMode
 
+__all__ = [
+    "AutoContrast",
+    "ConvertColor",
+    "Equalize",
+    "GaussianBlur",
+    "Grayscale",
+    "Invert",
+    "RandomColor",
+    "RandomColorAdjust",
+    "RandomGrayscale",
+    "RandomPosterize",
+    "RandomSharpness",
+    "RandomSolarize",
+]
+
 
 class RandomColorAdjust(KeepsPil):
     """Change the colours of an RGB image in four ways, in random order, each by an amount drawn from its range.

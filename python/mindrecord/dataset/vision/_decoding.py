@@ -9,9 +9,11 @@ import numpy as np
 
 from ..._base.checks import flag
 from ..._base.extension import Undecodable
-from ..transforms._transform import Transform, is_pil
-from ._geometry import resized_crop
+from ..transforms._transform import Geometric, Transform, is_pil
+from ._geometry import RandomResizedCrop
 from .utils import Inter
+
+__all__ = ["Decode", "RandomCropDecodeResize", "ToPIL"]
 
 
 class _Decoding(Transform):
@@ -39,18 +41,27 @@ class Decode(_Decoding):
 
     Args:
         to_pil: Have Pillow decode it, and give its image.
-        upright: Turn the image as its EXIF tag says.
+        upright: Whether to turn the image as its EXIF tag says. By default, photos that mindrecord converted are
+            turned, and all others stay as they are stored.
         unchanged: Keep the file's channels and depth, and a palette's indices. One channel has no axis.
         allow_truncated: Take a JPEG that is cut short, with a warning, and fill in what it lacks.
+        to_8_bits: Take the high byte of a grey image of 16 bits, which is otherwise an error.
     """
 
     def __init__(
-        self, to_pil: bool = False, *, upright: bool = False, unchanged: bool = False, allow_truncated: bool = False
+        self,
+        to_pil: bool = False,
+        *,
+        upright: bool | None = None,
+        unchanged: bool = False,
+        allow_truncated: bool = False,
+        to_8_bits: bool = False,
     ) -> None:
-        given = {"upright": upright, "unchanged": unchanged, "allow_truncated": allow_truncated}
-        self._options = {name: flag(name, value) for name, value in given.items()}
-        step = {"op": "DecodeWith", **self._options} if any(given.values()) else {"op": "Decode"}
-        super().__init__(step, native=not flag("to_pil", to_pil))
+        given = {"unchanged": unchanged, "allow_truncated": allow_truncated, "to_8_bits": to_8_bits}
+        self._options = {name: True for name, value in given.items() if flag(name, value)}
+        if upright is not None:
+            self._options["upright"] = flag("upright", upright)
+        super().__init__({"op": "Decode", **self._options}, native=not flag("to_pil", to_pil))
 
     def _apply(self, value: Any, seed: int) -> Any:
         if self._native:
@@ -60,7 +71,7 @@ class Decode(_Decoding):
         return decode(self._file(value).tobytes(), **self._options)
 
 
-class RandomCropDecodeResize(_Decoding):
+class RandomCropDecodeResize(Geometric, _Decoding):
     """`Decode`, then `RandomResizedCrop`."""
 
     def __init__(
@@ -71,10 +82,18 @@ class RandomCropDecodeResize(_Decoding):
         interpolation: Inter = Inter.BILINEAR,
         max_attempts: int = 10,
     ) -> None:
-        crop = resized_crop(size, scale, ratio, interpolation, max_attempts)
-        if crop["interpolation"] == "antialias":
+        self._crop = RandomResizedCrop(size, scale, ratio, interpolation, max_attempts)
+        if not self._crop._native:
             raise ValueError("Inter.ANTIALIAS needs a PIL image; use Inter.PILCUBIC")
-        super().__init__({"op": "Decode"}, crop)
+        super().__init__({"op": "Decode"}, *self._crop._steps)
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Transform at once. Several files must hold images of one size, and get the same draws."""
+        if len(inputs) < 2:
+            return super().__call__(*inputs)
+        decode = Decode()
+        decode._decoder = self._decoder
+        return self._crop(*decode(*inputs))
 
 
 class ToPIL(Transform):

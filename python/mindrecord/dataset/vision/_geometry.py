@@ -7,9 +7,25 @@ from typing import Any
 
 from ..._base.checks import flag
 from ..transforms import _arguments as check
-from ..transforms._transform import Step
+from ..transforms._transform import Geometric, Step
 from ._image import KeepsPil, OfImage, fill_of, method_of, sides_of
 from .utils import Border, Inter
+
+__all__ = [
+    "CenterCrop",
+    "Crop",
+    "HorizontalFlip",
+    "Pad",
+    "RandomAffine",
+    "RandomCrop",
+    "RandomHorizontalFlip",
+    "RandomResize",
+    "RandomResizedCrop",
+    "RandomRotation",
+    "RandomVerticalFlip",
+    "Resize",
+    "VerticalFlip",
+]
 
 
 def _border(padding: Any, fill_value: object, padding_mode: object) -> Step:
@@ -27,7 +43,7 @@ def _resize_to(size: object) -> int | list[int]:
     return sides_of(size) if check.is_sequence(size) else sides_of(size)[0]
 
 
-class Resize(KeepsPil):
+class Resize(Geometric, KeepsPil):
     """Resize to (height, width), or so that the shorter side is the int `size` and the longer is rounded down."""
 
     def __init__(self, size: int | Sequence[int], interpolation: Inter = Inter.LINEAR) -> None:
@@ -35,14 +51,17 @@ class Resize(KeepsPil):
         super().__init__({"op": "Resize", "size": _resize_to(size), "interpolation": method})
 
 
-class RandomResize(OfImage):
+class RandomResize(Geometric, OfImage):
     """`Resize` by one of `NEAREST`, `LINEAR`, `CUBIC` and `AREA`."""
 
     def __init__(self, size: int | Sequence[int]) -> None:
         super().__init__({"op": "RandomResize", "size": _resize_to(size)})
 
+    def _random_geometry(self) -> list[str]:
+        return []
 
-class Crop(OfImage):
+
+class Crop(Geometric, OfImage):
     """Take the part whose top and left are `coordinates`."""
 
     def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:
@@ -50,14 +69,14 @@ class Crop(OfImage):
         super().__init__({"op": "Crop", "coordinates": corner, "size": sides_of(size)})
 
 
-class CenterCrop(KeepsPil):
+class CenterCrop(Geometric, KeepsPil):
     """Take the middle, padding with zeros if the image is too small. An int `size` means a square."""
 
     def __init__(self, size: int | Sequence[int]) -> None:
         super().__init__({"op": "CenterCrop", "size": sides_of(size)})
 
 
-class Pad(KeepsPil):
+class Pad(Geometric, KeepsPil):
     """Add a border. `padding` is one int, (left and right, top and bottom) or (left, top, right, bottom)."""
 
     def __init__(
@@ -66,7 +85,7 @@ class Pad(KeepsPil):
         super().__init__({"op": "Pad", **_border(padding, fill_value, padding_mode)})
 
 
-class RandomCrop(KeepsPil):
+class RandomCrop(Geometric, KeepsPil):
     """Pad as `Pad` does, then take a part at random. `pad_if_needed` pads an image that is still too small."""
 
     def __init__(
@@ -82,18 +101,7 @@ class RandomCrop(KeepsPil):
         super().__init__({"op": "RandomCrop", "size": sides_of(size), "pad_if_needed": needed, **border})
 
 
-def resized_crop(size: object, scale: object, ratio: object, interpolation: object, max_attempts: object) -> Step:
-    return {
-        "op": "RandomResizedCrop",
-        "size": sides_of(size),
-        "scale": check.numbers_of("scale", scale, 2),
-        "ratio": check.numbers_of("ratio", ratio, 2),
-        "interpolation": method_of("interpolation", interpolation),
-        "max_attempts": check.length("max_attempts", max_attempts),
-    }
-
-
-class RandomResizedCrop(KeepsPil):
+class RandomResizedCrop(Geometric, KeepsPil):
     """Take a part whose share of the area is within `scale` and whose width over height is within `ratio`; resize it.
 
     After `max_attempts` draws that do not fit, the middle is taken. An int `size` means a square.
@@ -107,31 +115,40 @@ class RandomResizedCrop(KeepsPil):
         interpolation: Inter = Inter.BILINEAR,
         max_attempts: int = 10,
     ) -> None:
-        super().__init__(resized_crop(size, scale, ratio, interpolation, max_attempts))
+        super().__init__(
+            {
+                "op": "RandomResizedCrop",
+                "size": sides_of(size),
+                "scale": check.numbers_of("scale", scale, 2),
+                "ratio": check.numbers_of("ratio", ratio, 2),
+                "interpolation": method_of("interpolation", interpolation),
+                "max_attempts": check.length("max_attempts", max_attempts),
+            }
+        )
 
 
-class HorizontalFlip(OfImage):
+class HorizontalFlip(Geometric, OfImage):
     """Mirror left and right."""
 
     def __init__(self) -> None:
         super().__init__({"op": "HorizontalFlip"})
 
 
-class VerticalFlip(OfImage):
+class VerticalFlip(Geometric, OfImage):
     """Mirror top and bottom."""
 
     def __init__(self) -> None:
         super().__init__({"op": "VerticalFlip"})
 
 
-class RandomHorizontalFlip(KeepsPil):
+class RandomHorizontalFlip(Geometric, KeepsPil):
     """Mirror left and right with probability `prob`."""
 
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__({"op": "RandomHorizontalFlip", "prob": check.number("prob", prob)})
 
 
-class RandomVerticalFlip(KeepsPil):
+class RandomVerticalFlip(Geometric, KeepsPil):
     """Mirror top and bottom with probability `prob`."""
 
     def __init__(self, prob: float = 0.5) -> None:
@@ -160,10 +177,10 @@ def _for_x_and_y(name: str, value: object) -> list[list[float]]:
     return [ends[:2], ends[2:] or [0.0, 0.0]]
 
 
-class RandomRotation(KeepsPil):
+class RandomRotation(Geometric, KeepsPil):
     """Turn anticlockwise by an angle within `degrees`, about `center`, which is (x, y) and by default the middle.
 
-    `expand` makes room for the corners. On an array, `fill_value` is read as (blue, green, red), as in MindSpore.
+    `expand` makes room for the corners.
     """
 
     def __init__(
@@ -175,10 +192,9 @@ class RandomRotation(KeepsPil):
         fill_value: int | Sequence[int] = 0,
     ) -> None:
         low, high = _around_zero("degrees", degrees)
-        if not check.is_sequence(degrees) and high >= 0:
-            low, high = -(high % 360), high % 360
-        elif high - low >= 360:
-            low, high = -180, 180
+        if high - low >= (360 if check.is_sequence(degrees) else 720):
+            low = -180
+            high = 180
         super().__init__(
             {
                 "op": "RandomRotation",
@@ -191,7 +207,7 @@ class RandomRotation(KeepsPil):
         )
 
 
-class RandomAffine(KeepsPil):
+class RandomAffine(Geometric, KeepsPil):
     """Turn, move, scale and shear about the middle, each by an amount from its range.
 
     `translate`, in shares of the size, and `shear`, in degrees, are a range for x, and perhaps one for y. For a PIL

@@ -10,6 +10,8 @@ from ..transforms._transform import Transform
 from ._image import OfImage
 from .utils import ImageBatchFormat
 
+__all__ = ["CutMixBatch", "CutOut", "MixUpBatch", "RandomErasing"]
+
 
 class CutOut(OfImage):
     """Set `num_patches` squares of side `length` to zero. They may reach past the edges."""

@@ -45,8 +45,16 @@ class _Unreadable(Undecodable, ValueError):
     """MindSpore raises `ValueError` for a file that Pillow cannot read."""
 
 
-def decode(file: bytes, upright: bool, unchanged: bool, allow_truncated: bool) -> Image.Image:
+def decode(
+    file: bytes,
+    upright: bool | None = None,
+    unchanged: bool = False,
+    allow_truncated: bool = False,
+    to_8_bits: bool = False,
+) -> Image.Image:
     """Any image that Pillow reads."""
+    upright = file.endswith(_native.Chain.UPRIGHT_MARK) if upright is None else upright
+    file = file.removesuffix(_native.Chain.UPRIGHT_MARK)
     try:
         image: Image.Image = Image.open(io.BytesIO(file))
         _check_size(image.height, image.width)
@@ -55,11 +63,26 @@ def decode(file: bytes, upright: bool, unchanged: bool, allow_truncated: bool) -
         is_cut = file.startswith(b"\xff\xd8") and "truncated" in str(error)
         if is_cut and allow_truncated and not file.endswith(_END_OF_JPEG):
             warn("Decode: a JPEG lacks a part, which was filled in")
-            return decode(file + _END_OF_JPEG, upright, unchanged, False)
+            return decode(file + _END_OF_JPEG, upright, unchanged)
         advice = "replace the image" + (", or pass allow_truncated=True" if is_cut and not allow_truncated else "")
         raise _Unreadable(f"Decode: Pillow cannot read these {len(file)} bytes ({error}); {advice}") from error
     image = (ImageOps.exif_transpose(image) or image) if upright else image
-    return image if unchanged else image.convert("RGB")
+    if unchanged:
+        return image
+    if image.mode[0] in "IF":
+        image = _high_byte(image, to_8_bits)
+    return image.convert("RGB")
+
+
+def _high_byte(image: Image.Image, is_asked: bool) -> Image.Image:
+    """Pillow's own conversion of a deep grey image makes every level above 255 white."""
+    if not is_asked or image.mode == "F":
+        advice = "" if image.mode == "F" else ", or take the high byte with Decode(to_8_bits=True)"
+        raise RuntimeError(
+            "Decode: the image is grey with more than 8 bits, as scans and depth maps are, and most of its levels "
+            f"would be lost; keep them with Decode(unchanged=True){advice}"
+        )
+    return Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
 
 
 def from_array(array: np.ndarray[Any, Any]) -> Image.Image:
@@ -95,7 +118,10 @@ def _crop_anywhere(image: Image.Image, draws: Random, size: Sequence[int]) -> Im
 
 
 def _fill(image: Image.Image, fill_value: Sequence[int]) -> Any:
-    return fill_value[0] if len(image.getbands()) < 3 else tuple(fill_value)
+    """The colour, which is red, green and blue, in the image's own bands."""
+    if len(image.getbands()) < 3:
+        return fill_value[0]
+    return Image.new("RGB", (1, 1), tuple(fill_value)).convert(image.mode).getpixel((0, 0))
 
 
 def _pad(
@@ -164,7 +190,8 @@ def _rotate(
 
 
 def _affine(image: Image.Image, draws: Random, resample: str, fill_value: Sequence[int], **ranges: Any) -> Image.Image:
-    turn, scale = draws.uniform(*ranges["degrees"]), draws.uniform(*ranges["scale"])
+    turn = draws.uniform(*ranges["degrees"])
+    scale = draws.uniform(*ranges["scale"])
     across, down = (math.radians(turn + draws.uniform(*shear)) for shear in ranges["shear"])
     moved = [round(draws.uniform(-most, most) * side) for most, side in zip(ranges["translate"][0], image.size)]
     back = np.array([[math.cos(across), math.sin(across)], [-math.sin(down), math.cos(down)]])

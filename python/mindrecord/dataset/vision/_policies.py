@@ -4,32 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._base.checks import flag
 from .._runtime.seeds import stream
 from ..transforms import _arguments as check
 from ..transforms._compound import Compound, Function
-from ..transforms._transform import Step
+from ..transforms._transform import Geometric, Step
 from ._image import OfImage, fill_of, method_of
 from .utils import AutoAugmentPolicy, Inter
 
+__all__ = ["AutoAugment", "RandAugment", "RandomSelectSubpolicy", "TrivialAugmentWide"]
 
-def _shared(interpolation: object, fill_value: object, as_published: object) -> Step:
+
+def _shared(interpolation: object, fill_value: object) -> Step:
     method = method_of("interpolation", interpolation)
     if method == "antialias":
         raise ValueError("Inter.ANTIALIAS is for resizing; use Inter.BICUBIC")
-    return {
-        "interpolation": method,
-        "fill_value": fill_of(fill_value),
-        "as_published": flag("as_published", as_published),
-    }
+    return {"interpolation": method, "fill_value": fill_of(fill_value)}
 
 
-class RandAugment(OfImage):
-    """Make `num_ops` changes, each drawn from fourteen, whose strength is `magnitude` of `num_magnitude_bins`.
-
-    In MindSpore's policies a translation leaves nothing but the fill, and the draws are uneven. So it is here, unless
-    `as_published` is set.
-    """
+class RandAugment(Geometric, OfImage):
+    """Make `num_ops` changes, each drawn from fourteen, whose strength is `magnitude` of `num_magnitude_bins`."""
 
     def __init__(
         self,
@@ -38,8 +31,6 @@ class RandAugment(OfImage):
         num_magnitude_bins: int = 31,
         interpolation: Inter = Inter.NEAREST,
         fill_value: int | Sequence[int] = 0,
-        *,
-        as_published: bool = False,
     ) -> None:
         super().__init__(
             {
@@ -47,41 +38,35 @@ class RandAugment(OfImage):
                 "num_ops": check.length("num_ops", num_ops, 0),
                 "magnitude": check.length("magnitude", magnitude, 0),
                 "num_magnitude_bins": check.length("num_magnitude_bins", num_magnitude_bins),
-                **_shared(interpolation, fill_value, as_published),
+                **_shared(interpolation, fill_value),
             }
         )
 
 
-class TrivialAugmentWide(OfImage):
-    """Make one change of any strength. See `RandAugment` for `as_published`."""
+class TrivialAugmentWide(Geometric, OfImage):
+    """Make one change of any strength."""
 
     def __init__(
         self,
         num_magnitude_bins: int = 31,
         interpolation: Inter = Inter.NEAREST,
         fill_value: int | Sequence[int] = 0,
-        *,
-        as_published: bool = False,
     ) -> None:
         bins = check.length("num_magnitude_bins", num_magnitude_bins)
-        super().__init__(
-            {"op": "TrivialAugmentWide", "num_magnitude_bins": bins, **_shared(interpolation, fill_value, as_published)}
-        )
+        super().__init__({"op": "TrivialAugmentWide", "num_magnitude_bins": bins, **_shared(interpolation, fill_value)})
 
 
-class AutoAugment(OfImage):
-    """Make one of the pairs of changes that were learnt on a dataset. See `RandAugment` for `as_published`."""
+class AutoAugment(Geometric, OfImage):
+    """Make one of the pairs of changes that were learnt on a dataset."""
 
     def __init__(
         self,
         policy: AutoAugmentPolicy = AutoAugmentPolicy.IMAGENET,
         interpolation: Inter = Inter.NEAREST,
         fill_value: int | Sequence[int] = 0,
-        *,
-        as_published: bool = False,
     ) -> None:
         name = check.member("policy", policy, AutoAugmentPolicy).value
-        super().__init__({"op": "AutoAugment", "policy": name, **_shared(interpolation, fill_value, as_published)})
+        super().__init__({"op": "AutoAugment", "policy": name, **_shared(interpolation, fill_value)})
 
 
 class RandomSelectSubpolicy(Compound):

@@ -1,93 +1,28 @@
 """Transforms of images. Arrays are (height, width, channels) and RGB; sizes are (height, width)."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._advice import not_offered
 from ..transforms import TypeCast
-from ._arithmetic import HWC2CHW, Normalize, NormalizePad, Rescale, ToTensor
-from ._color import (
-    AutoContrast,
-    ConvertColor,
-    Equalize,
-    GaussianBlur,
-    Grayscale,
-    Invert,
-    RandomColor,
-    RandomColorAdjust,
-    RandomGrayscale,
-    RandomPosterize,
-    RandomSharpness,
-    RandomSolarize,
-)
-from ._decoding import Decode, RandomCropDecodeResize, ToPIL
-from ._geometry import (
-    CenterCrop,
-    Crop,
-    HorizontalFlip,
-    Pad,
-    RandomAffine,
-    RandomCrop,
-    RandomHorizontalFlip,
-    RandomResize,
-    RandomResizedCrop,
-    RandomRotation,
-    RandomVerticalFlip,
-    Resize,
-    VerticalFlip,
-)
-from ._patches import CutMixBatch, CutOut, MixUpBatch, RandomErasing
-from ._policies import AutoAugment, RandAugment, RandomSelectSubpolicy, TrivialAugmentWide
-from .utils import AutoAugmentPolicy, Border, ConvertMode, ImageBatchFormat, Inter
+from . import _arithmetic, _color, _decoding, _geometry, _patches, _policies, utils
+from ._arithmetic import *  # noqa: F403
+from ._color import *  # noqa: F403
+from ._decoding import *  # noqa: F403
+from ._geometry import *  # noqa: F403
+from ._patches import *  # noqa: F403
+from ._policies import *  # noqa: F403
+from .utils import *  # noqa: F403
 
-__all__ = [
-    "HWC2CHW",
-    "AutoAugment",
-    "AutoAugmentPolicy",
-    "AutoContrast",
-    "Border",
-    "CenterCrop",
-    "ConvertColor",
-    "ConvertMode",
-    "Crop",
-    "CutMixBatch",
-    "CutOut",
-    "Decode",
-    "Equalize",
-    "GaussianBlur",
-    "Grayscale",
-    "HorizontalFlip",
-    "ImageBatchFormat",
-    "Inter",
-    "Invert",
-    "MixUpBatch",
-    "Normalize",
-    "NormalizePad",
-    "Pad",
-    "RandAugment",
-    "RandomAffine",
-    "RandomColor",
-    "RandomColorAdjust",
-    "RandomCrop",
-    "RandomCropDecodeResize",
-    "RandomErasing",
-    "RandomGrayscale",
-    "RandomHorizontalFlip",
-    "RandomPosterize",
-    "RandomResize",
-    "RandomResizedCrop",
-    "RandomRotation",
-    "RandomSelectSubpolicy",
-    "RandomSharpness",
-    "RandomSolarize",
-    "RandomVerticalFlip",
-    "Rescale",
-    "Resize",
-    "ToPIL",
-    "ToTensor",
-    "ToType",
-    "TrivialAugmentWide",
-    "VerticalFlip",
-]
+# Type checkers follow the star imports, but not a list that is computed.
+if not TYPE_CHECKING:
+    __all__ = ["ToType"]
+    __all__ += _arithmetic.__all__
+    __all__ += _color.__all__
+    __all__ += _decoding.__all__
+    __all__ += _geometry.__all__
+    __all__ += _patches.__all__
+    __all__ += _policies.__all__
+    __all__ += utils.__all__
 
 ToType = TypeCast
 

@@ -2,8 +2,7 @@
 
 use mindrecord::{Array, DType, Value};
 use mindrecord_convert::to_png;
-use mindrecord_loader::transforms::{Chain, Interpolation, ResizeTo, Scratch, Transform};
-use mindrecord_loader::{Column, Rng, Tensor};
+use mindrecord_transforms::{Chain, Column, Interpolation, ResizeTo, Rng, Scratch, Tensor, Transform};
 
 use crate::summary::{Figure, for_each_element};
 
@@ -11,7 +10,8 @@ use crate::summary::{Figure, for_each_element};
 const LONGEST_SIDE: usize = 176;
 /// A smaller array is likelier a table of numbers, such as boxes.
 const SHORTEST_SIDE: usize = 8;
-const UPRIGHT: Transform = Transform::DecodeWith { upright: true, unchanged: false, allow_truncated: false };
+const UPRIGHT: Transform =
+    Transform::Decode { upright: Some(true), unchanged: false, allow_truncated: false, to_8_bits: true };
 
 fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
     let mut output = Column::default();

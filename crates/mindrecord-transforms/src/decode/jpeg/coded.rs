@@ -22,7 +22,8 @@ impl Coded {
     pub fn load(&mut self, rest: &mut &[u8]) {
         self.bytes.clear();
         self.intervals.clear();
-        let (mut start, mut is_misnumbered) = (Some(0), false);
+        let mut start = Some(0);
+        let mut is_misnumbered = false;
         loop {
             let plain = memchr::memchr(0xFF, rest).unwrap_or(rest.len());
             self.bytes.extend_from_slice(&rest[..plain]);
@@ -34,13 +35,15 @@ impl Coded {
                 self.intervals.extend(start.map(|start| Some(start..self.bytes.len())));
                 self.bytes.extend(PADDING);
                 let Some(restart @ 0xD0..=0xD7) = code else {
-                    (*rest, self.is_misnumbered) = (&rest[plain..], is_misnumbered && code.is_some());
+                    *rest = &rest[plain..];
+                    self.is_misnumbered = is_misnumbered && code.is_some();
                     return;
                 };
                 // libjpeg believes a marker that is one or two ahead, and passes over one that is as far behind.
                 let ahead = (usize::from(restart) + 1).wrapping_sub(self.intervals.len()) % 8;
                 self.intervals.extend(std::iter::repeat_n(None, if ahead <= 2 { ahead } else { 0 }));
-                (start, is_misnumbered) = ((ahead < 6).then_some(self.bytes.len()), is_misnumbered || ahead > 0);
+                start = (ahead < 6).then_some(self.bytes.len());
+                is_misnumbered = is_misnumbered || ahead > 0;
             }
             *rest = &rest[marker + 1..];
         }
@@ -50,7 +53,8 @@ impl Coded {
     #[inline(always)]
     pub fn units(&self, restart_interval: usize, may_be_cut: bool) -> Units<'_> {
         let interval = if restart_interval == 0 { usize::MAX } else { restart_interval };
-        let (bits, is_lenient) = (Bits::new(&PADDING, 0), may_be_cut || (self.is_misnumbered && restart_interval > 0));
+        let bits = Bits::new(&PADDING, 0);
+        let is_lenient = may_be_cut || (self.is_misnumbered && restart_interval > 0);
         Units { coded: self, bits, end: 0, next: 0, interval, left: 0, is_lenient, is_dry: false, is_patched: false }
     }
 }
@@ -83,7 +87,8 @@ impl Units<'_> {
                 }
                 None => (Bits::new(&PADDING, 0), 0),
             };
-            (self.left, self.next) = (self.interval, self.next + 1);
+            self.left = self.interval;
+            self.next = self.next + 1;
         }
         self.left -= 1;
         restarts
@@ -95,7 +100,8 @@ impl Units<'_> {
         if self.bits.position() <= self.end {
             return outcome;
         }
-        (self.is_dry, self.is_patched) = (true, true);
+        self.is_dry = true;
+        self.is_patched = true;
         if self.is_lenient { Ok(()) } else { Err(Damage::Short) }
     }
 }

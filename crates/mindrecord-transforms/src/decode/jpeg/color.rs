@@ -13,7 +13,8 @@ pub(super) fn blend(near: &[u8], far: &[u8], sums: &mut [u16]) {
 pub(super) fn widen(sums: &[u16], rounding: [u16; 2], samples: &mut [u8]) {
     let neighbours = sums.iter().zip(&sums[1..]).zip(&sums[2..]);
     for (pair, ((&left, &middle), &right)) in samples.as_chunks_mut().0.iter_mut().zip(neighbours) {
-        let (first, second) = ((3 * middle + left + rounding[0]) >> 4, (3 * middle + right + rounding[1]) >> 4);
+        let first = (3 * middle + left + rounding[0]) >> 4;
+        let second = (3 * middle + right + rounding[1]) >> 4;
         *pair = (first | second << 8).to_le_bytes();
     }
 }
@@ -26,7 +27,9 @@ fn scale(a: i16, b: i16) -> i16 {
 
 #[inline(always)]
 fn pixel(luma: u8, cb: u8, cr: u8) -> [u8; 3] {
-    let (luma, cb, cr) = (i16::from(luma), i16::from(cb) - 128, i16::from(cr) - 128);
+    let luma = i16::from(luma);
+    let cb = i16::from(cb) - 128;
+    let cr = i16::from(cr) - 128;
     let green = ((-22554 * i32::from(cb) + 18734 * i32::from(cr) + 32768) >> 16) as i16 - cr;
     let byte = |offset: i16| (luma + offset).clamp(0, 255) as u8;
     [byte(cr + scale(cr, 13173)), byte(green), byte(2 * cb + scale(cb, -7471))]
@@ -49,7 +52,8 @@ mod tests {
     fn every_chroma_converts_as_with_16_bit_constants() {
         let fixed = |factor: f64| (factor * 65536.0).round() as i32;
         for (cb, cr, luma) in (0..=255).flat_map(|cb| (0..=255).flat_map(move |cr| [(cb, cr, 10), (cb, cr, 245)])) {
-            let (b, r) = (i32::from(cb) - 128, i32::from(cr) - 128);
+            let b = i32::from(cb) - 128;
+            let r = i32::from(cr) - 128;
             let offsets = [fixed(1.402) * r, -fixed(0.34414) * b - fixed(0.71414) * r, fixed(1.772) * b];
             let expected = offsets.map(|offset| (i32::from(luma) + ((offset + 32768) >> 16)).clamp(0, 255) as u8);
             assert_eq!(pixel(luma, cb, cr), expected, "{luma} {cb} {cr}");

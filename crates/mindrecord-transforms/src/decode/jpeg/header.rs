@@ -87,7 +87,8 @@ fn front(file: &[u8]) -> impl Iterator<Item = (u8, &[u8], &[u8])> {
 
 /// Copies a JPEG without the stray bytes in its header, and tells whether it has Adobe's segment.
 pub(crate) fn tidy(file: &[u8]) -> Option<(Vec<u8>, bool)> {
-    let (mut copy, mut adobe) = (vec![0xFF, 0xD8], false);
+    let mut copy = vec![0xFF, 0xD8];
+    let mut adobe = false;
     for (marker, body, rest) in front(file).filter(|(_, body, _)| !body.is_empty()) {
         copy.extend([0xFF, marker].iter().chain(&(body.len() as u16 + 2).to_be_bytes()).chain(body));
         adobe |= marker == 0xEE && body.starts_with(b"Adobe");
@@ -113,7 +114,8 @@ pub(crate) fn exif(file: &[u8]) -> Option<&[u8]> {
 impl<'a> Jpeg<'a> {
     /// Gives `None` for any other kind of JPEG, and for a damaged header.
     pub fn parse(file: &'a [u8]) -> Option<Self> {
-        let (mut known, mut tables) = (Front::default(), Tables::default());
+        let mut known = Front::default();
+        let mut tables = Tables::default();
         for (marker, body, rest) in front(file) {
             match marker {
                 0xC0..=0xC2 if known.frame.is_none() => known.frame = Some((marker, body)),
@@ -136,7 +138,8 @@ impl<'a> Jpeg<'a> {
         let (&count, rest) = header.split_first()?;
         let (selected, &[first, last, bits]) = rest.split_last_chunk()?;
         let (selected, []) = selected.as_chunks::<2>() else { return None };
-        let (mut members, mut components) = (SmallVec::new(), self.components.iter().enumerate());
+        let mut members = SmallVec::new();
+        let mut components = self.components.iter().enumerate();
         for &[id, slots] in selected {
             let table = |class: usize, slot: u8| {
                 Some((slot.into(), tables.huffman[class].get(usize::from(slot))?.unwrap_or_default()))
@@ -144,7 +147,8 @@ impl<'a> Jpeg<'a> {
             let (component, _) = components.find(|(_, component)| component.id == id)?;
             members.push(ScanComponent { component, dc: table(0, slots >> 4)?, ac: table(1, slots & 15)? });
         }
-        let (band, shift) = (usize::from(first)..usize::from(last) + 1, u32::from(bits & 15));
+        let band = usize::from(first)..usize::from(last) + 1;
+        let shift = u32::from(bits & 15);
         (count > 0 && selected.len() == usize::from(count)).then_some(Scan {
             members,
             band,

@@ -95,7 +95,8 @@ impl Code {
         let (counts, symbols) = definition.split_at_checked(16).ok_or(Damage::Table)?;
         let mut code = Self { short: [[0; 2]; _], longer: [(0, 0); _], symbols: [0; _] };
         code.symbols.get_mut(..symbols.len()).ok_or(Damage::Table)?.copy_from_slice(symbols);
-        let (mut first, mut index) = (0u32, 0u32);
+        let mut first = 0u32;
+        let mut index = 0u32;
         for (length, &count) in (1..).zip(counts) {
             let end = first + u32::from(count);
             if end > 1 << length {
@@ -106,7 +107,8 @@ impl Code {
                 let runs = code.short[(first << spare) as usize..(end << spare) as usize].chunks_mut(1 << spare);
                 runs.zip(&symbols[index as usize..]).for_each(|(run, &symbol)| run.fill([length as u8, symbol]));
             }
-            (first, index) = (end << 1, index + u32::from(count));
+            first = end << 1;
+            index = index + u32::from(count);
         }
         Ok(code)
     }
@@ -163,11 +165,14 @@ impl Step {
     /// Fills `table`, whose length is a power of two, with the step that each index spells. Each coefficient goes
     /// before the step that `tails` has for the bits left over: those for `n` bits start at `1 << n`.
     fn fill(table: &mut [Self], definition: &[u8], tails: Option<&[Self]>) {
-        let (room, mut symbols, mut rest) = (table.len().ilog2(), &definition[16..], table);
+        let room = table.len().ilog2();
+        let mut symbols = &definition[16..];
+        let mut rest = table;
         for (length, &count) in (1..=room).zip(definition) {
             for &symbol in symbols.split_off(..count.into()).unwrap_or_default() {
                 let steps = rest.split_off_mut(..1 << (room - length)).unwrap_or_default();
-                let (zeros, size) = (symbol >> 4, u32::from(symbol & 15));
+                let zeros = symbol >> 4;
+                let size = u32::from(symbol & 15);
                 if size == 0 && zeros < 15 {
                     steps.fill(Self { bits: length as u8, advance: 64, ..Self::EMPTY });
                 } else if let (Some(tails), Some(left)) = (tails, room.checked_sub(length + size)) {
@@ -294,7 +299,8 @@ mod tests {
         let mut whole_blocks = 0;
         for start in 0..3000 {
             let read = |ac| {
-                let (mut bits, mut block) = (Bits::new(&bytes, start), Block::ZERO);
+                let mut bits = Bits::new(&bytes, start);
+                let mut block = Block::ZERO;
                 read_block::<true>(&mut bits, &dc, ac, &mut 0, &mut block).map(|()| (block.0, bits.position()))
             };
             assert_eq!(read(&fast), read(&plain));

@@ -34,12 +34,16 @@ impl Block {
 
 /// Where in a [`Block`] each coefficient of the file's zigzag order belongs.
 pub(super) const POSITIONS: [u8; 64] = {
-    let (mut rank, mut index) = ([0; 8], 0);
+    let mut rank = [0; 8];
+    let mut index = 0;
     while index < 8 {
         rank[ORDER[index]] = index;
         index += 1;
     }
-    let (mut positions, mut place, mut y, mut x) = ([0; 64], 0, 0, 0);
+    let mut positions = [0; 64];
+    let mut place = 0;
+    let mut y = 0;
+    let mut x = 0;
     while place < 64 {
         positions[place] = Block::position(rank[y], rank[x]) as u8;
         (y, x) = match ((y + x) % 2 == 0, y, x) {
@@ -106,10 +110,14 @@ mod avx2 {
             let term = |pair: usize| _mm256_madd_epi16(pairs[pair], _mm256_set1_epi32(weights[pair]));
             let even = _mm256_add_epi32(_mm256_add_epi32(term(0), _mm256_set1_epi32(1 << (SHIFT - 1))), term(1));
             let odd = _mm256_add_epi32(term(2), term(3));
-            let (sum, difference) = (_mm256_add_epi32(even, odd), _mm256_sub_epi32(even, odd));
+            let sum = _mm256_add_epi32(even, odd);
+            let difference = _mm256_sub_epi32(even, odd);
             (_mm256_srai_epi32::<SHIFT>(sum), _mm256_srai_epi32::<SHIFT>(difference))
         };
-        let ((s0, s7), (s1, s6), (s2, s5), (s3, s4)) = (sample(0), sample(1), sample(2), sample(3));
+        let (s0, s7) = sample(0);
+        let (s1, s6) = sample(1);
+        let (s2, s5) = sample(2);
+        let (s3, s4) = sample(3);
         [_mm256_packs_epi32(s0, s1), _mm256_packs_epi32(s2, s3), _mm256_packs_epi32(s4, s5), _mm256_packs_epi32(s6, s7)]
     }
 
@@ -121,8 +129,10 @@ mod avx2 {
         let [a, b, c, d]: [__m256; 4] = cast(pass::<FIRST_SHIFT>([scaled(0), scaled(1), scaled(2), scaled(3)]));
 
         // Neighbouring columns are the second pass's pairs, so 32-bit moves are enough to transpose.
-        let (top_even, top_odd) = (_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xDD>(a, b));
-        let (bottom_even, bottom_odd) = (_mm256_shuffle_ps::<0x88>(c, d), _mm256_shuffle_ps::<0xDD>(c, d));
+        let top_even = _mm256_shuffle_ps::<0x88>(a, b);
+        let top_odd = _mm256_shuffle_ps::<0xDD>(a, b);
+        let bottom_even = _mm256_shuffle_ps::<0x88>(c, d);
+        let bottom_odd = _mm256_shuffle_ps::<0xDD>(c, d);
         let [a, b, c, d] = pass::<SECOND_SHIFT>(cast([
             _mm256_permute2f128_ps::<0x20>(top_even, bottom_even),
             _mm256_permute2f128_ps::<0x20>(top_odd, bottom_odd),
@@ -133,7 +143,8 @@ mod avx2 {
         let transpose: __m256i = cast([[0u8, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]; 2]);
         let bytes =
             |a, b| _mm256_shuffle_epi8(_mm256_xor_si256(_mm256_packs_epi16(a, b), _mm256_set1_epi8(-128)), transpose);
-        let (left, right) = (bytes(a, b), bytes(c, d));
+        let left = bytes(a, b);
+        let right = bytes(c, d);
         let [r0, r1, r4, r5]: [[u8; 8]; 4] = cast(_mm256_unpacklo_epi32(left, right));
         let [r2, r3, r6, r7]: [[u8; 8]; 4] = cast(_mm256_unpackhi_epi32(left, right));
         [r0, r1, r2, r3, r4, r5, r6, r7]
@@ -161,7 +172,8 @@ mod neon {
                 })
             };
             let narrow = |low, high| vqmovn_high_s32(vqmovn_s32(vshrq_n_s32::<SHIFT>(low)), vshrq_n_s32::<SHIFT>(high));
-            let (even, odd) = (sum(0, 1 << (SHIFT - 1)), sum(4, 0));
+            let even = sum(0, 1 << (SHIFT - 1));
+            let odd = sum(4, 0);
             samples[index] = narrow(vaddq_s32(even.0, odd.0), vaddq_s32(even.1, odd.1));
             samples[7 - index] = narrow(vsubq_s32(even.0, odd.0), vsubq_s32(even.1, odd.1));
         }

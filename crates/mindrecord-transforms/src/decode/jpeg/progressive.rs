@@ -62,8 +62,11 @@ impl Progressive {
         canvas: &mut Canvas,
     ) -> Result<bool, Damage> {
         self.prepare(jpeg, wanted);
-        let (mut tables, mut rest, mut is_patched) = (jpeg.tables.clone(), jpeg.data, false);
-        let (mut next, mut count) = (Some(Some(jpeg.first_scan)), 0);
+        let mut tables = jpeg.tables.clone();
+        let mut rest = jpeg.data;
+        let mut is_patched = false;
+        let mut next = Some(Some(jpeg.first_scan));
+        let mut count = 0;
         while let Some(Some(header)) = next {
             let is_valid = |Scan { members, band, shift, .. }: &Scan<'_>| {
                 (*band == (0..1) || (0 < band.start && band.start < band.end && band.end <= 64 && members.len() == 1))
@@ -83,7 +86,8 @@ impl Progressive {
             let units = coded.units(tables.restart_interval, may_be_cut);
             is_patched |=
                 if scan.band.start == 0 { self.read_levels(jpeg, &scan, units) } else { self.read_band(&scan, units) }?;
-            (next, count) = (tables.next_scan(&mut rest), count + 1);
+            next = tables.next_scan(&mut rest);
+            count = count + 1;
         }
         let layers = self.layers.iter().zip(&jpeg.components);
         let is_cut = next.is_none() && layers.clone().any(|(layer, _)| layer.complete != u64::MAX);
@@ -103,7 +107,8 @@ impl Progressive {
     fn prepare(&mut self, jpeg: &Jpeg<'_>, Window { rows, columns }: &Window) {
         let luma = &jpeg.components[0];
         for (layer, component) in self.layers.iter_mut().zip(&jpeg.components) {
-            let (across, down) = (component.across, component.down);
+            let across = component.across;
+            let down = component.down;
             layer.rows = (jpeg.size.height * down).div_ceil(8 * luma.down);
             layer.columns = (jpeg.size.width * across).div_ceil(8 * luma.across);
             layer.wanted = Window {
@@ -121,8 +126,10 @@ impl Progressive {
     /// A scan of each block's first coefficient. With one component, each block is a unit.
     #[inline(always)]
     fn read_levels(&mut self, jpeg: &Jpeg<'_>, scan: &Scan<'_>, mut units: Units<'_>) -> Result<bool, Damage> {
-        let (luma, first) = (&jpeg.components[0], &self.layers[scan.members[0].component]);
-        let (is_alone, mut levels) = (scan.members.len() == 1, [0i16; 3]);
+        let luma = &jpeg.components[0];
+        let first = &self.layers[scan.members[0].component];
+        let is_alone = scan.members.len() == 1;
+        let mut levels = [0i16; 3];
         let (rows, columns) = match is_alone {
             true => (first.rows, first.columns),
             false => (jpeg.size.height.div_ceil(8 * luma.down), jpeg.size.width.div_ceil(8 * luma.across)),
@@ -133,8 +140,9 @@ impl Progressive {
             }
             let mut outcome = Ok(());
             for number in scan.members.iter().map(|member| member.component).filter(|_| !units.is_dry) {
-                let (component, layer, level) =
-                    (&jpeg.components[number], &mut self.layers[number], &mut levels[number]);
+                let component = &jpeg.components[number];
+                let layer = &mut self.layers[number];
+                let level = &mut levels[number];
                 let (down, across) = if is_alone { (1, 1) } else { (component.down, component.across) };
                 for y in row * down..(row + 1) * down {
                     for x in column * across..(column + 1) * across {
@@ -161,7 +169,8 @@ impl Progressive {
     #[inline(always)]
     fn read_band(&mut self, scan: &Scan<'_>, mut units: Units<'_>) -> Result<bool, Damage> {
         let number = scan.members[0].component;
-        let (layer, mut unwanted) = (&mut self.layers[number], Block::ZERO);
+        let layer = &mut self.layers[number];
+        let mut unwanted = Block::ZERO;
         let mut band = Band {
             code: self.codes[number].get(),
             start: scan.band.start,
@@ -174,8 +183,9 @@ impl Progressive {
                 if units.begin() {
                     band.ended = 0;
                 }
-                let (slot, present, bits) =
-                    (layer.slot(row, column), &mut layer.present[row * layer.columns + column], &mut units.bits);
+                let slot = layer.slot(row, column);
+                let present = &mut layer.present[row * layer.columns + column];
+                let bits = &mut units.bits;
                 let outcome = match slot {
                     _ if units.is_dry => Ok(()),
                     _ if !scan.refines => {
@@ -242,7 +252,8 @@ impl Band<'_> {
         block: &mut Block,
     ) -> Result<(), Damage> {
         let all = span(self.start, self.end);
-        let (mut known, mut zeros) = (all & *present, all & !*present);
+        let mut known = all & *present;
+        let mut zeros = all & !*present;
         while self.ended == 0 && known | zeros != 0 {
             let symbol = bits.symbol(self.code)?;
             if symbol & 15 == 0 && symbol < 0xF0 {
@@ -267,7 +278,8 @@ impl Band<'_> {
                 }
                 *present |= zeros & passed;
             }
-            (known, zeros) = (known & !passed, zeros & !passed);
+            known = known & !passed;
+            zeros = zeros & !passed;
         }
         self.correct::<KEEP>(bits, known, block);
         self.ended = self.ended.saturating_sub(1);
@@ -285,7 +297,8 @@ impl Band<'_> {
             while KEEP && word & !(u64::MAX >> taken) != 0 {
                 let value = coefficient(block, places.trailing_zeros() as usize);
                 *value = value.wrapping_add((value.signum() << self.shift) * (word >> 63) as i16);
-                (word, places) = ((word & !(u64::MAX >> taken)) << 1, places & places.wrapping_sub(1));
+                word = (word & !(u64::MAX >> taken)) << 1;
+                places = places & places.wrapping_sub(1);
             }
             count -= taken;
             if count == 0 {

@@ -51,8 +51,10 @@ impl Canvas {
             columns: cover(&window.columns, luma.across, jpeg.size.width),
         };
         for (component, samples) in jpeg.components.iter().zip(&mut self.components) {
-            let (height, width) = (8 * component.down, 8 * component.across);
-            (samples.top, samples.left) = (units.rows.start * height, units.columns.start * width);
+            let height = 8 * component.down;
+            let width = 8 * component.across;
+            samples.top = units.rows.start * height;
+            samples.left = units.columns.start * width;
             samples.stride = units.columns.len() * width;
             let needed = samples.stride * units.rows.len() * height + 2 * LANES;
             if samples.bytes.len() < needed {
@@ -82,7 +84,8 @@ impl Canvas {
 
     #[inline(always)]
     fn convert(&mut self, jpeg: &Jpeg<'_>, window: &Window, rgb: &mut Planes) {
-        let (left, width) = (window.columns.start, rgb.size().width);
+        let left = window.columns.start;
+        let width = rgb.size().width;
         let [luma, cb, cr] = &self.components;
         self.sums.resize(width + 3 * LANES, 0);
         self.chroma.iter_mut().for_each(|row| row.resize(width + 2 * LANES, 0));
@@ -112,7 +115,8 @@ fn upsample<'a>(
     row: &'a mut [u8],
 ) -> &'a [u8] {
     let Component { across, down, .. } = jpeg.components[0];
-    let (wide, tall) = (across == 2, down == 2);
+    let wide = across == 2;
+    let tall = down == 2;
     if across * down == 1 {
         return chroma.at(y, columns.start);
     } else if across.max(down) > 2 || (wide && jpeg.size.width <= 4) {
@@ -132,11 +136,13 @@ fn upsample<'a>(
         return row;
     }
 
-    let (first, width) = (columns.start / 2, jpeg.size.width.div_ceil(2));
+    let first = columns.start / 2;
+    let width = jpeg.size.width.div_ceil(2);
     // `sums` starts one sample before `first`. A neighbour that was not decoded is past the edge, or is not needed.
     let count = (columns.end.div_ceil(2) - first).next_multiple_of(LANES / 2);
     let before = usize::from(first > chroma.left);
-    let (near, far) = (chroma.at(near, first - before), chroma.at(far, first - before));
+    let near = chroma.at(near, first - before);
+    let far = chroma.at(far, first - before);
     color::blend(near, far, &mut sums[1 - before..][..count + LANES / 2]);
     sums[0] = sums[1 - before];
     if width - first <= count {

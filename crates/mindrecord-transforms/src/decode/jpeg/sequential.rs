@@ -18,7 +18,7 @@ pub(super) struct Sequential {
 }
 
 /// One of the blocks in a coded unit.
-struct Slot<'a> {
+struct UnitBlock<'a> {
     number: usize,
     component: &'a Component,
     dc: &'a Code,
@@ -43,16 +43,20 @@ impl Sequential {
             self.dc[member.dc.0].define(member.dc.1, Code::new)?;
             self.ac[member.ac.0].define(member.ac.1, AcCode::new)?;
         }
-        let mut slots = SmallVec::<[Slot<'_>; 6]>::new();
+        let mut slots = SmallVec::<[UnitBlock<'_>; 6]>::new();
         for (member, component) in members.iter().zip(&jpeg.components) {
-            let (number, dc, ac) = (member.component, self.dc[member.dc.0].get(), self.ac[member.ac.0].get());
+            let number = member.component;
+            let dc = self.dc[member.dc.0].get();
+            let ac = self.ac[member.ac.0].get();
             let places = (0..component.down).flat_map(|row| (0..component.across).map(move |column| [row, column]));
-            slots.extend(places.map(|place| Slot { number, component, dc, ac, place }));
+            slots.extend(places.map(|place| UnitBlock { number, component, dc, ac, place }));
         }
         coded.load(&mut { jpeg.data });
-        let (slots, luma) = (slots.as_slice(), &jpeg.components[0]);
-        let (mut units, mut levels, mut block) =
-            (coded.units(jpeg.tables.restart_interval, may_be_cut), [0; 3], Block::ZERO);
+        let slots = slots.as_slice();
+        let luma = &jpeg.components[0];
+        let mut units = coded.units(jpeg.tables.restart_interval, may_be_cut);
+        let mut levels = [0; 3];
+        let mut block = Block::ZERO;
 
         for row in 0..jpeg.size.height.div_ceil(8 * luma.down) {
             let columns = if wanted.rows.contains(&row) { wanted.columns.clone() } else { 0..0 };
@@ -62,8 +66,9 @@ impl Sequential {
                 }
                 let mut outcome = Ok(());
                 if columns.contains(&column) {
-                    let (down, across) = (row - wanted.rows.start, column - columns.start);
-                    for &Slot { number, component, dc, ac, place } in slots {
+                    let down = row - wanted.rows.start;
+                    let across = column - columns.start;
+                    for &UnitBlock { number, component, dc, ac, place } in slots {
                         if !units.is_dry {
                             outcome = outcome.and(read_block::<true>(
                                 &mut units.bits,
@@ -78,7 +83,7 @@ impl Sequential {
                         block = Block::ZERO;
                     }
                 } else if !units.is_dry {
-                    for &Slot { number, dc, ac, .. } in slots {
+                    for &UnitBlock { number, dc, ac, .. } in slots {
                         outcome =
                             outcome.and(read_block::<false>(&mut units.bits, dc, ac, &mut levels[number], &mut block));
                     }

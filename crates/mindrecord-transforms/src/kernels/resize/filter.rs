@@ -115,7 +115,9 @@ impl Filter {
     where
         S: Scalar + Add<Output = S> + Mul<Output = S>,
     {
-        let (from, width, rounding) = (input.size(), output.size().width, self.rounding);
+        let from = input.size();
+        let width = output.size().width;
+        let rounding = self.rounding;
         let [lanes, narrowed, totals] = &mut self.sums;
         let lanes = room::<T>(lanes, from.width * LANES).as_chunks_mut::<LANES>().0;
         let narrowed = room::<S>(narrowed, from.height.next_multiple_of(LANES) * width);
@@ -138,7 +140,8 @@ impl Filter {
             for (y, taps) in self.rows.iter().enumerate() {
                 totals.fill(S::zeroed());
                 taps.iter().for_each(|&(place, weight)| accumulate(totals, &narrowed[place * width..], weight));
-                let (row, half_up) = (output.row_mut::<T>(plane, y), |value: f64| (value + 0.5).floor());
+                let row = output.row_mut::<T>(plane, y);
+                let half_up = |value: f64| (value + 0.5).floor();
                 match rounding {
                     Rounding::ToEven => store(totals, limits, row, S::to_f64),
                     Rounding::Mean(factor) if limits.is_none() => {

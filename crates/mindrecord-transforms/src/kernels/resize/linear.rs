@@ -101,7 +101,8 @@ impl Linear {
                     across(&self.columns, &self.shuffles, input.row_onward(plane, y), &mut self.narrowed[y % 2]);
                 }
             }
-            let (upper, lower) = (&self.narrowed[places[0] % 2], &self.narrowed[places[1] % 2]);
+            let upper = &self.narrowed[places[0] % 2];
+            let lower = &self.narrowed[places[1] % 2];
             down(upper.as_flattened(), lower.as_flattened(), weights, output.row_mut(plane, index));
         }
     }
@@ -149,7 +150,8 @@ fn across_in_vectors(shuffles: &[Shuffles], row: &[u8], output: &mut [[i16; 16]]
     for (slots, Shuffles { picks, weights, starts }) in output.iter_mut().zip(shuffles) {
         let sums = |quarter: usize| {
             let bytes = pod_read_unaligned(&row[starts[quarter]..starts[quarter] + 16]);
-            let (pixels, weights) = (cast(vqtbl1q_u8(bytes, cast(picks[quarter]))), cast(weights[quarter]));
+            let pixels = cast(vqtbl1q_u8(bytes, cast(picks[quarter])));
+            let weights = cast(weights[quarter]);
             let low = vmull_s16(vget_low_s16(pixels), vget_low_s16(weights));
             vshrn_n_s32::<4>(vpaddq_s32(low, vmull_high_s16(pixels, weights)))
         };
@@ -178,10 +180,13 @@ mod tests {
         let mut rng = Rng::new(3);
         for _ in 0..200 {
             let mut axis = |most| {
-                let (from, to) = (1 + rng.below(most) as usize, 1 + rng.below(most) as usize);
+                let from = 1 + rng.below(most) as usize;
+                let to = 1 + rng.below(most) as usize;
                 Axis { from, to, wanted: 0..to, first: 0 }
             };
-            let (rows, columns, mut input) = (axis(6), axis(120), Planes::default());
+            let rows = axis(6);
+            let columns = axis(120);
+            let mut input = Planes::default();
             input.reset(DType::UInt8, 1, [rows.from, columns.from].into());
             (0..rows.from).for_each(|y| input.row_mut(0, y).fill_with(|| rng.next_u64() as u8));
             let resize = |cpu| {

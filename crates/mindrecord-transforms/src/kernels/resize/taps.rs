@@ -73,8 +73,10 @@ impl Axis {
     }
 
     pub fn area(&self, index: usize, taps: &mut Vec<Tap>) {
-        let (scale, length) = (self.scale(), self.from as f64);
-        let (start, end) = (index as f64 * scale, index as f64 * scale + scale);
+        let scale = self.scale();
+        let length = self.from as f64;
+        let start = index as f64 * scale;
+        let end = index as f64 * scale + scale;
         let width = scale.min(length - start);
         let last = end.floor().min(length - 1.0);
         let first = start.ceil().min(last);
@@ -90,7 +92,8 @@ impl Axis {
 
     pub fn pillow_cubic(&self, index: usize, taps: &mut Vec<Tap>) {
         let scale = self.from as f64 / self.to as f64;
-        let (centre, stretch) = ((index as f64 + 0.5) * scale, scale.max(1.0));
+        let centre = (index as f64 + 0.5) * scale;
+        let stretch = scale.max(1.0);
         let bound = |position: f64| ((position + 0.5) as i64).clamp(0, self.from as i64);
         let positions = bound(centre - 2.0 * stretch)..bound(centre + 2.0 * stretch);
         let weight = |position: i64| match ((position as f64 - centre + 0.5) * (1.0 / stretch)).abs() {

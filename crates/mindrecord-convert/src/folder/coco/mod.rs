@@ -1,14 +1,17 @@
 //! COCO's annotations, with a row for each image.
 
+mod table;
+mod turning;
+
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use mindrecord::{Array, DType, FieldType, Value, check_interrupt};
+use mindrecord::{DType, FieldType, Value, check_interrupt};
 
-use super::listed::{Cell, ListedTable};
+use self::table::{CocoTable, Image};
 use crate::table::{Column, Indexed, PIECE_BYTES};
 use crate::text::TextFile;
-use crate::{Datum, Error, Notation, Result, datum, files, json, number, text};
+use crate::{Datum, Error, Notation, Result, files, json, number, text};
 
 /// The file is held in memory. COCO's own largest has 450 MB.
 const LARGEST: usize = 1 << 30;
@@ -34,7 +37,7 @@ pub(crate) fn is_annotations(path: &Path) -> bool {
 /// The annotations to take from a folder, and the others. Those of objects come before captions and keypoints.
 pub(crate) fn find(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let mut places = vec![folder.to_owned()];
-    let is_likely = |name: &str| name.eq_ignore_ascii_case("annotations") || crate::split::is_part(name);
+    let is_likely = |name: &str| name.eq_ignore_ascii_case("annotations") || crate::split::is_split(name);
     places.extend(files::folders(folder)?.into_iter().filter(|inner| is_likely(&files::name(inner))));
     let mut found = Vec::new();
     for place in places {
@@ -50,7 +53,8 @@ pub(crate) fn find(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let (file, mut whole) = (TextFile::open(path, None)?, String::new());
+    let file = TextFile::open(path, None)?;
+    let mut whole = String::new();
     let mut chunks = file.chunks(PIECE_BYTES)?;
     // It is often one line, so it is cut between any two characters.
     let boundary =
@@ -91,7 +95,7 @@ fn text_of<'a>(item: &'a Datum<'_>, key: &str) -> Result<&'a str, String> {
 }
 
 /// What is annotated in one image.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Objects {
     boxes: Vec<f32>,
     labels: Vec<i32>,
@@ -117,16 +121,19 @@ impl Objects {
 
 /// The folder of the images, which is found by the first of them.
 fn image_folder(path: &Path, first: &str) -> Option<PathBuf> {
-    let (beside, name) = (path.parent()?, files::name(path));
-    let (stem, above) = (name.split('.').next()?, beside.join(".."));
-    let part = stem.rsplit('_').next()?;
-    let inner = [part, stem, &format!("images/{part}"), "images", "data", ""].map(String::from);
+    let beside = path.parent()?;
+    let name = files::name(path);
+    let stem = name.split('.').next()?;
+    let above = beside.join("..");
+    let split = stem.rsplit('_').next()?;
+    let inner = [split, stem, &format!("images/{split}"), "images", "data", ""].map(String::from);
     let mut places = [beside, &above].into_iter().flat_map(|place| inner.iter().map(move |inner| place.join(inner)));
     places.find(|place| place.join(first).is_file())
 }
 
-pub(crate) fn open(path: &Path) -> Result<ListedTable> {
-    let (name, text) = (path.display().to_string(), read(path)?);
+pub(crate) fn open(path: &Path) -> Result<CocoTable> {
+    let name = path.display().to_string();
+    let text = read(path)?;
     let refuse = |kind: &'static str, number: usize| {
         let name = &name;
         move |reason: String| Error::input(format!("{name}, {kind} {number}"), format!("{reason}; fix the file"))
@@ -152,30 +159,28 @@ pub(crate) fn open(path: &Path) -> Result<ListedTable> {
         json::parse(text).and_then(&mut add).map_err(refuse("annotation", number))?;
     }
 
-    let (mut rows, mut folder, mut has_numbers) = (Vec::new(), None, true);
+    let mut rows = Vec::new();
+    let mut folder = None;
+    let mut has_numbers = true;
     for (number, text) in document.images.iter().enumerate() {
         let mut row = |image: Datum<'_>| {
-            let (id, file) = (text_of(&image, "id")?, text_of(&image, "file_name")?.replace('\\', "/"));
-            if !Path::new(&file).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            let id = text_of(&image, "id")?;
+            let file = text_of(&image, "file_name")?.replace('\\', "/");
+            if !Path::new(&file).components().all(|name| matches!(name, Component::Normal(_) | Component::CurDir)) {
                 return Err(format!("{file:?} is not within the folder of the images"));
             }
             folder = folder.take().or_else(|| image_folder(path, &file));
             let objects = annotated.remove(id).unwrap_or_default();
             has_numbers &= matches!(number::infer(id, Notation::Plain), Some(Value::Int(_)));
-            let values = [
-                Datum::Text(id.into(), Notation::Plain).into_owned(),
-                datum::view(DType::Float32, &[objects.labels.len(), 4], bytemuck::cast_slice(&objects.boxes).to_vec())
-                    .into(),
-                Value::from(Array::new(&objects.labels)).into_owned().into(),
-                format!("[{}]", objects.rest.join(",")).into(),
-            ];
-            Ok((file, values))
+            let side = |key: &str| text_of(&image, key).ok()?.parse().ok();
+            let size = side("width").zip(side("height")).map(<[f64; 2]>::from);
+            Ok(Image { id: id.into(), file, size, objects })
         };
         rows.push(json::parse(text).and_then(&mut row).map_err(refuse("image", number))?);
     }
     let Some(folder) = folder.or(rows.is_empty().then(PathBuf::new)) else {
-        let reason = "its images are neither beside it nor in a folder named for its part, such as ../val2017; put them there, \
-                      or take another part with --split";
+        let reason = "its images are neither beside it nor in a folder named for its split, such as ../val2017; put them there, \
+                      or take another split with --split";
         return Err(Error::input(&name, reason));
     };
     let lost = annotated.values().map(|objects| objects.rest.len()).sum::<usize>();
@@ -189,15 +194,5 @@ pub(crate) fn open(path: &Path) -> Result<ListedTable> {
         Column { classes, ..Column::field("labels", FieldType::Array(DType::Int32, vec![-1])) },
         Column { index: Indexed::No, ..Column::field("annotations", FieldType::String) },
     ];
-    let cells = |(file, values): (String, [Datum<'static>; 4])| {
-        let image = Cell::Image(folder.join(&file));
-        [Cell::Value(file.into()), image].into_iter().chain(values.map(Cell::Value)).collect()
-    };
-    Ok(ListedTable {
-        name,
-        columns,
-        rows: rows.into_iter().map(cells).collect(),
-        description: None,
-        notices: notices.into_iter().collect(),
-    })
+    Ok(CocoTable { name, folder, columns, images: rows, notices: notices.into_iter().collect() })
 }

@@ -1,9 +1,9 @@
-//! The evidence on all columns, of one piece or of many that were merged in order.
+//! The statistics of all columns, of one piece or of many that were merged in order.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::classes;
-use super::evidence::Evidence;
+use super::type_stats::TypeStats;
 use crate::find::Source;
 use crate::number::Parsed;
 use crate::table::{Column, Place, Reading, is_within};
@@ -16,10 +16,10 @@ const MANY_KEYS: usize = 200;
 const MANY_TOP_KEYS: usize = 2000;
 
 #[derive(Default)]
-pub(crate) struct Survey {
-    /// The name of every column met, and the position of its evidence if it is wanted.
+pub(crate) struct TableStats {
+    /// The name of every column met, and the position of its statistics if it is wanted.
     slots: HashMap<String, Option<usize>>,
-    pub(super) columns: Vec<Evidence>,
+    pub(super) columns: Vec<TypeStats>,
     /// The columns that no row has lacked so far.
     complete: Vec<usize>,
     /// The columns of each source, by its number.
@@ -29,7 +29,7 @@ pub(crate) struct Survey {
     overflows: bool,
 }
 
-impl Survey {
+impl TableStats {
     pub fn slot(&self, name: &str) -> Option<usize> {
         *self.slots.get(name)?
     }
@@ -52,7 +52,8 @@ impl Survey {
             }
             self.slots.insert(column.name.clone(), wanted.then_some(self.columns.len()));
             self.complete.extend(wanted.then_some(self.columns.len()));
-            self.columns.extend(wanted.then(|| Evidence::new(column, source)));
+            let is_tokenized = reading.options.tokenized_column() == Some(&column.name);
+            self.columns.extend(wanted.then(|| TypeStats::new(column, source, is_tokenized)));
         }
         self.slot(&column.name).inspect(|&slot| self.columns[slot].declare(column, source))
     }
@@ -105,7 +106,7 @@ impl Survey {
         Self { rows, first_row: source.name.clone(), ..self }
     }
 
-    /// Adds the survey of the rows that come next, which are of the source with this number.
+    /// Adds the statistics of the rows that come next, which are of the source with this number.
     pub fn merge(&mut self, later: Self, source: usize) {
         self.overflows |= later.overflows;
         if later.rows > 0 {
@@ -184,7 +185,7 @@ impl Survey {
     pub(super) fn kept_columns(&self) -> Vec<usize> {
         let structs: BTreeSet<_> =
             self.slots.keys().flat_map(|name| name.match_indices('.').map(|(dot, _)| &name[..dot])).collect();
-        let is_kept = |seen: &Evidence| {
+        let is_kept = |seen: &TypeStats| {
             let is_empty = seen.column.kind.is_none() && seen.cells == seen.nulls.count + seen.blanks.count;
             let is_struct = !seen.blanks.any() && seen.nulls.any() && structs.contains(&*seen.column.name);
             !is_empty || seen.arrays.any() || !(seen.column.is_optional || is_struct)
@@ -192,7 +193,7 @@ impl Survey {
         (0..self.columns.len()).filter(|&slot| is_kept(&self.columns[slot])).collect()
     }
 
-    /// Checks a whole survey against the options, and the sources against each other.
+    /// Checks the statistics of all rows against the options, and the sources against each other.
     pub fn check(&self, sources: &[Source], reading: &Reading<'_>) -> Result<()> {
         if self.slots.is_empty() {
             return Err(Error::input(&sources[0].name, "it is empty, so there are no columns to make a schema of"));
@@ -204,18 +205,27 @@ impl Survey {
             let lacks = |slot: &&usize| self.declared.get(&number).is_none_or(|own| !own.contains(slot));
             let lacking: Vec<_> = kept.iter().filter(lacks).map(|&slot| format!("{:?}", self.name(slot))).collect();
             if !lacking.is_empty() {
-                let (names, flag) = (lacking.join(" or "), reading.options.spelling.columns());
+                let names = lacking.join(" or ");
+                let flag = reading.options.spelling.columns();
                 let reason =
                     format!("it has no column {names}, which another source has; name the shared ones with {flag}");
-                let or_part = if source.constants.iter().any(|(name, _)| name == "split") {
-                    ", or take one part with --split"
+                let or_split = if source.constants.iter().any(|(name, _)| name == "split") {
+                    ", or take one split with --split"
                 } else {
                     ""
                 };
-                return Err(Error::input(&source.name, reason + or_part));
+                return Err(Error::input(&source.name, reason + or_split));
             }
         }
-        Error::all_of(kept.iter().filter_map(|&slot| classes::check(&self.columns[slot], reading.options).err()))
+        Error::all_of(kept.iter().map(|&slot| &self.columns[slot]).filter_map(|seen| {
+            let has_names_as_text = seen.strings.any() && reading.options.types.contains_key(&seen.column.name);
+            classes::check(&seen.column.name, &seen.class_lists, has_names_as_text, reading.options).err()
+        }))
+    }
+
+    /// The name and the lists of class names of each column.
+    pub fn class_lists(&self) -> impl Iterator<Item = (&str, &classes::ClassLists)> {
+        self.columns.iter().map(|seen| (&*seen.column.name, &seen.class_lists))
     }
 
     /// Checks that every column that an option names exists.
@@ -226,7 +236,8 @@ impl Survey {
             self.slots.keys().any(|name| is_within(name, asked)) || (text.is_some() && asked == tokens::COLUMN)
         };
         let whole = options.columns.iter().flatten().map(String::as_str).filter(|asked| !exists(asked));
-        let exact = options.types.keys().chain(options.fill_columns.keys()).chain(options.classes.keys());
+        let typed = options.types.keys().filter(|name| text.is_none() || *name != tokens::COLUMN);
+        let exact = typed.chain(options.fill_columns.keys()).chain(options.classes.keys());
         let exact = exact.chain(&options.base64).map(String::as_str).chain(text);
         let unknown: Vec<_> = whole.chain(exact.filter(|&name| !self.slots.contains_key(name))).collect();
         if unknown.is_empty() {

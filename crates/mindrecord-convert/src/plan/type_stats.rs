@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::number::{self, Parsed};
 use crate::table::{Column, Place, excerpt};
-use crate::{Datum, Notation, datum};
+use crate::{Datum, Notation, datum, tokens};
 
 /// How often something was met, and where first.
 #[derive(Clone, Default)]
@@ -21,14 +21,16 @@ impl Tally {
     #[inline]
     pub fn add(&mut self, place: impl ToString, example: impl FnOnce() -> String) {
         if self.count == 0 {
-            (self.place, self.example) = (place.to_string(), example());
+            self.place = place.to_string();
+            self.example = example();
         }
         self.count += 1;
     }
 
     fn merge(&mut self, later: Self) {
         if self.count == 0 && (later.count > 0 || self.place.is_empty()) {
-            (self.place, self.example) = (later.place, later.example);
+            self.place = later.place;
+            self.example = later.example;
         }
         self.count += later.count;
     }
@@ -56,15 +58,14 @@ impl Axis {
 }
 
 #[derive(Default)]
-pub(super) struct Evidence {
+pub(super) struct TypeStats {
     /// The first declaration. It stops being a field's if a later one differs.
     pub column: Column,
     /// Whether the source being read has declared the type, which its values then do not change.
     declared: bool,
     /// The source of the first declaration.
     pub source: String,
-    /// Each different list of class names, with the first source that has it.
-    pub class_lists: Vec<(String, Arc<[String]>)>,
+    pub class_lists: super::classes::ClassLists,
     /// The rows that had a cell.
     pub cells: u64,
     pub dtype: Option<DType>,
@@ -97,6 +98,10 @@ pub(super) struct Evidence {
     /// Arrays that cannot be stored as such, with what they are as the example.
     pub foreign: Tally,
     pub decimals: Tally,
+    /// Of the column that is tokenized: its texts that are lists or objects, up to the first that is not.
+    pub is_tokenized: bool,
+    pub structures: Tally,
+    pub has_prose: bool,
 }
 
 /// The narrowest type, of those that inference gives, that holds both.
@@ -108,13 +113,13 @@ pub(super) fn promote(a: DType, b: DType) -> DType {
     }
 }
 
-impl Evidence {
-    pub fn new(column: &Column, source: &str) -> Self {
+impl TypeStats {
+    pub fn new(column: &Column, source: &str, is_tokenized: bool) -> Self {
         let class_lists = vec![(source.into(), column.classes.clone())];
-        Self { column: column.clone(), source: source.into(), class_lists, ..Self::default() }
+        Self { column: column.clone(), source: source.into(), class_lists, is_tokenized, ..Self::default() }
     }
 
-    /// Adds the evidence of the rows that come next.
+    /// Adds the statistics of the rows that come next.
     pub fn merge(&mut self, later: Self) {
         self.column.is_field &= later.column.is_field && later.column.kind == self.column.kind;
         self.column.is_optional &= later.column.is_optional;
@@ -134,11 +139,12 @@ impl Evidence {
         self.quantities += later.quantities;
         self.has_nested_bytes |= later.has_nested_bytes;
         self.has_outline |= later.has_outline;
+        self.has_prose |= later.has_prose;
         macro_rules! merge {
             ($($tally:ident),*) => { $(self.$tally.merge(later.$tally);)* };
         }
         merge!(numbers, truth_words, strings, bytes, arrays, nulls, blanks, null_elements);
-        merge!(inexact, ragged, nested, foreign, decimals);
+        merge!(inexact, ragged, nested, foreign, decimals, structures);
     }
 
     pub fn declare(&mut self, column: &Column, source: &str) {
@@ -182,23 +188,27 @@ impl Evidence {
     /// Returns the number, if the value is untyped text that plainly stands for one.
     #[inline(always)]
     pub fn observe(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) -> Option<Parsed> {
+        if self.is_tokenized && !self.has_prose {
+            self.observe_prose(datum, place);
+        }
         // Most values are like those before them, and need only be counted.
-        let (is_int, is_float) = (self.dtype == Some(DType::Int64), self.dtype == Some(DType::Float64));
+        let is_int = self.dtype == Some(DType::Int64);
+        let is_float = self.dtype == Some(DType::Float64);
         match datum {
             _ if !null_words.is_empty() => {}
             Datum::Value(Value::Str(text)) | Datum::Text(text, _)
                 if self.strings.count > self.quantities
                     && (number::is_word(text) || matches!(datum, Datum::Value(_))) =>
             {
-                (self.strings.count, self.longest_string) =
-                    (self.strings.count + 1, self.longest_string.max(text.len()));
+                self.strings.count = self.strings.count + 1;
+                self.longest_string = self.longest_string.max(text.len());
                 return None;
             }
             _ if !self.numbers.any() => {}
             Datum::Text(text, Notation::Plain) => match number::parse_short(text) {
                 Some(parsed) if is_float || (is_int && matches!(parsed, Parsed::Int(_))) => {
-                    (self.numbers.count, self.longest_string) =
-                        (self.numbers.count + 1, self.longest_string.max(text.len()));
+                    self.numbers.count = self.numbers.count + 1;
+                    self.longest_string = self.longest_string.max(text.len());
                     return Some(parsed);
                 }
                 _ => {}
@@ -215,6 +225,14 @@ impl Evidence {
         }
         self.observe_any(datum, place, null_words);
         None
+    }
+
+    fn observe_prose(&mut self, datum: &Datum<'_>, place: Place<'_>) {
+        match datum.as_text().map(str::trim) {
+            None | Some("" | "null") => {}
+            Some(text) if tokens::is_stored_structure(text) => self.structures.add(place, || excerpt(text)),
+            Some(_) => self.has_prose = true,
+        }
     }
 
     fn observe_any(&mut self, datum: &Datum<'_>, place: Place<'_>, null_words: &[String]) {
