@@ -1,5 +1,6 @@
 """The launcher of `mindrecord run`, which needs no MindSpore."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -17,16 +18,45 @@ def test_a_script_runs_as_under_python(tmp_path, start, ending):
     (tmp_path / "train.py").write_text(SHOWS + ending)
     arguments = [*start, "--exact", "--help", "a b", "--", ""]
     plain, ours = (launch([*line, *arguments], tmp_path) for line in ([sys.executable], RUN))
-    assert (ours.returncode, ours.stdout, ours.stderr) == (plain.returncode, plain.stdout, plain.stderr)
+    assert (ours.returncode, ours.stdout) == (plain.returncode, plain.stdout)
+    assert ours.stderr.startswith(plain.stderr + "mindrecord: nothing ran on mindrecord")
     assert ours.stdout.endswith("False\n")
 
 
-def test_a_signal_reaches_the_script():
-    script = "import time; print(flush=True); time.sleep(60)"
-    with subprocess.Popen([*RUN, "-c", script], stdout=subprocess.PIPE) as process:
+@pytest.mark.parametrize("start", [[], ["--", "env", sys.executable]])
+def test_a_signal_reaches_the_script(tmp_path, start):
+    script = "import time; time.sleep(0.2); print(flush=True); time.sleep(60)"
+    line, environment = [*RUN, *start, "-c", script], {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen(line, stdout=subprocess.PIPE, env=environment) as process:
         process.stdout.readline()
         process.terminate()
-        assert process.wait() == -signal.SIGTERM
+        assert (process.stdout.read(), process.wait()) == (b"", -signal.SIGTERM)
+
+
+@pytest.mark.parametrize("start", [["python", "train.py"], [sys.executable, "train.py"], ["train.sh"], ["./launch"]])
+def test_a_command_or_a_shell_script_needs_no_dashes(tmp_path, start):
+    (tmp_path / "train.py").write_text("import os, sys; print(sys.argv[1:], 'MINDRECORD_RUN' in os.environ); exit(3)")
+    (tmp_path / "train.sh").write_text('python train.py "$@"')
+    (tmp_path / "launch").write_text('#!/usr/bin/env sh\npython train.py "$@"')
+    (tmp_path / "temporary").mkdir()
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    done = launch([*RUN, *start, "a b"], tmp_path, PATH=path, TMPDIR=str(tmp_path / "temporary"))
+    assert (done.returncode, done.stdout) == (3, "['a b'] True\n")
+    assert (done.stderr.count("nothing ran on mindrecord"), os.listdir(tmp_path / "temporary")) == (1, [])
+
+
+def test_a_python_that_is_not_reached_is_told_of():
+    line = ["--", "sh", "-c", f'PYTHONPATH=. "{sys.executable}" -c pass']
+    for flags, code in (([], 0), (["--strict"], 1)):
+        done = launch([*RUN, *flags, *line])
+        assert (done.returncode, "PYTHONPATH is replaced" in done.stderr) == (code, True)
+
+
+def test_a_launcher_that_leaves_its_ranks_running_is_no_failure(tmp_path):
+    os.mkfifo(tmp_path / "started")
+    rank = "import time; open('started', 'w').close(); time.sleep(3)"
+    done = launch([*RUN, "--strict", "sh", "-c", f'"{sys.executable}" -c "{rank}" >&- 2>&- & cat started'], tmp_path)
+    assert (done.returncode, "still running" in done.stderr) == (0, True)
 
 
 def test_another_sitecustomize_still_runs(tmp_path):

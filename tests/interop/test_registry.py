@@ -42,7 +42,9 @@ CASES = {
     "Resize": [of_photo(size=9), of_photo(size=(40, 12), interpolation=v.Inter.AREA)],
     "RandomResize": [of_photo(size=(9, 14))],
     "Crop": [of_photo(coordinates=(3, 5), size=(7, 9))],
-    **{name: [of_photo(size=(9, 12))] for name in ("CenterCrop", "RandomCrop", "RandomResizedCrop")},
+    "CenterCrop": [of_photo(size=(9, 12))],
+    "RandomCrop": [of_photo(size=(9, 12)), of_photo(size=(30, 31), padding=2, pad_if_needed=True)],
+    "RandomResizedCrop": [of_photo(size=(9, 12)), of_photo(size=5, scale=(0.9, 1), ratio=(0.5, 1), max_attempts=2)],
     "Pad": [of_photo(padding=(1, 2, 3, 4), fill_value=(5, 6, 7))],
     "RandomColorAdjust": [of_photo(brightness=0.4, contrast=0.3, saturation=0.2, hue=0.1)],
     "RandomRotation": [
@@ -81,7 +83,7 @@ CASES = {
     "NormalizePad": [on(PLANES, mean=[1, 2, 3], std=[4, 5, 6], dtype="float16", is_hwc=False)],
     "Rescale": [of_photo(rescale=0.3, shift=1)],
     "RandomApply": [of_photo(transforms=PARTS, prob=0.3)],
-    "RandomChoice": [of_photo(transforms=PARTS)],
+    "RandomChoice": [of_photo(transforms=PARTS), of_photo(transforms=[v.RandomCrop(9), v.RandomResizedCrop(9)])],
     "RandomOrder": [of_photo(transforms=[v.Crop((0, 0), 20), v.HorizontalFlip(), v.VerticalFlip()])],
     "RandomSelectSubpolicy": [of_photo(policy=[[(PARTS[0], 0.3), (PARTS[1], 1)], [(PARTS[2], 0.6)]])],
     "TypeCast": [on(NUMBERS, data_type=np.int8)],
@@ -111,12 +113,12 @@ def case(name, number):
     return (getattr(v, name, None) or getattr(t, name))(**arguments), values
 
 
-def results(module, operations, values, count):
+def results(module, operations, values, count, workers=1):
     module.config.set_seed(3)
     inputs = [f"in{number}" for number in range(len(values))]
     outputs = {"Duplicate": ["a", "b"], "Concatenate": ["a"]}.get(type(operations[-1]).__name__, inputs)
     source = module.NumpySlicesDataset(tuple(value[None] for value in values), inputs).repeat(count)
-    return list(source.map(operations, inputs, outputs, 1).create_tuple_iterator(num_epochs=1, output_numpy=True))
+    return list(source.map(operations, inputs, outputs, workers).create_tuple_iterator(num_epochs=1, output_numpy=True))
 
 
 def assert_alike(found, expected):
@@ -150,6 +152,23 @@ def test_on_arrays(name, number):
     count = DRAWS if as_ours(operation)._chain.is_random else 1
     before = [v.ToPIL()] if "Grayscale" in name else []
     assert_alike(results(ours, [operation], values, count), results(theirs, [*before, operation], values, count))
+
+
+def is_drawn_natively(name, number):
+    operation, _ = case(name, number)
+    return hasattr(operation, "parse") and as_ours(operation)._chain.is_random
+
+
+@pytest.mark.parametrize(("name", "number"), [one for one in ALL if is_drawn_natively(*one)])
+def test_with_mindspores_generators_the_draws_are_its_own(name, number):
+    operation, values = case(name, number)
+    expected = results(theirs, [operation], values, 60, workers=2)
+    workers = [_native.WorkerDraws(3, worker) for worker in range(2)]
+    for turn, row in enumerate(expected):
+        for our, their in zip(as_ours(operation)._chain.apply(values, workers[turn % 2]), row):
+            # Each of four changes of colour may add to a difference of 1.
+            slack = 4 if name == "RandomColorAdjust" else 1 if their.dtype == np.uint8 else 1e-4
+            np.testing.assert_allclose(our, their, rtol=0, atol=slack)
 
 
 def takes_pil(name, number):

@@ -55,7 +55,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<reader::Reader>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<coordinator::Coordinator>()?;
-    module.add_class::<transforms::Chain>()?;
+    transforms::register(module)?;
     module.add_class::<writer::Writer>()?;
     module.add_class::<writer::WriteOptions>()?;
     module.add_function(wrap_pyfunction!(writer::parse_size, module)?)?;

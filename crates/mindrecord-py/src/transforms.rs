@@ -1,11 +1,14 @@
 //! Transforms that are called at once, outside a pipeline.
 
 use std::cell::RefCell;
+use std::num::NonZeroU32;
 
 use mindrecord_loader::guarded;
-use mindrecord_transforms::{self as transforms, Cause, Column, Rng, Scratch, Transform, Undecodable};
+use mindrecord_transforms::{self as transforms, Cause, Column, Draws, Rng, Scratch, Transform, Undecodable};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use rand_mt::Mt;
 
 use crate::errors::{Raise, warn};
 use crate::helpers::helpers;
@@ -14,6 +17,62 @@ use crate::tensor::{self, Arrays};
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// The generators that one of the workers of MindSpore's `map` has for one chain.
+#[pyclass(module = "mindrecord._native")]
+pub struct WorkerDraws(Rng);
+
+#[pymethods]
+impl WorkerDraws {
+    #[new]
+    fn new(seed: u32, worker: u32) -> Self {
+        Self(Rng::mindspore(seed, worker))
+    }
+
+    fn copy(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+#[derive(FromPyObject)]
+enum Seed<'py> {
+    OfRow(u64),
+    OfWorker(PyRefMut<'py, WorkerDraws>),
+}
+
+/// `std::mt19937`, with the distributions of MindSpore's samplers.
+#[pyclass(module = "mindrecord._native")]
+pub struct Twister(Mt);
+
+#[pymethods]
+impl Twister {
+    #[new]
+    fn new(seed: u32) -> Self {
+        Self(Mt::new(seed))
+    }
+
+    fn shuffled<'py>(&mut self, rows: PyReadonlyArray1<'py, i64>) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let py = rows.py();
+        let mut rows = rows.as_array().to_vec();
+        u32::try_from(rows.len())?;
+        py.detach(|| Draws::Twister(&mut self.0).shuffle(&mut rows));
+        Ok(PyArray1::from_vec(py, rows))
+    }
+
+    fn below<'py>(&mut self, py: Python<'py>, bound: NonZeroU32, count: usize) -> Bound<'py, PyArray1<i64>> {
+        PyArray1::from_iter(py, (0..count).map(|_| Draws::Twister(&mut self.0).below(bound.get() as usize) as i64))
+    }
+
+    fn fractions<'py>(&mut self, py: Python<'py>, count: usize) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_iter(py, (0..count).map(|_| Draws::Twister(&mut self.0).fraction()))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Chain>()?;
+    module.add_class::<WorkerDraws>()?;
+    module.add_class::<Twister>()
 }
 
 #[pyclass(frozen, module = "mindrecord._native")]
@@ -47,17 +106,24 @@ impl Chain {
         &self,
         py: Python<'py>,
         values: Vec<Bound<'py, PyAny>>,
-        seed: u64,
+        mut seed: Seed<'py>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         // The inputs are copied, because another thread may change them while the GIL is released.
         let mut input = Column::default();
-        let mut rng = Rng::new(seed);
+        let mut of_row;
+        let rng = match &mut seed {
+            Seed::OfRow(seed) => {
+                of_row = Rng::new(*seed);
+                &mut of_row
+            }
+            Seed::OfWorker(worker) => &mut worker.0,
+        };
         guarded(|| Ok(values.iter().try_for_each(|value| tensor::push(&mut input, value)))).map_err(Raise::raise)??;
         let mut outputs: Vec<Column> = (0..self.0.outputs().unwrap_or(1)).map(|_| Column::default()).collect();
         let apply = |scratch: &mut Scratch| {
             let outcome = match self.0.outputs() {
-                Some(_) => self.0.apply_to_columns(&input.iter().collect::<Vec<_>>(), &mut rng, &mut outputs),
-                None => self.0.apply(input.get(0), &mut rng, scratch, &mut outputs[0]),
+                Some(_) => self.0.apply_to_columns(&input.iter().collect::<Vec<_>>(), rng, &mut outputs),
+                None => self.0.apply(input.get(0), rng, scratch, &mut outputs[0]),
             };
             Ok((outcome, scratch.take_patched()))
         };

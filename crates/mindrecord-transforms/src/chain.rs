@@ -1,6 +1,7 @@
 //! Runs a list of transforms.
 
 use std::fmt;
+use std::ops::RangeFrom;
 use std::sync::Arc;
 
 use mindrecord::DType;
@@ -9,6 +10,7 @@ use crate::fused::Fused;
 use crate::kernels::cpu::Cpu;
 use crate::kernels::lookup::Lookup;
 use crate::kernels::pointwise::{self, Pointwise};
+use crate::random::Stream;
 use crate::registry::Form;
 use crate::{Cause, Column, Kind, Rng, Tensor, Transform, Undecodable};
 
@@ -17,8 +19,10 @@ use crate::{Cause, Column, Kind, Rng, Tensor, Transform, Undecodable};
 pub struct Chain {
     transforms: Vec<Transform>,
     forms: Arc<[Form]>,
+    /// For each transform that is random: what it draws from.
+    streams: Vec<Option<Stream>>,
     /// For each transform that picks among others: those.
-    parts: Vec<Vec<Chain>>,
+    choices: Vec<Vec<Chain>>,
     /// For each place where pointwise transforms begin: their tables for grey and for colour images.
     lookups: Vec<Vec<Lookup>>,
 }
@@ -80,21 +84,34 @@ fn as_pointwise(form: &Form) -> Option<&Pointwise> {
 impl Chain {
     /// Checks the parameters and prepares the fusion.
     pub fn new(transforms: Vec<Transform>) -> Result<Self, Cause> {
+        Self::with_streams(transforms, &mut (0..), false)
+    }
+
+    fn with_streams(
+        transforms: Vec<Transform>,
+        numbers: &mut RangeFrom<usize>,
+        is_nested: bool,
+    ) -> Result<Self, Cause> {
         let prepare = |transform: &Transform| transform.prepare().map_err(|fault| blame(transform, fault.into()));
         let forms: Arc<[Form]> = transforms.iter().map(prepare).collect::<Result<_, _>>()?;
-        let parts = |form: &Form| match form {
-            Form::Choice(parts, _) => parts.iter().cloned().map(Self::new).collect(),
-            _ => Ok(Vec::new()),
-        };
+        let mut streams = Vec::new();
+        let mut choices = Vec::new();
+        for (transform, form) in transforms.iter().zip(&*forms) {
+            let number = transform.is_random().then(|| numbers.next()).flatten();
+            streams.push(number.map(|number| Stream { number, is_nested }));
+            let lists = if let Form::Choice(lists, _) = form { &lists[..] } else { &[] };
+            choices.push(
+                lists.iter().map(|list| Self::with_streams(list.clone(), numbers, true)).collect::<Result<_, _>>()?,
+            );
+        }
         let tables = |start: usize| {
             let begins = start == 0 || as_pointwise(&forms[start - 1]).is_none();
             let run: Vec<_> = forms[start..].iter().map_while(as_pointwise).collect();
             let counts = [1, 3].into_iter().filter(|_| begins && !run.is_empty());
             counts.filter_map(|channels| Lookup::new(Cpu::detect(), &run, channels)).collect()
         };
-        let (parts, lookups) =
-            (forms.iter().map(parts).collect::<Result<_, _>>()?, (0..=forms.len()).map(tables).collect());
-        Ok(Self { transforms, forms, parts, lookups })
+        let lookups = (0..=forms.len()).map(tables).collect();
+        Ok(Self { transforms, forms, streams, choices, lookups })
     }
 
     /// The transforms, in order.
@@ -114,9 +131,17 @@ impl Chain {
     ) -> Result<(), Cause> {
         let run = |start: usize, input: Tensor<'_>, scratch: &mut Scratch, output: &mut Column| {
             let (length, outcome) = match self.fusion(start, &input) {
-                Some((length, lookup)) => {
-                    (length, scratch.fused.run(&self.forms[start..][..length], lookup, input, rng, output))
-                }
+                Some((length, lookup)) => (
+                    length,
+                    scratch.fused.run(
+                        &self.forms[start..][..length],
+                        &self.streams[start..],
+                        lookup,
+                        input,
+                        rng,
+                        output,
+                    ),
+                ),
                 None => (1, self.single(start, input, rng, scratch, output).map_err(|cause| (0, cause))),
             };
             outcome.map(|()| length).map_err(|(position, cause)| blame(&self.transforms[start + position], cause))
@@ -135,7 +160,7 @@ impl Chain {
     pub fn apply_to_columns(&self, inputs: &[Tensor<'_>], rng: &mut Rng, outputs: &mut [Column]) -> Result<(), Cause> {
         match &self.forms[..] {
             [Form::Columns(count, run)] if *count == outputs.len() => {
-                run(inputs, rng, outputs).map_err(|cause| blame(&self.transforms[0], cause))
+                run(inputs, &mut rng.draws(self.streams[0]), outputs).map_err(|cause| blame(&self.transforms[0], cause))
             }
             _ => Err(format!("{self:?} is not one transform that makes {} columns", outputs.len()).into()),
         }
@@ -168,13 +193,13 @@ impl Chain {
         match &self.forms[at] {
             Form::Decode(decoding) => scratch.fused.decoder.decode_unchanged(cpu, input, decoding, output),
             Form::Pointwise(one) => scratch.with_columns(|_, spare| pointwise::apply(cpu, one, input, spare, output)),
-            Form::Kernel(run) => run(input, rng, output),
-            Form::Columns(1, run) => run(&[input], rng, std::slice::from_mut(output)),
+            Form::Kernel(run) => run(input, &mut rng.draws(self.streams[at]), output),
+            Form::Columns(1, run) => run(&[input], &mut rng.draws(self.streams[at]), std::slice::from_mut(output)),
             Form::Columns(count, _) => Err(format!("it makes {count} columns, so it cannot go among these").into()),
             Form::Choice(_, choose) => {
-                let picks = choose(rng);
+                let picks = choose(&mut rng.draws(self.streams[at]));
                 let run = |turn: usize, input: Tensor<'_>, scratch: &mut Scratch, output: &mut Column| {
-                    self.parts[at][picks[turn]].apply(input, rng, scratch, output).map(|()| 1)
+                    self.choices[at][picks[turn]].apply(input, rng, scratch, output).map(|()| 1)
                 };
                 scratch.in_turn(picks.len(), input, output, run, |turn, _| turn + 1 == picks.len())
             }

@@ -9,6 +9,7 @@ use crate::kernels::lookup::Lookup;
 use crate::kernels::planes::{Planes, Size, with_size};
 use crate::kernels::resize::Resizer;
 use crate::kernels::scalar::number_type;
+use crate::random::Stream;
 use crate::registry::Form;
 use crate::step::{Action, Plan, Step};
 use crate::{Cause, Column, Rng, Tensor};
@@ -49,6 +50,7 @@ impl Fused {
     pub fn run(
         &mut self,
         forms: &[Form],
+        streams: &[Option<Stream>],
         lookup: Option<&Lookup>,
         input: Tensor<'_>,
         rng: &mut Rng,
@@ -72,7 +74,7 @@ impl Fused {
         file.iter().try_for_each(|file| file.turn_upright(&mut plan)).map_err(first)?;
         for (position, form) in forms.iter().enumerate() {
             if let Form::Steps(add) = form {
-                add(&mut plan, rng).map_err(|cause| (position, cause))?;
+                add(&mut plan, &mut rng.draws(streams[position])).map_err(|cause| (position, cause))?;
             }
         }
         let window = plan.finish();

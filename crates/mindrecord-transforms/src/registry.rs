@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::kernels::pointwise::Pointwise;
 use crate::parameters::{Border, Interpolation, PadValue, Policy, Relation, ResizeTo, Selection, dtype_name};
 use crate::step::Plan;
-use crate::{Cause, Column, Rng, Tensor};
+use crate::{Cause, Column, Draws, Tensor};
 
 /// What a transform does. The registry makes a type of each one's parameters, and `operations/` implements this for it.
 pub(crate) trait Operation {
@@ -18,10 +18,10 @@ pub(crate) trait Operation {
 }
 
 type Outcome = Result<(), Cause>;
-pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync;
-type Kernel = dyn Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync;
-type Joint = dyn Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync;
-type Choose = dyn Fn(&mut Rng) -> Vec<usize> + Send + Sync;
+pub(crate) type AddSteps = dyn Fn(&mut Plan<'_>, &mut Draws<'_>) -> Outcome + Send + Sync;
+type Kernel = dyn Fn(Tensor<'_>, &mut Draws<'_>, &mut Column) -> Outcome + Send + Sync;
+type Joint = dyn Fn(&[Tensor<'_>], &mut Draws<'_>, &mut [Column]) -> Outcome + Send + Sync;
+type Choose = dyn Fn(&mut Draws<'_>) -> Vec<usize> + Send + Sync;
 
 /// The ways in which a transform can run. The first three fuse with their neighbours.
 pub(crate) enum Form {
@@ -38,19 +38,21 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub fn steps(add: impl Fn(&mut Plan<'_>, &mut Rng) -> Outcome + Send + Sync + 'static) -> Result<Self, String> {
+    pub fn steps(
+        add: impl Fn(&mut Plan<'_>, &mut Draws<'_>) -> Outcome + Send + Sync + 'static,
+    ) -> Result<Self, String> {
         Ok(Self::Steps(Box::new(add)))
     }
 
     pub fn kernel(
-        run: impl Fn(Tensor<'_>, &mut Rng, &mut Column) -> Outcome + Send + Sync + 'static,
+        run: impl Fn(Tensor<'_>, &mut Draws<'_>, &mut Column) -> Outcome + Send + Sync + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Kernel(Box::new(run)))
     }
 
     pub fn columns(
         outputs: usize,
-        run: impl Fn(&[Tensor<'_>], &mut Rng, &mut [Column]) -> Outcome + Send + Sync + 'static,
+        run: impl Fn(&[Tensor<'_>], &mut Draws<'_>, &mut [Column]) -> Outcome + Send + Sync + 'static,
     ) -> Result<Self, String> {
         Ok(Self::Columns(outputs, Box::new(run)))
     }

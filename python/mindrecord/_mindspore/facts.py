@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+import functools
+import inspect
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from ..dataset import Dataset
-from . import options
+from . import costs, options
+from .corrections import Correction
 
-# What a column may be known to hold: bytes as they are stored, or an image of uint8.
-BYTES = "bytes"
-PIXELS = "pixels"
+# MindSpore takes this seed to mean that there is none.
+NO_SEED = 5489
 
 
 class Declined(Exception):
@@ -29,17 +31,27 @@ class Place(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Translated:
     dataset: Dataset
-    holds: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    # Whether we save more on an item than it costs to hand it to MindSpore's engine.
-    pays: bool = False
+    # The columns that hold bytes as they are stored.
+    raw: frozenset[str] = frozenset()
+    # What MindSpore would spend on an item up to here, where reading a small row counts as 1.
+    work: float = 1.0
+    # Those of this step alone.
+    corrections: frozenset[Correction] = frozenset()
 
-    def then(self, dataset: Dataset, replaced: Iterable[str] = (), pays: bool = False) -> Translated:
-        gone = set(replaced)
-        holds = {name: self.holds[name] for name in dataset.get_col_names() if name in self.holds and name not in gone}
-        return Translated(dataset, holds, self.pays or pays)
+    def then(self, dataset: Dataset, replaced: Iterable[str] = (), work: float | None = None) -> Translated:
+        """After a step that replaces these columns, and with which an item takes this work in all."""
+        raw = self.raw.difference(replaced).intersection(dataset.get_col_names())
+        return Translated(dataset, raw, self.work + costs.STEP if work is None else work)
 
-    def holding(self, holds: Mapping[str, str]) -> Translated:
-        return Translated(self.dataset, {**self.holds, **holds}, self.pays).then(self.dataset)
+    def with_raw(self, columns: Iterable[str]) -> Translated:
+        return dataclasses.replace(self, raw=self.raw.union(columns).intersection(self.dataset.get_col_names()))
+
+    def correcting(self, corrections: Iterable[Correction]) -> Translated:
+        """Declines under `--exact`, if there are any."""
+        corrections = frozenset(corrections)
+        if corrections and options.is_set("exact"):
+            raise Declined(f"--exact is set, and mindrecord would correct {min(one.value for one in corrections)}")
+        return dataclasses.replace(self, corrections=self.corrections | corrections)
 
 
 def differs(condition: object, what: str) -> None:
@@ -48,9 +60,16 @@ def differs(condition: object, what: str) -> None:
         raise Declined(f"{what} would differ")
 
 
-def check_attributes(theirs: Any, known: Iterable[str]) -> None:
-    """An attribute that no rule knows may change the rows. What `Model` leaves, and methods put in place, do not."""
-    for name, value in vars(theirs).items():
-        is_method = callable(value) and hasattr(type(theirs), name) and not name.startswith("parse")
-        if name not in known and not name.startswith("__") and not is_method:
-            raise Declined(f"mindrecord does not know the attribute {name!r} of {type(theirs).__name__}")
+@functools.cache
+def _parameters(kind: type) -> list[str]:
+    return list(inspect.signature(kind).parameters)
+
+
+def check_arguments(theirs: object, known: Collection[str]) -> None:
+    """An argument that no rule knows may change the rows, and so may a `parse` of the script's own."""
+    kind: type = type(theirs)
+    for name in _parameters(kind):
+        if name not in known:
+            raise Declined(f"mindrecord does not know the argument {name!r} of {kind.__name__}")
+    if any(name.startswith("parse") and hasattr(kind, name) for name in vars(theirs)):
+        raise Declined(f"the script has replaced how {kind.__name__} is built")

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Callable
 
 import mindspore.dataset as theirs
+from mindspore.dataset.engine.iterators import Iterator
+from mindspore.dataset.transforms.transforms import TensorOperation
 
 from ..dataset import _bridge
 from ..dataset._bridge import asking, question, wrap
-from . import files, iterators, options, report
-from .translation import Part, bridged, translate
+from . import eager, files, iterators, legacy, options, report, settings
+from .facts import Declined
+from .translation import Assignment, bridged, translate
 
 Method = Callable[..., Any]
 
@@ -21,10 +25,10 @@ for _name in ("get_batch_size", "get_repeat_count", "num_classes", "to_json"):
 def _rewrite(dataset: Any, getter_mode: bool) -> Any:
     if question.get() not in ("", "get_dataset_size") or _lists_classes(dataset, getter_mode):
         return dataset
-    part = translate(dataset)
-    tree = bridged(part)
+    step = translate(dataset)
+    tree = bridged(step)
     if not (getter_mode or question.get()):
-        report.tell(part)
+        report.tell(step)
     return tree
 
 
@@ -36,25 +40,29 @@ def _lists_classes(dataset: Any, getter_mode: bool) -> bool:
 _bridge.rewrite = _rewrite
 
 
-def _whole(dataset: Any) -> Part | None:
+def _whole(dataset: Any) -> Assignment | None:
     """The translation, if it leaves MindSpore nothing to do."""
-    part = translate(dataset)
-    return None if part.ours is None else part
+    try:
+        settings.check("iterator")
+    except Declined:
+        return None
+    step = translate(dataset)
+    return None if step.ours is None else step
 
 
 @wrap(theirs.Dataset, "get_dataset_size")
 def _size(method: Method, dataset: Any) -> Any:
-    if dataset.dataset_size is None and (part := _whole(dataset)):
-        dataset.dataset_size = part.dataset.get_dataset_size()
+    if dataset.dataset_size is None and (step := _whole(dataset)):
+        dataset.dataset_size = step.dataset.get_dataset_size()
     return method(dataset)
 
 
 @wrap(theirs.Dataset, "save")
 def _save(method: Method, dataset: Any, *args: Any, **kwargs: Any) -> Any:
-    if options.is_set("exact") or not (part := _whole(dataset)):
+    if options.is_set("exact") or not (step := _whole(dataset)):
         return method(dataset, *args, **kwargs)
-    report.tell(part.served())
-    return part.dataset.save(*args, **kwargs)
+    report.tell(step.served())
+    return step.dataset.save(*args, **kwargs)
 
 
 def _iterating(name: str, as_dicts: bool) -> None:
@@ -62,11 +70,11 @@ def _iterating(name: str, as_dicts: bool) -> None:
 
     @wrap(theirs.Dataset, f"create_{name}_iterator")
     def _(method: Method, dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        if theirs.Dataset._noop_mode() or not (part := _whole(dataset)):
+        if theirs.Dataset._noop_mode() or not (step := _whole(dataset)):
             return method(dataset, *args, **kwargs)
-        report.tell(part.served())
+        report.tell(step.served())
         make = iterators.DictIterator if as_dicts else iterators.TupleIterator
-        return make(dataset, part.dataset, *args, **kwargs)
+        return make(dataset, step.dataset, *args, **kwargs)
 
 
 _iterating("dict", True)
@@ -79,5 +87,16 @@ def _note_slices(method: Method, transform: Any, *slices: Any) -> None:
     transform.noted_slices = slices
 
 
+@wrap(Iterator, "__next__")
+def _timed(method: Method, iterator: Any) -> Any:
+    start = time.perf_counter()
+    try:
+        return method(iterator)
+    finally:
+        report.tally.seconds_waited += time.perf_counter() - start
+
+
+legacy.install()
 if not options.is_set("exact"):
+    wrap(TensorOperation, "__call__")(eager.call)
     files.rebind()

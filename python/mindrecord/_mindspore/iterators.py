@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import collections
+import itertools
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +15,12 @@ from mindspore.dataset.engine import iterators as theirs
 from ..dataset import Dataset
 from ..dataset._runtime.context import Context
 from ..dataset.iterators import Iterator
+from .report import tally
 
 # Older releases of MindSpore make tensors of text too.
 _SAMPLE_TEXT = theirs._transform_md_to_tensor(theirs.cde.Tensor(np.array("a")), True)
 _KEPT_KINDS = "SU" if isinstance(_SAMPLE_TEXT, np.ndarray) else ""
+_convert_members = vars(theirs)["__convert_python"]
 
 
 class _Direct:
@@ -30,17 +35,32 @@ class _Direct:
             self._reset(dataset.get_init_step(), dataset.get_dataset_size())
 
     def __next__(self) -> Any:
-        row = next(self._rows)
-        if not self._output_numpy:
-            for key in row if isinstance(row, dict) else range(len(row)):
-                if isinstance(value := row[key], np.ndarray) and value.dtype.kind not in _KEPT_KINDS:
-                    row[key] = mindspore.Tensor.from_numpy(value)
+        start = time.perf_counter()
+        try:
+            row = next(self._rows)
+        finally:
+            tally.seconds_waited += time.perf_counter() - start
+        for key in row if isinstance(row, dict) else range(len(row)):
+            if isinstance(value := row[key], dict):
+                row[key] = _convert_members(value, self._output_numpy, False)
+            elif not self._output_numpy and isinstance(value, np.ndarray) and value.dtype.kind not in _KEPT_KINDS:
+                row[key] = mindspore.Tensor.from_numpy(value)
         return row
 
     def _reset(self, step: int, dataset_size: int) -> None:
         epoch, rest = divmod(step, dataset_size)
-        self._rows.seek(epoch, rest)
+        if mindspore.dataset.config.get_fast_recovery():
+            self._rows.seek(epoch, rest)
+        else:
+            self._replay(epoch, rest)
         self._rows._epochs_left = -1 if self._epochs == -1 else max(self._epochs - epoch, 1)
+
+    def _replay(self, epochs: int, steps: int) -> None:
+        """Reads its way there, so that whatever draws or counts is as it was."""
+        self._rows._epochs_left = -1
+        self._rows.seek(0)
+        for count in [*[None] * epochs, steps]:
+            collections.deque(itertools.islice(self._rows, count), maxlen=0)
 
     def get_col_names(self) -> list[str]:
         return self._rows.get_col_names()

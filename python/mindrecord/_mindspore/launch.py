@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
+import signal
 import sys
 from collections.abc import Mapping
 
-from . import options
+from . import ledger, options
 
 _SITE = os.path.join(os.path.dirname(__file__), "site")
+_KEYBOARD_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGQUIT") if hasattr(signal, name)]
+_FORWARDED_SIGNALS = _KEYBOARD_SIGNALS + [
+    getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
+]
 _USAGE = """\
 Run unedited MindSpore code, with its datasets on mindrecord's engine.
 
 Usage: mindrecord run [FLAGS] SCRIPT [ARGS]...
        mindrecord run [FLAGS] -m MODULE [ARGS]...
-       mindrecord run [FLAGS] -- COMMAND [ARGS]...
+       mindrecord run [FLAGS] [--] COMMAND [ARGS]...
 
 Flags:
 """
@@ -34,7 +41,7 @@ def run(*, exact: bool = False, explain: bool = False, strict: bool = False) -> 
     """Does what ``mindrecord run`` does, for this process and those it starts. Call it before importing from MindSpore.
 
     Args:
-        exact: Leave to MindSpore whatever would give other rows, random transforms included.
+        exact: Leave to MindSpore the steps whose defects would be corrected.
         explain: Print each pipeline to standard error, with who runs each step and why.
         strict: Fail if a step is left to MindSpore.
     """
@@ -44,32 +51,81 @@ def run(*, exact: bool = False, explain: bool = False, strict: bool = False) -> 
 
     flags = {"exact": exact, "explain": explain, "strict": strict}
     _reach_children({name: checks.flag(name, value) for name, value in flags.items()})
+    if ledger.VARIABLE not in os.environ:
+        ledger.create()
+        os.environ[ledger.KEEPER] = str(os.getpid())
     runpy.run_path(os.path.join(_SITE, "sitecustomize.py"))
 
 
-def command(arguments: list[str]) -> int:
-    """Becomes the program that the arguments name. It returns only if it cannot."""
-    import signal
+def _line(arguments: list[str]) -> list[str]:
+    """The command line that the arguments stand for."""
+    first = arguments[0]
+    if first == "--":
+        return arguments[1:]
+    if not os.path.isfile(first):
+        return arguments if shutil.which(first) else [sys.executable, *arguments]
+    with open(first, "rb") as file:
+        head = file.readline(256)
+    is_program = head.startswith((b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe"))
+    has_interpreter = head.startswith(b"#!") and b"python" not in head and not first.endswith(".py")
+    if is_program:
+        return [os.path.abspath(first), *arguments[1:]]
+    if has_interpreter:
+        return [*os.fsdecode(head[2:]).split(), *arguments]
+    return ["bash" if first.endswith((".sh", ".bash")) else sys.executable, *arguments]
 
+
+def _supervise(line: list[str]) -> int:
+    """Runs a command to its end, passing on the signals that are sent to this process alone."""
+    import subprocess
+
+    with subprocess.Popen(line, close_fds=False) as child:
+
+        def forward(number: int, _: object) -> None:
+            if number not in _KEYBOARD_SIGNALS or not _has_terminal():
+                child.send_signal(number)
+
+        for number in _FORWARDED_SIGNALS:
+            signal.signal(number, forward)
+    is_unreached = ledger.close()
+    if child.returncode < 0:
+        with contextlib.suppress(OSError):
+            signal.signal(-child.returncode, signal.SIG_DFL)
+        signal.raise_signal(-child.returncode)
+    return child.returncode or int(is_unreached and options.is_set("strict"))
+
+
+def _has_terminal() -> bool:
+    """Whether a terminal sends its keys' signals to this process, and so to the command too."""
+    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return os.name == "nt"
+
+
+def command(arguments: list[str]) -> int:
+    """Runs the program that the arguments name. For a Python script this process becomes it, and does not return."""
     flags = dict.fromkeys(options.FLAGS, False)
     while arguments and arguments[0].startswith("--") and arguments[0][2:] in flags:
         flags[arguments.pop(0)[2:]] = True
-    line = arguments[1:] if arguments[:1] == ["--"] else [sys.executable, *arguments]
-    if not (arguments and line) or arguments[0] == "-h" or (arguments[0].startswith("--") and arguments[0] != "--"):
+    if arguments in ([], ["--"]) or arguments[0] == "-h" or (arguments[0].startswith("--") and arguments[0] != "--"):
         is_asked = arguments[:1] in (["-h"], ["--help"])
         text = _USAGE + "\n".join(f"  --{name:<9}{meaning}" for name, meaning in options.FLAGS.items())
         print(text, file=sys.stdout if is_asked else sys.stderr)
         return 0 if is_asked else 2
     _reach_children(flags)
+    ledger.create()
+    os.environ.pop(ledger.KEEPER, None)
+    line = arguments
     try:
-        if os.name == "nt":
-            import subprocess
-
-            return subprocess.call(line)
-        # Python ignores these, which a shell or a launcher would inherit.
+        line = _line(arguments)
+        if line[0] != sys.executable or os.name == "nt" or line[1:2] in (["-I"], ["-E"], ["-S"]):
+            return _supervise(line)
+        os.environ[ledger.KEEPER] = str(os.getpid())
+        # Python ignores these, which the script's own children would inherit.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execvp(line[0], line)
+        os.execv(line[0], line)
     except OSError as error:
+        os.remove(os.environ[ledger.VARIABLE])
         print(f"error: cannot run {line[0]!r}: {error.strerror}", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126

@@ -8,17 +8,14 @@ import mindspore.dataset as theirs
 import numpy as np
 
 from ..dataset._foreign import as_ours, is_mindspores
+from ..dataset.transforms import Concatenate, Duplicate, PadEnd, Slice
 from ..dataset.transforms._compound import Compound, Function
 from ..dataset.transforms._transform import Transform
-from .facts import PIXELS, Declined, differs
+from . import options
+from .corrections import Correction
+from .facts import Declined, differs
 
-_DECODERS = ("Decode", "RandomCropDecodeResize")
-# What keeps its input's type, and what gives MindSpore's very bits only for uint8.
-_KEEP_TYPE = {
-    *("Resize", "CenterCrop", "Crop", "Pad", "HorizontalFlip", "VerticalFlip", "Invert", "Equalize", "AutoContrast"),
-    *("ConvertColor", "GaussianBlur", "ToPIL", "PadEnd", "Slice", "Duplicate", "Concatenate"),
-}
-_NEED_PIXELS = ("Resize", "ConvertColor", "GaussianBlur")
+_POLICIES = ("RandAugment", "AutoAugment", "TrivialAugmentWide")
 
 
 def workers_of(node: Any) -> int:
@@ -31,10 +28,13 @@ def _decode_as_mindspore(file: Any) -> Any:
 
 
 def decoding(operation: Function) -> Function:
-    """Has MindSpore decode an image that we refuse."""
+    """Decodes as MindSpore does: to 8 bits, and with its decoder for an image that we refuse."""
     if isinstance(operation, Compound):
         return operation._with_members([decoding(member) for member in operation.transforms])
-    if isinstance(operation, Transform) and operation._native and type(operation).__name__ in _DECODERS:
+    if isinstance(operation, Transform) and operation._native and operation._steps[0]["op"] == "Decode":
+        first, *rest = operation._steps
+        asked = {"to_8_bits": True, **({"upright": False} if options.is_set("exact") else {})}
+        Transform.__init__(operation, {**first, **asked}, *rest)
         operation._decoder = _decode_as_mindspore
     return operation
 
@@ -45,27 +45,34 @@ def opened(operations: list[Any]) -> list[Any]:
     return [part for one, opens in zip(operations, is_compose) for part in (opened(one.transforms) if opens else [one])]
 
 
-def translate(operation: Any, holds: str | None) -> tuple[Function, str | None]:
-    """Our form of an operation on a column that `holds` this, and what it then holds."""
+def translate(operation: Any) -> Function:
+    """Our form of an operation."""
     name = type(operation).__name__
     try:
         made = as_ours(operation)
     except TypeError:
-        raise Declined(
-            f"mindrecord does not offer {name}"
-            + (" with these members" if hasattr(operation, "parse_transforms") else "")
-        ) from None
+        members = " with these members" if hasattr(operation, "parse_transforms") else ""
+        raise Declined(f"mindrecord does not offer {name}{members}") from None
     if not (is_mindspores(operation) and isinstance(made, Transform)):
-        return made, None
-    step = made._steps[0] if made._steps else {}
+        return made
     differs(made._chain.is_random, f"the draws of {name}")
-    is_rounded = step.get("interpolation") == "cubic" or (name in _NEED_PIXELS and holds != PIXELS)
-    is_corrected = (
-        (name == "NormalizePad" and step["is_hwc"])
-        or step.get("smoothing_rate")
-        or "float" in (step.get("pad_value") or {})
+    return decoding(made)
+
+
+def keeps_bytes(operation: Function) -> bool:
+    return isinstance(operation, (PadEnd, Slice, Duplicate, Concatenate))
+
+
+def corrections_of(operation: Function) -> set[Correction]:
+    """Where one of our transforms does not copy MindSpore's."""
+    if isinstance(operation, Compound):
+        return {correction for member in operation.transforms for correction in corrections_of(member)}
+    step: dict[str, Any] = (
+        operation._steps[0] if isinstance(operation, Transform) and operation._steps else {"op": None}
     )
-    differs(is_rounded or is_corrected, f"some values of {name}")
-    if name in _DECODERS:
-        return decoding(made), PIXELS
-    return decoding(made), holds if name in _KEEP_TYPE else None
+    applies = {
+        Correction.POLICY: step["op"] in _POLICIES,
+        Correction.FILL: step["op"] == "RandomRotation" and step["fill_value"] != step["fill_value"][::-1],
+        Correction.NORMALIZE_PAD: step["op"] == "NormalizePad" and step["is_hwc"],
+    }
+    return {correction for correction, does in applies.items() if does}

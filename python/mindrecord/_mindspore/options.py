@@ -6,7 +6,7 @@ import os
 
 VARIABLE = "MINDRECORD_RUN"
 FLAGS = {
-    "exact": "leave to MindSpore whatever would give other rows, random transforms included",
+    "exact": "leave to MindSpore the steps whose defects would be corrected",
     "explain": "print each pipeline to standard error, with who runs each step and why",
     "strict": "fail if a step is left to MindSpore",
 }

@@ -11,9 +11,9 @@ import mindspore.dataset as theirs
 from mindspore.dataset.engine.samplers import IterSampler
 
 from .. import dataset as ours
-from .facts import Declined, Place, check_attributes, differs
+from .corrections import Correction
+from .facts import Declined, Place, check_arguments, differs
 
-_BOOKKEEPING = {"child_sampler", "seed", "deterministic", "reshuffle_each_epoch"}
 _PLAIN = ["SequentialSampler", "RandomSampler", "DistributedSampler", "SubsetSampler", "SubsetRandomSampler"]
 _BUILT_IN = {getattr(theirs, name): getattr(ours, name) for name in [*_PLAIN, "WeightedRandomSampler", "PKSampler"]}
 
@@ -62,7 +62,7 @@ def _one(sampler: Any, is_mind: bool, place: Place) -> ours.Sampler:
     if type(sampler) not in _BUILT_IN:
         raise Declined(f"mindrecord does not offer {type(sampler).__name__}")
     names = [name for name in inspect.signature(_BUILT_IN[type(sampler)]).parameters if hasattr(sampler, name)]
-    check_attributes(sampler, {*names, *_BOOKKEEPING})
+    check_arguments(sampler, {*names, "num_class"})
     made: ours.Sampler = _BUILT_IN[type(sampler)](**{name: getattr(sampler, name) for name in names})
     if isinstance(made, ours.DistributedSampler):
         made._seed = sampler.seed
@@ -73,13 +73,18 @@ def _one(sampler: Any, is_mind: bool, place: Place) -> ours.Sampler:
     return made
 
 
-def give_sampler(dataset: Any, sampler: Any, is_mind: bool, place: Place) -> None:
-    """Puts a chain of samplers on one of our sources."""
+def _give(dataset: Any, sampler: Any, is_mind: bool, place: Place) -> None:
     if sampler.child_sampler is not None:
-        give_sampler(dataset, sampler.child_sampler, is_mind, place)
+        _give(dataset, sampler.child_sampler, is_mind, place)
     if getattr(sampler, "reshuffle_each_epoch", True):
         made = _one(sampler, is_mind, place)
     else:
         differs(_is_random(dataset._node.sampler), "a split of shuffled rows")
         made = ours.SubsetSampler(_fixed_order(sampler, len(dataset), is_mind))
     (dataset.use_sampler if sampler.child_sampler is None else dataset.add_sampler)(made)
+
+
+def give_sampler(dataset: Any, node: Any, place: Place) -> set[Correction]:
+    """Puts a source's chain of samplers on our source."""
+    _give(dataset, node.sampler, isinstance(node, theirs.MindDataset), place)
+    return set()

@@ -1,4 +1,4 @@
-"""A rule for each step. Each names the attributes that it knows."""
+"""A rule for each step. Each names the arguments that it knows."""
 
 from __future__ import annotations
 
@@ -9,74 +9,70 @@ from mindspore.dataset.engine import datasets
 
 from .. import dataset as ours
 from ..dataset._runtime.context import Context
-from ..dataset.transforms._transform import Transform
-from . import operations
-from .facts import BYTES, PIXELS, Declined, Place, Translated, differs
+from ..dataset.transforms._transform import Geometric, Transform
+from ..dataset.vision._image import OfImage
+from . import costs, operations, settings
+from .facts import Declined, Place, Translated, differs
 from .operations import workers_of
 from .registry import rule
-
-# Handing an item to MindSpore's engine costs about what it spends on a row.
-_PAYING_BATCH = 4
 
 
 @rule(
     datasets.MapDataset,
-    attributes="operations input_columns output_columns python_multiprocessing process_pool callbacks "
-    "max_rowsize offload",
+    arguments="operations input_columns output_columns python_multiprocessing callbacks max_rowsize offload",
 )
 def _map(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    if node.callbacks or node.offload or (node.offload is None and theirs.config.get_auto_offload()):
+    if node.callbacks or node.offload:
         raise Declined("it has callbacks, or is offloaded")
+    settings.check("map")
     source = inputs[0]
-    made: list[Any] = []
     columns = node.input_columns or source.dataset.get_col_names()[:1]
-    known = [source.holds.get(name) for name in columns]
-    holds = BYTES if BYTES in known else known[0] if len(known) == 1 else None
-    decodes = False
-    for operation in operations.opened(node.operations):
-        before, (translated, holds) = holds, operations.translate(operation, holds)
-        made = [*made, translated]
-        decodes = decodes or (holds == PIXELS and before != PIXELS)
-    forks = node.python_multiprocessing and not all(isinstance(one, Transform) for one in made)
-    differs(forks, "the random numbers in worker processes")
     outputs = node.output_columns or columns
-    dataset = source.dataset.map(
-        made, columns, outputs, workers_of(node), python_multiprocessing=node.python_multiprocessing
-    )
-    return source.then(dataset, [*columns, *outputs], decodes).holding(dict.fromkeys(outputs, holds) if holds else {})
+    listed = operations.opened(node.operations)
+    made = [operations.translate(operation) for operation in listed]
+    forks = node.python_multiprocessing and not all(isinstance(one, Transform) for one in made)
+    if forks:
+        settings.check("processes")
+    differs(forks, "the random numbers in worker processes")
+    dataset = source.dataset.map(made, columns, outputs, workers_of(node), python_multiprocessing=forks)
+    is_heavy = forks or any(isinstance(one, (OfImage, Geometric, ours.vision.Decode)) for one in made)
+    after = source.then(dataset, [*columns, *outputs], source.work + (costs.HEAVY if is_heavy else costs.STEP))
+    if source.raw.intersection(columns) and all(map(operations.keeps_bytes, made)):
+        after = after.with_raw(outputs)
+    return after.correcting(one for operation in made for one in operations.corrections_of(operation))
 
 
 @rule(
     datasets.BatchDataset,
-    attributes="batch_size batch_size_func drop_remainder per_batch_map input_columns output_columns "
-    "python_multiprocessing process_pool max_rowsize",
+    arguments="batch_size drop_remainder per_batch_map input_columns output_columns python_multiprocessing max_rowsize",
 )
 def _batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
     source = inputs[0]
     function = node.per_batch_map
+    if function and node.python_multiprocessing:
+        settings.check("processes")
     differs(function and node.python_multiprocessing, "the random numbers in worker processes")
     mapping = {"input_columns": node.input_columns or None, "output_columns": node.output_columns or None}
-    settings = (
+    given = (
         {"per_batch_map": function, "python_multiprocessing": node.python_multiprocessing, **mapping}
         if function
         else {}
     )
     size = node.batch_size_func or node.batch_size
     workers = workers_of(node) if function else node.num_parallel_workers
-    dataset = source.dataset.batch(size, node.drop_remainder, workers, **settings)
-    return source.then(dataset, (node.input_columns or source.holds) if function else (), _pays(size))
+    dataset = source.dataset.batch(size, node.drop_remainder, workers, **given)
+    return source.then(
+        dataset, (node.input_columns or source.raw) if function else (), costs.of_batch(source.work, size)
+    )
 
 
-def _pays(size: Any) -> bool:
-    return callable(size) or bool(size >= _PAYING_BATCH)
-
-
-@rule(datasets.PaddedBatchDataset, attributes="batch_size batch_size_func drop_remainder pad pad_info")
+@rule(datasets.PaddedBatchDataset, arguments="batch_size drop_remainder pad_info")
 def _padded_batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
     size = node.batch_size_func or node.batch_size
     padding = node.pad_info if node.pad else None
     return inputs[0].then(
-        inputs[0].dataset.padded_batch(size, node.drop_remainder, node.num_parallel_workers, padding), pays=_pays(size)
+        inputs[0].dataset.padded_batch(size, node.drop_remainder, node.num_parallel_workers, padding),
+        work=costs.of_batch(inputs[0].work, size),
     )
 
 
@@ -86,14 +82,14 @@ _BUCKETS = (
 )
 
 
-@rule(datasets.BucketBatchByLengthDataset, attributes=_BUCKETS)
+@rule(datasets.BucketBatchByLengthDataset, arguments=_BUCKETS)
 def _buckets(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    settings = {name: getattr(node, name) for name in _BUCKETS.split()}
-    dataset = inputs[0].dataset.bucket_batch_by_length(**{**settings, "pad_info": node.pad_info or None})
-    return inputs[0].then(dataset, pays=_pays(min(node.bucket_batch_sizes)))
+    given = {name: getattr(node, name) for name in _BUCKETS.split()}
+    dataset = inputs[0].dataset.bucket_batch_by_length(**given)
+    return inputs[0].then(dataset, work=costs.of_batch(inputs[0].work, min(node.bucket_batch_sizes)))
 
 
-@rule(datasets.ShuffleDataset, attributes="buffer_size reshuffle_each_epoch")
+@rule(datasets.ShuffleDataset, arguments="buffer_size")
 def _shuffle(node: Any, inputs: list[Translated], place: Place) -> Translated:
     if not node.reshuffle_each_epoch:
         raise Declined("the parts of a split must agree on the order")
@@ -102,44 +98,41 @@ def _shuffle(node: Any, inputs: list[Translated], place: Place) -> Translated:
     return inputs[0].then(inputs[0].dataset.shuffle(node.buffer_size))
 
 
-@rule(datasets.FilterDataset, attributes="predicate input_columns")
+@rule(datasets.FilterDataset, arguments="predicate input_columns")
 def _filter(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return inputs[0].then(inputs[0].dataset.filter(node.predicate, node.input_columns or None, workers_of(node)))
 
 
-@rule(datasets.RepeatDataset, datasets.SkipDataset, datasets.TakeDataset, attributes="count")
+@rule(datasets.RepeatDataset, datasets.SkipDataset, datasets.TakeDataset, arguments="count")
 def _counting(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return inputs[0].then(getattr(inputs[0].dataset, type(node).__name__.removesuffix("Dataset").lower())(node.count))
 
 
-@rule(datasets.ProjectDataset, attributes="columns")
+@rule(datasets.ProjectDataset, arguments="columns")
 def _project(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return inputs[0].then(inputs[0].dataset.project(node.columns))
 
 
-@rule(datasets.RenameDataset, attributes="input_column_names output_column_names")
+@rule(datasets.RenameDataset, arguments="input_columns output_columns")
 def _rename(node: Any, inputs: list[Translated], _: Place) -> Translated:
     source = inputs[0]
     old = node.input_column_names
     new = node.output_column_names
-    renamed = {after: source.holds[before] for before, after in zip(old, new) if before in source.holds}
-    return source.then(source.dataset.rename(old, new), old).holding(renamed)
+    renamed = [after for before, after in zip(old, new) if before in source.raw]
+    return source.then(source.dataset.rename(old, new), old).with_raw(renamed)
 
 
-def _joined(dataset: ours.Dataset, inputs: list[Translated]) -> Translated:
-    stored = {name: BYTES for one in inputs for name, holds in one.holds.items() if holds == BYTES}
-    return Translated(dataset, stored, all(one.pays for one in inputs))
+def _joined(dataset: ours.Dataset, inputs: list[Translated], work: float) -> Translated:
+    stored = frozenset(name for one in inputs for name in one.raw)
+    return Translated(dataset, stored, work + costs.STEP)
 
 
-@rule(datasets.ZipDataset, attributes="")
+@rule(datasets.ZipDataset, arguments="datasets")
 def _zip(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    return _joined(inputs[0].dataset.zip([one.dataset for one in inputs[1:]]), inputs)
+    return _joined(inputs[0].dataset.zip([one.dataset for one in inputs[1:]]), inputs, sum(one.work for one in inputs))
 
 
-@rule(
-    datasets.ConcatDataset,
-    attributes="datasets _sampler children_sizes_ _children_sizes _children_flag_and_nums _children_start_end_index_",
-)
+@rule(datasets.ConcatDataset, arguments="datasets")
 def _concat(node: Any, inputs: list[Translated], _: Place) -> Translated:
     dataset: Any = inputs[0].dataset.concat([one.dataset for one in inputs[1:]])
     # MindSpore has handed a `DistributedSampler` on to the inputs that are sources, and shards the others itself.
@@ -153,4 +146,4 @@ def _concat(node: Any, inputs: list[Translated], _: Place) -> Translated:
         dataset.use_sampler(ours.DistributedSampler(node._sampler.num_shards, node._sampler.shard_id, False))
     elif type(node._sampler) is not theirs.SequentialSampler and not (is_distributed and all(sharded)):
         raise Declined("mindrecord does not offer this sampling of a concatenation")
-    return _joined(dataset, inputs)
+    return _joined(dataset, inputs, max(one.work for one in inputs))

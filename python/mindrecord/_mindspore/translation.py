@@ -13,17 +13,17 @@ from ..dataset import Dataset, config
 from ..dataset._bridge import Bridge
 from ..dataset._foreign import as_ours
 from ..dataset.transforms._transform import Transform
-from . import operations, options, sources, steps  # noqa: F401, importing registers the rules
-from .facts import BYTES, Declined, Place, Translated
+from . import costs, operations, settings, sources, steps  # noqa: F401, importing registers the rules
+from .facts import Declined, Place, Translated
 from .registry import rule_for
 
 
 @dataclasses.dataclass
-class Part:
+class Assignment:
     """A node, with our form of all up to it, or the reason why there is none."""
 
     node: Any
-    inputs: list[Part]
+    inputs: list[Assignment]
     ours: Translated | None
     reason: str = ""
     is_served: bool = False
@@ -44,7 +44,7 @@ class Part:
         names = (_name(one) for one in operations.opened(getattr(self.node, "operations", [])))
         return f"{type(self.node).__name__}({', '.join(names)})".removesuffix("()")
 
-    def served(self) -> Part:
+    def served(self) -> Assignment:
         self.is_served = True
         for one in self.inputs:
             one.served()
@@ -56,38 +56,37 @@ def _name(operation: Any) -> str:
     return str(getattr(operation, "__name__", type(operation).__name__))
 
 
-def translate(dataset: Any) -> Part:
+def translate(dataset: Any) -> Assignment:
     config._settings["prefetch_size"] = theirs.config.get_prefetch_size()
-    return _part(dataset, Place(False, bool(dataset.get_init_step())))
+    return _assign(dataset, Place(False, bool(dataset.get_init_step())))
 
 
-def _part(node: Any, place: Place) -> Part:
+def _assign(node: Any, place: Place) -> Assignment:
     cuts = isinstance(node, datasets.ZipDataset) or (isinstance(node, datasets.RepeatDataset) and node.count == -1)
-    inputs = [_part(child, place._replace(is_cut=place.is_cut or cuts)) for child in node.children]
-    part = _attempt(node, inputs, place)
-    if part.ours is None and type(node) is datasets.MapDataset and inputs[0].ours is not None:
-        return _split(part, place)
-    return part
+    inputs = [_assign(child, place._replace(is_cut=place.is_cut or cuts)) for child in node.children]
+    step = _attempt(node, inputs, place)
+    if step.ours is None and type(node) is datasets.MapDataset and inputs[0].ours is not None:
+        return _split(step, place)
+    return step
 
 
-def _attempt(node: Any, inputs: list[Part], place: Place) -> Part:
+def _attempt(node: Any, inputs: list[Assignment], place: Place) -> Assignment:
     try:
         if isinstance(node, datasets.TransferDataset):
             raise Declined("the device queue is its own")
-        if theirs.config.get_debug_mode():
-            raise Declined("its debug mode is on")
+        settings.check("every")
         rule = rule_for(node)
         translated = [one.ours for one in inputs if one.ours is not None]
         if len(translated) < len(inputs):
             raise Declined("it runs an earlier step")
         made = rule(node, translated, place)
         made.dataset.get_col_names()
-        return Part(node, inputs, made)
+        return Assignment(node, inputs, made)
     except Declined as reason:
-        return Part(node, inputs, None, str(reason))
+        return Assignment(node, inputs, None, str(reason))
     # If the pipeline is wrong, MindSpore will say so in its own words.
     except (OSError, RuntimeError, TypeError, ValueError) as error:
-        return Part(node, inputs, None, f"mindrecord says: {error}")
+        return Assignment(node, inputs, None, f"mindrecord says: {error}")
 
 
 def _gives_one_array(operation: Any) -> bool:
@@ -104,7 +103,7 @@ def _with(node: Any, **changes: Any) -> Any:
     return other
 
 
-def _split(whole: Part, place: Place) -> Part:
+def _split(whole: Assignment, place: Place) -> Assignment:
     """Gives us as many of a map's first operations as we can run."""
     node = whole.node
     listed = operations.opened(whole.node.operations)
@@ -112,26 +111,26 @@ def _split(whole: Part, place: Place) -> Part:
     for count in range(most if len(node.input_columns) <= 1 else 0, 0, -1):
         first = _attempt(_with(node, operations=listed[:count], output_columns=node.input_columns), whole.inputs, place)
         if first.ours is not None:
-            return Part(_with(node, operations=listed[count:]), [first], None, whole.reason, unsplit=node)
+            return Assignment(_with(node, operations=listed[count:]), [first], None, whole.reason, unsplit=node)
     return whole
 
 
-def bridged(part: Part) -> Any:
-    """The tree for MindSpore's engine. The parts that we run in it are marked."""
-    if isinstance(part.node, Bridge):
-        return part.served().node
-    if part.ours is not None:
-        if BYTES in part.ours.holds.values():
-            part.reason = "raw bytes cannot pass into its engine unchanged"
-        elif part.ours.pays or options.is_set("strict"):
-            return Bridge(part.served().dataset._node, part.node, allows_bytes=True)
+def bridged(step: Assignment) -> Any:
+    """The tree for MindSpore's engine. The steps that we run in it are marked."""
+    if isinstance(step.node, Bridge):
+        return step.served().node
+    if step.ours is not None:
+        if step.ours.raw:
+            step.reason = "raw bytes cannot pass into its engine unchanged"
+        elif step.ours.work >= costs.HANDOVER:
+            return Bridge(step.served().dataset._node, step.node, allows_bytes=True)
         else:
-            part.reason = "handing it such small items would cost more than it saves"
-    children = [bridged(one) for one in part.inputs]
-    if part.unsplit is not None and not part.inputs[0].is_served:
-        return _with(part.unsplit, children=children[0].children)
+            step.reason = "handing it such small items would cost more than it saves"
+    children = [bridged(one) for one in step.inputs]
+    if step.unsplit is not None and not step.inputs[0].is_served:
+        return _with(step.unsplit, children=children[0].children)
     return (
-        part.node
-        if all(new is old for new, old in zip(children, part.node.children))
-        else _with(part.node, children=children)
+        step.node
+        if all(new is old for new, old in zip(children, step.node.children))
+        else _with(step.node, children=children)
     )

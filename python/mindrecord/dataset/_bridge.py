@@ -10,6 +10,7 @@ import collections
 import contextvars
 import functools
 import threading
+import time
 import weakref
 from collections import abc
 from typing import Any, Callable
@@ -27,8 +28,11 @@ from .iterators import Iterator
 question = contextvars.ContextVar("question", default="")
 
 
-class _Feed:
+class Feed:
     """The source of one of MindSpore's trees, with an iterator of its own."""
+
+    # For all the feeds of the process.
+    seconds_waited = 0.0
 
     def __init__(self, origin: _Origin, is_glance: bool) -> None:
         self._node, self._allows_bytes, self._is_glance = origin.node, origin.allows_bytes, is_glance
@@ -48,7 +52,14 @@ class _Feed:
         del exit.running[id(rows._running)]
         return rows
 
-    def _crossing(self, row: list[Any]) -> tuple[Any, ...]:
+    def start(self) -> object:
+        """Forks any worker processes now. MindSpore's threads, and the device's queue, must not be running then."""
+        return self._rows
+
+    def _next_row(self) -> tuple[Any, ...]:
+        start = time.perf_counter()
+        row = next(self._rows)
+        Feed.seconds_waited += time.perf_counter() - start
         for name, value in zip(self._rows._running.columns, row):
             if isinstance(value, np.ndarray) and value.dtype.kind == "S" and not self._allows_bytes:
                 raise RuntimeError(
@@ -58,7 +69,7 @@ class _Feed:
         return tuple(row)
 
 
-class _Steps(_Feed):
+class _Steps(Feed):
     """For epochs of one length. It is indexed by the steps of an epoch, and seeks unless they are in turn."""
 
     def __init__(self, origin: _Origin, is_glance: bool) -> None:
@@ -77,7 +88,7 @@ class _Steps(_Feed):
             self._epoch += int(step < self._next)
             self._rows.seek(self._epoch, int(step))
         self._next = step + 1
-        return self._crossing(next(self._rows))
+        return self._next_row()
 
 
 class _Winding(theirs.Sampler):  # type: ignore[misc]
@@ -95,7 +106,7 @@ class _Winding(theirs.Sampler):  # type: ignore[misc]
         return np.arange(self.num_samples)
 
 
-class _Passes(_Feed):
+class _Passes(Feed):
     """For epochs that only reading measures. It must be told the first, within which MindSpore skips by itself."""
 
     first = 0
@@ -103,7 +114,7 @@ class _Passes(_Feed):
     def __iter__(self) -> abc.Iterator[tuple[Any, ...]]:
         self._epoch = self.first if self._is_new_tree() else self._epoch + 1
         self._rows.seek(self._epoch)
-        return map(self._crossing, self._rows)
+        return iter(self._next_row, None)
 
 
 class _Origin:
@@ -169,6 +180,8 @@ class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
             self.sampler = theirs.SequentialSampler() if counts else self.source.sampler
         else:
             self.source = _Passes(self.origin, self._is_glance or counts)
+        if not (self._is_glance or question.get()):
+            self.source.start()
         return super().parse(children)
 
 
@@ -176,13 +189,16 @@ def _passes(tree: Any, repeats: int = 1) -> list[tuple[_Passes, int]]:
     """The feeds that must be told their first pass, and how many passes over each make an epoch."""
     if isinstance(tree, Bridge):
         return [(tree.source, repeats)] if isinstance(tree.source, _Passes) else []
+    # A shuffle of MindSpore's own turns fast recovery off, but only once the tree is built.
+    repeats = 0 if isinstance(tree, datasets.ShuffleDataset) else repeats
     repeats *= max(tree.count, 1) if isinstance(tree, datasets.RepeatDataset) else 1
     return [feed for child in tree.children for feed in _passes(child, repeats)]
 
 
 def _tell(feeds: list[tuple[_Passes, int]], step: int, size: int) -> None:
+    """Without fast recovery, MindSpore reads its way there from the first epoch."""
     for feed, repeats in feeds:
-        feed.first = step // size * repeats
+        feed.first = step // size * repeats if theirs.config.get_fast_recovery() else 0
 
 
 def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:

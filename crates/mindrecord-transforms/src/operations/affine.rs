@@ -1,5 +1,6 @@
 //! Turning, moving, scaling and shearing.
 
+use crate::draws::single;
 use crate::kernels::planes::Size;
 use crate::parameters::{LARGEST, range, require, within};
 use crate::registry::{Form, Operation, RandomAffine, RandomRotation};
@@ -88,7 +89,9 @@ impl Operation for RandomRotation {
             LARGEST,
         ))?;
         let sampling = Sampling::new(resample, fill_value)?;
-        Form::steps(move |plan, rng| sampling.rotate(plan, rng.uniform(degrees[0], degrees[1]), center, expand))
+        Form::steps(move |plan, draws| {
+            sampling.rotate(plan, draws.about_middle(single(degrees)).into(), center, expand)
+        })
     }
 }
 
@@ -101,13 +104,13 @@ impl Operation for RandomAffine {
         translate.iter().try_for_each(|ends| range("translate", ends, -1.0, 1.0))?;
         shear.iter().try_for_each(|ends| range("shear", ends, -LARGEST, LARGEST))?;
         let sampling = Sampling::new(resample, fill_value)?;
-        Form::steps(move |plan, rng| {
-            let mut draw = |[low, high]: [f64; 2]| rng.uniform(low, high);
-            let degrees = draw(degrees);
-            let shares = translate.map(&mut draw);
-            let scale = draw(scale);
-            let shear = shear.map(draw);
-            let pixels = [shares[0] * plan.size.width as f64, shares[1] * plan.size.height as f64];
+        Form::steps(move |plan, draws| {
+            let mut draw = |ends: [f32; 2]| f64::from(draws.uniform(ends));
+            let degrees = draw(single(degrees)) % 360.0;
+            let sides = [plan.size.width, plan.size.height];
+            let pixels = [0, 1].map(|axis| draw(single(translate[axis]).map(|share| share * sides[axis] as f32)));
+            let scale = draw(single(scale));
+            let shear = shear.map(single).map(draw);
             sampling.affine(plan, Affine { degrees, pixels, scale, shear })
         })
     }

@@ -73,11 +73,11 @@ impl Operation for AutoAugment {
         };
         let sampling = Sampling::new(self.interpolation, self.fill_value)?;
         let augmenter = Augmenter { reach: USUAL, bins: 10, sampling };
-        Form::steps(move |plan, rng| {
+        Form::steps(move |plan, draws| {
             plan.needs_rgb(&[DType::UInt8])?;
-            for (change, tenths, bin) in table[rng.below(25) as usize] {
-                if rng.below(10) < tenths.into() {
-                    augmenter.add(plan, change, bin.into(), rng.chance(0.5))?;
+            for (change, tenths, bin) in table[draws.below(25)] {
+                if draws.below(10) < tenths.into() {
+                    augmenter.add(plan, change, bin.into(), draws.chance(0.5))?;
                 }
             }
             Ok(())

@@ -23,7 +23,7 @@ impl Operation for RandomGrayscale {
 
     fn prepare(self) -> Result<Form, String> {
         within("prob", &[self.prob], 0.0, 1.0)?;
-        Form::kernel(move |input, rng, output| match rng.chance(self.prob) {
+        Form::kernel(move |input, draws, output| match draws.chance(self.prob) {
             true => grey(input, input.shape.get(2).map(|&channels| channels.min(3)), output),
             false => {
                 output.push_copy(input);

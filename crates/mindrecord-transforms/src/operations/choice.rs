@@ -2,11 +2,11 @@
 
 use crate::parameters::{require, within};
 use crate::registry::{Form, Operation, RandomApply, RandomChoice, RandomOrder, RandomSelectSubpolicy};
-use crate::{Rng, Transform};
+use crate::{Draws, Transform};
 
 fn choice(
     parts: Vec<Vec<Transform>>,
-    choose: impl Fn(&mut Rng) -> Vec<usize> + Send + Sync + 'static,
+    choose: impl Fn(&mut Draws<'_>) -> Vec<usize> + Send + Sync + 'static,
 ) -> Result<Form, String> {
     require(!parts.is_empty(), "it needs transforms to pick among").map(|()| Form::Choice(parts, Box::new(choose)))
 }
@@ -16,7 +16,7 @@ impl Operation for RandomApply {
 
     fn prepare(self) -> Result<Form, String> {
         within("prob", &[self.prob], 0.0, 1.0)?;
-        choice(vec![self.transforms], move |rng| vec![0; rng.chance(self.prob).into()])
+        choice(vec![self.transforms], move |draws| vec![0; draws.chance(self.prob).into()])
     }
 }
 
@@ -24,8 +24,8 @@ impl Operation for RandomChoice {
     const RANDOM: bool = true;
 
     fn prepare(self) -> Result<Form, String> {
-        let count = self.transforms.len() as u64;
-        choice(self.transforms, move |rng| vec![rng.below(count) as usize])
+        let count = self.transforms.len();
+        choice(self.transforms, move |draws| vec![draws.below(count)])
     }
 }
 
@@ -34,9 +34,9 @@ impl Operation for RandomOrder {
 
     fn prepare(self) -> Result<Form, String> {
         let count = self.transforms.len();
-        choice(self.transforms, move |rng| {
+        choice(self.transforms, move |draws| {
             let mut order: Vec<usize> = (0..count).collect();
-            rng.shuffle(&mut order);
+            draws.shuffle(&mut order);
             order
         })
     }
@@ -51,8 +51,8 @@ impl Operation for RandomSelectSubpolicy {
         let spans: Vec<_> = ends.collect();
         let (parts, chances): (Vec<_>, Vec<f64>) = self.policy.into_iter().flatten().unzip();
         within("a probability", &chances, 0.0, 1.0)?;
-        choice(parts, move |rng| {
-            spans[rng.below(spans.len() as u64) as usize].clone().filter(|&part| rng.chance(chances[part])).collect()
+        choice(parts, move |draws| {
+            spans[draws.below(spans.len())].clone().filter(|&part| draws.chance(chances[part])).collect()
         })
     }
 }

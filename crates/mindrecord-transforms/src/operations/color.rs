@@ -2,6 +2,7 @@
 
 use mindrecord::DType;
 
+use crate::draws::single;
 use crate::kernels::color::Adjustment;
 use crate::kernels::tone::Tone;
 use crate::parameters::{LARGEST, range, require, within};
@@ -26,13 +27,13 @@ impl Operation for RandomColorAdjust {
         ];
         adjustments[..3].iter().try_for_each(|(name, _, ends, _)| range(name, ends, 0.0, LARGEST))?;
         range("hue", &self.hue, -0.5, 0.5)?;
-        Form::steps(move |plan, rng| {
+        Form::steps(move |plan, draws| {
             plan.needs_rgb(&[DType::UInt8, DType::Float32])?;
             let mut adjustments = adjustments;
-            rng.shuffle(&mut adjustments);
+            draws.shuffle(&mut adjustments);
             for (_, adjustment, [low, high], neutral) in adjustments {
                 if [low, high] != [neutral; 2] {
-                    plan.change(Action::Color(adjustment, rng.uniform(low, high) as f32))?;
+                    plan.change(Action::Color(adjustment, draws.uniform(single([low, high]))))?;
                 }
             }
             Ok(())
@@ -44,7 +45,10 @@ impl Operation for RandomColor {
     const RANDOM: bool = true;
 
     fn prepare(self) -> Result<Form, String> {
-        by_a_factor(self.degrees, |factor| Action::Color(Adjustment::Saturation, factor))
+        range("degrees", &self.degrees, 0.0, LARGEST)?;
+        Form::steps(move |plan, draws| {
+            plan.change(Action::Color(Adjustment::Saturation, draws.uniform(single(self.degrees))))
+        })
     }
 }
 
@@ -52,13 +56,9 @@ impl Operation for RandomSharpness {
     const RANDOM: bool = true;
 
     fn prepare(self) -> Result<Form, String> {
-        by_a_factor(self.degrees, Action::Sharpen)
+        range("degrees", &self.degrees, 0.0, LARGEST)?;
+        Form::steps(move |plan, draws| plan.change(Action::Sharpen(draws.about_middle(single(self.degrees)))))
     }
-}
-
-fn by_a_factor(degrees: [f64; 2], action: fn(f32) -> Action) -> Result<Form, String> {
-    range("degrees", &degrees, 0.0, LARGEST)?;
-    Form::steps(move |plan, rng| plan.change(action(rng.uniform(degrees[0], degrees[1]) as f32)))
 }
 
 impl Operation for GaussianBlur {
@@ -108,8 +108,7 @@ impl Operation for RandomPosterize {
 
     fn prepare(self) -> Result<Form, String> {
         range("bits", &self.bits.map(f64::from), 1.0, 8.0)?;
-        let [least, most] = self.bits.map(i64::from);
-        Form::steps(move |plan, rng| plan.change(Action::Tone(Tone::Posterize(rng.between(least, most) as u8))))
+        Form::steps(move |plan, draws| plan.change(Action::Tone(Tone::Posterize(draws.between(self.bits)))))
     }
 }
 
@@ -118,9 +117,8 @@ impl Operation for RandomSolarize {
 
     fn prepare(self) -> Result<Form, String> {
         range("threshold", &self.threshold.map(f64::from), 0.0, 255.0)?;
-        let [least, most] = self.threshold.map(i64::from);
-        Form::steps(move |plan, rng| {
-            let [one, other] = [(); 2].map(|()| rng.between(least, most) as f64);
+        Form::steps(move |plan, draws| {
+            let [one, other] = [(); 2].map(|()| f64::from(draws.between(self.threshold)));
             plan.change(Action::Tone(Tone::Solarize(
                 one.min(other),
                 if one == other { f64::INFINITY } else { one.max(other) },

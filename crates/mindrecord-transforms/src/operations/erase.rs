@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use mindrecord::{DType, with_element};
 
+use crate::draws::{Normal, single};
 use crate::kernels::scalar::{Scalar, number_type};
 use crate::parameters::{LARGEST, lengths, range, require, within};
 use crate::registry::{CutOut, Form, Operation, RandomErasing};
@@ -39,12 +40,12 @@ impl Operation for CutOut {
     fn prepare(self) -> Result<Form, String> {
         let Self { length, num_patches, is_hwc } = self;
         lengths("length", &[length], 1).and(within("num_patches", &[num_patches], 1, 1 << 16))?;
-        Form::kernel(move |input, rng, output| {
+        Form::kernel(move |input, draws, output| {
             let (dtype, shape, target) = copied(input, output)?;
             for _ in (0..num_patches).filter(|_| !input.bytes.is_empty()) {
                 let mut part = shape.map(|side| 0..side);
                 for axis in &mut part[usize::from(!is_hwc)..][..2] {
-                    let end = rng.below((axis.end + length + 1) as u64) as usize;
+                    let end = draws.below(axis.end + length + 1);
                     *axis = end.saturating_sub(length)..end.min(axis.end);
                 }
                 fill(dtype, shape, target, part, |_| 0.0);
@@ -62,7 +63,7 @@ impl Operation for RandomErasing {
         within("prob", &[prob], 0.0, 1.0).and(range("scale", &scale, 0.0, LARGEST))?;
         require(ratio[0] > 0.0, "ratio must be above 0").and(range("ratio", &ratio, 0.0, LARGEST))?;
         lengths("max_attempts", &[max_attempts as usize], 1)?;
-        Form::kernel(move |input, rng, output| {
+        Form::kernel(move |input, draws, output| {
             if value.len() > 1 && input.shape.first() != Some(&value.len()) {
                 return Err(format!(
                     "value is for {} channels, but the shape is {:?}; put HWC2CHW first",
@@ -72,15 +73,18 @@ impl Operation for RandomErasing {
                 .into());
             }
             let (dtype, shape @ [channels, height, width], target) = copied(input, output)?;
-            for _ in 0..if rng.chance(prob) && channels > 0 { max_attempts } else { 0 } {
-                let area = rng.uniform(scale[0], scale[1]) * (height * width) as f64;
-                let aspect = rng.uniform(ratio[0], ratio[1]);
+            for _ in 0..if draws.chance(prob) && channels > 0 { max_attempts } else { 0 } {
+                let area = f64::from(draws.uniform(single(scale))) * (height * width) as f64;
+                let aspect = f64::from(draws.uniform(single(ratio)));
                 let wide = (area * aspect).sqrt().round_ties_even();
                 let tall = (wide / aspect).round_ties_even() as usize;
                 let wide = wide as usize;
                 if tall < height && wide < width {
-                    let [top, left] = [height - tall, width - wide].map(|room| rng.below(room as u64 + 1) as usize);
-                    let level = |channel| value.get(channel).or(value.first()).copied().unwrap_or_else(|| rng.normal());
+                    let [top, left] = [height - tall, width - wide].map(|room| draws.below(room + 1));
+                    let mut noise = Normal::default();
+                    let level = |channel| {
+                        value.get(channel).or(value.first()).copied().unwrap_or_else(|| noise.draw(draws).into())
+                    };
                     fill(dtype, shape, target, [0..channels, top..top + tall, left..left + wide], level);
                     break;
                 }

@@ -1,5 +1,6 @@
 //! Resizing, cropping, padding and mirroring.
 
+use crate::draws::single;
 use crate::kernels::planes::Size;
 use crate::parameters::{LARGEST, lengths, range, require, within};
 use crate::registry::{
@@ -7,7 +8,7 @@ use crate::registry::{
     RandomResizedCrop, RandomVerticalFlip, Resize, VerticalFlip,
 };
 use crate::step::{Action, Plan};
-use crate::{Border, Cause, Interpolation, ResizeTo, Rng};
+use crate::{Border, Cause, Draws, Interpolation, ResizeTo};
 
 impl ResizeTo {
     fn check(self) -> Result<(), String> {
@@ -48,8 +49,8 @@ impl Operation for RandomResize {
     fn prepare(self) -> Result<Form, String> {
         use Interpolation::*;
         self.size.check()?;
-        Form::steps(move |plan, rng| {
-            plan.resize(self.size.of(plan.size), [Nearest, Linear, Cubic, Area][rng.below(4) as usize])
+        Form::steps(move |plan, draws| {
+            plan.resize(self.size.of(plan.size), [Linear, Nearest, Cubic, Area][draws.below(4)])
         })
     }
 }
@@ -96,14 +97,16 @@ impl Operation for RandomCrop {
     fn prepare(self) -> Result<Form, String> {
         let Self { size, padding, pad_if_needed, fill_value, padding_mode } = self;
         lengths("size", &size, 1).and(lengths("padding", &padding, 0))?;
-        Form::steps(move |plan, rng| {
+        Form::steps(move |plan, draws| {
             plan.pad(padding, fill_value, padding_mode)?;
-            if pad_if_needed {
+            if plan.size == size.into() {
+                return Ok(());
+            } else if pad_if_needed {
                 let tall = size[0].saturating_sub(plan.size.height);
                 let wide = size[1].saturating_sub(plan.size.width);
                 plan.pad([wide, tall, wide, tall], fill_value, padding_mode)?;
             }
-            crop_anywhere(plan, size.into(), rng)
+            crop_anywhere(plan, size.into(), draws)
         })
     }
 }
@@ -117,14 +120,14 @@ impl Operation for RandomResizedCrop {
         require(scale[1] > 0.0, "the greatest scale must be above 0")?;
         require(ratio[0] > 0.0, "ratio must be above 0").and(range("ratio", &ratio, 0.0, LARGEST))?;
         lengths("max_attempts", &[max_attempts as usize], 1)?;
-        Form::steps(move |plan, rng| {
-            crop_any_shape(plan, scale, ratio, max_attempts, rng)?;
+        Form::steps(move |plan, draws| {
+            crop_any_shape(plan, scale, ratio, max_attempts, draws)?;
             plan.resize(size.into(), interpolation)
         })
     }
 }
 
-fn crop_anywhere(plan: &mut Plan<'_>, size: Size, rng: &mut Rng) -> Result<(), Cause> {
+fn crop_anywhere(plan: &mut Plan<'_>, size: Size, draws: &mut Draws<'_>) -> Result<(), Cause> {
     let Size { height, width } = plan.size;
     if size.height > height || size.width > width {
         return Err(format!(
@@ -134,8 +137,9 @@ fn crop_anywhere(plan: &mut Plan<'_>, size: Size, rng: &mut Rng) -> Result<(), C
         )
         .into());
     }
-    let mut offset = |room: usize| rng.below(room as u64 + 1) as usize;
-    plan.crop(offset(height - size.height), offset(width - size.width), size)
+    let left = draws.below(width - size.width + 1);
+    let top = draws.below(height - size.height + 1);
+    plan.crop(top, left, size)
 }
 
 fn crop_any_shape(
@@ -143,17 +147,19 @@ fn crop_any_shape(
     scale: [f64; 2],
     ratio: [f64; 2],
     attempts: u32,
-    rng: &mut Rng,
+    draws: &mut Draws<'_>,
 ) -> Result<(), Cause> {
     let height = plan.size.height as f64;
     let width = plan.size.width as f64;
+    let ratio = single(ratio).map(f64::from);
     for _ in 0..attempts {
-        let area = height * width * rng.uniform(scale[0], scale[1]);
-        let aspect = rng.uniform(ratio[0].ln(), ratio[1].ln()).exp();
+        let area = height * width * f64::from(draws.uniform(single(scale)));
+        let aspect = f64::from(draws.uniform(single(ratio.map(f64::ln)))).exp();
         let across = (area * aspect).sqrt().round();
-        let down = (across / aspect).round();
-        if (1.0..=width).contains(&across) && (1.0..=height).contains(&down) {
-            return crop_anywhere(plan, [down as usize, across as usize].into(), rng);
+        let down = (across / aspect).round().max(1.0);
+        let across = across.max(1.0);
+        if across <= width && down <= height {
+            return crop_anywhere(plan, [down as usize, across as usize].into(), draws);
         }
     }
     let down = (width / ratio[0]).round().clamp(1.0, height) as usize;
@@ -204,5 +210,5 @@ impl Operation for RandomVerticalFlip {
 
 fn perhaps(prob: f64, action: Action) -> Result<Form, String> {
     within("prob", &[prob], 0.0, 1.0)?;
-    Form::steps(move |plan, rng| if rng.chance(prob) { plan.change(action) } else { Ok(()) })
+    Form::steps(move |plan, draws| if draws.chance(prob) { plan.change(action) } else { Ok(()) })
 }

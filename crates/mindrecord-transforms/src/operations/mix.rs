@@ -2,10 +2,11 @@
 
 use mindrecord::{DType, with_element};
 
+use crate::draws::Beta;
 use crate::kernels::scalar::{Scalar, cast, number_type};
 use crate::parameters::{require, within};
 use crate::registry::{CutMixBatch, Form, MixUpBatch, Operation};
-use crate::{Cause, Column, Rng, Tensor};
+use crate::{Cause, Column, Draws, Tensor};
 
 /// A batch, with a partner for each of its rows.
 struct Pairs<'a> {
@@ -16,7 +17,7 @@ struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
-    fn new(inputs: &[Tensor<'a>], rng: &mut Rng) -> Result<Self, Cause> {
+    fn new(inputs: &[Tensor<'a>], draws: &mut Draws<'_>) -> Result<Self, Cause> {
         let &[images, labels] = inputs else {
             return Err(format!("it needs 2 columns, images and labels, but got {}", inputs.len()).into());
         };
@@ -31,7 +32,7 @@ impl<'a> Pairs<'a> {
         }
         number_type(&labels)?;
         let mut partners: Vec<usize> = (0..images.shape[0]).collect();
-        rng.shuffle(&mut partners);
+        draws.shuffle(&mut partners);
         Ok(Self { dtype: number_type(&images)?, images, labels, partners })
     }
 
@@ -63,9 +64,9 @@ impl Operation for MixUpBatch {
 
     fn prepare(self) -> Result<Form, String> {
         check_alpha(self.alpha)?;
-        Form::columns(2, move |inputs, rng, outputs| {
-            let pairs = Pairs::new(inputs, rng)?;
-            let share = rng.beta(self.alpha) as f32;
+        Form::columns(2, move |inputs, draws, outputs| {
+            let share = Beta::new(self.alpha).draw(draws);
+            let pairs = Pairs::new(inputs, draws)?;
             let target = outputs[0].push(pairs.dtype, pairs.images.shape);
             with_element!(pairs.dtype, T => {
                 pairs.blend(bytemuck::cast_slice(pairs.images.bytes), bytemuck::cast_slice_mut(target), |_, own: T, other| {
@@ -83,8 +84,8 @@ impl Operation for CutMixBatch {
 
     fn prepare(self) -> Result<Form, String> {
         check_alpha(self.alpha).and(within("prob", &[self.prob], 0.0, 1.0))?;
-        Form::columns(2, move |inputs, rng, outputs| {
-            let pairs = Pairs::new(inputs, rng)?;
+        Form::columns(2, move |inputs, draws, outputs| {
+            let pairs = Pairs::new(inputs, draws)?;
             let Tensor { shape, bytes, .. } = pairs.images;
             let size = pairs.dtype.size();
             let [planes, height, width, pixel] = if self.is_hwc {
@@ -95,15 +96,17 @@ impl Operation for CutMixBatch {
             let target = outputs[0].push(pairs.dtype, shape);
             let mut shares = vec![1.0; shape[0]];
             target.copy_from_slice(bytes);
+            let mut beta = Beta::new(self.alpha);
             for (row, &partner) in pairs.partners.iter().enumerate() {
-                if !rng.chance(self.prob) {
+                let cut = (1.0 - beta.draw(draws)).sqrt();
+                if !draws.chance(self.prob) {
                     continue;
                 }
-                let cut = (1.0 - rng.beta(self.alpha)).sqrt();
-                let [rows, columns] = [height, width].map(|side| {
-                    let middle = rng.below(side as u64 + 1) as usize;
-                    let half = (side as f64 * cut) as usize / 2;
-                    middle.saturating_sub(half).min(side - 1)..(middle + half).min(side - 1)
+                let [columns, rows] = [width, height].map(|side| {
+                    let middle = draws.below(side + 1);
+                    let half = (side as f32 * cut) as usize / 2;
+                    let start = middle.saturating_sub(half).min(side - 1);
+                    start..(middle + half).min(side - 1).max(start + 1)
                 });
                 shares[row] = 1.0 - (rows.len() * columns.len()) as f32 / (height * width) as f32;
                 for (plane, y) in (0..planes).flat_map(|plane| rows.clone().map(move |y| (plane, y))) {

@@ -9,7 +9,7 @@ use crate::kernels::tone::Tone;
 use crate::parameters::within;
 use crate::registry::{Form, Operation, RandAugment, TrivialAugmentWide};
 use crate::step::{Action, Plan};
-use crate::{Cause, Rng};
+use crate::{Cause, Draws};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Change {
@@ -72,8 +72,8 @@ pub(super) struct Augmenter {
 }
 
 impl Augmenter {
-    fn add_any(&self, plan: &mut Plan<'_>, bin: usize, rng: &mut Rng) -> Result<(), Cause> {
-        self.add(plan, REPERTOIRE[rng.below(REPERTOIRE.len() as u64) as usize], bin, rng.chance(0.5))
+    fn add_any(&self, plan: &mut Plan<'_>, bin: usize, draws: &mut Draws<'_>) -> Result<(), Cause> {
+        self.add(plan, REPERTOIRE[draws.below(REPERTOIRE.len())], bin, draws.chance(0.5))
     }
 
     pub fn add(&self, plan: &mut Plan<'_>, change: Change, bin: usize, negated: bool) -> Result<(), Cause> {
@@ -114,9 +114,9 @@ impl Operation for RandAugment {
         within("num_ops", &[num_ops], 0, 1 << 10).and(within("num_magnitude_bins", &[bins], 2, 1 << 24))?;
         within("magnitude", &[magnitude], 0, bins - 1)?;
         let augmenter = Augmenter { reach: USUAL, bins, sampling: Sampling::new(interpolation, fill_value)? };
-        Form::steps(move |plan, rng| {
+        Form::steps(move |plan, draws| {
             plan.needs_rgb(&[DType::UInt8])?;
-            (0..num_ops).try_for_each(|_| augmenter.add_any(plan, magnitude, rng))
+            (0..num_ops).try_for_each(|_| augmenter.add_any(plan, magnitude, draws))
         })
     }
 }
@@ -128,9 +128,9 @@ impl Operation for TrivialAugmentWide {
         let Self { num_magnitude_bins: bins, interpolation, fill_value } = self;
         within("num_magnitude_bins", &[bins], 2, 1 << 24)?;
         let augmenter = Augmenter { reach: WIDE, bins, sampling: Sampling::new(interpolation, fill_value)? };
-        Form::steps(move |plan, rng| {
+        Form::steps(move |plan, draws| {
             plan.needs_rgb(&[DType::UInt8])?;
-            augmenter.add_any(plan, rng.below(bins as u64) as usize, rng)
+            augmenter.add_any(plan, draws.below(bins), draws)
         })
     }
 }

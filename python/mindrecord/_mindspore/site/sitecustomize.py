@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 
@@ -53,6 +54,26 @@ def _chain() -> None:
         sys.modules.setdefault(__name__, own)
 
 
+def _close_ledger(keeper: int) -> None:
+    if os.getpid() == keeper:
+        from mindrecord._mindspore import ledger
+
+        ledger.close()
+
+
+def _sign_ledger() -> None:
+    """See `ledger.py`, which is not imported, since this Python may not have it."""
+    try:
+        descriptor = os.open(os.environ.get("MINDRECORD_RUN_LEDGER", ""), os.O_WRONLY | os.O_APPEND)
+    except OSError:
+        return
+    os.write(descriptor, f"started {os.getpid()}\n".encode())
+    os.close(descriptor)
+    if os.environ.pop("MINDRECORD_RUN_KEEPER", "") == str(os.getpid()):
+        atexit.register(_close_ledger, os.getpid())
+
+
+_sign_ledger()
 if "mindspore" in sys.modules:
     _hook()
 else:

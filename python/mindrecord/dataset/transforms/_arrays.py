@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._base.checks import INT64_MAX, integer
 from . import _arguments as check
-from ._transform import Step, Transform
+from ._transform import Seed, Step, Transform
 
 __all__ = ["Concatenate", "Duplicate", "Fill", "Mask", "OneHot", "PadEnd", "Relational", "Slice", "TypeCast"]
 
@@ -28,7 +28,7 @@ class TypeCast(Transform):
         else:
             super().__init__({"op": "TypeCast", "data_type": name})
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         if not self._native and np.asarray(value).dtype.kind != "U":
             raise RuntimeError(f"TypeCast: only strings can be cast to strings, not {np.asarray(value).dtype}")
         return super()._apply(value, seed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ... import _native
 from .._runtime.seeds import stream
 
 Step = dict[str, Any]
+Seed = Union[int, _native.WorkerDraws]
 # What a step has beside the parameters that decide where pixels go.
 _NO_GEOMETRY = ("op", "interpolation", "resample", "fill_value", "padding_mode")
 
@@ -59,14 +60,18 @@ class Transform:
         """Transform at once. Several inputs of a transform of one column give a tuple, and get the same draws."""
         if not inputs:
             raise TypeError(f"{type(self).__name__} needs an input")
-        seed = stream().getrandbits(64) if self._chain.is_random else 0
+        return self._call_with(stream().getrandbits(64) if self._chain.is_random else 0, inputs)
+
+    def _call_with(self, seed: Seed, inputs: tuple[Any, ...]) -> Any:
         if self._chain.outputs is None:
-            outputs = tuple(self._apply(value, seed) for value in inputs)
+            # A worker's generators move on once, however many inputs there are.
+            seeds = [seed if isinstance(seed, int) else seed.copy() for _ in inputs[1:]]
+            outputs = tuple(map(self._apply, inputs, [*seeds, seed]))
         else:
             outputs = tuple(self._chain.apply([self._array(value) for value in inputs], seed))
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         return self._chain.apply([self._array(value)], seed)[0]
 
     def _array(self, value: object) -> Any:
@@ -105,11 +110,10 @@ class Geometric(Transform):
         is_drawn = self._chain.is_random and self._steps[-1].get("prob") not in (0, 1)
         return self._geometry() if is_drawn else []
 
-    def __call__(self, *inputs: Any) -> Any:
-        """Transform at once. Several images of one size give a tuple, and get the same draws."""
+    def _call_with(self, seed: Seed, inputs: tuple[Any, ...]) -> Any:
         if len(inputs) > 1:
             self._check_alike(inputs)
-        return super().__call__(*inputs)
+        return super()._call_with(seed, inputs)
 
     def _check_alike(self, images: tuple[Any, ...]) -> None:
         name = type(self).__name__

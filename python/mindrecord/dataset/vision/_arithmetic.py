@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base.checks import flag
 from ..transforms import _arguments as check
-from ..transforms._transform import is_pil
+from ..transforms._transform import Seed, is_pil
 from ._image import OfImage
 
 __all__ = ["HWC2CHW", "Normalize", "NormalizePad", "Rescale", "ToTensor"]
@@ -56,7 +56,7 @@ class ToTensor(OfImage):
         twin._in_map = True
         return [twin]
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         if self._in_map or not is_pil(value):
             return super()._apply(value, seed)
         planes = np.atleast_3d(np.asarray(value)).transpose(2, 0, 1)

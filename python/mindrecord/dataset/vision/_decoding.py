@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base.checks import flag
 from ..._base.extension import Undecodable
-from ..transforms._transform import Geometric, Transform, is_pil
+from ..transforms._transform import Geometric, Seed, Transform, is_pil
 from ._geometry import RandomResizedCrop
 from .utils import Inter
 
@@ -27,7 +27,7 @@ class _Decoding(Transform):
         found = f"{value.dtype} of shape {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
         raise TypeError(f"{type(self).__name__} needs an image file as bytes or a 1-D uint8 array, but got {found}")
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         try:
             return super()._apply(self._file(value), seed)
         except Undecodable:
@@ -63,7 +63,7 @@ class Decode(_Decoding):
             self._options["upright"] = flag("upright", upright)
         super().__init__({"op": "Decode", **self._options}, native=not flag("to_pil", to_pil))
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         if self._native:
             return super()._apply(value, seed)
         from ._pil import decode
@@ -87,13 +87,13 @@ class RandomCropDecodeResize(Geometric, _Decoding):
             raise ValueError("Inter.ANTIALIAS needs a PIL image; use Inter.PILCUBIC")
         super().__init__({"op": "Decode"}, *self._crop._steps)
 
-    def __call__(self, *inputs: Any) -> Any:
-        """Transform at once. Several files must hold images of one size, and get the same draws."""
+    def _call_with(self, seed: Seed, inputs: tuple[Any, ...]) -> Any:
         if len(inputs) < 2:
-            return super().__call__(*inputs)
-        decode = Decode()
+            return super()._call_with(seed, inputs)
+        # Only the decoded images show whether they have one size.
+        decode = Decode(to_8_bits=self._steps[0].get("to_8_bits", False), upright=self._steps[0].get("upright"))
         decode._decoder = self._decoder
-        return self._crop(*decode(*inputs))
+        return self._crop._call_with(seed, decode(*inputs))
 
 
 class ToPIL(Transform):
@@ -102,7 +102,7 @@ class ToPIL(Transform):
     def __init__(self) -> None:
         super().__init__(native=False)
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         from ._pil import from_array
 
         if is_pil(value):

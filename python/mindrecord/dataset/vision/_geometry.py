@@ -191,14 +191,10 @@ class RandomRotation(Geometric, KeepsPil):
         center: Sequence[float] | None = None,
         fill_value: int | Sequence[int] = 0,
     ) -> None:
-        low, high = _around_zero("degrees", degrees)
-        if high - low >= (360 if check.is_sequence(degrees) else 720):
-            low = -180
-            high = 180
         super().__init__(
             {
                 "op": "RandomRotation",
-                "degrees": [low, high],
+                "degrees": _around_zero("degrees", degrees),
                 "resample": method_of("resample", resample),
                 "expand": flag("expand", expand),
                 "center": None if center is None else check.numbers_of("center", center, 2),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base.checks import integer
 from ..transforms import _arguments as check
-from ..transforms._transform import Step, Transform, is_pil
+from ..transforms._transform import Seed, Step, Transform, is_pil
 from .utils import Inter
 
 
@@ -36,7 +36,7 @@ def method_of(name: str, value: object) -> str:
 class OfImage(Transform):
     """Takes an array or a PIL image, and gives an array."""
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         if not isinstance(value, np.ndarray) and not is_pil(value):
             raise TypeError(f"{type(self).__name__} needs an array or a PIL image, but got {type(value).__name__}")
         return super()._apply(value, seed)
@@ -51,10 +51,11 @@ class KeepsPil(OfImage):
         super().__init__({**step, **lacking}, native=not lacking)
         self._settings = {name: value for name, value in step.items() if name != "op"}
 
-    def _apply(self, value: Any, seed: int) -> Any:
+    def _apply(self, value: Any, seed: Seed) -> Any:
         if is_pil(value):
             from ._pil import STEPS
 
+            assert isinstance(seed, int), "MindSpore draws for a PIL image in Python"
             return STEPS[self._steps[0]["op"]](value, random.Random(seed), **self._settings)
         if not self._native:
             raise TypeError("Inter.ANTIALIAS needs a PIL image; put ToPIL() first, or use Inter.PILCUBIC")

@@ -110,6 +110,8 @@ class Callback(ds.DSCallback):
 def pipeline(seed):
     draw = random.Random(seed)
     ds.config.set_seed(seed)
+    # To resume a shuffle, MindSpore turns this off for good.
+    ds.config.set_fast_recovery(True)
     rows = source(draw)
     for _ in range(draw.randrange(3)):
         rows = step(draw, rows)

@@ -1,0 +1,31 @@
+"""The defects of MindSpore's that give a model wrong data, and that `mindrecord run` does not copy."""
+
+from __future__ import annotations
+
+import enum
+import sys
+
+from . import ledger
+
+
+class Correction(enum.Enum):
+    """Each completes "corrected"."""
+
+    POLICY = "an augmentation policy: MindSpore's blanks up to a quarter of the images, and this one follows its paper"
+    FILL = "the fill of RandomRotation: MindSpore swaps its red and blue"
+    NORMALIZE_PAD = "NormalizePad: with channels last, MindSpore scrambles the pixels"
+    ONE_DRAW = (
+        "a random transform that Python calls: under a seed MindSpore gives every row the same draws, "
+        "and here each row has its own"
+    )
+    NUM_SAMPLES = "num_samples: with a shuffle MindSpore repeats rows, and here none comes twice in an epoch"
+    SAME_SAMPLE = (
+        "a random sampler: in later epochs MindSpore keeps to the rows of the first, and here each draws afresh"
+    )
+    CLASS_SAMPLER = "PKSampler: on a MindDataset, MindSpore gives a file's first row for every pick"
+    SPLIT = "a split of shuffled rows: MindSpore gives the splits common rows, and here each keeps its own"
+
+    def tell(self) -> None:
+        """Prints it, unless a process of this run has."""
+        if ledger.note(self.name):
+            print(f"mindrecord: corrected {self.value}; --exact leaves it to MindSpore", file=sys.stderr)
