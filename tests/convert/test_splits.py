@@ -6,6 +6,7 @@ import re
 
 import foreign
 import mindrecord as mr
+import mindrecord.dataset as ds
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -89,3 +90,14 @@ def test_labels_without_names_do_not_join_those_with_names(here, classes):
     put(here, {"b.csv": "label\n0\n"})
     with pytest.raises(ValueError, match=r"b\.csv.*no class names.*by itself"):
         converted([labelled("a.parquet", [0], ["dog", "cat"]), "b.csv"], classes=classes)
+
+
+def test_another_datasets_class_list_renames_no_class():
+    with pytest.raises(ValueError, match='"eel" is not among'):
+        converted(labelled("a.parquet", [0, 1], ["cat", "eel"]), classes={"label": ["cat", "dog"]})
+
+
+def test_an_image_folder_one_level_too_high_is_refused(here):
+    put(here / "in", dict.fromkeys(["train/cat/1.jpg", "val/cat/2.jpg"], JPEG))
+    with pytest.raises(RuntimeError, match="splits, and not classes"):
+        len(ds.ImageFolderDataset("in"))

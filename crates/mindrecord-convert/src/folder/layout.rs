@@ -26,7 +26,7 @@ fn is_among(names: &[&str], name: &str) -> bool {
 }
 
 /// Whether some folders, side by side, are splits. Among many classes there may be a `train` and a `test_tube`.
-fn are_splits(names: &BTreeSet<&str>) -> bool {
+pub(crate) fn are_splits(names: &BTreeSet<&str>) -> bool {
     let words: Vec<_> = names.iter().filter_map(|name| split_in_name(name)).collect();
     let are_several = words.iter().any(|word| *word != words[0]) && 2 * words.len() >= names.len();
     are_several || (!names.is_empty() && names.iter().all(|name| is_split(name)))

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use mindrecord_transforms::{ImageFormat, ImageInfo, check_image};
 
 pub(crate) use self::classes::FolderTable;
+pub(crate) use self::layout::are_splits;
 pub(crate) use self::metadata::is_metadata;
 use crate::table::{LONGEST_ROW, Place, Sink};
 use crate::{Error, Result, files};

@@ -9,10 +9,9 @@ use crate::{ConvertOptions, Datum, Error, Result, datum};
 
 /// Whether `asked` gives new names to the labels as they are, rather than new labels to the names.
 pub(super) fn renames(own: &[String], asked: &[String]) -> bool {
+    // A list that shares a name with the source's is of the same classes, and must match all of them by name.
     let positions = positions(asked);
-    let shared = || own.iter().zip(0..).filter_map(|(name, own)| Some((own, *positions.get(&**name)?)));
-    let fits = own.len() == asked.len() || (own.len() < asked.len() && shared().next().is_none());
-    fits && shared().all(|(own, asked)| own == asked) && shared().count() < own.len()
+    !own.is_empty() && own.len() <= asked.len() && own.iter().all(|name| !positions.contains_key(&**name))
 }
 
 pub(super) fn positions(names: &[String]) -> HashMap<&str, i64> {

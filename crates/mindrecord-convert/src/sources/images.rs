@@ -10,7 +10,7 @@ use mindrecord_loader::Source;
 use mindrecord_transforms::{Cause, Column};
 
 use crate::error::{At, Error, Result};
-use crate::files;
+use crate::{files, folder};
 
 type Load = Box<dyn Fn(&Path) -> Result<Vec<u8>, Cause> + Send + Sync>;
 
@@ -45,6 +45,14 @@ impl ImageFolderSource {
             }
             source.samples.extend(paths.into_iter().map(|path| (path, label)));
             source.classes.insert(name, label);
+        }
+        let is_nested = |(path, _): &(PathBuf, i32)| path.ancestors().nth(2) != Some(folder.as_ref());
+        if folder::are_splits(&source.classes.keys().map(String::as_str).collect())
+            && source.samples.iter().any(is_nested)
+        {
+            let reason =
+                "its folders are splits, and not classes; name the one that holds the class folders, such as train";
+            return Err(Error::input(folder.as_ref().display(), reason));
         }
         if source.samples.is_empty() {
             let reason = "no class folder in it has a file that counts; it needs a folder of images for each class";
