@@ -42,7 +42,7 @@ impl Table for LineTable {
                         line => table::emit(sink, place, &slots, [Datum::from(line)])?,
                     }
                     at = next;
-                    place.number = place.number + 1;
+                    place.number += 1;
                 }
                 Ok(())
             }))?;

@@ -75,8 +75,8 @@ impl Census {
                     Some(
                         Format::Parquet | Format::Arrow | Format::TfRecord | Format::WebDataset | Format::Megatron,
                     ) => {
-                        self.packed = self.packed + files::size(&path);
-                        self.tables = self.tables + 1;
+                        self.packed += files::size(&path);
+                        self.tables += 1;
                     }
                     Some(Format::Csv) if !TEXT_TABLES.contains(&&*extension) => self.others += usize::from(depth > 0),
                     Some(_) => self.tables += 1,

@@ -60,7 +60,7 @@ fn string_length(bytes: &[u8]) -> Option<(usize, bool)> {
         if bytes[end] == b'"' {
             return Some((end + 1, has_escapes));
         }
-        end = end + 2;
+        end += 2;
         has_escapes = true;
     }
 }

@@ -77,7 +77,7 @@ impl<'a> Encoding<'a> {
             let Some(position) = position(*slot) else { continue };
             let column = &plan.columns[position];
             self.last_rows[position] = self.rows;
-            met = met + 1;
+            met += 1;
             match &column.form {
                 Form::Plain(target) if target.takes_as_it_is(datum) => values[column.fields[0]] = datum.lend(),
                 _ => waiting.push((position, std::mem::replace(datum, Datum::Null))),

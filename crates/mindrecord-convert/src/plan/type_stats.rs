@@ -200,14 +200,14 @@ impl TypeStats {
                 if self.strings.count > self.quantities
                     && (number::is_word(text) || matches!(datum, Datum::Value(_))) =>
             {
-                self.strings.count = self.strings.count + 1;
+                self.strings.count += 1;
                 self.longest_string = self.longest_string.max(text.len());
                 return None;
             }
             _ if !self.numbers.any() => {}
             Datum::Text(text, Notation::Plain) => match number::parse_short(text) {
                 Some(parsed) if is_float || (is_int && matches!(parsed, Parsed::Int(_))) => {
-                    self.numbers.count = self.numbers.count + 1;
+                    self.numbers.count += 1;
                     self.longest_string = self.longest_string.max(text.len());
                     return Some(parsed);
                 }

@@ -153,7 +153,7 @@ impl<'a> Runner<'_, 'a, '_> {
             }
         }
         self.shown.rows = found.rows_read;
-        self.shown.bytes = self.shown.bytes + read;
+        self.shown.bytes += read;
         (self.progress)(self.shown);
         Ok(true)
     }

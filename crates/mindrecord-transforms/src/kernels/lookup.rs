@@ -40,7 +40,7 @@ impl Lookup {
                 break;
             }
             values = next;
-            length = length + 1;
+            length += 1;
             channels_first = channels_first || moves;
         }
         if length == 0 {

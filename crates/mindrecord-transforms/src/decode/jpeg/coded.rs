@@ -88,7 +88,7 @@ impl Units<'_> {
                 None => (Bits::new(&PADDING, 0), 0),
             };
             self.left = self.interval;
-            self.next = self.next + 1;
+            self.next += 1;
         }
         self.left -= 1;
         restarts

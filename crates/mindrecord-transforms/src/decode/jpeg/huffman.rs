@@ -108,7 +108,7 @@ impl Code {
                 runs.zip(&symbols[index as usize..]).for_each(|(run, &symbol)| run.fill([length as u8, symbol]));
             }
             first = end << 1;
-            index = index + u32::from(count);
+            index += u32::from(count);
         }
         Ok(code)
     }

@@ -87,7 +87,7 @@ impl Progressive {
             is_patched |=
                 if scan.band.start == 0 { self.read_levels(jpeg, &scan, units) } else { self.read_band(&scan, units) }?;
             next = tables.next_scan(&mut rest);
-            count = count + 1;
+            count += 1;
         }
         let layers = self.layers.iter().zip(&jpeg.components);
         let is_cut = next.is_none() && layers.clone().any(|(layer, _)| layer.complete != u64::MAX);
@@ -278,8 +278,8 @@ impl Band<'_> {
                 }
                 *present |= zeros & passed;
             }
-            known = known & !passed;
-            zeros = zeros & !passed;
+            known &= !passed;
+            zeros &= !passed;
         }
         self.correct::<KEEP>(bits, known, block);
         self.ended = self.ended.saturating_sub(1);
