@@ -70,7 +70,7 @@ def test_a_generator_that_shards_itself_is_refused_other_ranks():
 
 def test_shard_takes_every_nth_item_and_needs_a_stream_that_seeks(path):
     first = rows(path, shuffle=False).take(7)
-    assert [ids(first.shard(3, k).create_dict_iterator()) for k in range(3)] == [[0, 3], [1, 4], [2, 5]]
+    assert [ids(first.shard(3, k).create_dict_iterator()) for k in range(3)] == [[0, 3, 6], [1, 4, 0], [2, 5, 1]]
     assert ids(first.shard(3, 0, equal_shards=False).create_dict_iterator()) == [0, 3, 6]
     assert ids(first.batch(2).shard(2, 1).create_dict_iterator()) == [2, 3, 6]
     with pytest.raises(RuntimeError, match="shard before them"):

@@ -128,9 +128,8 @@ def test_what_cannot_be_packed_is_refused_at_once(tmp_path):
             build()
     with pytest.warns(UserWarning, match="1 of 3 rows are longer than a pack and are cut short, which loses 2 tokens"):
         source.pack("x", 10, "whole", too_long="truncate")
-    with pytest.warns(UserWarning, match="more than 2 pieces"):
-        [pack] = epoch(iterate(ds.MindDataset(path, shuffle=False).pack("x", 19, segments=2)))
-    assert pack["actual_seq_len"] == [3, 19]
+    with pytest.raises(RuntimeError, match="3 documents, but segments is 2"):
+        epoch(iterate(ds.MindDataset(path, shuffle=False).pack("x", 19, segments=2)))
 
 
 @pytest.mark.filterwarnings("error")

@@ -28,6 +28,9 @@ pub enum Error {
     /// The pipeline cannot run as it was put together.
     #[error("{0}")]
     Plan(String),
+    /// Datasets that are joined give their labels different meanings.
+    #[error("{0}")]
+    Classes(String),
     /// A resume state does not belong to this pipeline.
     #[error("cannot resume: {0}")]
     State(String),

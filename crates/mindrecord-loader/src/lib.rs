@@ -1,37 +1,27 @@
 #![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
 
-mod block;
-mod engine;
+mod checkpoint;
 mod error;
-mod function;
-mod loader;
-mod mind;
-mod order;
+mod exec;
 mod plan;
 mod random;
-mod save;
-mod source;
-mod stack;
-mod state;
-mod stats;
+mod samplers;
+mod sources;
 mod steps;
-pub mod transforms;
-mod wiring;
+#[cfg(test)]
+mod testing;
 
-pub use block::Item;
-pub use engine::{Dataset, Skipped};
+pub use checkpoint::State;
 pub use error::{Error, Result, RowError, guarded};
-pub use function::{BatchInfo, Call, Function};
-pub use loader::Loader;
-pub use mind::MindSource;
+pub use exec::{Item, Loader, Skipped, Stats, StepStats, most_user_workers};
 pub use mindrecord_transforms::{Cause, Column, Kind, Object, Rng, Tensor};
-pub use order::{CustomSampler, Sampler, Sharding, Share, Shuffle};
-pub use source::{Source, Stream, StreamReader};
-pub use stack::{Filler, Padding};
-pub use state::State;
-pub use stats::{Stats, StepStats};
+pub use plan::{Attachment, BatchInfo, Call, Dataset, Function, Progress, Rank};
+pub use samplers::{CustomSampler, Sampler, Sharding, Share, Shuffle};
+pub use sources::{MindSource, Source, Stream, StreamReader};
 pub use steps::batch::{BatchFunction, BatchSize, Batching};
 pub use steps::bucket::Bucketing;
-pub use steps::mix::{Ingredient, Quota};
+pub use steps::mix::{MixInput, Quota};
 pub use steps::pack::{PackMode, Packed, Packing, TooLong};
-pub use steps::part::Part;
+pub use steps::split::Split;
+pub use steps::stack::{Filler, Padding};

@@ -18,9 +18,10 @@ fn drain(rows: &Bound<'_, PyIterator>, columns: &mut [Column], done: &mut usize)
     for row in rows.clone() {
         let row = row?.cast_into::<PyTuple>()?;
         if row.len() != columns.len() {
-            let (found, expected) = (row.len(), columns.len());
             return Err(PyValueError::new_err(format!(
-                "it gave {found} values for {expected} columns; name a column for each"
+                "it gave {} values for {} columns; name a column for each",
+                row.len(),
+                columns.len()
             )));
         }
         columns.iter_mut().zip(row).try_for_each(|(column, value)| tensor::push(column, &value))?;
@@ -30,32 +31,20 @@ fn drain(rows: &Bound<'_, PyIterator>, columns: &mut [Column], done: &mut usize)
 }
 
 /// A mapped function, a filter's predicate or a function of a batch.
-#[pyclass(frozen, from_py_object, module = "mindrecord._native", name = "Function")]
-#[derive(Clone)]
-pub struct PyFunction(pub std::sync::Arc<dyn Function>);
-
-#[pymethods]
-impl PyFunction {
-    #[new]
-    fn new(name: String, run: Py<PyAny>, outputs: usize) -> Self {
-        Self(std::sync::Arc::new(Mapped { name, run, outputs }))
-    }
-}
-
-struct Mapped {
-    name: String,
-    run: Py<PyAny>,
-    outputs: usize,
+pub struct Mapped {
+    pub name: String,
+    pub run: Py<PyAny>,
 }
 
 impl Mapped {
     fn rows(&self, py: Python<'_>, inputs: Vec<Column>, call: &Call<'_>, done: &mut usize) -> PyResult<Vec<Column>> {
         let mut lists = Vec::new();
         for column in inputs {
-            let (rows, mut arrays) = (column.len(), Arrays::new(py, column)?);
+            let rows = column.len();
+            let mut arrays = Arrays::new(py, column)?;
             lists.push((0..rows).map(|row| arrays.get(py, row, None)).collect::<PyResult<Vec<_>>>()?);
         }
-        let mut outputs: Vec<Column> = (0..self.outputs).map(|_| Column::with_capacity(call.seeds.len())).collect();
+        let mut outputs: Vec<Column> = (0..call.outputs).map(|_| Column::with_capacity(call.seeds.len())).collect();
         let Some(batch) = call.batch else {
             let rows = (0..call.seeds.len()).map(|row| PyTuple::new(py, lists.iter().map(|list| &list[row])));
             let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds))?.try_iter()?;
@@ -138,7 +127,7 @@ fn failure(name: &str, row: u64, error: PyErr) -> Error {
     Error::Stage { stage: name.into(), origin: format!("row {row}"), cause: error.into() }
 }
 
-/// A function that starts a pass. It returns two: one gives an iterator of up to so many more rows, and one ends it.
+/// A function that starts an epoch. It returns two: one gives an iterator of up to so many more rows, and one ends it.
 pub struct Generated {
     pub start: Py<PyAny>,
     pub columns: Vec<String>,

@@ -32,7 +32,7 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEBUG_BUILD", cfg!(debug_assertions))?;
-    module.add("MAX_PIXELS", mindrecord_loader::transforms::MAX_PIXELS)?;
+    module.add("MAX_PIXELS", mindrecord_transforms::MAX_PIXELS)?;
     module.add("TRANSFORMS", mindrecord_transforms::Transform::NAMES)?;
     module.add_class::<convert::Converter>()?;
     module.add_class::<convert_readers::Examples>()?;
@@ -46,12 +46,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(convert_readers::image_fault, module)?)?;
     module.add_function(wrap_pyfunction!(convert_readers::list_images, module)?)?;
     module.add_class::<encryption::Encryption>()?;
-    module.add_class::<callbacks::PyFunction>()?;
     module.add_class::<loader::Loader>()?;
     #[cfg(unix)]
     module.add_class::<mapping::Mapping>()?;
-    module.add_class::<plan::Plan>()?;
-    module.add_class::<plan::Source>()?;
+    plan::register(module)?;
     module.add_class::<reader::Reader>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<coordinator::Coordinator>()?;

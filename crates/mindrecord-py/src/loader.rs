@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyType};
 
 use crate::errors::{Raise, call, detached, warn};
-use crate::plan::Plan;
+use crate::plan::{Context, Plan};
 use crate::shared::Shared;
 use crate::tensor::Arrays;
 
@@ -79,12 +79,12 @@ impl Loader {
 
 #[pymethods]
 impl Loader {
-    /// `seeds` are the loader's own, and the one that all ranks share.
     #[new]
     fn new(
         py: Python<'_>,
         plan: &Plan,
-        seeds: (u32, u32),
+        context: Context,
+        epochs: Option<u64>,
         prefetch: usize,
         as_dicts: bool,
         subclass: Option<Bound<'_, PyType>>,
@@ -92,7 +92,11 @@ impl Loader {
         if !subclass.as_ref().map_or(Ok(true), |class| class.is_subclass_of::<numpy::PyUntypedArray>())? {
             return Err(PyTypeError::new_err("the class of the values must derive from ndarray"));
         }
-        let loader = mindrecord_loader::Loader::new(&plan.0, seeds.0).with_shared_seed(seeds.1).with_prefetch(prefetch);
+        let loader = plan
+            .loader(&context)
+            .map_err(Raise::raise)?
+            .with_prefetch(prefetch)
+            .with_epochs(epochs.unwrap_or(u64::MAX));
         Ok(Self {
             open: Shared::new("iterator", Some(Open { loader, columns: Vec::new(), unread: 0..0 })),
             keys: as_dicts.then(|| plan.0.columns().iter().map(|name| PyString::intern(py, name).unbind()).collect()),
@@ -148,13 +152,13 @@ impl Loader {
         Ok(skipped.into_iter().map(|skipped| (skipped.path.into(), skipped.row, skipped.reason)).collect())
     }
 
-    /// The steps, the seconds that the consumer waited, and those that have passed.
-    fn stats(&self, py: Python<'_>) -> PyResult<(Vec<StepStats>, f64, f64)> {
+    /// The steps, the seconds that the consumer waited, those that have passed, and those of scheduling.
+    fn stats(&self, py: Python<'_>) -> PyResult<(Vec<StepStats>, f64, f64, f64)> {
         let stats = self.with(py, |open| Ok(open.loader.stats()))?;
         let steps = stats.steps.into_iter().map(|step| {
             (step.name, step.items, step.cpu.as_secs_f64(), step.busy.as_secs_f64(), step.threads, step.runs_user_code)
         });
-        Ok((steps.collect(), stats.waited.as_secs_f64(), stats.elapsed.as_secs_f64()))
+        Ok((steps.collect(), stats.waited.as_secs_f64(), stats.elapsed.as_secs_f64(), stats.scheduling.as_secs_f64()))
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {

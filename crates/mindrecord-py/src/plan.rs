@@ -1,16 +1,16 @@
-//! Building pipelines. Settings that are plain data come as JSON.
+//! Building pipelines from their specs.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use mindrecord_loader::{
-    BatchInfo, BatchSize, Batching, Bucketing, Column, CustomSampler, Dataset, Filler, Ingredient, Loader, MindSource,
-    Padding, Part, Sampler,
+    BatchInfo, BatchSize, Column, CustomSampler, Dataset, Error, Function, Loader, MindSource, Progress, Rank, Stream,
 };
+use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::callbacks::{Generated, Indexed, PyFunction, call_plain};
+use crate::callbacks::{Generated, Indexed, Mapped, call_plain};
 use crate::errors::{Raise, call, warn};
 use crate::reader::Reader;
 use crate::tensor;
@@ -49,205 +49,96 @@ impl Source {
     }
 }
 
+/// Python code in one of the roles that a spec can give it.
+#[pyclass(frozen, module = "mindrecord._native")]
+pub struct Callback(mindrecord_loader::Attachment);
+
+#[pymethods]
+impl Callback {
+    #[staticmethod]
+    fn function(name: String, run: Py<PyAny>) -> Self {
+        Self(Arc::new(Arc::new(Mapped { name, run }) as Arc<dyn Function>))
+    }
+
+    #[staticmethod]
+    fn stream(start: Py<PyAny>, columns: Vec<String>, length: Option<u64>) -> Self {
+        Self(Arc::new(Arc::new(Generated { start, columns, length }) as Arc<dyn Stream>))
+    }
+
+    #[staticmethod]
+    fn sampler(pick: Py<PyAny>) -> Self {
+        Self(Arc::new(CustomSampler(Arc::new(move |rows| call_plain(&pick, (rows,))))))
+    }
+
+    #[staticmethod]
+    fn batch_size(choose: Py<PyAny>) -> Self {
+        Self(Arc::new(BatchSize::Chosen(Arc::new(move |info: BatchInfo| {
+            call_plain(&choose, (info.epoch, info.number))
+        }))))
+    }
+}
+
+#[derive(FromPyObject)]
+enum Attachment<'py> {
+    Callback(PyRef<'py, Callback>),
+    Source(PyRef<'py, Source>),
+    Plan(PyRef<'py, Plan>),
+    /// It is called while the plan is built.
+    Progress(Py<PyAny>),
+}
+
+/// What a pipeline is run with: its own seed, the one that all ranks share, and a framework's rank if there is one.
+#[derive(FromPyObject)]
+pub struct Context {
+    seeds: (u32, u32),
+    rank: Option<(u64, u64, bool)>,
+}
+
 #[pyclass(frozen, module = "mindrecord._native")]
 pub struct Plan(pub Dataset);
 
-fn planned(outcome: mindrecord_loader::Result<Dataset>) -> PyResult<Plan> {
-    outcome.map(Plan).map_err(Raise::raise)
-}
-
-fn parsed<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
-    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
-}
-
-#[derive(FromPyObject)]
-enum ValueOrFunction<T> {
-    Value(T),
-    Function(Py<PyAny>),
-}
-
-#[derive(FromPyObject)]
-enum PyFiller {
-    Int(i64),
-    Float(f64),
-    Text(String),
-}
-
-/// A column's name, its padded shape and what fills it.
-type PaddedColumn = (String, Option<Vec<Option<usize>>>, Option<PyFiller>);
-
-fn padded((name, shape, filler): PaddedColumn) -> (String, Padding) {
-    let filler = match filler {
-        None => Filler::Zero,
-        Some(PyFiller::Int(value)) => Filler::Int(value),
-        Some(PyFiller::Float(value)) => Filler::Float(value),
-        Some(PyFiller::Text(text)) => Filler::Text(text),
-    };
-    (name, Padding { shape, filler })
+impl Plan {
+    pub fn loader(&self, context: &Context) -> mindrecord_loader::Result<Loader> {
+        let loader = Loader::new(&self.0, context.seeds.0).with_shared_seed(context.seeds.1);
+        match context.rank {
+            Some((count, id, equal)) => loader.for_rank(Rank { count, id, equal }),
+            None => Ok(loader),
+        }
+    }
 }
 
 #[pymethods]
 impl Plan {
-    #[staticmethod]
-    fn from_source(source: &Source, samplers: Vec<ValueOrFunction<String>>) -> PyResult<Self> {
-        let sampler = |given| match given {
-            ValueOrFunction::<String>::Value(json) => parsed(&json),
-            ValueOrFunction::Function(pick) => {
-                Ok(Sampler::Custom(CustomSampler(Arc::new(move |rows| call_plain(&pick, (rows,))))))
+    #[new]
+    fn new(py: Python<'_>, spec: &str, attachments: Vec<Attachment<'_>>) -> PyResult<Self> {
+        let raised = Arc::new(Mutex::new(None));
+        let attach = |attachment| -> mindrecord_loader::Attachment {
+            match attachment {
+                Attachment::Callback(callback) => callback.0.clone(),
+                Attachment::Source(source) => Arc::new(source.0.clone()),
+                Attachment::Plan(plan) => Arc::new(plan.0.clone()),
+                Attachment::Progress(tell) => {
+                    let raised = raised.clone();
+                    Arc::new(Arc::new(move |done, total| {
+                        if let Err(error) = Python::attach(|py| tell.call1(py, (done, total))) {
+                            raised.lock().get_or_insert(error);
+                        }
+                    }) as Progress)
+                }
             }
         };
-        planned(Dataset::from_source(source.0.clone(), samplers.into_iter().map(sampler).collect::<PyResult<_>>()?))
-    }
-
-    #[staticmethod]
-    fn from_generator(start: Py<PyAny>, columns: Vec<String>, length: Option<u64>) -> PyResult<Self> {
-        planned(Dataset::from_stream(Arc::new(Generated { start, columns, length })))
-    }
-
-    /// Also gives the items and the size of each dataset.
-    #[staticmethod]
-    fn mix(
-        py: Python<'_>,
-        plans: Vec<(String, PyRef<'_, Self>, f64)>,
-        size: Option<u64>,
-        source_column: Option<String>,
-    ) -> PyResult<(Self, Vec<(u64, u64)>)> {
-        let ingredients: Vec<_> = plans
-            .into_iter()
-            .map(|(name, plan, weight)| Ingredient { name, dataset: plan.0.clone(), weight })
-            .collect();
-        let (dataset, quotas) = call(py, || Dataset::mix(&ingredients, size, source_column.as_deref()))?;
-        Ok((Self(dataset), quotas.iter().map(|quota| (quota.items, quota.size)).collect()))
-    }
-
-    /// Also gives the counts as JSON, and the files that were scanned.
-    fn pack(&self, py: Python<'_>, packing: &str, progress: Py<PyAny>) -> PyResult<(Self, String, Vec<PathBuf>)> {
-        let (packing, mut failure) = (parsed(packing)?, None);
-        let tell = |done, total| {
-            failure = failure.take().or_else(|| Python::attach(|py| progress.call1(py, (done, total)).err()));
-        };
-        let (dataset, packed) = call(py, || self.0.pack(&packing, tell))?;
-        failure.map_or_else(|| Ok((Self(dataset), serde_json::json!(packed).to_string(), packed.scanned)), Err)
-    }
-
-    #[staticmethod]
-    fn concat(plans: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
-        planned(Dataset::concat(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
-    }
-
-    /// Each plan comes with its size.
-    #[staticmethod]
-    fn concat_sharded(plans: Vec<(PyRef<'_, Self>, u64)>, sharding: &str) -> PyResult<Self> {
-        let sized: Vec<_> = plans.iter().map(|(plan, size)| (plan.0.clone(), *size)).collect();
-        planned(Dataset::concat_sharded(&sized, &parsed(sharding)?))
-    }
-
-    #[staticmethod]
-    fn zip(plans: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
-        planned(Dataset::zip(&plans.iter().map(|plan| plan.0.clone()).collect::<Vec<_>>()))
+        let attachments: Vec<_> = attachments.into_iter().map(attach).collect();
+        let dataset = call(py, || {
+            Dataset::from_spec(spec, &attachments).map_err(|error| match error {
+                Error::Classes(message) => PyValueError::new_err(message),
+                other => other.raise(),
+            })
+        })?;
+        raised.lock().take().map_or(Ok(Self(dataset)), Err)
     }
 
     fn columns(&self) -> &[String] {
         self.0.columns()
-    }
-
-    fn with_workers(&self, workers: Option<usize>) -> Self {
-        Self(workers.into_iter().fold(self.0.clone(), Dataset::with_workers))
-    }
-
-    fn skip_damaged(&self) -> PyResult<Self> {
-        planned(self.0.skip_damaged())
-    }
-
-    fn transform(&self, column: String, transforms: String, decoder: Option<PyFunction>) -> PyResult<Self> {
-        planned(self.0.transform_or_else(&column, parsed(&transforms)?, decoder.map(|decoder| decoder.0)))
-    }
-
-    fn transform_columns(&self, transform: String, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
-        planned(self.0.transform_columns(parsed(&transform)?, &inputs, &outputs))
-    }
-
-    fn skip_undecodable(&self) -> Self {
-        Self(self.0.skip_undecodable())
-    }
-
-    /// `buckets` are the boundaries and the batch sizes, and `flags` whether to pad to the former and to drop the rest.
-    fn bucket(
-        &self,
-        columns: Vec<String>,
-        length: Option<PyFunction>,
-        buckets: (Vec<u64>, Vec<usize>),
-        padding: Vec<PaddedColumn>,
-        flags: (bool, bool),
-    ) -> PyResult<Self> {
-        let mut how = Bucketing::default();
-        (how.columns, how.length, how.padding) =
-            (columns, length.map(|length| length.0), padding.into_iter().map(padded).collect());
-        ((how.boundaries, how.sizes), (how.pad_to_boundary, how.drop_remainder)) = (buckets, flags);
-        planned(self.0.bucket(how))
-    }
-
-    fn map(&self, function: PyFunction, inputs: Vec<String>, outputs: Vec<String>) -> PyResult<Self> {
-        planned(self.0.map(function.0, &inputs, &outputs))
-    }
-
-    fn filter(&self, function: PyFunction, inputs: Vec<String>) -> PyResult<Self> {
-        planned(self.0.filter(function.0, &inputs))
-    }
-
-    fn batch(
-        &self,
-        size: ValueOrFunction<usize>,
-        drop_remainder: bool,
-        padding: Vec<PaddedColumn>,
-        function: Option<(PyFunction, Vec<String>, Vec<String>)>,
-    ) -> PyResult<Self> {
-        let mut batching = Batching::from(match size {
-            ValueOrFunction::Value(size) => BatchSize::Fixed(size),
-            ValueOrFunction::Function(choose) => {
-                BatchSize::Chosen(Arc::new(move |info: BatchInfo| call_plain(&choose, (info.epoch, info.number))))
-            }
-        });
-        batching.drop_remainder = drop_remainder;
-        batching.padding = padding.into_iter().map(padded).collect();
-        batching.function = function.map(|(function, inputs, outputs)| (function.0, inputs, outputs));
-        planned(self.0.batch(batching))
-    }
-
-    fn project(&self, columns: Vec<String>) -> PyResult<Self> {
-        planned(self.0.project(&columns))
-    }
-
-    fn rename(&self, from: Vec<String>, to: Vec<String>) -> PyResult<Self> {
-        planned(self.0.rename(&from, &to))
-    }
-
-    fn repeat(&self, count: Option<u64>) -> Self {
-        Self(self.0.repeat(count))
-    }
-
-    fn shuffle(&self, buffer: usize) -> Self {
-        Self(self.0.shuffle(buffer))
-    }
-
-    fn skip(&self, count: u64) -> Self {
-        Self(self.0.skip(count))
-    }
-
-    fn take(&self, count: u64) -> Self {
-        Self(self.0.take(count))
-    }
-
-    fn shard(&self, count: u64, id: u64, equal: bool) -> PyResult<Self> {
-        planned(self.0.shard(count, id, equal))
-    }
-
-    fn part(&self, total: u64, rows: (u64, u64), randomize: bool, seed: u32, sharding: Option<&str>) -> PyResult<Self> {
-        let part = Part { total, ranges: std::iter::once(rows.0..rows.1).collect(), randomize, seed };
-        match sharding {
-            Some(sharding) => planned(self.0.part_sharded(part, &parsed(sharding)?)),
-            None => Ok(Self(self.0.part(part))),
-        }
     }
 
     fn can_seek(&self) -> bool {
@@ -258,19 +149,40 @@ impl Plan {
         self.0.is_sized()
     }
 
-    fn size(&self, py: Python<'_>, seeds: (u32, u32)) -> PyResult<u64> {
-        call(py, || Loader::new(&self.0, seeds.0).with_shared_seed(seeds.1).size())
+    fn is_shuffled(&self) -> bool {
+        self.0.is_shuffled()
+    }
+
+    /// As JSON.
+    fn summary(&self) -> String {
+        self.0.summary().to_string()
+    }
+
+    fn size(&self, py: Python<'_>, context: Context) -> PyResult<u64> {
+        call(py, || self.loader(&context)?.size())
     }
 
     fn save(
         &self,
         py: Python<'_>,
         path: PathBuf,
-        seeds: (u32, u32),
+        context: Context,
         keep_types: bool,
         options: &WriteOptions,
     ) -> PyResult<()> {
-        let save = || Loader::new(&self.0, seeds.0).with_shared_seed(seeds.1).save(path, keep_types, &options.0);
-        warn(py, &call(py, save)?.warnings)
+        warn(py, &call(py, || self.loader(&context)?.save(path, keep_types, &options.0))?.warnings)
     }
+}
+
+/// This rank's share of the cores, and the most workers that a step of users' code gets.
+#[pyfunction]
+fn worker_limits() -> (usize, usize) {
+    (mindrecord::pool::rank_cores(), mindrecord_loader::most_user_workers())
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Callback>()?;
+    module.add_class::<Plan>()?;
+    module.add_class::<Source>()?;
+    module.add_function(wrap_pyfunction!(worker_limits, module)?)
 }

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from . import config, transforms, vision
 from ._advice import not_offered as _not_offered
+from ._arguments.batch import BatchInfo
 from ._cache import DatasetCache
 from ._dataset import BatchDataset, ConcatDataset, Dataset, RepeatDataset
 from ._dataset import zip as zip
 from ._mixing import mix
-from ._nodes.steps import BatchInfo
 from ._sources.files import (
     Cifar10Dataset,
     Cifar100Dataset,

@@ -19,9 +19,9 @@ import mindspore.dataset as theirs
 import numpy as np
 from mindspore.dataset.engine import datasets, iterators
 
-from ._nodes.node import Node
 from ._runtime import exit
 from ._runtime.context import Context
+from ._spec import Node
 from .iterators import Iterator
 
 # The method of a dataset for which MindSpore is building a tree, if it is one that `asking` has wrapped.

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+import json
+import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
 from .._base import checks
 from ._dataset import Dataset, _nodes
-from ._nodes.mix import Mix, Name
+from ._spec import Call, Node, Step
+
+Name = Union[str, int]
 
 
 class MixedDataset(Dataset):
     """What `mix` returns."""
 
-    _node: Mix
+    def __init__(self, node: Node, names: list[Name]) -> None:
+        super().__init__(node)
+        self._names = names
 
     def describe(self) -> dict[Name, dict[str, float]]:
         """Returns for each dataset its ``share``, its ``items`` in an epoch, its own ``size``, and the ``passes``."""
-        return self._node.shares()
+        quotas = json.loads(self._node.inspect().summary())
+        total = sum(quota["items"] for quota in quotas)
+        return {
+            name: {"share": quota["items"] / total, **quota, "passes": quota["items"] / max(quota["size"], 1)}
+            for name, quota in zip(self._names, quotas)
+        }
 
 
 def _by_name(what: str, given: object) -> dict[Any, Any]:
@@ -47,12 +58,19 @@ def mix(
         size: The items in an epoch. By default it ends when the first dataset would repeat.
         source_column: The name of a last column, which holds the position of each item's dataset.
     """
-    named, shares = _by_name("datasets", datasets), _by_name("weights", weights)
+    named = _by_name("datasets", datasets)
+    shares = _by_name("weights", weights)
     if not named or named.keys() != shares.keys():
         raise ValueError(f"each dataset needs one weight, but the datasets are {[*named]} and the weights {[*shares]}")
     if not all(isinstance(weight, numbers.Real) for weight in shares.values()):
         raise TypeError(f"weights must be numbers, not {weights!r}")
     if not isinstance(source_column, (str, type(None))):
         raise TypeError(f"source_column must be a column name, not {source_column!r}")
-    ordered, size = {name: float(shares[name]) for name in named}, checks.optional_integer("size", size, 1)
-    return MixedDataset(Mix(_nodes(list(named.values())), ordered, size, source_column))
+    ordered = {name: float(shares[name]) for name in named}
+    settings = {"size": checks.optional_integer("size", size, 1), "source_column": source_column}
+    listed = [(f"dataset {name!r}", weight if math.isfinite(weight) else None) for name, weight in ordered.items()]
+    steps = [Step("mix", {"weights": listed, **settings})]
+    node = Node(_nodes(list(named.values())), steps, Call("mix", (), {"weights": ordered, **settings}))
+    # Whatever cannot be mixed is refused at once.
+    node.inspect()
+    return MixedDataset(node, list(named))

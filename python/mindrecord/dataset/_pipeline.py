@@ -15,10 +15,10 @@ from .._base import checks
 from .._base import paths as _paths
 from . import config
 from ._advice import not_a_method
-from ._nodes.node import Node
-from ._nodes.steps import Plain
-from ._nodes.tree import tree_text
+from ._guards import check_epoch
+from ._printing import tree_text
 from ._runtime.context import Context
+from ._spec import Node
 from .iterators import Iterator
 
 # The rows that `output_shapes(estimate=True)` compares.
@@ -53,7 +53,7 @@ class Pipeline:
         do_copy: bool = False,
     ) -> Iterator:
         """As `create_dict_iterator`, with each row a list of `columns`, by default all."""
-        node = self._node if columns is None else Plain(self._node, "project", (checks.names("columns", columns),))
+        node = self._node if columns is None else self._node.then("project", columns=checks.names("columns", columns))
         return self._iterator(node, num_epochs, output_numpy, as_dicts=False)
 
     def __iter__(self) -> Iterator:
@@ -74,11 +74,13 @@ class Pipeline:
 
     def __getitem__(self, index: int) -> list[Any]:
         """Returns a row of the first epoch, as a list of arrays."""
-        index, settings = checks.integer("the index", index), (Node.generation, config._chosen_seed())
+        index = checks.integer("the index", index)
+        settings = (Node.generation, config._chosen_seed())
         # An iterator remembers its order, so it is kept. Each thread has its own.
         kept = vars(self).setdefault("_lookups", threading.local())
         if getattr(kept, "settings", None) != settings:
-            kept.rows, kept.settings = Iterator(self._node.plan, Context(processes=False), -1, True, False), settings
+            kept.rows = Iterator(self._node.plan, Context(processes=False), -1, True, False, prefetch=1)
+            kept.settings = settings
         kept.rows.seek(0, index)
         row: list[Any] | None = next(kept.rows, None)
         kept.rows.seek(0, 0)
@@ -94,10 +96,10 @@ class Pipeline:
 
     def get_col_names(self) -> list[str]:
         """Returns the names of the columns, in order."""
-        return self._node.plan(Context(processes=False)).columns()
+        return self._node.inspect().columns()
 
     def _first_rows(self, count: int) -> list[list[Any]]:
-        rows = Iterator(Plain(self._node, "take", (count,)).plan, Context(processes=False), 1, True, False, prefetch=1)
+        rows = Iterator(self._node.then("take", count=count).plan, Context(processes=False), 1, True, False, prefetch=1)
         with contextlib.closing(rows._running):
             return list(rows)
 
@@ -165,6 +167,7 @@ class Pipeline:
     ) -> None:
         """Writes one epoch as a MindRecord dataset of `num_files` shards. The first row fixes the schema.
 
+        The names of classes are kept, unless a function has changed their labels.
         Narrow types are widened and punctuation in names becomes ``_``, as in MindSpore, unless `keep_types` is set.
         `durable` syncs the files before it returns. `storage_options` are for an ``s3://`` URL.
         """
@@ -172,17 +175,18 @@ class Pipeline:
             raise ValueError(f'file_type must be "mindrecord", not {file_type!r}')
         if not isinstance(num_files, int) or not 1 <= num_files <= 1000:
             raise ValueError(f"num_files must be an integer from 1 to 1000, not {num_files!r}")
-        key, overwrite = encryption._encryption(writing=True), checks.flag("overwrite", overwrite)
         options = _native.WriteOptions(
             shards=num_files,
-            overwrite=overwrite,
+            overwrite=checks.flag("overwrite", overwrite),
             durable=checks.flag("durable", durable),
-            encryption=key,
+            encryption=encryption._encryption(writing=True),
             storage=_paths.storage(storage_options),
         )
-        path, keep_types = _paths.writable(file_name), checks.flag("keep_types", keep_types)
+        path = _paths.writable(file_name)
+        checks.flag("keep_types", keep_types)
+        check_epoch(self._node, is_first=True)
         with contextlib.closing(Context()) as context:
-            self._node.plan(context).save(path, context.seeds, keep_types, options)
+            self._node.plan(context).save(path, context, keep_types, options)
 
     # Hidden from type checkers, which would take it to allow any name.
     if not TYPE_CHECKING:

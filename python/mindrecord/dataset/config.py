@@ -5,15 +5,17 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from .. import _native
 from .._base import checks
 
 _DEFAULT_SEED = 5489
+_DEFAULT_WORKERS = 8
 
 _seed: int | None = None
 _times_seeded = 0
 _settings: dict[str, Any] = {
     "prefetch_size": 16,
-    "num_parallel_workers": 8,
+    "num_parallel_workers": None,
     "enable_shared_mem": True,
     "numa_enable": False,
     "enable_autotune": False,
@@ -57,13 +59,26 @@ def get_prefetch_size() -> int:
 
 
 def set_num_parallel_workers(num: int) -> None:
-    """Sets the number of workers wherever ``num_parallel_workers`` is ``None``. The cores are an upper limit."""
+    """Sets the number of workers of each step whose ``num_parallel_workers`` is ``None``.
+
+    Without it, a native step may use this rank's share of the cores, and a Python function up to 8 of them.
+    """
     _settings["num_parallel_workers"] = checks.integer("num", num, 1, checks.INT32_MAX)
 
 
 def get_num_parallel_workers() -> int:
     """Returns the default number of workers, at first 8."""
-    return int(_settings["num_parallel_workers"])
+    return int(_settings["num_parallel_workers"] or _DEFAULT_WORKERS)
+
+
+def _user_workers(asked: int | None) -> int:
+    share, most = _native.worker_limits()
+    return int(min(asked or _settings["num_parallel_workers"] or min(_DEFAULT_WORKERS, share), most))
+
+
+def _workers(asked: int | None, runs_user_code: bool) -> int | None:
+    """The workers of a step. With `None` the engine decides."""
+    return _user_workers(asked) if runs_user_code else asked or _settings["num_parallel_workers"]
 
 
 def set_enable_shared_mem(enable: bool) -> None:

@@ -13,6 +13,7 @@ from .. import _native
 from .._base import checks
 from .._base.warnings import warn
 from . import config
+from ._guards import check_epoch
 from ._runtime.context import Context
 from ._runtime.running import Running
 from ._runtime.stats import Stats
@@ -62,8 +63,10 @@ class Iterator:
         framework = None if checks.flag("output_numpy", output_numpy) else sys.modules.get("mindspore")
         self._convert: Callable[[Any], Any] | None = getattr(getattr(framework, "Tensor", None), "from_numpy", None)
         subclass = None if output_numpy or self._convert else Tensor
-        self._plan, self._settings = plan, (prefetch or config.get_prefetch_size(), as_dicts, subclass)
-        self._running = Running(plan, context, *self._settings)
+        epochs = None if num_epochs == -1 else num_epochs
+        self._running = Running(plan, context, epochs, prefetch or config.get_prefetch_size(), as_dicts, subclass)
+        self._is_guarded = context.is_for_reading
+        self._is_at_new_place = True
         self._reported = 0
         if first_step:
             self._running.loader.seek(None, first_step)
@@ -72,8 +75,8 @@ class Iterator:
         return self
 
     def __next__(self) -> Any:
-        if self._epochs_left == 0:
-            raise RuntimeError("the iterator has given all its epochs; make a new one, or raise num_epochs")
+        if self._is_at_new_place:
+            self._begin()
         try:
             row = self._running.loader.next()
         except RuntimeError:
@@ -81,15 +84,27 @@ class Iterator:
             raise
         if row is None:
             self._epochs_left -= 1
+            self._is_at_new_place = True
             self._report_damage()
             raise StopIteration
         return row if self._convert is None else self._converted(row, self._convert)
 
-    @staticmethod
-    def _converted(row: Any, convert: Callable[[Any], Any]) -> Any:
+    def _begin(self) -> None:
+        if self._epochs_left == 0:
+            raise RuntimeError("the iterator has given all its epochs; make a new one, or raise num_epochs")
+        self._running.raise_if_stopped()
+        if self._is_guarded:
+            check_epoch(self._running.context.node, self._running.loader.epoch() == 0 and self._epochs_left <= 1)
+        self._is_at_new_place = False
+
+    @classmethod
+    def _converted(cls, row: Any, convert: Callable[[Any], Any]) -> Any:
         for key in row if isinstance(row, dict) else range(len(row)):
-            if isinstance(row[key], np.ndarray) and row[key].dtype.kind in "biuf":
-                row[key] = convert(row[key])
+            value = row[key]
+            if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+                row[key] = convert(value)
+            elif isinstance(value, dict):
+                row[key] = cls._converted(dict(value), convert)
         return row
 
     def _report_damage(self) -> None:
@@ -112,7 +127,7 @@ class Iterator:
     def state_dict(self) -> dict[str, Any]:
         """Returns the position just after the last row given, as a small dict that JSON can hold."""
         state: dict[str, Any] = json.loads(self._running.loader.state())
-        return {**state, "plan": 1} if self._running.context.first_release else state
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from a saved position, with its seeds, also on other ranks and with another batch size.
@@ -121,22 +136,22 @@ class Iterator:
         """
         if not isinstance(state, Mapping):
             raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
-        running, first_release = self._running, 1 in (state.get("version"), state.get("plan"))
-        if running.context.differs_by_release() and running.context.first_release != first_release:
-            running = Running(self._plan, running.context.again(first_release), *self._settings)
-        running.loader.restore(json.dumps(dict(state)))
-        self._running = running
+        self._running.loader.restore(json.dumps(dict(state)))
+        self._is_at_new_place = True
+        # A run that an earlier release began goes on with its rows, whatever they are.
+        self._is_guarded = self._is_guarded and "plan" not in self.state_dict()
 
     def seek(self, epoch: int, step: int = 0) -> None:
         """Moves to just before row or batch `step` of `epoch`, both counted from 0, or to that epoch's end."""
         self._running.loader.seek(checks.integer("epoch", epoch), checks.integer("step", step))
+        self._is_at_new_place = True
 
     def stats(self) -> Stats:
         """Returns where the time has gone so far. It prints as a table, whose last line names the bottleneck."""
         return Stats.of(*self._running.loader.stats(), self._running.context.process_seconds())
 
     def stop(self) -> None:
-        """Ends the threads and processes now. Dropping the iterator does so too."""
+        """Ends its work and its processes now. Dropping the iterator does so too."""
         self._running.close()
 
     release = stop

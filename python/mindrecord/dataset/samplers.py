@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,8 +13,8 @@ from .._base import checks
 from .._base.text import call_text
 from . import config
 
-# What the engine takes: JSON, or a function from the number of rows to an epoch's rows.
-Step = Union[dict[str, Any], Callable[[int], list[int]]]
+# What the engine takes: plain data, or a function from the number of rows to an epoch's rows.
+SamplerSpec = Union[dict[str, Any], Callable[[int], list[int]]]
 
 
 class Shuffle(str, Enum):
@@ -57,13 +56,9 @@ def _level(shuffle: object) -> Shuffle:
     return Shuffle.ADAPTIVE if shuffle is None or checks.flag("shuffle", shuffle) else Shuffle.FALSE
 
 
-def _shuffle_step(level: Shuffle, source: _Source) -> object:
+def _shuffle_spec(level: Shuffle, source: _Source) -> object:
     shuffles_all = level in (Shuffle.ADAPTIVE, Shuffle.GLOBAL)
     return {"blocks": source.block} if source.block and shuffles_all else level.value
-
-
-def _encode(steps: list[Step]) -> list[str | Callable[[int], list[int]]]:
-    return [step if callable(step) else json.dumps(step) for step in steps]
 
 
 class Sampler:
@@ -105,14 +100,17 @@ class Sampler:
         """This sampler after those that it picks from."""
         return [*(self.child_sampler._chain() if self.child_sampler is not None else []), self]
 
-    def _limit(self) -> list[Step]:
+    def _limit(self) -> list[SamplerSpec]:
         return [{"range": {"start": 0, "count": self.num_samples}}] if self.num_samples else []
 
-    def _steps(self, source: _Source) -> list[Step]:
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
         def pick(rows: int) -> list[int]:
             self.dataset_size = rows
             picks = map(operator.index, itertools.islice(self, self.num_samples or None))
-            return [row + rows if -rows <= row < 0 else row for row in picks]
+            chosen = [row + rows if -rows <= row < 0 else row for row in picks]
+            if min(chosen, default=0) < 0:
+                raise IndexError(f"the sampler gave row {min(chosen)}, but there are {rows} rows")
+            return chosen
 
         return [pick]
 
@@ -143,7 +141,9 @@ class SequentialSampler(Sampler):
         super().__init__(num_samples)
         self.start_index = checks.optional_integer("start_index", start_index) or 0
 
-    def _steps(self, source: _Source) -> list[Step]:
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        if self.start_index > 0 and self.start_index >= (rows := source.count_rows()):
+            raise RuntimeError(f"the sampler starts at row {self.start_index}, but the dataset has {rows} rows")
         return [{"range": {"start": self.start_index, "count": self.num_samples or None}}]
 
 
@@ -157,10 +157,17 @@ class RandomSampler(Sampler):
         self.replacement = checks.flag("replacement", replacement)
         self.shuffle = _level(shuffle)
 
-    def _steps(self, source: _Source) -> list[Step]:
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
         if self.replacement:
             return [{"draws": self.num_samples or None}]
-        return [{"shuffled": _shuffle_step(self.shuffle, source)}, *self._limit()]
+        return [{"shuffled": _shuffle_spec(self.shuffle, source)}, *self._limit()]
+
+
+class _Sample(RandomSampler):
+    """What ``num_samples`` means on a shuffled source. Resume states tell it from a `RandomSampler` with a limit."""
+
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        return [{"sample": {"shuffle": self.shuffle.value, "count": self.num_samples}}]
 
 
 class DistributedSampler(Sampler):
@@ -191,21 +198,22 @@ class DistributedSampler(Sampler):
         ranks = {"count": self.num_shards, "id": self.shard_id, "limit": self.num_samples or None, "seed": self._seed}
         return {**ranks, "shuffle": self.shuffle.value, "share": share, "equal": self._equal, **changes}
 
-    def _steps(self, source: _Source) -> list[Step]:
-        sharding = self._sharding(shuffle=_shuffle_step(self.shuffle, source), equal=self._equal and source.equal)
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        sharding = self._sharding(shuffle=_shuffle_spec(self.shuffle, source), equal=self._equal and source.equal)
         return [{"sharded": sharding if self.offset >= 0 else {**sharding, "share": source.share}}]
 
 
 class SubsetSampler(Sampler):
-    """The rows with these numbers, in order. Numbers wrap, so -1 is the last row."""
+    """The rows with these numbers, in order. Negative numbers count from the end, so -1 is the last row."""
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
         listed = indices if isinstance(indices, Iterable) else [indices]
         self.indices = [checks.integer("an index", index, -checks.INT64_MAX) for index in listed]
 
-    def _steps(self, source: _Source) -> list[Step]:
-        indices, rows = self.indices[: self.num_samples or None], source.count_rows()
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        indices = self.indices[: self.num_samples or None]
+        rows = source.count_rows()
         if len(indices) > rows:
             raise RuntimeError(f"the sampler has {len(indices)} indices, but the dataset only {rows} rows")
         return [{"subset": indices}]
@@ -214,8 +222,8 @@ class SubsetSampler(Sampler):
 class SubsetRandomSampler(SubsetSampler):
     """The rows with these numbers, in another order in each epoch."""
 
-    def _steps(self, source: _Source) -> list[Step]:
-        return [*super()._steps(source), {"shuffled": Shuffle.GLOBAL.value}]
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        return [*super()._specs(source), {"shuffled": Shuffle.GLOBAL.value}]
 
 
 class WeightedRandomSampler(Sampler):
@@ -231,7 +239,7 @@ class WeightedRandomSampler(Sampler):
         if not all(math.isfinite(weight) and weight >= 0 for weight in self.weights) or not any(self.weights):
             raise ValueError("weights must be finite and not negative, and one must be above 0")
 
-    def _steps(self, source: _Source) -> list[Step]:
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
         count = self.num_samples or None
         return [{"weighted": {"weights": self.weights, "count": count, "replacement": self.replacement}}]
 
@@ -256,7 +264,7 @@ class PKSampler(Sampler):
         self.shuffle = checks.flag("shuffle", shuffle)
         self.class_column = class_column
 
-    def _steps(self, source: _Source) -> list[Step]:
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
         if source.sampler._chain()[0] is not self:
             raise RuntimeError("PKSampler picks from all rows, so it cannot follow another sampler")
         step = {

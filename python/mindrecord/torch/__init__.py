@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import traceback
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,24 +14,32 @@ import torch.utils.data
 
 from .._base import checks
 from ..dataset import Dataset, config, iterators
-from ..dataset._nodes.node import Node
 from ..dataset._runtime.context import Context
-from ..dataset._runtime.seeds import iteration_seed
+from ..dataset._spec import Node
 from ._schedule import Schedule, Start
+from ._seed import is_distributed, torch_seed
 from ._values import for_torch
 
 __all__ = ["IterableDataset"]
 
 
 def _process_group() -> tuple[int, int]:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
+    if is_distributed():
         return torch.distributed.get_world_size(), torch.distributed.get_rank()
     return 1, 0
 
 
-def _is_called_by_accelerate() -> bool:
+def _is_called_by(module: str) -> bool:
     """A forked worker has its parent's stack, so this holds there too."""
-    return any(frame.f_globals.get("__name__") == "accelerate.data_loader" for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_globals.get("__name__") == module for frame, _ in traceback.walk_stack(None))
+
+
+def _is_called_by_accelerate() -> bool:
+    return _is_called_by("accelerate.data_loader")
+
+
+def _is_starting_workers() -> bool:
+    return _is_called_by("torch.utils.data.dataloader") and torch.utils.data.get_worker_info() is None
 
 
 def _is_idle_worker() -> bool:
@@ -41,24 +50,48 @@ def _is_idle_worker() -> bool:
 class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, type-arg, unused-ignore]
     """Gives a pipeline's rows or batches as dicts of tensors, without a copy. Strings and bytes stay NumPy arrays.
 
-    Each loop is a whole epoch, in a new order. Only the first after `load_state_dict` is the rest of one. Sources that
-    are not sharded yet are shared out among the ranks of ``torch.distributed``, which must all have the same seed, or
-    none. The pipeline has threads of its own and needs no ``num_workers``. If a ``DataLoader`` has some, its first
-    worker runs the pipeline, so that they change nothing.
+    Each loop is a whole epoch, in a new order. Only the first after `load_state_dict` is the rest of one. Without a
+    seed in `mindrecord.dataset.config`, the order follows from PyTorch's at the first loop, and on several ranks from
+    that of the first. Sources that are not sharded yet are shared out among the ranks of ``torch.distributed``.
+
+    The pipeline has threads of its own and needs no ``num_workers``. If a ``DataLoader`` has some, its first worker
+    runs the pipeline, so that they change nothing.
 
     Args:
         pipeline: A dataset of `mindrecord.dataset`.
         equal_shards: Whether short shards wrap, so that all ranks take as many steps. ``False`` suits evaluation.
         shard: ``False`` gives every rank all rows, for a library that shares them out itself, such as accelerate.
+        num_replicas: The number of shares, in place of the world size. With tensor or pipeline parallelism it is the
+            size of the data-parallel group.
+        rank: This process's share. Processes with the same one get the same batches.
     """
 
-    def __init__(self, pipeline: Dataset, equal_shards: bool = True, *, shard: bool = True) -> None:
+    def __init__(
+        self,
+        pipeline: Dataset,
+        equal_shards: bool = True,
+        *,
+        shard: bool = True,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+    ) -> None:
         if not isinstance(pipeline, Dataset):
             raise TypeError(f"pipeline must be a dataset of mindrecord.dataset, not {type(pipeline).__name__}")
-        self._pipeline, self._equal, self._shards = pipeline, equal_shards, checks.flag("shard", shard)
-        # What a DataLoader's worker needs, which may start with no settings and outside the process group.
-        self._seed, self._random_seed = config._chosen_seed(), iteration_seed()
-        self._known_group, self._under_accelerate = _process_group(), False
+        if (num_replicas is None) != (rank is None):
+            raise ValueError("num_replicas and rank go together; give both")
+        self._pipeline = pipeline
+        self._equal = checks.flag("equal_shards", equal_shards)
+        self._shards = checks.flag("shard", shard)
+        self._share: tuple[int, int] | None = None
+        if num_replicas is not None:
+            count = checks.integer("num_replicas", num_replicas, 1)
+            self._share = (count, checks.integer("rank", rank, 0, count - 1))
+        # What a DataLoader's worker needs, which may start with other seeds and outside the process group.
+        self._seed = config._chosen_seed()
+        self._torch_seed: int | None = None
+        self._known_group = _process_group()
+        self._under_accelerate = False
+        _datasets.add(self)
         self._schedule = Schedule()
         self._length: tuple[object, int] | None = None
         # The iterator of the latest pass, and one that no pass is using, each with the process that made it.
@@ -66,8 +99,14 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         self._spare: tuple[int, iterators.Iterator] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
+        if _is_starting_workers():
+            self._settle_seed()
         known = {"_known_group": self._group(), "_seed": self._chosen_seed()}
         return {**vars(self), **known, "_under_accelerate": _is_called_by_accelerate(), "_latest": None, "_spare": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        _datasets.add(self)
 
     def _group(self) -> tuple[int, int]:
         return max(self._known_group, _process_group())
@@ -75,12 +114,20 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
     def _chosen_seed(self) -> int | None:
         return self._seed if config._chosen_seed() is None else config._chosen_seed()
 
+    def _settle_seed(self) -> None:
+        """Scripts often seed PyTorch after they have made their datasets, so this waits until rows are read."""
+        if self._torch_seed is None and self._chosen_seed() is None:
+            # Ranks that cannot reach each other must still agree.
+            is_alone = self._group()[0] == 1 and (self._share is None or self._share[0] == 1)
+            self._torch_seed = torch_seed() if is_alone or is_distributed() else config.get_seed()
+
     def _context(self, processes: bool) -> Context:
-        (count, rank), seed = self._group(), self._chosen_seed()
-        if seed is None:
-            seed = config.get_seed() if count > 1 else self._random_seed
-        context = Context(seed, (count, rank, self._equal) if self._shards else (1, 0, self._equal), processes)
-        if self._chosen_seed() is None and self._pipeline._node.has_sharding():
+        count, rank = (self._share or self._group()) if self._shards else (1, 0)
+        if processes:
+            self._settle_seed()
+        seed = next(one for one in (self._chosen_seed(), self._torch_seed, config.get_seed()) if one is not None)
+        context = Context(seed, (count, rank, self._equal), processes)
+        if self._chosen_seed() is None and self._pipeline._node.has_sharding() and self._group()[0] == 1:
             context.seeds = (seed, config.get_seed())
         return context
 
@@ -110,7 +157,8 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
 
     def _pass(self) -> Iterator[dict[str, Any]]:
         """It takes its epoch when it is first asked for a row, so a pass that is never begun uses up none."""
-        rank, in_worker = self._group()[1], torch.utils.data.get_worker_info() is not None
+        rank = self._group()[1]
+        in_worker = torch.utils.data.get_worker_info() is not None
         start = self._schedule.get(rank)
         iterator = self._iterator_at(start)
         self._schedule.put(rank, Start(iterator._running.loader.epoch() + 1, start.state, False, in_worker))
@@ -125,12 +173,13 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         context = self._context(False)
         settings = (context.seeds, context.rank, Node.generation)
         if self._length is None or self._length[0] != settings:
-            self._length = (settings, self._pipeline._node.plan(context).size(context.seeds))
+            self._length = (settings, self._pipeline._node.plan(context).size(context))
         return self._length[1]
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop this epoch. If a state of that epoch was just loaded, the loop goes on from it."""
-        rank, epoch = self._group()[1], checks.integer("epoch", epoch)
+        rank = self._group()[1]
+        epoch = checks.integer("epoch", epoch)
         start = self._schedule.get(rank)
         self._schedule.put(rank, Start(epoch, start.state, start.resumes and start.epoch == epoch))
         self._latest = None
@@ -157,3 +206,17 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
             iterator = self._iterator_at(Start(0, dict(state), True))
             self._spare, self._latest = (os.getpid(), iterator), None
             self._schedule.put(self._group()[1], Start(iterator._running.loader.epoch(), iterator.state_dict(), True))
+
+
+_datasets: weakref.WeakSet[IterableDataset] = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    """A DataLoader forks without a word to its dataset, and seeds its workers anew for each epoch."""
+    if _datasets and _is_starting_workers():
+        for dataset in list(_datasets):
+            dataset._settle_seed()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)

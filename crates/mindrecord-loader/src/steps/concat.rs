@@ -2,18 +2,38 @@
 
 use std::sync::Arc;
 
-use super::shares::Shares;
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::Block;
-use crate::engine::{InTurn, Job, Pass, Passes, Site, Ticket, Tickets};
-use crate::{Dataset, Error, Result, Sharding};
+use super::pack;
+use super::prelude::*;
+use super::source_sharding::SourceSharding;
+use crate::Sharding;
+use crate::exec::{InTurn, Turns};
 
-pub(super) struct Concat(usize);
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConcatSpec {
+    /// With the size of each input.
+    sharding: Option<(Sharding, Vec<u64>)>,
+}
+
+impl StepSpec for ConcatSpec {
+    const INPUTS: Option<usize> = None;
+
+    fn build(self, inputs: &[Dataset], _: &Attachments<'_>) -> Result<Dataset> {
+        match self.sharding {
+            None => Dataset::concat(inputs),
+            Some((_, sizes)) if sizes.len() != inputs.len() => Err(Error::Plan("each input needs one size".into())),
+            Some((sharding, sizes)) => {
+                Dataset::concat_sharded(&inputs.iter().cloned().zip(sizes).collect::<Vec<_>>(), &sharding)
+            }
+        }
+    }
+}
 
 impl Dataset {
-    /// The rows of each dataset in turn. They need the same columns in the same order.
+    /// The rows of each dataset in turn. They need the same columns in the same order, and labels that mean the same.
     pub fn concat(datasets: &[Self]) -> Result<Self> {
-        Ok(Self::new(Arc::new(Concat(datasets.len())), datasets, Self::common_columns(datasets)?))
+        let columns = Columns::common(datasets, |number| format!("dataset {number} of the concatenation"))?;
+        Ok(Self::new(Arc::new(Concat(datasets.len())), &pack::with_equal_segments(datasets), columns))
     }
 
     /// One rank's share of a concatenation, dealt out as MindSpore does: a block of each dataset, and no row twice.
@@ -24,57 +44,74 @@ impl Dataset {
         sharding.check()?;
         let starts = datasets.iter().scan(0, |end, (_, size)| Some(std::mem::replace(end, *end + size)));
         let block = |((dataset, size), before): (&(Self, u64), u64)| {
-            dataset.following(before).unwrap_or_else(|| dataset.block_after(before, *size, sharding))
+            dataset.step.dealt_after(dataset, before).unwrap_or_else(|| dataset.block_after(before, *size, sharding))
         };
         let blocks: Vec<Self> = datasets.iter().zip(starts).map(block).collect();
-        Ok(Self::concat(&blocks)?.then(Shares::new(&Sharding { equal: false, ..sharding.clone() }, None)))
-    }
-
-    pub(super) fn common_columns(datasets: &[Self]) -> Result<Arc<[String]>> {
-        let first = datasets.first().ok_or_else(|| Error::Plan("at least one dataset is needed".into()))?;
-        match datasets.iter().find(|other| other.columns != first.columns) {
-            Some(other) => Err(Error::Plan(format!(
-                "columns {:?} cannot follow columns {:?}; use project or rename to make them the same",
-                other.columns, first.columns
-            ))),
-            None => Ok(first.columns.clone()),
-        }
+        Ok(Self::concat(&blocks)?.then(SourceSharding::new(&Sharding { equal: false, ..sharding.clone() })))
     }
 }
+
+struct Concat(usize);
 
 impl Step for Concat {
     fn label(&self) -> String {
         "concat".into()
     }
 
-    fn properties(&self, inputs: &[Flow]) -> Properties {
-        Properties::new(Flow::joined(inputs), Needs::Nothing)
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        let stream = StreamProperties::joined(inputs);
+        Properties { kept_rows: KeptRows::All, ..Properties::new(stream, ResumeConstraint::Nothing) }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
+    fn fingerprint(&self) -> Option<String> {
         Some(format!("concat {}", self.0))
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        InTurn::open(Inputs { site: site.clone(), pass })
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        InTurn::open(Inputs { context: context.clone(), epoch })
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        job.any_input(stage, tickets)
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        job.any_input(context, items)
     }
 }
 
 struct Inputs {
-    site: Site,
-    pass: Pass,
+    context: StepContext,
+    epoch: EpochSpec,
 }
 
-impl Passes for Inputs {
-    fn open(&mut self, turn: u64, _: u64) -> Result<Option<Box<dyn Tickets>>> {
-        (turn < self.site.inputs() as u64).then(|| self.site.input(turn as usize, self.pass)).transpose()
+impl Turns for Inputs {
+    fn open(&mut self, turn: u64, _: u64) -> Result<Option<Box<dyn PlanStream>>> {
+        (turn < self.context.input_count() as u64)
+            .then(|| self.context.input(turn as usize).open(self.epoch))
+            .transpose()
     }
 
     fn alike(&mut self, _: u64) -> Result<(u64, u64)> {
         Ok((0, 0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Shuffle;
+    use crate::testing::*;
+
+    #[test]
+    fn a_batch_may_hold_rows_of_several_inputs() {
+        let joined = Dataset::concat(&[in_order(2), in_order(0), numbers(7, 2, vec![])]).unwrap();
+        assert_eq!(ids(&joined.batch(3).unwrap()), [0, 1, 7, 8]);
+        assert_eq!(sorted(ids(&joined.shuffle(4).batch(4).unwrap())), [0, 1, 7, 8]);
+    }
+
+    #[test]
+    fn ranks_get_a_block_of_each_input_and_no_row_twice() {
+        let share = |id| {
+            let sharding = Sharding { shuffle: Shuffle::Off, ..Sharding::new(2, id, 0) };
+            ids(&Dataset::concat_sharded(&[(in_order(3), 3), (numbers(7, 3, vec![]), 3)], &sharding).unwrap())
+        };
+        assert_eq!([0, 1].map(share), [[0, 1, 7], [2, 8, 9]]);
     }
 }

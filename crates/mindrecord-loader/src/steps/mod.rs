@@ -1,5 +1,5 @@
-//! The steps of a pipeline. Each file has one: its [`Step`], its stream of tickets, and the method of
-//! [`Dataset`](crate::Dataset) that adds it.
+//! The steps of a pipeline. Each file has one: its spec, the method of [`Dataset`](crate::Dataset) that adds it, its
+//! [`Step`](crate::plan::Step), and its tests.
 
 pub(crate) mod batch;
 pub(crate) mod bucket;
@@ -8,18 +8,79 @@ mod filter;
 mod map;
 pub(crate) mod mix;
 pub(crate) mod pack;
-pub(crate) mod part;
 pub(crate) mod repeat;
 mod select;
-mod shard;
-pub(crate) mod shares;
+pub(crate) mod shard;
 pub(crate) mod shuffle;
-pub(crate) mod skip;
+mod skip;
 mod skip_damaged;
-pub(crate) mod source;
-mod stream;
+pub(crate) mod source_sharding;
+pub(crate) mod split;
+pub(crate) mod stack;
 mod take;
 mod transform;
 mod zip;
 
-use crate::engine::{Flow, Needs, Properties, Spread, Step, Version};
+/// What nearly every step needs.
+pub(crate) mod prelude {
+    pub(crate) use crate::exec::{
+        Block, Content, Cursor, EpochSpec, ItemPlan, JobBuilder, Key, Origin, PlanStream, StepContext, TaskId,
+    };
+    pub(crate) use crate::plan::{
+        Attached, Attachments, Columns, KeptRows, Properties, ResumeConstraint, Step, StepSpec, StreamProperties,
+        Workload,
+    };
+    pub(crate) use crate::{Dataset, Error, Result};
+}
+
+use prelude::{Attachments, Dataset, Result, StepSpec};
+
+/// Gives each spec its name in JSON, which is that of its variant in snake case.
+macro_rules! register {
+    ($($name:ident($spec:ty),)*) => {
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub(crate) enum AnySpec {
+            $($name($spec),)*
+        }
+
+        impl AnySpec {
+            pub fn inputs(&self) -> Option<usize> {
+                match self {
+                    $(Self::$name(_) => <$spec>::INPUTS,)*
+                }
+            }
+
+            pub fn build(self, inputs: &[Dataset], attachments: &Attachments<'_>) -> Result<Dataset> {
+                match self {
+                    $(Self::$name(spec) => spec.build(inputs, attachments),)*
+                }
+            }
+        }
+    };
+}
+
+register! {
+    Batch(batch::BatchSpec),
+    Bucket(bucket::BucketSpec),
+    Concat(concat::ConcatSpec),
+    Filter(filter::FilterSpec),
+    Map(map::MapSpec),
+    Mix(mix::MixSpec),
+    Pack(pack::PackSpec),
+    Prebuilt(crate::plan::PrebuiltSpec),
+    Project(select::ProjectSpec),
+    Rename(select::RenameSpec),
+    Repeat(repeat::Repeat),
+    Shard(shard::Shard),
+    Shuffle(shuffle::ShuffleSpec),
+    Skip(skip::Skip),
+    SkipDamaged(skip_damaged::SkipDamagedSpec),
+    Source(crate::sources::sampled::SourceSpec),
+    Split(split::SplitSpec),
+    Stream(crate::sources::streamed::StreamSpec),
+    Take(take::Take),
+    Transform(transform::TransformSpec),
+    TransformColumns(transform::TransformColumnsSpec),
+    Zip(zip::ZipSpec),
+}

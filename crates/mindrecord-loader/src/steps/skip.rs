@@ -1,79 +1,63 @@
 //! Leaving out the start of each epoch.
 
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::Block;
-use crate::engine::{Cursor, Job, Pass, Site, Ticket, Tickets};
-use crate::{Dataset, Result};
+use std::sync::Arc;
 
-pub(super) struct Skip(u64);
+use super::prelude::*;
+use crate::exec::skipping;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Skip {
+    count: u64,
+}
+
+impl StepSpec for Skip {
+    fn build(self, inputs: &[Dataset], _: &Attachments<'_>) -> Result<Dataset> {
+        Ok(inputs[0].then(self))
+    }
+}
 
 impl Dataset {
-    /// Leaves out the first rows of each epoch.
+    /// Leaves out the first rows of each epoch. If the rows are shuffled, they are others in each epoch, so hold rows
+    /// out with [`split`](Self::split).
     pub fn skip(&self, count: u64) -> Self {
-        self.then(Skip(count))
+        self.then(Skip { count })
     }
 }
 
 impl Step for Skip {
     fn label(&self) -> String {
-        format!("skip({})", self.0)
+        format!("skip({})", self.count)
     }
 
-    fn properties(&self, inputs: &[Flow]) -> Properties {
-        match self.0 {
-            0 => Properties::new(inputs[0], Needs::Nothing),
-            _ => Properties::new(inputs[0].by_position(), Needs::SameWidth),
-        }
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        let properties = match self.count {
+            0 => Properties::new(inputs[0], ResumeConstraint::Nothing),
+            _ => Properties::new(inputs[0].by_position(), ResumeConstraint::SameWidth),
+        };
+        Properties { kept_rows: KeptRows::Some, ..properties }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
-        Some(format!("skip {}", self.0))
+    fn fingerprint(&self) -> Option<String> {
+        Some(format!("skip {}", self.count))
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        Ok(skipping(site.input(0, pass)?, self.0))
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        Ok(skipping(context.input(0).open(epoch)?, self.count))
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        job.input(stage, tickets)
-    }
-}
-
-/// A stream without its first tickets. They are skipped on the thread that first draws.
-pub(crate) fn skipping(input: Box<dyn Tickets>, count: u64) -> Box<dyn Tickets> {
-    Box::new(Skipping { input, left: count })
-}
-
-struct Skipping {
-    input: Box<dyn Tickets>,
-    left: u64,
-}
-
-impl Skipping {
-    #[inline]
-    fn rest(&mut self) -> Result<&mut dyn Tickets> {
-        if self.left > 0 {
-            self.input.skip(std::mem::take(&mut self.left))?;
-        }
-        Ok(self.input.as_mut())
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        job.input(context, items)
     }
 }
 
-impl Tickets for Skipping {
-    fn next(&mut self) -> Result<Option<Ticket>> {
-        self.rest()?.next()
-    }
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
 
-    fn skip(&mut self, count: u64) -> Result<u64> {
-        self.rest()?.skip(count)
-    }
-
-    fn cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::new([self.left], [self.input.cursor()?]))
-    }
-
-    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
-        [self.left] = cursor.at()?;
-        self.input.seek(cursor.input(0)?)
+    #[test]
+    fn it_gives_the_rest_of_each_epoch() {
+        assert_eq!(epochs(&in_order(5).skip(3)), [[3, 4], [3, 4]]);
+        assert!(ids(&in_order(2).skip(5)).is_empty());
     }
 }

@@ -1,96 +1,213 @@
 //! Leaving out the rows that a source finds damaged, and the images that cannot be decoded.
 
-use super::source::Stored;
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::Block;
-use crate::engine::{Content, Job, Kept, Output, Pass, Site, Ticket, Tickets, gather, lock, sifted};
-use crate::transforms::Undecodable;
-use crate::{Dataset, Error, Result, Skipped};
+use std::sync::Arc;
 
-#[derive(PartialEq)]
-pub(crate) enum SkipDamaged {
-    Rows,
-    /// It changes neither outlines nor seeds, so states from before it existed go on.
-    Images,
+use mindrecord_transforms::{Transform, Undecodable};
+
+use super::prelude::*;
+use crate::Skipped;
+use crate::exec::{Evaluation, ReadyRows, lock, ready_items, schedule_ready};
+use crate::plan::Distribution;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SkipDamagedSpec {}
+
+impl StepSpec for SkipDamagedSpec {
+    fn build(self, inputs: &[Dataset], _: &Attachments<'_>) -> Result<Dataset> {
+        inputs[0].skip_damaged()
+    }
 }
 
 impl Dataset {
     /// Goes on past the rows of a source that are damaged; [`Loader::skipped`](crate::Loader::skipped) lists them.
     /// Sizes are then upper bounds, and resuming reads the epoch's earlier rows again.
     pub fn skip_damaged(&self) -> Result<Self> {
-        if self.last::<Stored>().is_none() && !self.is_sharded_source() {
+        if !self.steps().all(|dataset| dataset.step.source().is_some() || dataset.properties.is_sharding()) {
             return Err(Error::Plan("damaged rows can be skipped only right after their source".into()));
         }
-        Ok(self.then(SkipDamaged::Rows))
+        Ok(self.then(SkipDamaged { damage: Damage::Rows, makes_up: false }))
     }
 
     /// If damaged rows are skipped, so are those on which the steps so far fail with [`Undecodable`].
     /// A transform that decodes adds this by itself.
     pub fn skip_undecodable(&self) -> Self {
-        if self.skips_damage() && !self.skips_images() { self.then(SkipDamaged::Images) } else { self.clone() }
+        match self.stream().skips_damage {
+            true => self.then(SkipDamaged { damage: Damage::Images, makes_up: false }),
+            false => self.clone(),
+        }
     }
+}
 
-    pub(crate) fn skips_images(&self) -> bool {
-        self.last() == Some(&SkipDamaged::Images)
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum Damage {
+    Rows,
+    /// Skipping them changes neither the fingerprint nor the seeds of the steps around it.
+    Images,
+}
 
-    fn skips_damage(&self) -> bool {
-        self.last::<SkipDamaged>().is_some() || self.inputs.iter().any(Self::skips_damage)
-    }
+#[derive(Clone, Copy)]
+struct SkipDamaged {
+    damage: Damage,
+    /// Whether an epoch ends with as many of its first rows as were left out, so that all ranks have equally many.
+    makes_up: bool,
 }
 
 impl Step for SkipDamaged {
     fn label(&self) -> String {
-        if *self == Self::Rows { "skip damaged" } else { "skip undecodable" }.into()
+        if self.damage == Damage::Rows { "skip damaged" } else { "skip undecodable" }.into()
     }
 
-    fn properties(&self, inputs: &[Flow]) -> Properties {
-        let same_length = if *self == Self::Rows { inputs[0].same_items } else { inputs[0].same_length };
-        Properties::new(Flow { seeks: false, same_length, ..inputs[0] }, Needs::SameInput)
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        let same_length = if self.damage == Damage::Rows { inputs[0].same_items } else { inputs[0].same_length };
+        let stream = StreamProperties { seeks: false, same_length, skips_damage: true, ..inputs[0] };
+        Properties { shifts_seeds: self.damage == Damage::Rows, ..Properties::new(stream, ResumeConstraint::SameInput) }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
-        (*self == Self::Rows).then(|| self.label())
+    fn fingerprint(&self) -> Option<String> {
+        (self.damage == Damage::Rows).then(|| self.label())
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        if pass.counting { site.input(0, pass) } else { sifted(site, pass, keep) }
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        if epoch.counting {
+            return context.input(0).open(epoch);
+        }
+        let mut intact = IntactRows::new(context, epoch, self.damage)?;
+        let context = context.clone();
+        let mut owed = None;
+        ready_items(context.stage, move || {
+            loop {
+                match (owed, if owed == Some(0) { None } else { intact.next()? }) {
+                    (None, Some(rows)) => return Ok(Some(rows)),
+                    (Some(count), Some(mut rows)) => {
+                        rows.keys.truncate(count);
+                        owed = Some(count - rows.keys.len());
+                        return Ok(Some(rows));
+                    }
+                    (_, None) if !self.makes_up || intact.kept == 0 || owed.unwrap_or(intact.left_out) == 0 => {
+                        return Ok(None);
+                    }
+                    (_, None) => {
+                        owed.get_or_insert(intact.left_out);
+                        intact = IntactRows::new(&context, epoch, self.damage)?;
+                    }
+                }
+            }
+        })
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        gather(job.plan(stage).columns.len(), tickets)
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        schedule_ready(context, job, items)
+    }
+
+    fn with_workers(&self, dataset: &Dataset, workers: usize) -> Dataset {
+        dataset.with_inputs(&[dataset.inputs[0].clone().with_workers(workers)])
+    }
+
+    fn fuse(&self, dataset: &Dataset, column: usize, more: &[Transform], salt: Option<u64>) -> Option<Result<Dataset>> {
+        let input = &dataset.inputs[0];
+        Some(input.step.fuse(input, column, more, salt)?.map(|fused| fused.then(*self)))
+    }
+
+    fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        let share = dataset.map_inputs(|input| input.distribute(distribution))?;
+        Ok(share.with_step(Self { makes_up: distribution.evens_out && share.stream().may_fill_up, ..*self }))
     }
 }
 
-fn keep(job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Output> {
-    match job.input(stage, tickets.clone()) {
-        Err(Error::Dataset(mindrecord::Error::Damaged { .. })) => {}
-        Err(Error::Stage { cause, .. }) if cause.is::<Undecodable>() => {}
-        whole => return Ok((whole?, tickets.iter().map(|ticket| ticket.key).collect())),
-    }
-    let mut kept = Kept::new(job.plan(stage).columns.len(), tickets.len());
-    for ticket in tickets {
-        let outcome = job.input(stage, vec![ticket.clone()]);
-        match outcome.as_ref().err().and_then(|error| skipped(job, stage, &ticket, error)) {
-            Some(skipped) => drop(lock(&job.run.skipped).insert(skipped)),
-            None => kept.push(&outcome?, 0, ticket.key),
-        }
-    }
-    Ok(kept.0)
+/// The rows of one epoch that can be made.
+struct IntactRows {
+    context: StepContext,
+    damage: Damage,
+    jobs: Evaluation,
+    /// The rows of a job that has failed, which are made again one by one.
+    retried: Option<Evaluation>,
+    kept: usize,
+    left_out: usize,
 }
 
-/// The row, if it is one that may be left out.
-fn skipped(job: &Job<'_>, stage: usize, ticket: &Ticket, error: &Error) -> Option<Skipped> {
-    match (error, &ticket.content) {
-        (Error::Dataset(mindrecord::Error::Damaged { path, row, reason }), _) if !job.plan(stage).skips_images() => {
-            Some(Skipped { path: path.clone(), row: (*row)?, reason: reason.clone() })
+impl IntactRows {
+    fn new(context: &StepContext, epoch: EpochSpec, damage: Damage) -> Result<Self> {
+        let jobs = Evaluation::new(context, epoch, |context, job, items| job.input(context, items))?;
+        Ok(Self { context: context.clone(), damage, jobs, retried: None, kept: 0, left_out: 0 })
+    }
+
+    fn next(&mut self) -> Result<Option<ReadyRows>> {
+        loop {
+            let job = self.retried.as_mut().unwrap_or(&mut self.jobs).next()?;
+            match job {
+                None if self.retried.take().is_some() => {}
+                None => return Ok(None),
+                Some((items, Ok(block))) => {
+                    self.kept += items.len();
+                    return Ok(Some(ReadyRows { block, keys: ItemPlan::keys(&items) }));
+                }
+                Some((items, Err(error))) if items.len() > 1 && is_damage(&error) => {
+                    self.retried = Some(Evaluation::one_by_one(&self.context, items)?);
+                }
+                Some((items, Err(error))) => {
+                    let Some(skipped) = self.skipped(&items[0], &error) else { return Err(error) };
+                    lock(&self.context.runtime().skipped).insert(skipped);
+                    self.left_out += 1;
+                }
+            }
         }
-        (Error::Stage { cause, .. }, Content::Ready(block, row)) if cause.is::<Undecodable>() => {
-            let origin = block.origins[*row];
-            let (path, row) = job.plan(origin.stage).last::<Stored>()?.source.locate(origin.row)?;
-            Some(Skipped { path, row, reason: cause.to_string() })
+    }
+
+    /// The row, if it is one that may be left out.
+    fn skipped(&self, item: &ItemPlan, error: &Error) -> Option<Skipped> {
+        match (error, &item.content) {
+            (Error::Dataset(mindrecord::Error::Damaged { path, row, reason }), _) if self.damage == Damage::Rows => {
+                Some(Skipped { path: path.clone(), row: (*row)?, reason: reason.clone() })
+            }
+            (Error::Stage { cause, .. }, Content::Ready(block, row)) if cause.is::<Undecodable>() => {
+                let origin = block.origins[*row];
+                let (path, row) = self.context.of_stage(origin.stage).plan().step.source()?.locate(origin.row)?;
+                Some(Skipped { path, row, reason: cause.to_string() })
+            }
+            (_, Content::Zip(members)) => members.iter().find_map(|member| self.skipped(member, error)),
+            _ => None,
         }
-        (_, Content::Zip(members)) => members.iter().find_map(|member| skipped(job, stage, member, error)),
-        _ => None,
+    }
+}
+
+fn is_damage(error: &Error) -> bool {
+    match error {
+        Error::Stage { cause, .. } => cause.is::<Undecodable>(),
+        other => matches!(other, Error::Dataset(mindrecord::Error::Damaged { .. })),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Loader;
+    use crate::testing::*;
+
+    fn with_damage(is_damaged: fn(u64) -> bool) -> Dataset {
+        let check = move |row| match is_damaged(row) {
+            true => {
+                Err(mindrecord::Error::Damaged { path: "x".into(), row: Some(row), reason: "on purpose".into() }.into())
+            }
+            false => Ok(()),
+        };
+        watched(300, false, check).skip_damaged().unwrap()
+    }
+
+    #[test]
+    fn only_the_damaged_rows_are_left_out_and_listed() {
+        let mut loader = Loader::new(&with_damage(|row| row % 70 == 9), 0);
+        assert!(rest(&mut loader).concat().into_iter().eq((0..300).filter(|row| row % 70 != 9)));
+        assert!(loader.skipped().iter().map(|skipped| skipped.row).eq([9, 79, 149, 219, 289]));
+    }
+
+    #[test]
+    fn ranks_make_up_for_what_they_leave_out() {
+        // The first rank has 10 intact rows of 100.
+        let shares = of_ranks(3, true, |_| with_damage(|row| row % 3 == 0 && row >= 30));
+        assert!(shares.iter().all(|share| share.len() == 100));
+        assert_eq!(distinct(shares.concat()).len(), 210);
+        assert_eq!(of_ranks(3, false, |_| with_damage(|row| row == 0)).concat().len(), 299);
+        assert!(of_ranks(3, true, |_| with_damage(|_| true)).concat().is_empty());
     }
 }

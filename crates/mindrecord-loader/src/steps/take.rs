@@ -1,51 +1,63 @@
 //! Ending each epoch early.
 
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::Block;
-use crate::engine::{Cursor, Job, Pass, Site, Ticket, Tickets};
-use crate::{Dataset, Result};
+use std::sync::Arc;
 
-pub(super) struct Take(u64);
+use super::prelude::*;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Take {
+    count: u64,
+}
+
+impl StepSpec for Take {
+    fn build(self, inputs: &[Dataset], _: &Attachments<'_>) -> Result<Dataset> {
+        Ok(inputs[0].then(self))
+    }
+}
 
 impl Dataset {
-    /// Ends each epoch after this many rows.
+    /// Ends each epoch after this many rows. If the rows are shuffled, they are others in each epoch, so hold rows out
+    /// with [`split`](Self::split).
     pub fn take(&self, count: u64) -> Self {
-        self.then(Take(count))
+        self.then(Take { count })
     }
 }
 
 impl Step for Take {
     fn label(&self) -> String {
-        format!("take({})", self.0)
+        format!("take({})", self.count)
     }
 
-    fn properties(&self, inputs: &[Flow]) -> Properties {
-        Properties::new(Flow { endless: false, ..inputs[0].by_position() }, Needs::SameWidth)
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        let stream = StreamProperties { endless: false, ..inputs[0].by_position() };
+        Properties { kept_rows: KeptRows::Some, ..Properties::new(stream, ResumeConstraint::SameWidth) }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
-        Some(format!("take {}", self.0))
+    fn fingerprint(&self) -> Option<String> {
+        Some(format!("take {}", self.count))
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        Ok(Box::new(Taking { input: site.input(0, Pass { once: false, ..pass.cut() })?, left: self.0 }))
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        let input = context.input(0).open(EpochSpec { once: false, ..epoch.cut() })?;
+        Ok(Box::new(Taking { input, left: self.count }))
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        job.input(stage, tickets)
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        job.input(context, items)
     }
 }
 
 struct Taking {
-    input: Box<dyn Tickets>,
+    input: Box<dyn PlanStream>,
     left: u64,
 }
 
-impl Tickets for Taking {
-    fn next(&mut self) -> Result<Option<Ticket>> {
-        let ticket = if self.left == 0 { None } else { self.input.next()? };
-        self.left -= u64::from(ticket.is_some());
-        Ok(ticket)
+impl PlanStream for Taking {
+    fn next(&mut self) -> Result<Option<ItemPlan>> {
+        let item = if self.left == 0 { None } else { self.input.next()? };
+        self.left -= u64::from(item.is_some());
+        Ok(item)
     }
 
     fn skip(&mut self, count: u64) -> Result<u64> {
@@ -59,5 +71,17 @@ impl Tickets for Taking {
     fn seek(&mut self, cursor: &Cursor) -> Result<()> {
         [self.left] = cursor.at()?;
         self.input.seek(cursor.input(0)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn it_gives_the_first_rows_that_there_are() {
+        assert_eq!(epochs(&in_order(5).take(2)), [[0, 1], [0, 1]]);
+        assert_eq!(ids(&in_order(2).take(5)), [0, 1]);
+        assert_eq!(ids(&in_order(2).repeat(None).take(5)), [0, 1, 0, 1, 0]);
     }
 }

@@ -1,30 +1,63 @@
-//! Built-in transforms of one column.
+//! Built-in transforms.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use mindrecord::check_interrupt;
+use mindrecord_transforms::{Chain, Scratch, Transform, Undecodable};
+use serde::Deserialize;
 
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::Block;
-use crate::engine::{Job, Pass, Site, Ticket, Tickets};
-use crate::transforms::{Chain, Transform, Undecodable};
-use crate::wiring::checked_call;
-use crate::{Call, Cause, Column, Dataset, Error, Function, Result, Rng, RowError, Tensor};
+use super::map::{Map, MappedColumns};
+use super::prelude::*;
+use crate::plan::checked_call;
+use crate::{Call, Cause, Column, Function, Rng, RowError, Tensor};
 
-struct Transformed {
-    column: usize,
-    name: String,
-    chain: Chain,
-    /// Decodes what the chain's first transform cannot. It comes with the rest of the chain.
-    fallback: Option<(Arc<dyn Function>, Chain)>,
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
 
-fn decodes(transform: &Transform) -> bool {
-    transform.decodes()
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TransformSpec {
+    /// By default the first.
+    column: Option<String>,
+    transforms: Vec<Transform>,
+    decoder: Option<Attached<Arc<dyn Function>>>,
+    /// Steps with the same salt draw the same for a row.
+    salt: Option<u64>,
+}
+
+impl StepSpec for TransformSpec {
+    fn build(self, inputs: &[Dataset], attachments: &Attachments<'_>) -> Result<Dataset> {
+        let column = self.column.as_ref().or(inputs[0].columns().first()).map_or("", String::as_str);
+        inputs[0].add_transforms(column, self.transforms, attachments.optional(self.decoder)?, self.salt)
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TransformColumnsSpec {
+    transform: Transform,
+    #[serde(flatten)]
+    columns: MappedColumns,
+}
+
+impl StepSpec for TransformColumnsSpec {
+    fn build(self, inputs: &[Dataset], _: &Attachments<'_>) -> Result<Dataset> {
+        let (taken, made) = self.columns.of(&inputs[0]);
+        inputs[0].transform_columns(self.transform, &taken, &made)
+    }
+}
+
+fn chain(transforms: Vec<Transform>) -> Result<Chain> {
+    Chain::new(transforms).map_err(|fault| Error::Plan(fault.to_string()))
+}
+
+fn is_random(transforms: &[Transform]) -> bool {
+    transforms.iter().any(Transform::is_random)
 }
 
 impl Dataset {
-    /// Applies built-in transforms to a column. Consecutive calls on one column run as one pass.
+    /// Applies built-in transforms to a column. Consecutive calls on one column run as one pass, on all their workers.
     pub fn transform(&self, name: &str, transforms: Vec<Transform>) -> Result<Self> {
         self.transform_or_else(name, transforms, None)
     }
@@ -36,20 +69,24 @@ impl Dataset {
         transforms: Vec<Transform>,
         decoder: Option<Arc<dyn Function>>,
     ) -> Result<Self> {
-        let (column, before) = (self.position(name)?, if self.skips_images() { &self.inputs[0] } else { self });
-        let last = before.last::<Transformed>().filter(|last| last.column == column && decoder.is_none());
-        let decoder = last.and_then(|last| last.fallback.as_ref()).map(|fallback| fallback.0.clone()).or(decoder);
-        let transforms = [last.map_or(&[][..], |last| last.chain.transforms()), &transforms].concat();
-        let fallback = decoder.filter(|_| transforms.first().is_some_and(decodes));
-        let fallback =
-            fallback.map(|decoder| Chain::new(transforms[1..].into()).map(|rest| (decoder, rest))).transpose()?;
-        let may_skip = transforms.iter().any(decodes) || (last.is_some() && self.skips_images());
-        let step = Transformed { column, name: name.into(), chain: Chain::new(transforms)?, fallback };
-        let longer = match last {
-            Some(_) => Self { workers: before.workers, ..before.inputs[0].then(step) },
-            None => self.then(step),
+        self.add_transforms(name, transforms, decoder, None)
+    }
+
+    fn add_transforms(
+        &self,
+        name: &str,
+        transforms: Vec<Transform>,
+        decoder: Option<Arc<dyn Function>>,
+        salt: Option<u64>,
+    ) -> Result<Self> {
+        let column = self.columns.position(name)?;
+        let decodes = transforms.iter().any(Transform::decodes);
+        let fused = decoder.is_none().then(|| self.step.fuse(self, column, &transforms, salt)).flatten();
+        let longer = match fused {
+            Some(fused) => fused?,
+            None => Transformed::new(column, name, transforms, decoder, salt)?.after(self),
         };
-        Ok(if may_skip { longer.skip_undecodable() } else { longer })
+        Ok(if decodes { longer.skip_undecodable() } else { longer })
     }
 
     /// Replaces the columns `inputs` with the `outputs` of a transform of several, such as [`Transform::MixUpBatch`].
@@ -59,16 +96,85 @@ impl Dataset {
         inputs: &[impl AsRef<str>],
         outputs: &[impl AsRef<str>],
     ) -> Result<Self> {
-        let (name, chain) = (transform.name(), Chain::new(vec![transform])?);
-        match chain.0.outputs() {
-            Some(count) if count == outputs.len() => self.map(Arc::new(Joint(chain, count)), inputs, outputs),
+        let name = transform.name();
+        let chain = chain(vec![transform])?;
+        match chain.outputs() {
+            Some(count) if count == outputs.len() => {
+                let step = Map::new(self, Arc::new(OfColumns(chain)), inputs, outputs)?;
+                Ok(Map { workload: Workload::Native, ..step }.after(self))
+            }
             Some(count) => Err(Error::Plan(format!("{name} makes {count} columns; name each in output_columns"))),
             None => Err(Error::Plan(format!("{name} is a transform of one column"))),
         }
     }
+}
 
-    pub(crate) fn is_transform(&self) -> bool {
-        self.last::<Transformed>().is_some()
+struct Transformed {
+    column: usize,
+    name: String,
+    chain: Chain,
+    /// Decodes what the chain's first transform cannot. It comes with the rest of the chain.
+    fallback: Option<(Arc<dyn Function>, Chain)>,
+    salt: Option<u64>,
+    /// The workers of the earlier steps that were fused into it, or `None` if one of them named no number.
+    earlier_workers: Option<usize>,
+}
+
+impl Transformed {
+    fn new(
+        column: usize,
+        name: &str,
+        transforms: Vec<Transform>,
+        decoder: Option<Arc<dyn Function>>,
+        salt: Option<u64>,
+    ) -> Result<Self> {
+        let decoder = decoder.filter(|_| transforms.first().is_some_and(Transform::decodes));
+        let fallback = decoder.map(|decoder| chain(transforms[1..].into()).map(|rest| (decoder, rest))).transpose()?;
+        let salt = salt.filter(|_| is_random(&transforms));
+        Ok(Self { column, name: name.into(), chain: chain(transforms)?, fallback, salt, earlier_workers: Some(0) })
+    }
+
+    fn after(self, dataset: &Dataset) -> Dataset {
+        let mut columns = dataset.columns.clone();
+        if !self.chain.transforms().iter().all(|transform| matches!(transform, Transform::TypeCast { .. })) {
+            columns.classes = columns.classes.renamed(|name| (name != self.name).then(|| name.into()));
+        }
+        dataset.then_with_columns(self, columns)
+    }
+
+    fn apply_to_block(
+        &self,
+        context: &StepContext,
+        mut block: Block,
+        keys: &[Key],
+        scratch: &mut Scratch,
+    ) -> Result<Block> {
+        let mut output = Column::with_capacity(block.len());
+        for (position, (input, seed)) in block.columns[self.column].iter().zip(context.seeds(keys)).enumerate() {
+            check_interrupt()?;
+            let outcome = self.apply(input, seed ^ self.salt.unwrap_or(0), scratch, &mut output);
+            if scratch.take_patched() {
+                context.warn_once(|| {
+                    let origin = context.describe(block.origins[position]);
+                    format!("the JPEG of {origin} lacks a part, which was filled in. Others like it are not reported")
+                });
+            }
+            outcome.map_err(|cause| context.blame(&block.origins, RowError { position, cause }))?;
+        }
+        block.columns[self.column] = output;
+        Ok(block)
+    }
+
+    fn apply(&self, input: Tensor<'_>, seed: u64, scratch: &mut Scratch, output: &mut Column) -> Result<(), Cause> {
+        match (self.chain.apply(input, &mut Rng::new(seed), scratch, output), &self.fallback) {
+            (Err(cause), Some((decoder, rest))) if cause.is::<Undecodable>() => {
+                let mut file = Column::default();
+                file.push_copy(input);
+                let pixels = checked_call(decoder.as_ref(), vec![file], &Call::of_rows(&[seed], 1));
+                rest.apply(pixels.map_err(|_| cause)?[0].get(0), &mut Rng::new(seed), scratch, output)
+            }
+            (outcome, _) => outcome,
+        }
     }
 }
 
@@ -78,70 +184,93 @@ impl Step for Transformed {
         format!("map({}) of column {:?}", names.join(", "), self.name)
     }
 
-    fn properties(&self, inputs: &[Flow]) -> Properties {
-        let same_items = inputs[0].same_items && !self.chain.transforms().iter().any(Transform::is_random);
-        Properties::new(Flow { same_items, ..inputs[0] }, Needs::Nothing)
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        let same_items = inputs[0].same_items && !is_random(self.chain.transforms());
+        let stream = StreamProperties { same_items, ..inputs[0] };
+        Properties { shares_draws: self.salt.is_some(), ..Properties::new(stream, ResumeConstraint::Nothing) }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
+    fn fingerprint(&self) -> Option<String> {
         None
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        site.input(0, pass)
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        context.input(0).open(epoch)
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        let seeds = job.seeds(stage, &tickets);
-        let mut block = job.input(stage, tickets)?;
-        let mut output = Column::with_capacity(block.len());
-        for (position, (input, seed)) in block.columns[self.column].iter().zip(seeds).enumerate() {
-            check_interrupt()?;
-            let outcome = self.apply(input, seed, job, &mut output);
-            if job.scratch.take_patched() {
-                job.run.warn_once(stage, || {
-                    let origin = job.describe(block.origins[position]);
-                    format!("the JPEG of {origin} lacks a part, which was filled in. Others like it are not reported")
-                });
-            }
-            outcome.map_err(|cause| job.blame(stage, &block.origins, RowError { position, cause }))?;
-        }
-        block.columns[self.column] = output;
-        Ok(block)
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        let keys = ItemPlan::keys(&items);
+        let input = job.input(context, items);
+        job.then(context, input, move |context, block| {
+            // It is taken out, so that a panic leaves nothing half done in it.
+            let mut scratch = SCRATCH.take();
+            let outcome = self.apply_to_block(context, block, &keys, &mut scratch);
+            SCRATCH.set(scratch);
+            outcome
+        })
     }
-}
 
-impl Transformed {
-    fn apply(&self, input: Tensor<'_>, seed: u64, job: &mut Job<'_>, output: &mut Column) -> Result<(), Cause> {
-        match (self.chain.apply(input, &mut Rng::new(seed), job.scratch, output), &self.fallback) {
-            (Err(cause), Some((decoder, rest))) if cause.is::<Undecodable>() => {
-                let mut file = Column::default();
-                file.push_copy(input);
-                let pixels = checked_call(decoder.as_ref(), vec![file], &Call { seeds: &[seed], batch: None }, 1);
-                rest.apply(pixels.map_err(|_| cause)?[0].get(0), &mut Rng::new(seed), job.scratch, output)
-            }
-            (outcome, _) => outcome,
-        }
+    fn with_workers(&self, dataset: &Dataset, workers: usize) -> Dataset {
+        Dataset { workers: self.earlier_workers.map(|earlier| earlier.saturating_add(workers)), ..dataset.clone() }
+    }
+
+    /// A chain draws from one generator, so transforms with a salt share it with no other that draws.
+    fn fuse(&self, dataset: &Dataset, column: usize, more: &[Transform], salt: Option<u64>) -> Option<Result<Dataset>> {
+        let own = self.chain.transforms();
+        let salt = self.salt.or(salt.filter(|_| is_random(more)));
+        let would_share_generator = salt.is_some() && is_random(own) && is_random(more);
+        (column == self.column && !would_share_generator).then(|| {
+            let decoder = self.fallback.as_ref().map(|(decoder, _)| decoder.clone());
+            let step = Self::new(column, &self.name, [own, more].concat(), decoder, salt)?;
+            Ok(Self { earlier_workers: dataset.workers, ..step }.after(&dataset.inputs[0]))
+        })
     }
 }
 
-/// A transform of several columns, and how many it makes.
-struct Joint(Chain, usize);
+/// A transform of several columns.
+struct OfColumns(Chain);
 
-impl Function for Joint {
+impl Function for OfColumns {
     fn name(&self) -> String {
         self.0.transforms()[0].name().into()
     }
 
     fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
-        let mut outputs = Block::with_capacity(self.1, call.seeds.len()).columns;
+        let mut outputs = Block::with_capacity(call.outputs, call.seeds.len()).columns;
         for (position, &seed) in call.seeds.iter().enumerate() {
             let row: Vec<_> = inputs.iter().map(|column| column.get(position)).collect();
-            self.0
-                .0
-                .apply_to_columns(&row, &mut Rng::new(seed), &mut outputs)
-                .map_err(|cause| RowError { position, cause })?;
+            let outcome = self.0.apply_to_columns(&row, &mut Rng::new(seed), &mut outputs);
+            outcome.map_err(|cause| RowError { position, cause })?;
         }
         Ok(outputs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    fn parsed(json: &str) -> Vec<Transform> {
+        vec![serde_json::from_str(json).unwrap()]
+    }
+
+    #[test]
+    fn consecutive_transforms_run_as_one_step_on_all_their_workers() {
+        let cast = |rows: Dataset, to| {
+            rows.transform("id", parsed(&format!(r#"{{"op": "TypeCast", "data_type": "{to}"}}"#))).unwrap()
+        };
+        let twice = cast(cast(numbers(255, 2, vec![]), "uint8").with_workers(2), "uint64").with_workers(3);
+        assert_eq!((twice.steps().count(), twice.workers), (2, Some(5)));
+        assert_eq!(ids(&twice), [255, 0]);
+    }
+
+    #[test]
+    fn a_transform_with_a_salt_is_fused_with_no_other_that_draws() {
+        let flip = |rows: &Dataset, salt| {
+            rows.add_transforms("id", parsed(r#"{"op": "RandomHorizontalFlip", "prob": 0.5}"#), None, salt).unwrap()
+        };
+        let steps = |first, second| flip(&flip(&in_order(1), first), second).steps().count();
+        assert_eq!([steps(None, None), steps(Some(1), None), steps(None, Some(1))], [2, 3, 3]);
     }
 }

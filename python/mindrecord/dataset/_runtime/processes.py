@@ -87,7 +87,7 @@ class Processes:
         # Forking takes lambdas and closures along, as MindSpore does. Elsewhere it is unsafe or missing.
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         # A worker of another loader may have no children, and is a process of its own already.
-        for _ in range(0 if multiprocessing.current_process().daemon else min(count, os.cpu_count() or 1)):
+        for _ in range(0 if multiprocessing.current_process().daemon else count):
             ours, theirs = context.Pipe()
             process = context.Process(target=_serve, args=(function, theirs, self._owner), daemon=True)
             process.start()

@@ -19,13 +19,14 @@ class Running:
         self,
         build: Callable[[Context], _native.Plan],
         context: Context,
+        epochs: int | None,
         prefetch: int,
         as_dicts: bool,
         subclass: type | None,
     ) -> None:
         try:
             plan = build(context)
-            self.loader = _native.Loader(plan, context.seeds, prefetch, as_dicts, subclass)
+            self.loader = _native.Loader(plan, context, epochs, prefetch, as_dicts, subclass)
         except BaseException:
             context.close()
             raise

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import random
 import threading
+from collections.abc import Iterator
 
 from .. import config
 
@@ -29,6 +31,33 @@ _unseeded = random.SystemRandom()
 def row_seed(seed: int | None) -> None:
     """Make this thread's calls of random transforms draw from a stream with this seed, or with None stop that."""
     _row.seed, _row.stream = seed, None
+
+
+class _Passing(random.Random):
+    """Its first 64 bits are its own seed, so a transform that seeds itself with them draws as in the engine."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self._first: int | None = seed
+
+    def getrandbits(self, k: int, /) -> int:
+        if k != 64 or self._first is None:
+            return super().getrandbits(k)
+        first, self._first = self._first, None
+        return first
+
+
+@contextlib.contextmanager
+def salted(salt: int | None) -> Iterator[None]:
+    """Gives a transform a stream of its own for this row, which is that of any other with the same salt."""
+    if salt is None or _row.seed is None:
+        yield
+        return
+    before, _row.stream = _row.stream, _Passing(_row.seed ^ salt)
+    try:
+        yield
+    finally:
+        _row.stream = before
 
 
 @functools.lru_cache(maxsize=1)

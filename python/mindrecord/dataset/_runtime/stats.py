@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import os
+
+from ... import _native
 
 # A consumer that waits less than this share of the time is not held up by the loader.
 _KEEPS_UP = 0.05
@@ -36,7 +37,7 @@ def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: b
         return "select the rows with MindDataset's where, or filter before the costly steps"
     if runs_user_code and not in_processes and not waits:
         return "set its python_multiprocessing=True, with num_parallel_workers above 1"
-    if threads < (os.cpu_count() or 1):
+    if threads < _native.worker_limits()[0]:
         return "raise its num_parallel_workers"
     if waits and step.name == "read" and not runs_user_code:
         return "it waits for storage: set shuffle_block, or keep the files on a local disk"
@@ -55,6 +56,8 @@ class Stats:
     bottleneck: str
     """The step that limits the loader's speed."""
     advice: str
+    scheduling_time: float
+    """The time of deciding what runs next, which only one thread can do at once."""
 
     @classmethod
     def of(
@@ -62,21 +65,24 @@ class Stats:
         measured: list[tuple[str, int, float, float, int, bool]],
         waited: float,
         elapsed: float,
+        scheduling: float,
         processes: list[tuple[str, float]],
     ) -> Stats:
         """Makes them from the engine's figures and those of the worker processes, which are in the same order."""
-        total, ranked = sum(step[3] for step in measured) or 1.0, []
+        total = sum(step[3] for step in measured) or 1.0
+        ranked = []
         for name, items, cpu, busy, threads, runs_user_code in measured:
             in_processes = runs_user_code and bool(processes) and processes[0][0] == name
             step = StepStats(name, items, cpu + (processes.pop(0)[1] if in_processes else 0), busy, busy / total)
             ranked.append((busy / threads, step, _advice(step, threads, runs_user_code, in_processes)))
         _, slowest, advice = max(ranked, key=lambda entry: entry[0])
-        return cls([step for _, step, _ in ranked], waited, elapsed, slowest.name, advice)
+        return cls([step for _, step, _ in ranked], waited, elapsed, slowest.name, advice, scheduling)
 
     def __repr__(self) -> str:
         if not self.elapsed_time:
             return "Nothing has been read yet."
-        width, waiting = max(len(step.name) for step in self.steps), self.wait_time / self.elapsed_time
+        width = max(len(step.name) for step in self.steps)
+        waiting = self.wait_time / self.elapsed_time
         lines = [f"{'Step':<{width}}  {'Items':>12}  {'CPU s':>8}  {'Busy s':>8}  Share"]
         lines += [
             f"{one.name:<{width}}  {one.items:>12,}  {one.cpu_time:>8.3f}  {one.busy_time:>8.3f}  {one.share:>5.0%}"

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import glob
-import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, cast
 
 from ... import _native
 from ..._base import checks
 from ..._base import paths as _paths
 from ..._base.text import call_text
-from .._nodes.source import Sampled
-from .._runtime.context import Context, default_workers
+from .._runtime.context import Context
 from .._runtime.keeper import Keeper
+from .._spec import Step, Workers
 from ..samplers import RandomSampler, Sampler, SequentialSampler, Shuffle, _level
 from ..vision import Decode
-from .sampled import SampledDataset, choose_sampler
+from .sampled import Sampled, SampledDataset, choose_sampler
 from .schema import Schema
+
+_MOST_CLASSES = 1 << 20
 
 
 def _path(name: str, value: object) -> str:
@@ -66,6 +67,9 @@ class _Files(Sampled):
 
     def open(self) -> _native.Source:
         return self.opener(*self.arguments)
+
+    def data_key(self) -> Hashable:
+        return self.name, repr(self.arguments), self.selection()
 
     def describe(self) -> str:
         return call_text(self.name, self.arguments[0], **self.settings())
@@ -124,6 +128,14 @@ class MnistDataset(_SplitDataset):
     """
 
 
+def _names_by_label(classes: dict[str, int]) -> list[str]:
+    """Nothing, unless the labels are small and each has one name."""
+    names = {label: name for name, label in classes.items()}
+    if len(names) < len(classes) or not all(0 <= label < _MOST_CLASSES for label in names):
+        return []
+    return [names.get(label, "") for label in range(max(names, default=-1) + 1)]
+
+
 @dataclasses.dataclass(eq=False)
 class _Images(Sampled):
     folder: str
@@ -138,11 +150,17 @@ class _Images(Sampled):
         source, self._classes = _native.open_images(self.folder, self.extensions, self.labels, decrypt)
         return source
 
-    def plan(self, context: Context) -> _native.Plan:
-        plan = super().plan(context)
-        if not self.decodes:
-            return plan
-        return plan.transform("image", json.dumps(Decode()._spec()), None).with_workers(default_workers(self.workers))
+    def runs_user_code(self) -> bool:
+        return self.decrypt is not None
+
+    def steps(self, context: Context) -> Sequence[Step]:
+        (source,) = super().steps(context)
+        source.arguments["classes"] = {"label": _names_by_label(self._classes)}
+        decoding = Step("transform", {"column": "image", "transforms": Decode()._spec()}, Workers(self.workers))
+        return [source, decoding] if self.decodes else [source]
+
+    def data_key(self) -> Hashable:
+        return self.folder, repr((self.extensions, self.labels)), self.selection()
 
     def describe(self) -> str:
         return call_text("ImageFolderDataset", self.folder, decode=self.decodes or None, **self.settings())
@@ -197,19 +215,13 @@ class ImageFolderDataset(SampledDataset):
 class _Records(_Files):
     """Files of records, of which ranks take consecutive blocks."""
 
-    # Whether the rank has files of its own instead.
-    by_file = False
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self.share = "blocks"
 
-    def has_sharding(self) -> bool:
-        return self.by_file or super().has_sharding()
-
 
 def _unsharded(num_samples: int | None, shuffle: object) -> Sampler:
-    """The sampler of files of records, for which `num_samples` never draws a row twice."""
+    """The sampler of files of records."""
     level, limit = _level(shuffle), num_samples or None
     return SequentialSampler(num_samples=limit) if level == Shuffle.FALSE else RandomSampler(False, limit, level)
 

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import itertools
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any, Callable
 
 import numpy as np
@@ -14,10 +14,11 @@ import numpy as np
 from ... import _native
 from ..._base import checks
 from ..._base.text import call_text, function_name
-from .._nodes.source import Sampled
-from .._runtime.context import Context, Row, default_workers
+from .. import config
+from .._runtime.context import Context, Row
+from .._spec import Step
 from ..samplers import Sampler, SequentialSampler, Shuffle
-from .sampled import SampledDataset, choose_sampler
+from .sampled import Sampled, SampledDataset, choose_sampler
 from .schema import Schema
 
 
@@ -43,18 +44,18 @@ class _Rows:
     """Turns what a source gives into rows."""
 
     source: Any
-    types: list[str] | None
+    types: list[str | None] | None
 
     def row(self, item: Any) -> Row:
         row = tuple(item) if isinstance(item, (tuple, list, Iterator)) else (item,)
         for value, expected in zip(row, self.types or ()):
             dtype = np.asarray(value).dtype
-            if expected != ("string" if dtype.kind in "SU" else dtype.name):
+            if expected is not None and expected != ("string" if dtype.kind in "SU" else dtype.name):
                 raise TypeError(f"a value is {dtype}, but column_types says {expected}")
         return row
 
     def at(self, index: int) -> Row:
-        return self.row(self.source[index])
+        return self.row(self.source[np.int64(index)])
 
     def in_order(self) -> Iterator[Row]:
         source = self.source
@@ -63,8 +64,10 @@ class _Rows:
         return map(self.row, source)
 
 
-def _type_name(dtype: Any) -> str:
-    """The name of a NumPy or MindSpore type."""
+def _type_name(dtype: Any) -> str | None:
+    """The name of a NumPy or MindSpore type. `None` allows any."""
+    if dtype is None:
+        return None
     name = np.dtype(dtype).name if isinstance(dtype, (type, np.dtype)) else str(dtype).lower()
     return "string" if name in ("str", "bytes") else name
 
@@ -97,22 +100,26 @@ class _Generated(Sampled):
     in_processes: bool | None
 
     def source(self, context: Context) -> _native.Source:
-        workers = default_workers(self.workers)
-        run = context.runner(
-            "read", self.rows.at, workers, workers > 1 if self.in_processes is None else self.in_processes
-        )
+        asked = self.workers or config.get_num_parallel_workers()
+        in_processes = asked > 1 if self.in_processes is None else self.in_processes
+        run = context.runner("read", self.rows.at, config._user_workers(self.workers) if in_processes else 0)
         return _native.Source.of_function(self.name, run, self.columns, len(self.rows.source))
 
     def takes_all_rows(self) -> bool:
         return self.indexable and super().takes_all_rows()
 
-    def plan(self, context: Context) -> _native.Plan:
+    def runs_user_code(self) -> bool:
+        return True
+
+    def steps(self, context: Context) -> Sequence[Step]:
         if self.indexable:
-            return super().plan(context)
-        if context.rank is not None and context.rank[0] > 1:
-            raise RuntimeError("only a source with __getitem__ and __len__ can be shared out among ranks")
-        plan = _native.Plan.from_generator(context.reader(self.rows.in_order), self.columns, self.length)
-        return plan.take(self.sampler.num_samples) if self.sampler.num_samples else plan
+            return super().steps(context)
+        stream = _native.Callback.stream(context.reader(self.rows.in_order), self.columns, self.length)
+        limit = self.sampler.num_samples
+        return [Step("stream", {"stream": stream}), *([Step("take", {"count": limit})] if limit else [])]
+
+    def data_key(self) -> Hashable:
+        return id(self.rows.source), self.selection()
 
     def describe(self) -> str:
         settings = self.settings() if self.indexable else {"num_samples": self.sampler.num_samples}
@@ -131,7 +138,7 @@ class GeneratorDataset(SampledDataset):
 
     Args:
         column_names: The names of the columns.
-        column_types: Types that the values are checked against.
+        column_types: Types that the values are checked against. ``None`` allows any.
         schema: A `Schema` that gives the names.
         batch_sampler: Yields lists of row numbers, each of which becomes one row.
         collate_fn: Makes that row of the list of items. By default they are stacked.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from ..._base import paths as _paths
 from ..._base.text import call_text
 from ..._files.opening import PinnedFiles
 from ...common.exceptions import ParamValueError
-from .._nodes.source import Sampled
 from .._runtime.context import Context
+from .._spec import Step
 from ..samplers import DistributedSampler, Shuffle, _level
-from .sampled import SampledDataset, choose_sampler
+from .sampled import Sampled, SampledDataset, choose_sampler
 
 
 def _padding_value(name: str, value: Any, field: Mapping[str, Any]) -> Any:
@@ -84,15 +84,17 @@ class _Mind(Sampled):
             raise RuntimeError(f"PKSampler needs an indexed column, and {column!r} is none")
         return [memoryview(rows).cast("q").tolist() for _, rows in self.reader().groups(column)]
 
-    def plan(self, context: Context) -> _native.Plan:
+    def steps(self, context: Context) -> Sequence[Step]:
         for sampler in self.sampler._chain():
             if isinstance(sampler, DistributedSampler) and self.padding and self.count_rows() % sampler.num_shards:
                 raise RuntimeError(
                     f"{self.count_rows()} rows with the padded ones do not divide among {sampler.num_shards} "
                     "shards; change num_padded"
                 )
-        plan = super().plan(context)
-        return plan.skip_damaged() if self.skips_damage else plan
+        return [*super().steps(context), *([Step("skip_damaged", {})] if self.skips_damage else [])]
+
+    def data_key(self) -> Hashable:
+        return repr(self.files.paths), self.where, self.selection()
 
     def class_indexing(self) -> dict[str, int]:
         """The label of each class name, if the dataset was made from a folder of classes."""
@@ -113,14 +115,14 @@ class MindDataset(SampledDataset):
     Args:
         dataset_files: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
         columns_list: The columns, in order. By default all, sorted by name.
-        num_parallel_workers: The most threads. It never changes a result.
+        num_parallel_workers: The most threads that read. It never changes a result.
         shuffle: A `Shuffle`, or whether to shuffle all rows afresh in each epoch.
         num_shards: The number of ranks, which must share the seed.
         shard_id: This rank.
         sampler: In place of `shuffle`, the sharding and `num_samples`.
         padded_sample: A row of which `num_padded` copies are added, so that the rows divide among the ranks.
         num_padded: See `padded_sample`.
-        num_samples: The most rows in an epoch. Shuffled and unsharded, they are drawn **with replacement**.
+        num_samples: The most rows in an epoch. Shuffled, they are others in each epoch.
         cache: Has no effect.
         where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
         equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.

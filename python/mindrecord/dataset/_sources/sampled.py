@@ -2,20 +2,124 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
+from ... import _native
 from ..._base import checks
 from .._dataset import Dataset
-from .._nodes.node import Node
-from .._nodes.source import PartialSample, Sampled
-from ..samplers import DistributedSampler, RandomSampler, Sampler, SequentialSampler, Shuffle, _as_sampler, _level
+from .._runtime.context import Context
+from .._spec import Call, Node, Step, Workers
+from ..samplers import (
+    DistributedSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    Shuffle,
+    _as_sampler,
+    _level,
+    _Sample,
+)
+
+
+@dataclasses.dataclass(eq=False)
+class Sampled(Node):
+    """A subclass has either `open`, if the rows can be opened once for all uses, or `source`."""
+
+    sampler: Sampler
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        super().__init__([], [], Call("source"))
+        self.share = "strided"
+        self.equal = True
+        self.block: int | None = None
+        self._opened: _native.Source | None = None
+
+    # Whether it has only one rank's files.
+    by_file = False
+
+    def open(self) -> _native.Source:
+        """Opens the rows. It is called on first use, and again after pickling."""
+        raise NotImplementedError
+
+    def source(self, context: Context) -> _native.Source:
+        if self._opened is None:
+            self._opened = self.open()
+        return self._opened
+
+    def runs_user_code(self) -> bool:
+        return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_opened": None}
+
+    def __copy__(self) -> Sampled:
+        """A copy shares the open files."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _counted=None)
+        return other
+
+    def settings(self) -> dict[str, object]:
+        return {"sampler": self.sampler, "num_parallel_workers": self.workers}
+
+    def count_rows(self) -> int:
+        return sum(self.source(Context(0, processes=False)).files())
+
+    def class_rows(self, column: str) -> list[list[int]]:
+        """The rows of each value of a column, in the order of the values."""
+        classes: dict[Any, list[int]] = {}
+        context = Context(0, processes=False)
+        in_order = Node([], [Step("source", {"source": self.source(context)})], self.call)
+        plan = in_order.then("project", columns=[column]).plan(context)
+        with contextlib.closing(_native.Loader(plan, context, 1, 1, False, None)) as loader:
+            for row, (value,) in enumerate(iter(loader.next, None)):
+                classes.setdefault(value.item(), []).append(row)
+        return [classes[value] for value in sorted(classes)]
+
+    def has_sharding(self) -> bool:
+        return self.by_file or any(isinstance(sampler, DistributedSampler) for sampler in self.sampler._chain())
+
+    def takes_all_rows(self) -> bool:
+        """Whether the sampler gives every row once, so that sharding can take its place."""
+        sampler = self.sampler
+        if sampler.num_samples or sampler.child_sampler is not None:
+            return False
+        in_order = isinstance(sampler, SequentialSampler) and sampler.start_index == 0
+        return in_order or (isinstance(sampler, RandomSampler) and not sampler.replacement)
+
+    def selection(self) -> str | None:
+        """Which of the rows it gives, unless that is all of them."""
+        return None if self.takes_all_rows() else repr(self.sampler)
+
+    def sharded_by(self, sampler: DistributedSampler) -> Node:
+        """If it gives all its rows, it takes the sampler in place of its own, as in MindSpore."""
+        if not self.takes_all_rows():
+            return self
+        sharded = copy.copy(self)
+        sharded.sampler = copy.copy(sampler)
+        return sharded
+
+    def steps(self, context: Context) -> Sequence[Step]:
+        samplers = [
+            {"custom": _native.Callback.sampler(context.lend(spec))} if callable(spec) else {"built_in": spec}
+            for sampler in self.sampler._chain()
+            for spec in sampler._specs(self)
+        ]
+        dealing = {"share": self.share, "equal": self.equal, "block": self.block, "is_done": self.by_file}
+        arguments = {"source": self.source(context), "samplers": samplers, "dealing": dealing}
+        return [Step("source", arguments, Workers(self.workers, self.runs_user_code()))]
 
 
 def choose_sampler(
     num_samples: int | None, shuffle: object, sampler: object, num_shards: int | None, shard_id: int | None
 ) -> Sampler:
     """The sampler that the usual arguments of a source stand for."""
-    limit, level = checks.optional_integer("num_samples", num_samples) or None, _level(shuffle)
+    limit = checks.optional_integer("num_samples", num_samples) or None
+    level = _level(shuffle)
     checks.optional_integer("num_shards", num_shards, 1)
     checks.optional_integer("shard_id", shard_id, 0)
     if sampler is not None:
@@ -28,9 +132,7 @@ def choose_sampler(
         raise RuntimeError("num_shards and shard_id go together; give both")
     if level == Shuffle.FALSE:
         return SequentialSampler(num_samples=limit)
-    if level == Shuffle.PARTIAL and limit is not None:
-        return PartialSample(False, limit, level)
-    return RandomSampler(limit is not None, limit, level)
+    return RandomSampler(shuffle=level) if limit is None else _Sample(False, limit, level)
 
 
 class SampledDataset(Dataset):

@@ -1,21 +1,18 @@
 //! The rows that are packed: which they are, and how long.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use mindrecord::{DType, FieldType, Lengths, Reader, check_interrupt};
 
-use crate::engine::Spread;
-use crate::engine::{self, Execution, Pass};
-use crate::steps::concat::Concat;
-use crate::steps::part::Chosen;
-use crate::steps::select::Select;
-use crate::steps::shuffle::BufferShuffle;
-use crate::steps::skip::Skip;
-use crate::steps::source::Stored;
-use crate::steps::take::Take;
-use crate::{Dataset, Error, Result, Sampler};
+use crate::checkpoint::Place;
+use crate::exec::{EpochSpec, Runtime, Stage, Threads};
+use crate::plan::KeptRows;
+use crate::{Dataset, Error, Result, Source};
+
+/// The lengths of more rows than this are not read just to find the fullest window, which would take seconds.
+const MOST_MEASURED: u64 = 1 << 25;
 
 /// The rows that one source contributes, in their stored order.
 pub(super) struct Corpus {
@@ -25,8 +22,8 @@ pub(super) struct Corpus {
     pub lengths: Lengths,
 }
 
-pub(super) struct Documents {
-    pub corpora: Vec<Corpus>,
+pub(crate) struct Documents {
+    pub(super) corpora: Vec<Corpus>,
     pub types: Vec<DType>,
     /// The files that store no lengths.
     pub scanned: Vec<PathBuf>,
@@ -39,26 +36,17 @@ fn refusal(reason: impl std::fmt::Display) -> Error {
 /// Adds each source's rows, with the names that these columns have there. Returns whether all its rows come.
 fn trace(dataset: &Dataset, columns: &[usize], found: &mut Vec<(Reader, Vec<String>)>) -> Result<bool> {
     let label = dataset.step.label();
-    if let Some(Spread::Ranks(_)) = dataset.properties.spread {
+    let keeps_all = dataset.properties.kept_rows == KeptRows::All;
+    if dataset.properties.is_sharding() {
         return Err(refusal(
             "follow sharding, since the ranks would take unequal steps; pack first, and then use shard",
         ));
-    } else if let Some(select) = dataset.last::<Select>() {
-        return trace(&dataset.inputs[0], &columns.iter().map(|&at| select.positions[at]).collect::<Vec<_>>(), found);
-    } else if let Some((stored, reader)) = dataset.last::<Stored>().and_then(|one| Some((one, one.source.reader()?))) {
-        found.push((reader.clone(), columns.iter().map(|&at| dataset.columns[at].clone()).collect()));
-        return Ok(stored
-            .samplers
-            .iter()
-            .all(|one| matches!(one, Sampler::Shuffled(_) | Sampler::Range { start: 0, count: None })));
-    }
-    let keeps_all = dataset.last::<BufferShuffle>().is_some() || dataset.last::<Concat>().is_some();
-    if keeps_all
-        || dataset.last::<Chosen>().is_some()
-        || dataset.last::<Take>().is_some()
-        || dataset.last::<Skip>().is_some()
-    {
-        return dataset.inputs.iter().try_fold(keeps_all, |all, input| Ok(trace(input, columns, found)? && all));
+    } else if let Some(reader) = dataset.step.source().and_then(Source::reader) {
+        found.push((reader.clone(), columns.iter().map(|&at| dataset.columns()[at].clone()).collect()));
+        return Ok(keeps_all);
+    } else if dataset.properties.kept_rows != KeptRows::None && !dataset.inputs.is_empty() {
+        let columns: Vec<usize> = columns.iter().map(|&column| dataset.step.input_column(column)).collect();
+        return dataset.inputs.iter().try_fold(keeps_all, |all, input| Ok(trace(input, &columns, found)? && all));
     }
     let advice = "since it needs the rows' lengths before it reads them";
     Err(refusal(if dataset.inputs.is_empty() {
@@ -70,26 +58,32 @@ fn trace(dataset: &Dataset, columns: &[usize], found: &mut Vec<(Reader, Vec<Stri
     }))
 }
 
-/// The numbers of the rows that a pass takes from each source.
+/// The numbers of the rows that an epoch takes from each source.
 fn chosen_rows(dataset: &Dataset) -> Result<Vec<Vec<u64>>> {
-    if !dataset.flow().same_items {
+    if !dataset.stream().same_items {
         return Err(refusal("take rows that differ from epoch to epoch; choose them with split, or with shuffle off"));
     }
-    let run = Arc::new(Execution::new(engine::stages(dataset), 0, 0));
-    let (mut tickets, mut rows) = (run.open(Pass::default())?, vec![Vec::new(); run.stages.len()]);
-    while let Some(ticket) = tickets.next()? {
-        rows[ticket.stage].push(ticket.stored_row());
-        if rows[ticket.stage].len().is_multiple_of(1 << 16) {
+    let runtime = Runtime::new(Stage::all(dataset), Threads::default());
+    let mut items = Place::default().run(&runtime).root().open(EpochSpec::default())?;
+    let mut rows = vec![Vec::new(); runtime.stages.len()];
+    while let Some(item) = items.next()? {
+        rows[item.stage].push(item.stored_row());
+        if rows[item.stage].len().is_multiple_of(1 << 16) {
             check_interrupt()?;
         }
     }
-    Ok(rows.into_iter().zip(&*run.stages).filter(|(_, stage)| stage.inputs.is_empty()).map(|(rows, _)| rows).collect())
+    Ok(rows
+        .into_iter()
+        .zip(&*runtime.stages)
+        .filter(|(_, stage)| stage.inputs.is_empty())
+        .map(|(rows, _)| rows)
+        .collect())
 }
 
 impl Documents {
     pub fn new(dataset: &Dataset, columns: &[String], mut progress: impl FnMut(u64, u64)) -> Result<Self> {
         let mut found = Vec::new();
-        if !trace(dataset, &dataset.positions(columns)?, &mut found)? {
+        if !trace(dataset, &dataset.columns.positions(columns)?, &mut found)? {
             for ((reader, _), rows) in found.iter_mut().zip(chosen_rows(dataset)?) {
                 *reader = reader.subset(rows.iter().copied());
                 if reader.len() < rows.len() as u64 {
@@ -106,18 +100,20 @@ impl Documents {
     }
 
     fn add(&mut self, reader: Reader, names: &[String], progress: &mut impl FnMut(u64, u64)) -> Result<()> {
-        let (schema, path) = (reader.schema(), reader.shards()[0].path());
+        let schema = reader.schema();
+        let path = reader.shards()[0].path();
         let fields: Vec<usize> = names.iter().filter_map(|name| schema.position(name)).collect();
         for (number, field) in fields.iter().map(|&at| &schema.fields()[at]).enumerate() {
-            let (path, name, kind) = (path.display(), field.name(), field.kind());
-            match kind {
+            match field.kind() {
                 FieldType::Array(dtype, shape) if shape.len() == 1 && number == self.types.len() => {
                     self.types.push(*dtype)
                 }
                 FieldType::Array(dtype, shape) if shape.len() == 1 && self.types[number] == *dtype => {}
-                _ => {
+                kind => {
                     return Err(refusal(format!(
-                        "take {name:?} of {path}, which holds {kind}; it needs arrays of one axis and one type"
+                        "take {:?} of {}, which holds {kind}; it needs arrays of one axis and one type",
+                        field.name(),
+                        path.display()
                     )));
                 }
             }
@@ -152,9 +148,36 @@ impl Documents {
     pub fn locate(&self, mut row: u64) -> (usize, u64) {
         let mut corpus = 0;
         while row >= self.corpora[corpus].reader.len() {
-            (row, corpus) = (row - self.corpora[corpus].reader.len(), corpus + 1);
+            row -= self.corpora[corpus].reader.len();
+            corpus += 1;
         }
         (corpus, row)
+    }
+
+    /// A bound on the rows that a window of the ring touches, wherever it begins. The ring must be at least as long.
+    pub fn most_in_window(&self, window: usize, gap: u64) -> Result<usize> {
+        if self.rows() > MOST_MEASURED {
+            return Ok(window);
+        }
+        let last_start = self.total(gap) + window as u64;
+        // The ends of the rows that a window can touch together with the first token of the next.
+        let mut ends = VecDeque::new();
+        let mut start = 0;
+        let mut most = 1;
+        for _lap in 0..2 {
+            self.walk(0, gap, |_, stored, _| {
+                if stored + gap > 0 {
+                    while ends.front().is_some_and(|&end| end + window as u64 <= start + 1) {
+                        ends.pop_front();
+                    }
+                    start += stored + gap;
+                    ends.push_back(start);
+                    most = most.max(ends.len());
+                }
+                if start < last_start { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+        }
+        Ok(most)
     }
 
     /// As [`Lengths::walk`], through all corpora.
@@ -164,7 +187,8 @@ impl Documents {
         gap: u64,
         mut visit: impl FnMut(u64, u64, u64) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (mut first_row, mut flow) = (0, ControlFlow::Continue(()));
+        let mut first_row = 0;
+        let mut flow = ControlFlow::Continue(());
         for Corpus { reader, lengths, .. } in &self.corpora {
             lengths.walk(start, gap, |row, length, before| {
                 flow = visit(first_row + row, length, before);
@@ -173,7 +197,8 @@ impl Documents {
             if flow.is_break() {
                 break;
             }
-            (start, first_row) = (start.saturating_sub(lengths.total() + reader.len() * gap), first_row + reader.len());
+            start = start.saturating_sub(lengths.total() + reader.len() * gap);
+            first_row += reader.len();
         }
         Ok(())
     }

@@ -1,48 +1,23 @@
 //! Reads the pieces of packs into columns.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
-use mindrecord::{Cell, DType, Records};
+use mindrecord::{Cell, Records};
 
 use super::documents::{Documents, Piece};
-use crate::mind::write_number;
-use crate::{Column, Error, Result};
+use super::fillers::{Ending, Fillers};
+use crate::{Column, Result};
 
 thread_local! {
     /// For each corpus.
     static RECORDS: RefCell<Vec<Records>> = RefCell::default();
 }
 
-/// What is put into one packed column besides its rows, each as an element's bytes.
-pub(super) struct Extras {
-    pub pad: Vec<u8>,
-    pub eos: Option<Vec<u8>>,
-    pub masks_first: bool,
-}
-
-/// A number as an element of a column.
-pub(super) fn element(number: f64, dtype: DType, column: &str) -> Result<Vec<u8>> {
-    let (mut bytes, range) = (vec![0; dtype.size()], f64::from(u32::MAX) + 1.0);
-    let (least, most) = match dtype {
-        DType::Bool => (0.0, 2.0),
-        DType::UInt8 | DType::UInt16 | DType::UInt32 => (0.0, 256f64.powi(dtype.size() as i32)),
-        _ if dtype.size() < 8 => (-(256f64.powi(dtype.size() as i32) / 2.0), 256f64.powi(dtype.size() as i32) / 2.0),
-        // Beyond this a float stands for several integers.
-        _ => (-range * f64::from(1 << 21), range * f64::from(1 << 21)),
-    };
-    if !(dtype.is_float() || ((least..most).contains(&number) && number.fract() == 0.0)) {
-        return Err(Error::Plan(format!(
-            "column {column:?} holds {dtype}, which has no value {number}; choose another, or store a wider type"
-        )));
-    }
-    write_number(if dtype.is_float() { Cell::Float(number) } else { Cell::Int(number as i64) }, dtype, &mut bytes);
-    Ok(bytes)
-}
-
 /// Adds a tensor of `length` to each column, for each pack.
 pub(super) fn tokens(
     documents: &Documents,
-    extras: &[Extras],
+    fillers: &[Fillers],
     packs: &[Vec<Piece>],
     length: usize,
     columns: &mut [Column],
@@ -62,15 +37,16 @@ pub(super) fn tokens(
             for ((corpus, rows), records) in documents.corpora.iter().zip(&rows).zip(&mut *records) {
                 corpus.reader.fetch(rows, records)?;
             }
-            for (number, (column, extras)) in columns.iter_mut().zip(extras).enumerate() {
-                let (mut places, size) = (places.iter(), extras.pad.len());
+            for (number, (column, fillers)) in columns.iter_mut().zip(fillers).enumerate() {
+                let mut places = places.iter();
+                let size = fillers.packed.size();
                 for pack in packs {
-                    let mut rest = column.push(documents.types[number], &[length]);
+                    let mut rest = column.push(fillers.packed, &[length]);
                     for (piece, &(corpus, row)) in pack.iter().zip(&mut places) {
                         let out = rest.split_off_mut(..piece.length * size).expect("the pieces fit their pack");
-                        copy(&records[corpus], row, documents.corpora[corpus].fields[number], piece, extras, out)?;
+                        copy(&records[corpus], row, documents.corpora[corpus].fields[number], piece, fillers, out)?;
                     }
-                    rest.chunks_exact_mut(size).for_each(|element| element.copy_from_slice(&extras.pad));
+                    rest.chunks_exact_mut(size).for_each(|element| element.copy_from_slice(&fillers.pad));
                 }
             }
             Ok(())
@@ -86,7 +62,7 @@ fn copy(
     row: usize,
     field: usize,
     piece: &Piece,
-    extras: &Extras,
+    fillers: &Fillers,
     out: &mut [u8],
 ) -> mindrecord::Result<()> {
     let mut found = None;
@@ -95,31 +71,65 @@ fn copy(
             found = Some(array);
         }
     })?;
-    let (end, size) = (piece.start + piece.length, extras.pad.len());
-    let array = found.filter(|array| end <= array.count() + usize::from(extras.eos.is_some()));
+    let end = piece.start + piece.length;
+    let array = found.filter(|array| end <= array.count() + usize::from(!matches!(fillers.ending, Ending::Nothing)));
     let array =
         array.ok_or_else(|| records.damaged(row, "it is shorter than its stored length; repair the dataset"))?;
-    let part = piece.start..end.min(array.count());
-    let (tokens, last) = out.split_at_mut(part.len() * size);
-    records.unpack_part(row, &array, part, tokens)?;
-    if let Some(eos) = extras.eos.as_ref().filter(|_| !last.is_empty()) {
-        last.copy_from_slice(eos);
+    let size = fillers.packed.size();
+    let unpack = |elements: Range<usize>, out: &mut [u8]| {
+        let stored_size = fillers.stored.size();
+        records.unpack_part(row, &array, elements.clone(), &mut out[..elements.len() * stored_size])?;
+        widen(out, stored_size, size);
+        mindrecord::Result::Ok(())
+    };
+    let stored = piece.start..end.min(array.count());
+    let (tokens, ending) = out.split_at_mut(stored.len() * size);
+    unpack(stored, tokens)?;
+    if let Ending::Value(value) = &fillers.ending {
+        ending.copy_from_slice(&value[..ending.len()]);
+    } else if !ending.is_empty() {
+        match (tokens.rchunks_exact(size).next(), array.count()) {
+            (Some(last), _) => ending.copy_from_slice(last),
+            (None, 0) => ending.copy_from_slice(&fillers.pad),
+            (None, count) => unpack(count - 1..count, ending)?,
+        }
+        if let Ending::ValueUnlessIgnored(value) = &fillers.ending
+            && *ending != *fillers.pad
+        {
+            ending.copy_from_slice(value);
+        }
     }
-    if extras.masks_first {
-        out[..size].copy_from_slice(&extras.pad);
+    if fillers.masks_first {
+        out[..size].copy_from_slice(&fillers.pad);
     }
     Ok(())
 }
 
-/// Fills in each token's position within its piece, and where each piece ends. Returns whether pieces were joined.
+/// Spreads unsigned numbers of `from` bytes, which lie at the start, over elements of `to` bytes.
+fn widen(bytes: &mut [u8], from: usize, to: usize) {
+    for element in (0..if from < to { bytes.len() / to } else { 0 }).rev() {
+        bytes.copy_within(element * from..(element + 1) * from, element * to);
+        bytes[element * to + from..(element + 1) * to].fill(0);
+    }
+}
+
+/// Fills in each token's position within its piece, and where each piece ends. Returns whether the pieces were too
+/// many for that, so that the last ones were joined.
 pub(super) fn borders(pack: &[Piece], positions: &mut [i32], ends: &mut [i32]) -> bool {
-    let (limit, segments) = (positions.len(), ends.len());
-    let (mut start, mut lengths, mut is_joined) = (0, pack.iter().map(|piece| piece.length), false);
-    for (number, slot) in ends.iter_mut().enumerate() {
+    let limit = positions.len();
+    let segments = ends.len();
+    let mut lengths = pack.iter().map(|piece| piece.length);
+    let mut start = 0;
+    for (number, entry) in ends.iter_mut().enumerate() {
         let own = lengths.next().map_or(limit, |length| limit.min(start + length));
         let end = if number + 1 == segments { limit } else { own };
         positions[start..end].iter_mut().zip(0..).for_each(|(position, count)| *position = count);
-        (*slot, start, is_joined) = (end as i32, end, own < end);
+        *entry = end as i32;
+        if end == limit {
+            ends[number..].fill(limit as i32);
+            return own < end;
+        }
+        start = end;
     }
-    is_joined
+    unreachable!("the last entry ends at the limit")
 }

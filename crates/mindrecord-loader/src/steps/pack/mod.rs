@@ -3,129 +3,49 @@
 
 mod documents;
 mod fill;
+mod fillers;
 mod recipes;
+mod settings;
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use documents::{Documents, Piece};
-use fill::Extras;
+use fillers::{Fillers, fillers};
 use recipes::Recipes;
 use serde::{Deserialize, Serialize};
+pub use settings::{PackMode, Packing, TooLong};
 
-use super::{Flow, Needs, Properties, Step, Version};
-use crate::block::{Block, Origin};
-use crate::engine::{Content, Job, Key, Numbered, Pass, Site, Ticket, Tickets, most_workers};
-use crate::order::Permutation;
-use crate::plan::{distinct, owned};
+use super::prelude::*;
+use crate::exec::Numbered;
+use crate::plan::{Classes, Distribution, owned};
 use crate::random::derive;
-use crate::{Dataset, Error, Result, Rng};
+use crate::samplers::Permutation;
+use crate::{Progress, Rank, Rng};
 
-const MAX_LENGTH: usize = 1 << 28;
 /// Packs are read about this many tokens at a time, so that they are unpacked from the processor's cache.
 const FETCH_TOKENS: usize = 32 << 10;
+/// `actual_seq_len` has a multiple of this many entries. It is what MindFormers expects by default.
+pub(crate) const SEGMENTS: usize = 128;
 
-/// How rows become packs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum PackMode {
-    /// The rows form a ring in their stored order, which is cut into windows.
-    Cut,
-    /// Each row lies whole in one pack, and the room that is left is padding.
-    Whole,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PackSpec {
+    packing: Packing,
+    progress: Option<Attached<Progress>>,
 }
 
-/// What [`PackMode::Whole`] does with a row that is longer than a pack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TooLong {
-    /// It is an error.
-    Raise,
-    /// It is left out.
-    Drop,
-    /// Its end is left out.
-    Truncate,
-    /// It is cut into several pieces.
-    Split,
-}
-
-/// The settings of [`Dataset::pack`].
-#[derive(Clone, Debug, Deserialize)]
-#[non_exhaustive]
-pub struct Packing {
-    /// Arrays of one axis, which are equally long in each row. Other columns are left out.
-    pub columns: Vec<String>,
-    /// The tokens of a pack.
-    pub length: usize,
-    /// How rows become packs.
-    pub mode: PackMode,
-    /// How many of a pack's last tokens serve only as targets. When cutting, the next window starts with them.
-    pub overlap: usize,
-    /// What follows each row: for all columns, or for none.
-    pub eos: BTreeMap<String, f64>,
-    /// Each column's padding, by default 0.
-    pub pad: BTreeMap<String, f64>,
-    /// The columns in which each piece's first value becomes the padding.
-    pub mask_first: Vec<String>,
-    /// The entries of `actual_seq_len`.
-    pub segments: usize,
-    /// What happens to a row that no pack holds whole.
-    pub too_long: TooLong,
-}
-
-impl Packing {
-    /// With no overlap, end token or mask, 128 segments, and an error for a row that is too long.
-    pub fn new(columns: &[impl AsRef<str>], length: usize, mode: PackMode) -> Self {
-        let (columns, eos, pad) = (owned(columns), BTreeMap::new(), BTreeMap::new());
-        Self {
-            columns,
-            length,
-            mode,
-            overlap: 0,
-            eos,
-            pad,
-            mask_first: Vec::new(),
-            segments: 128,
-            too_long: TooLong::Raise,
-        }
-    }
-
-    fn check(&self) -> Result<()> {
-        let stranger =
-            self.eos.keys().chain(self.pad.keys()).chain(&self.mask_first).find(|name| !self.columns.contains(name));
-        let least_segments = if self.mode == PackMode::Whole { 2 } else { 1 };
-        Err(Error::Plan(if self.columns.is_empty() {
-            "pack needs at least one column".into()
-        } else if let Some(name) = stranger {
-            format!("column {name:?} is not packed; the packed ones are {:?}", self.columns)
-        } else if !(self.eos.is_empty() || self.eos.len() == self.columns.len()) {
-            format!("eos needs a value for each of {:?}", self.columns)
-        } else if !(self.overlap < self.length && self.length <= MAX_LENGTH) {
-            format!("the length of a pack must be above the overlap of {}, and at most {MAX_LENGTH}", self.overlap)
-        } else if !(least_segments..=MAX_LENGTH).contains(&self.segments) {
-            format!("segments must be from {least_segments} to {MAX_LENGTH}")
-        } else {
-            return Ok(());
-        }))
-    }
-
-    fn stride(&self) -> usize {
-        self.length - self.overlap
-    }
-
-    /// The tokens that are added to each row.
-    fn gap(&self) -> u64 {
-        u64::from(!self.eos.is_empty())
+impl StepSpec for PackSpec {
+    fn build(self, inputs: &[Dataset], attachments: &Attachments<'_>) -> Result<Dataset> {
+        let progress = attachments.optional(self.progress)?;
+        let tell = |done, total| progress.iter().for_each(|progress| progress(done, total));
+        inputs[0].pack(&self.packing, tell).map(|(packs, _)| packs)
     }
 }
 
 /// What an epoch of [`Dataset::pack`] holds.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Packed {
     /// The rows that were given.
     pub rows: u64,
@@ -142,16 +62,6 @@ pub struct Packed {
     pub scanned: Vec<PathBuf>,
 }
 
-pub(crate) struct Pack {
-    packing: Packing,
-    documents: Documents,
-    extras: Vec<Extras>,
-    /// None when cutting.
-    recipes: Option<Recipes>,
-    packed: Packed,
-    flow: Flow,
-}
-
 impl Dataset {
     /// Packs rows of tokens into sequences, with `position_ids` and `actual_seq_len`. They are shuffled if the rows are.
     ///
@@ -159,39 +69,142 @@ impl Dataset {
     /// If a file stores no lengths its rows are read now, and `progress` gets how many are done, and the total.
     pub fn pack(&self, packing: &Packing, progress: impl FnMut(u64, u64)) -> Result<(Self, Packed)> {
         packing.check()?;
-        let columns = distinct([&packing.columns[..], &owned(&["position_ids", "actual_seq_len"])].concat())?;
+        let names = [&packing.columns[..], &owned(&["position_ids", "actual_seq_len"])].concat();
+        let columns = Columns::new(names, Classes::default())?;
         let documents = Documents::new(self, &packing.columns, progress)?;
-        let extras = packing.columns.iter().zip(&documents.types).map(|(name, &dtype)| {
-            let pad = fill::element(packing.pad.get(name).copied().unwrap_or(0.0), dtype, name)?;
-            let eos = packing.eos.get(name).map(|&eos| fill::element(eos, dtype, name)).transpose()?;
-            Ok(Extras { pad, eos, masks_first: packing.mask_first.contains(name) })
-        });
-        let extras = extras.collect::<Result<_>>()?;
+        let StreamProperties { shuffled, remote, .. } = self.stream();
+        let stream = StreamProperties { shuffled, remote, same_items: !shuffled, ..StreamProperties::STORED };
+        let step = Pack::new(documents.into(), packing.clone(), stream)?;
+        let packed = step.packed.clone();
+        let workers = self.steps().filter_map(|dataset| dataset.workers).max();
+        Ok((Self { workers, ..Self::new(Arc::new(step), &[], columns) }, packed))
+    }
+}
 
-        let (tokens, stride) = (documents.total(packing.gap()), packing.stride() as u64);
+/// The datasets, with `actual_seq_len` equally long wherever its length was left open, so that their packs stack.
+pub(super) fn with_equal_segments(datasets: &[Dataset]) -> Vec<Dataset> {
+    fn open_pack(dataset: &Dataset) -> Option<&Pack> {
+        dataset.step.pack().filter(|pack| pack.packing.segments.is_none())
+    }
+    fn widened(dataset: &Dataset, segments: usize) -> Dataset {
+        match open_pack(dataset) {
+            Some(pack) => dataset.with_step(Pack { segments, ..pack.clone() }),
+            None => {
+                dataset.with_inputs(&dataset.inputs.iter().map(|input| widened(input, segments)).collect::<Vec<_>>())
+            }
+        }
+    }
+    let most = datasets.iter().flat_map(Dataset::steps).filter_map(open_pack).map(|pack| pack.segments).max();
+    datasets.iter().map(|dataset| most.map_or_else(|| dataset.clone(), |most| widened(dataset, most))).collect()
+}
+
+#[derive(Clone)]
+pub(crate) struct Pack {
+    pub packing: Packing,
+    pub documents: Arc<Documents>,
+    fillers: Arc<[Fillers]>,
+    /// None when cutting.
+    recipes: Option<Arc<Recipes>>,
+    /// The entries of `actual_seq_len`.
+    segments: usize,
+    /// Whether a window may have more pieces than that, of which the last are then joined.
+    pub may_join: bool,
+    packed: Packed,
+    pub stream: StreamProperties,
+}
+
+impl Pack {
+    pub fn new(documents: Arc<Documents>, packing: Packing, stream: StreamProperties) -> Result<Self> {
+        let fillers = fillers(&packing, &documents.types)?.into();
+        let tokens = documents.total(packing.gap());
         let mut packed =
             Packed { rows: documents.rows(), tokens, scanned: documents.scanned.clone(), ..Packed::default() };
         let recipes =
-            (packing.mode == PackMode::Whole).then(|| plan_whole(&documents, packing, &mut packed)).transpose()?;
+            (packing.mode == PackMode::Whole).then(|| plan_whole(&documents, &packing, &mut packed)).transpose()?;
         if recipes.is_none() {
-            (packed.packs, packed.left_out) = (tokens / stride, tokens % stride);
+            packed.packs = tokens / packing.stride() as u64;
+            packed.left_out = tokens % packing.stride() as u64;
         }
         if packed.packs == 0 {
-            let Packed { rows, .. } = packed;
             return Err(Error::Plan(format!(
-                "{rows} rows with {tokens} tokens give no pack of {}; use more rows, or another length",
-                packing.length
+                "{} rows with {tokens} tokens give no pack of {}; use more rows, or another length",
+                packed.rows, packing.length
             )));
         }
-        let Flow { shuffled, remote, .. } = self.flow();
-        let flow = Flow { shuffled, remote, same_items: !shuffled, ..Flow::STORED };
-        let step = Pack { packing: packing.clone(), documents, extras, recipes, packed: packed.clone(), flow };
-        Ok((Self { workers: most_workers(self), ..Self::new(Arc::new(step), &[], columns) }, packed))
+        let segments = match (packing.segments, &recipes) {
+            (Some(segments), _) => segments,
+            // Padding is a piece too.
+            (None, Some(recipes)) => (recipes.most_pieces() + 1).next_multiple_of(SEGMENTS),
+            (None, None) if packing.stride() <= SEGMENTS => SEGMENTS,
+            (None, None) => documents.most_in_window(packing.stride(), packing.gap())?.next_multiple_of(SEGMENTS),
+        };
+        Ok(Self {
+            packing,
+            documents,
+            fillers,
+            recipes: recipes.map(Arc::new),
+            segments,
+            may_join: false,
+            packed,
+            stream,
+        })
+    }
+
+    /// Adds the packs of these items to a block.
+    pub fn append(&self, stage: usize, items: &[ItemPlan], block: &mut Block) -> Result<()> {
+        let length = self.packing.length;
+        let [packed @ .., positions, ends] = &mut block.columns[..] else {
+            unreachable!("a pack has two more columns")
+        };
+        for items in items.chunks(if self.stream.remote { usize::MAX } else { FETCH_TOKENS.div_ceil(length) }) {
+            let mut packs = Vec::with_capacity(items.len());
+            for item in items {
+                let Content::Drawn(pack, key) = item.content else { unreachable!("a pack stage issues only draws") };
+                block.origins.push(Origin { stage, row: pack });
+                packs.push(self.pieces(pack, key)?);
+            }
+            fill::tokens(&self.documents, &self.fillers, &packs, length, packed)?;
+            for pack in &packs {
+                let positions = positions.push_elements(&[self.packing.stride()]);
+                if fill::borders(pack, positions, ends.push_elements(&[self.segments])) && !self.may_join {
+                    return Err(Error::Plan(format!(
+                        "a pack holds {} documents, but segments is {}; leave it out, or raise it",
+                        pack.len(),
+                        self.segments
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pieces(&self, pack: u64, key: Option<u64>) -> Result<Vec<Piece>> {
+        let mut pieces = Vec::new();
+        if let Some(recipes) = &self.recipes {
+            recipes.pieces(pack, key, &mut pieces);
+            return Ok(pieces);
+        }
+        let ring = self.packed.tokens;
+        let gap = self.packing.gap();
+        let offset = key.map_or(0, |key| Rng::new(derive(key, 0)).below(ring));
+        let mut start = (offset + pack * self.packing.stride() as u64) % ring;
+        let mut room = self.packing.length;
+        while room > 0 {
+            self.documents.walk(std::mem::take(&mut start), gap, |row, stored, before| {
+                let length = room.min((stored + gap - before) as usize);
+                pieces.extend((length > 0).then_some(Piece { row, start: before as usize, length }));
+                room -= length;
+                if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+        }
+        Ok(pieces)
     }
 }
 
 fn plan_whole(documents: &Documents, packing: &Packing, packed: &mut Packed) -> Result<Recipes> {
-    let (mut recipes, mut first_too_long, capacity) = (Recipes::default(), None, packing.length);
+    let capacity = packing.length;
+    let mut recipes = Recipes::default();
+    let mut first_too_long = None;
     documents.walk(0, 1, |row, stored, _| {
         let length = (stored + packing.gap()) as usize;
         let kept = match packing.too_long {
@@ -204,7 +217,8 @@ fn plan_whole(documents: &Documents, packing: &Packing, packed: &mut Packed) -> 
             .for_each(|start| recipes.add(Piece { row, start, length: capacity.min(kept - start) }));
         if length > capacity {
             first_too_long.get_or_insert((row, length));
-            (packed.too_long, packed.left_out) = (packed.too_long + 1, packed.left_out + (length - kept) as u64);
+            packed.too_long += 1;
+            packed.left_out += (length - kept) as u64;
         }
         ControlFlow::Continue(())
     })?;
@@ -219,67 +233,8 @@ fn plan_whole(documents: &Documents, packing: &Packing, packed: &mut Packed) -> 
             packed.too_long
         )));
     }
-    // Padding is a piece too.
-    packed.packs = recipes.plan(capacity, packing.segments as u64 - 1);
+    packed.packs = recipes.plan(capacity, packing.segments.map_or(u64::MAX, |segments| segments as u64 - 1));
     Ok(recipes)
-}
-
-impl Pack {
-    /// A text that differs for other data.
-    pub fn identity(&self) -> String {
-        self.documents.corpora.iter().map(|corpus| corpus.reader.fingerprint()).collect()
-    }
-
-    /// Adds the packs of these tickets to a block.
-    pub fn append(&self, job: &Job<'_>, stage: usize, tickets: &[Ticket], block: &mut Block) -> Result<()> {
-        let Packing { length, segments, .. } = self.packing;
-        let [packed @ .., positions, ends] = &mut block.columns[..] else {
-            unreachable!("a pack has two more columns")
-        };
-        for tickets in tickets.chunks(if self.flow.remote { usize::MAX } else { FETCH_TOKENS.div_ceil(length) }) {
-            let mut packs = Vec::with_capacity(tickets.len());
-            for ticket in tickets {
-                let Content::Drawn(pack, key) = ticket.content else { unreachable!("a pack stage issues only draws") };
-                block.origins.push(Origin { stage, row: pack });
-                packs.push(self.pieces(pack, key)?);
-            }
-            fill::tokens(&self.documents, &self.extras, &packs, length, packed)?;
-            for pack in &packs {
-                if fill::borders(
-                    pack,
-                    positions.push_elements(&[self.packing.stride()]),
-                    ends.push_elements(&[segments]),
-                ) {
-                    job.run.warn_once(stage, || {
-                        format!(
-                            "a pack has more than {segments} pieces, so its last ones count as one; set segments higher"
-                        )
-                    });
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn pieces(&self, pack: u64, key: Option<u64>) -> Result<Vec<Piece>> {
-        let mut pieces = Vec::new();
-        if let Some(recipes) = &self.recipes {
-            recipes.pieces(pack, key, &mut pieces);
-            return Ok(pieces);
-        }
-        let (ring, gap, mut room) = (self.packed.tokens, self.packing.gap(), self.packing.length);
-        let offset = key.map_or(0, |key| Rng::new(derive(key, 0)).below(ring));
-        let mut start = (offset + pack * self.packing.stride() as u64) % ring;
-        while room > 0 {
-            self.documents.walk(std::mem::take(&mut start), gap, |row, stored, before| {
-                let length = room.min((stored + gap - before) as usize);
-                pieces.extend((length > 0).then_some(Piece { row, start: before as usize, length }));
-                room -= length;
-                if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            })?;
-        }
-        Ok(pieces)
-    }
 }
 
 impl Step for Pack {
@@ -287,29 +242,83 @@ impl Step for Pack {
         "pack".into()
     }
 
-    fn properties(&self, _: &[Flow]) -> Properties {
-        Properties::new(self.flow, Needs::Nothing)
+    fn properties(&self, _: &[StreamProperties]) -> Properties {
+        Properties { workload: Workload::Read, ..Properties::new(self.stream, ResumeConstraint::Nothing) }
     }
 
-    fn outline(&self, _: Version) -> Option<String> {
-        let (packing, whole) = (&self.packing, self.recipes.as_ref());
-        let own = whole
-            .map_or(serde_json::json!(packing.stride()), |_| serde_json::json!((packing.segments, packing.too_long)));
-        Some(format!("pack {} {} {} {own}", packing.length, self.packed.tokens, self.flow.shuffled))
+    fn fingerprint(&self) -> Option<String> {
+        let packing = &self.packing;
+        let own = match self.recipes {
+            Some(_) => serde_json::json!((packing.segments, packing.too_long)),
+            None => serde_json::json!(packing.stride()),
+        };
+        Some(format!("pack {} {} {} {own}", packing.length, self.packed.tokens, self.stream.shuffled))
     }
 
-    fn open(&self, site: &Site, pass: Pass) -> Result<Box<dyn Tickets>> {
-        let (stage, first, packs) = (site.stage, site.first_key(pass), self.packed.packs);
-        let key = self.flow.shuffled.then(|| derive(pass.seed.into(), pass.order()));
-        let order = key.map(|key| Permutation::new(packs, key));
-        Numbered::open(packs, move |position| {
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        let stage = context.stage;
+        let first = context.first_key(epoch);
+        let key = self.stream.shuffled.then(|| derive(epoch.seed.into(), epoch.order()));
+        let order = key.map(|key| Permutation::new(self.packed.packs, key));
+        Numbered::open(self.packed.packs, move |position| {
             let content = Content::Drawn(order.map_or(position, |order| order.at(position)), key);
-            Ok(Ticket { stage, key: Key { position, ..first }, content })
+            Ok(ItemPlan { stage, key: Key { position, ..first }, content })
         })
     }
 
-    fn evaluate(&self, job: &mut Job<'_>, stage: usize, tickets: Vec<Ticket>) -> Result<Block> {
-        let mut block = Block::with_capacity(self.extras.len() + 2, tickets.len());
-        self.append(job, stage, &tickets, &mut block).map(|()| block)
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        job.add(context, Vec::new(), move |context, _| {
+            let mut block = Block::with_capacity(context.plan().columns.len(), items.len());
+            self.append(context.stage, &items, &mut block).map(|()| block)
+        })
+    }
+
+    fn pack(&self) -> Option<&Pack> {
+        Some(self)
+    }
+
+    fn data_identity(&self) -> Option<String> {
+        Some(self.documents.corpora.iter().map(|corpus| corpus.reader.fingerprint()).collect())
+    }
+
+    fn summary(&self) -> serde_json::Value {
+        let scanned: Vec<_> = self.packed.scanned.iter().map(|path| path.display().to_string()).collect();
+        serde_json::json!({"counts": self.packed, "scanned": scanned})
+    }
+
+    fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        let Rank { count, id, equal } = distribution.rank;
+        dataset.shard(count, id, equal)
+    }
+}
+
+/// The Python tests compare packing with a model.
+#[cfg(test)]
+mod tests {
+    use mindrecord::{Array, DType, Field, FieldType, Reader, Schema, WriteOptions, Writer};
+
+    use super::*;
+    use crate::{Loader, MindSource, MixInput};
+
+    #[test]
+    fn a_mix_of_packs_gives_each_its_share_and_room_for_the_most_documents() {
+        let folder = tempfile::tempdir().unwrap();
+        let input = |name: &str, token: i32, length: usize, mode, weight| {
+            let path = folder.path().join(name);
+            let schema = Schema::new([Field::new("x", FieldType::Array(DType::Int32, vec![-1]))]).unwrap();
+            let mut writer = Writer::create(&path, schema, &WriteOptions::default()).unwrap();
+            (0..1200 / length).for_each(|_| writer.write(&[Array::new(&vec![token; length]).into()]).unwrap());
+            writer.commit().unwrap();
+            let source = MindSource::new(&Reader::open(path).unwrap(), None).unwrap();
+            let rows = Dataset::from_source(Arc::new(source), Vec::new()).unwrap();
+            let (dataset, packed) = rows.pack(&Packing::new(&["x"], 300, mode), |_, _| {}).unwrap();
+            assert_eq!((packed.tokens, packed.packs), (1200, 4));
+            MixInput { name: name.into(), dataset, weight }
+        };
+        let inputs = [input("a", 1, 2, PackMode::Cut, 3.0), input("b", 2, 100, PackMode::Whole, 1.0)];
+        let (mixed, _) = Dataset::mix(&inputs, Some(20), None).unwrap();
+        let batch = Loader::new(&mixed.batch(20).unwrap(), 1).next().unwrap().unwrap();
+        assert_eq!(batch.get("actual_seq_len").unwrap().shape, [20, 256]);
+        assert_eq!(batch.get("x").unwrap().elements::<i32>().unwrap().iter().sum::<i32>(), (15 + 2 * 5) * 300);
     }
 }

@@ -3,36 +3,38 @@
 use std::collections::BTreeMap;
 
 use super::documents::Piece;
-use crate::order::Permutation;
 use crate::random::derive;
+use crate::samplers::Permutation;
 
 /// Some packs that hold pieces of the same lengths.
 #[derive(Clone, Default)]
 struct Recipe {
     packs: u64,
     /// Each length, and how many pieces of it a pack has.
-    parts: Vec<(usize, u64)>,
+    lengths: Vec<(usize, u64)>,
 }
 
 /// Fits `counts[length]` pieces of each length into packs of `capacity` tokens and at most `most` pieces.
 fn fit(counts: &BTreeMap<usize, u64>, capacity: usize, most: u64) -> Vec<Recipe> {
     // By the room that is left. The last recipe for each room is the next to be filled.
-    let (mut open, mut full) = (BTreeMap::<usize, Vec<Recipe>>::new(), Vec::new());
+    let mut open = BTreeMap::<usize, Vec<Recipe>>::new();
+    let mut full = Vec::new();
     for (&length, &count) in counts.iter().rev() {
         let mut left = count;
         while left > 0 {
             let tightest = open.range_mut(length..).next().and_then(|(&room, recipes)| Some((room, recipes.pop()?)));
-            let (room, mut recipe) = tightest.unwrap_or((capacity, Recipe { packs: u64::MAX, parts: Vec::new() }));
-            let places = most - recipe.parts.iter().map(|part| part.1).sum::<u64>();
+            let (room, mut recipe) = tightest.unwrap_or((capacity, Recipe { packs: u64::MAX, lengths: Vec::new() }));
+            let places = most - recipe.lengths.iter().map(|(_, count)| count).sum::<u64>();
             let each = ((room / length) as u64).min(places).min(left);
             let packs = recipe.packs.min(left / each);
-            if recipe.packs > packs && !recipe.parts.is_empty() {
+            if recipe.packs > packs && !recipe.lengths.is_empty() {
                 open.entry(room).or_default().push(Recipe { packs: recipe.packs - packs, ..recipe.clone() });
             } else if open.get(&room).is_some_and(Vec::is_empty) {
                 open.remove(&room);
             }
-            recipe.parts.push((length, each));
-            (recipe.packs, left) = (packs, left - packs * each);
+            recipe.lengths.push((length, each));
+            recipe.packs = packs;
+            left -= packs * each;
             if each == places { &mut full } else { open.entry(room - each as usize * length).or_default() }
                 .push(recipe);
         }
@@ -49,7 +51,7 @@ const START_BITS: u32 = 29;
 pub(super) struct Recipes {
     pieces: BTreeMap<usize, Pieces>,
     recipes: Vec<Recipe>,
-    /// For each recipe, its first pack, and for each of its parts the first of the pieces of that length that it takes.
+    /// For each recipe, its first pack, and for each of its lengths the first of the pieces that it takes.
     firsts: Vec<(u64, Vec<u64>)>,
 }
 
@@ -62,24 +64,32 @@ impl Recipes {
     pub fn plan(&mut self, capacity: usize, most: u64) -> u64 {
         let counts = self.pieces.iter().map(|(&length, pieces)| (length, pieces.len() as u64)).collect();
         self.recipes = fit(&counts, capacity, most);
-        let (mut taken, mut packs) = (BTreeMap::<usize, u64>::new(), 0);
+        let mut taken = BTreeMap::<usize, u64>::new();
+        let mut packs = 0;
         for recipe in &self.recipes {
             let take = |&(length, each): &(usize, u64)| {
                 let next = taken.entry(length).or_default();
                 std::mem::replace(next, *next + each * recipe.packs)
             };
-            self.firsts.push((packs, recipe.parts.iter().map(take).collect()));
+            self.firsts.push((packs, recipe.lengths.iter().map(take).collect()));
             packs += recipe.packs;
         }
         packs
+    }
+
+    /// The pieces in the pack that has the most.
+    pub fn most_pieces(&self) -> usize {
+        let pieces = |recipe: &Recipe| recipe.lengths.iter().map(|&(_, count)| count as usize).sum();
+        self.recipes.iter().map(pieces).max().unwrap_or(0)
     }
 
     /// Adds the pieces of a pack. With a key, it draws them among all that are as long.
     pub fn pieces(&self, pack: u64, key: Option<u64>, out: &mut Vec<Piece>) {
         let number = self.firsts.partition_point(|(first, _)| *first <= pack) - 1;
         let (first_pack, first_pieces) = &self.firsts[number];
-        for (&(length, each), first) in self.recipes[number].parts.iter().zip(first_pieces) {
-            let (pieces, start) = (&self.pieces[&length], first + (pack - first_pack) * each);
+        for (&(length, each), first) in self.recipes[number].lengths.iter().zip(first_pieces) {
+            let pieces = &self.pieces[&length];
+            let start = first + (pack - first_pack) * each;
             let order = key.map(|key| Permutation::new(pieces.len() as u64, derive(key, length as u64)));
             let drawn = (start..start + each).map(|at| pieces[order.map_or(at, |order| order.at(at)) as usize]);
             out.extend(drawn.map(|piece| Piece {

@@ -1,0 +1,94 @@
+//! For the steps that must see rows before they can say what their items are.
+
+use std::sync::Arc;
+
+use super::scheduler::{Delivery, Feed, Producer};
+use super::{Account, Block, Content, Counted, EpochSpec, ItemPlan, JobBuilder, Key, PlanStream, StepContext, TaskId};
+use crate::Result;
+
+/// The jobs of a step's input, which run ahead while the step looks at their rows.
+pub(crate) struct Evaluation {
+    context: StepContext,
+    /// Nothing runs before the first job is asked for.
+    producer: Option<Producer>,
+    feed: Option<Feed>,
+}
+
+impl Evaluation {
+    /// `schedule` adds the tasks that make some of the input's items, and any of the step's own after them.
+    pub fn new(
+        context: &StepContext,
+        epoch: EpochSpec,
+        schedule: impl Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
+    ) -> Result<Self> {
+        let input = context.input(0);
+        let items = input.open(EpochSpec { counting: false, ..epoch })?;
+        let own = context.clone();
+        let producer = Producer::for_step(input, items, move |job, items| schedule(&own, job, items));
+        Ok(Self { context: context.clone(), producer: Some(producer), feed: None })
+    }
+
+    /// Makes these items of the step's input, each in a job of its own, so that one can fail without the others.
+    pub fn one_by_one(context: &StepContext, items: Vec<ItemPlan>) -> Result<Self> {
+        let mut items = items.into_iter();
+        let items = Counted::open(None, move || Ok(items.next()))?;
+        let own = context.clone();
+        let producer = Producer::for_step(context.input(0), items, move |job, items| job.input(&own, items));
+        Ok(Self { context: context.clone(), producer: Some(producer.one_by_one()), feed: None })
+    }
+
+    /// The next job's items and what became of them, or `None` at the end.
+    pub fn next(&mut self) -> Result<Option<(Vec<ItemPlan>, Result<Block>)>> {
+        mindrecord::check_interrupt()?;
+        let runtime = self.context.runtime();
+        if let Some(producer) = self.producer.take() {
+            self.feed = Some(runtime.scheduler.start(producer));
+        }
+        let Some(feed) = &mut self.feed else { return Ok(None) };
+        match runtime.clocks.time(Account::Idle, || feed.next(false))? {
+            Delivery::Job { items, block } => Ok(Some((items, block))),
+            Delivery::EndOfEpoch(_) => {
+                self.feed = None;
+                Ok(None)
+            }
+        }
+    }
+}
+
+/// Finished rows, and the key of each.
+pub(crate) struct ReadyRows {
+    pub block: Block,
+    pub keys: Vec<Key>,
+}
+
+/// The stream of the rows that `next` gives, until it gives `None`.
+pub(crate) fn ready_items(
+    stage: usize,
+    mut next: impl FnMut() -> Result<Option<ReadyRows>> + Send + 'static,
+) -> Result<Box<dyn PlanStream>> {
+    let mut block = Arc::new(Block::with_capacity(0, 0));
+    let mut keys = Vec::new().into_iter().enumerate();
+    Counted::open(None, move || {
+        loop {
+            if let Some((row, key)) = keys.next() {
+                return Ok(Some(ItemPlan { stage, key, content: Content::Ready(block.clone(), row) }));
+            }
+            let Some(rows) = next()? else { return Ok(None) };
+            block = Arc::new(rows.block);
+            keys = rows.keys.into_iter().enumerate();
+        }
+    })
+}
+
+/// Adds the task that gathers items which hold finished rows.
+pub(crate) fn schedule_ready(context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+    let columns = context.plan().columns.len();
+    job.add_copy(context, Vec::new(), move |_| {
+        let mut block = Block::with_capacity(columns, items.len());
+        for item in items {
+            let Content::Ready(from, row) = item.content else { unreachable!("this stage issues only finished rows") };
+            block.push_copy(&from, row);
+        }
+        Ok(block)
+    })
+}

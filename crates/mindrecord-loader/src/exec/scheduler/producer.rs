@@ -1,0 +1,110 @@
+//! Cuts a stream of item plans into jobs.
+
+use std::time::Instant;
+
+use super::pacing::JobShape;
+use crate::exec::{Account, ItemPlan, JobBuilder, PlanStream, StepContext, StepState, TaskId, lock};
+use crate::{Result, guarded};
+
+type Schedule = Box<dyn Fn(&mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send>;
+
+pub(crate) struct Producer {
+    /// The stage whose stream it cuts.
+    pub(super) context: StepContext,
+    /// Absent between epochs.
+    stream: Option<Box<dyn PlanStream>>,
+    /// How a later step has the items made. Without it they are the loader's, which go on through the epochs.
+    schedule: Option<Schedule>,
+    most_items: usize,
+}
+
+/// What one turn of a producer gave.
+pub(super) struct Production {
+    pub job: Option<PlannedJob>,
+    /// Present if the epoch has ended, or failed.
+    pub end: Option<Result<StepState>>,
+}
+
+pub(super) struct PlannedJob {
+    pub builder: JobBuilder,
+    pub item_count: usize,
+    /// For a later step to look at.
+    pub items: Vec<ItemPlan>,
+}
+
+impl Producer {
+    /// For the items that leave the plan, from this stream on.
+    pub fn for_loader(context: StepContext, stream: Box<dyn PlanStream>) -> Self {
+        Self { context, stream: Some(stream), schedule: None, most_items: usize::MAX }
+    }
+
+    /// For one epoch of a step's input.
+    pub fn for_step(
+        input: StepContext,
+        stream: Box<dyn PlanStream>,
+        schedule: impl Fn(&mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
+    ) -> Self {
+        Self { schedule: Some(Box::new(schedule)), ..Self::for_loader(input, stream) }
+    }
+
+    pub fn one_by_one(self) -> Self {
+        Self { most_items: 1, ..self }
+    }
+
+    /// Whether its jobs have tasks of the step that asked for them.
+    pub(super) fn is_for_step(&self) -> bool {
+        self.schedule.is_some()
+    }
+
+    pub(super) fn produce(&mut self, shape: JobShape) -> Production {
+        let runtime = self.context.run.runtime.clone();
+        runtime.clocks.time(Account::Order, || {
+            let mut items = Vec::with_capacity(shape.items.min(self.most_items));
+            let has_ended = guarded(|| self.collect(&mut items, shape));
+            runtime.clocks.count(Account::Order, items.len());
+            let job = guarded(|| Ok((!items.is_empty()).then(|| self.plan(items, shape))));
+            let (job, has_ended) = match job {
+                Ok(job) => (job, has_ended),
+                Err(error) => (None, Err(error)),
+            };
+            if matches!(has_ended, Ok(false)) {
+                return Production { job, end: None };
+            }
+            // Streams add to the steps' state as they are dropped.
+            self.stream = None;
+            Production { job, end: Some(has_ended.map(|_| lock(&self.context.run.step_state).clone())) }
+        })
+    }
+
+    /// Returns whether the epoch has ended.
+    fn collect(&mut self, items: &mut Vec<ItemPlan>, shape: JobShape) -> Result<bool> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            none => {
+                self.context = self.context.run.next().root();
+                none.insert(self.context.open(self.context.run.whole_epoch())?)
+            }
+        };
+        // A slow generator's rows go on as they come.
+        let deadline = (!self.context.plan().stream().seeks).then(|| Instant::now() + shape.patience);
+        while items.len() < shape.items.min(self.most_items) {
+            let Some(item) = stream.next()? else { return Ok(true) };
+            items.push(item);
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    fn plan(&self, items: Vec<ItemPlan>, shape: JobShape) -> PlannedJob {
+        let mut builder = JobBuilder::new(shape.chunks);
+        let item_count = items.len();
+        let kept = if self.is_for_step() { items.clone() } else { Vec::new() };
+        match &self.schedule {
+            Some(schedule) => schedule(&mut builder, items),
+            None => builder.schedule(&self.context, items),
+        };
+        PlannedJob { builder, item_count, items: kept }
+    }
+}

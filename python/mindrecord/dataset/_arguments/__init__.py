@@ -1,0 +1,1 @@
+"""Turns the arguments of the more intricate steps into their specs."""

@@ -1,0 +1,89 @@
+"""The arguments of the steps that make batches."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import _native
+from ..._base import checks
+from .._runtime.context import Context, Row
+from .._spec import Deferred
+from .functions import Function, as_row
+
+
+class BatchInfo:
+    """Tells a function of a batch where that batch is."""
+
+    def __init__(self, epoch: int, number: int) -> None:
+        self._epoch, self._number = epoch, number
+
+    def get_batch_num(self) -> int:
+        """Returns the number of the batch within its epoch, from 0."""
+        return self._number
+
+    def get_epoch_num(self) -> int:
+        """Returns the number of the epoch, from 0."""
+        return self._epoch
+
+
+@dataclasses.dataclass
+class _ChosenSize(Deferred):
+    choose: Function
+
+    def _size(self, epoch: int, number: int) -> int:
+        size = operator.index(self.choose(BatchInfo(epoch, number)))
+        return checks.integer("the batch size", size, 1, checks.INT32_MAX)
+
+    def resolve(self, context: Context) -> object:
+        return _native.Callback.batch_size(context.lend(self._size))
+
+
+def size(given: int | Function) -> int | Deferred:
+    return _ChosenSize(given) if callable(given) else checks.integer("batch_size", given, 1, checks.INT32_MAX)
+
+
+@dataclasses.dataclass
+class PerBatch:
+    """A `per_batch_map`, which the engine calls with a batch as one row."""
+
+    function: Function
+
+    def __call__(self, columns: Sequence[list[Any]], epoch: int, number: int) -> Row:
+        result = as_row(self.function(*columns, BatchInfo(epoch, number)))
+        if not all(isinstance(column, (list, np.ndarray, dict)) for column in result):
+            raise TypeError("per_batch_map must return a list or an array for each column")
+        return tuple([column] if isinstance(column, dict) else column for column in result)
+
+
+def _filler(value: float | str | bytes | None) -> object:
+    if value is None:
+        return "zero"
+    if isinstance(value, (str, bytes)):
+        return {"text": value} if isinstance(value, str) else {"bytes": list(value)}
+    # JSON has no numbers for infinity and NaN.
+    return {"int": int(value)} if isinstance(value, int) and abs(value) < 2**63 else {"float": repr(float(value))}
+
+
+def padding(pad_info: object) -> list[tuple[str, dict[str, object]]] | None:
+    """Checks ``{column: (shape, value)}``."""
+    if pad_info is None:
+        return None
+    if not isinstance(pad_info, Mapping):
+        raise TypeError("pad_info must be a dict of column name to (shape, value)")
+    checked = []
+    for name, entry in pad_info.items():
+        if entry is not None and not (isinstance(entry, (tuple, list)) and len(entry) == 2):
+            raise ValueError(f"pad_info of column {name!r} must be a pair (shape, value)")
+        shape, value = entry or (None, None)
+        value = value.item() if isinstance(value, np.generic) else value
+        is_filler = value is None or isinstance(value, (int, float, str, bytes))
+        if not isinstance(shape, (list, tuple, type(None))) or not is_filler:
+            raise TypeError(f"pad_info of column {name!r} needs a list or None, and a number, a string or None")
+        axes = None if shape is None else [checks.optional_integer("a padded length", axis, 1) for axis in shape]
+        checked.append((checks.names("a key of pad_info", name)[0], {"shape": axes, "filler": _filler(value)}))
+    return checked

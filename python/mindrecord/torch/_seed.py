@@ -1,0 +1,30 @@
+"""The seed of a pipeline that has none of its own. It is PyTorch's, and on several ranks that of the first."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+
+import torch
+import torch.distributed
+
+_KEY = "mindrecord/seed"
+# A rank that reads before the first does, as when it looks at a batch alone, waits this long and then sets the seed.
+_PATIENCE = datetime.timedelta(seconds=30)
+
+
+def is_distributed() -> bool:
+    return bool(torch.distributed.is_available() and torch.distributed.is_initialized())
+
+
+def torch_seed() -> int:
+    """It goes through the process group's store and is no collective, so ranks may ask at any time and in any order."""
+    full = torch.initial_seed()
+    seed = int(full ^ full >> 32) % 2**32
+    if not is_distributed() or torch.distributed.get_world_size() == 1:
+        return seed
+    store = torch.distributed.distributed_c10d._get_default_store()
+    if torch.distributed.get_rank() > 0:
+        with contextlib.suppress(RuntimeError):
+            store.wait([_KEY], _PATIENCE)
+    return int(store.compare_set(_KEY, "", str(seed)))
