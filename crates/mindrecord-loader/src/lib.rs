@@ -14,7 +14,7 @@ mod testing;
 
 pub use checkpoint::State;
 pub use error::{Error, Result, RowError, guarded};
-pub use exec::{Item, Loader, Skipped, Stats, StepStats, most_user_workers};
+pub use exec::{Item, Loader, Skipped, Stats, StepStats, dealt_worker, most_user_workers};
 pub use mindrecord_transforms::{Cause, Column, Kind, Object, Rng, Tensor};
 pub use plan::{Attachment, BatchInfo, Call, Dataset, Function, Progress, Rank};
 pub use samplers::{CustomSampler, Sampler, Sharding, Share, Shuffle};

@@ -1,10 +1,11 @@
 //! Python functions and generators as stages and sources of the loader.
 //!
-//! Each Python callable here takes a list of rows and a list of seeds, and returns an iterator of rows. A row is
-//! copied before the next is asked for, so users' code may reuse its arrays.
+//! Each Python callable here takes a list of rows, a list of seeds and the worker to which they were dealt, if any. It
+//! returns an iterator of rows. A row is copied before the next is asked for, so users' code may reuse its arrays.
 
-use mindrecord_loader::{Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader};
+use mindrecord_loader::{Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader, dealt_worker};
 use mindrecord_transforms::Undecodable;
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
@@ -47,11 +48,11 @@ impl Mapped {
         let mut outputs: Vec<Column> = (0..call.outputs).map(|_| Column::with_capacity(call.seeds.len())).collect();
         let Some(batch) = call.batch else {
             let rows = (0..call.seeds.len()).map(|row| PyTuple::new(py, lists.iter().map(|list| &list[row])));
-            let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds))?.try_iter()?;
+            let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds, dealt_worker()))?.try_iter()?;
             return drain(&made, &mut outputs, done).map(|()| outputs);
         };
         // A batch is one row of lists.
-        let mut made = self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds))?.try_iter()?;
+        let mut made = self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds, dealt_worker()))?.try_iter()?;
         let lists = made.next().transpose()?.map(|lists| lists.cast_into::<PyTuple>()).transpose()?;
         outputs.resize_with(lists.as_ref().map_or(0, |lists| lists.len()), Column::default);
         for (column, list) in outputs.iter_mut().zip(lists.into_iter().flatten()) {
@@ -105,7 +106,7 @@ impl Source for Indexed {
         let mut done = 0;
         let outcome = attach(|py| {
             let arguments = PyList::new(py, rows.iter().map(|&row| (row,)))?;
-            drain(&self.run.bind(py).call1((arguments, seeds))?.try_iter()?, columns, &mut done)
+            drain(&self.run.bind(py).call1((arguments, seeds, dealt_worker()))?.try_iter()?, columns, &mut done)
         });
         outcome.map_err(|error| failure(&self.name, rows[done.min(rows.len() - 1)], error))
     }
@@ -177,6 +178,12 @@ impl Drop for Generating {
     fn drop(&mut self) {
         drop(attach(|py| self.close.call0(py).map(drop)));
     }
+}
+
+/// Calls a function that returns an array of row numbers.
+pub fn call_sampler(function: &Py<PyAny>, argument: u64) -> Result<Vec<u64>, Cause> {
+    let rows = |py: Python<'_>| Ok(function.bind(py).call1((argument,))?.cast_into::<PyArray1<u64>>()?.to_vec()?);
+    attach(rows).map_err(Into::into)
 }
 
 /// Calls a function that takes and returns plain values.

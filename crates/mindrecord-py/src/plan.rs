@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::callbacks::{Generated, Indexed, Mapped, call_plain};
+use crate::callbacks::{Generated, Indexed, Mapped, call_plain, call_sampler};
 use crate::errors::{Raise, call, warn};
 use crate::reader::Reader;
 use crate::tensor;
@@ -67,7 +67,7 @@ impl Callback {
 
     #[staticmethod]
     fn sampler(pick: Py<PyAny>) -> Self {
-        Self(Arc::new(CustomSampler(Arc::new(move |rows| call_plain(&pick, (rows,))))))
+        Self(Arc::new(CustomSampler(Arc::new(move |argument| call_sampler(&pick, argument)))))
     }
 
     #[staticmethod]

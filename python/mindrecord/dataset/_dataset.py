@@ -111,7 +111,7 @@ class Dataset(Pipeline):
         in_processes = checks.flag("python_multiprocessing", python_multiprocessing)
         function = None
         if per_batch_map is not None:
-            function = RowFunction("batch", [per_batch_map], batch.PerBatch(per_batch_map), workers, in_processes)
+            function = RowFunction("batch", [per_batch_map], batch.PerBatch(per_batch_map), in_processes)
         arguments = {
             "size": batch.size(batch_size),
             "drop_remainder": checks.flag("drop_remainder", drop_remainder),

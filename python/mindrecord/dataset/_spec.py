@@ -18,8 +18,8 @@ class Deferred(abc.ABC):
     """An argument that is made anew for each use of a pipeline."""
 
     @abc.abstractmethod
-    def resolve(self, context: Context) -> object:
-        """Plain data, or an object of the extension."""
+    def resolve(self, context: Context, workers: int | None) -> object:
+        """An object of the extension, for a step with this many workers."""
 
 
 class Workers(NamedTuple):
@@ -38,6 +38,13 @@ class Step(NamedTuple):
     workers: Workers | None = None
 
 
+class Dealing(NamedTuple):
+    """Has rows dealt in turn to exactly this many workers, whose draws are MindSpore's under the seed."""
+
+    workers: int
+    seed: int
+
+
 class Call(NamedTuple):
     """A call of the user's, as a printed pipeline shows it."""
 
@@ -50,6 +57,8 @@ class Node:
     """What one call adds to a pipeline: some steps in a row, of which the first takes the inputs."""
 
     init_step: int | None = None
+    # For each of its steps that has workers.
+    dealing: Dealing | None = None
     # Goes up whenever a sampler changes in place, which outdates what nodes remember.
     generation = 0
     _counted: tuple[object, int] | None = None
@@ -78,8 +87,6 @@ class Node:
         attachments: list[object] = []
 
         def attach(value: object) -> object:
-            if isinstance(value, Deferred):
-                return value.resolve(context)
             attachments.append(value)
             return {"attachment": len(attachments) - 1}
 
@@ -90,10 +97,20 @@ class Node:
     def _add_entries(self, entries: list[dict[str, Any]], context: Context) -> int:
         inputs = [node._add_entries(entries, context) for node in self.spec_inputs()]
         for step in self.steps(context):
-            workers = None if step.workers is None else config._workers(*step.workers)
-            entries.append({"step": {step.kind: step.arguments}, "inputs": inputs, "workers": workers})
+            workers = None if step.workers is None else self.worker_count(step.workers)
+            arguments = {
+                name: value.resolve(context, workers) if isinstance(value, Deferred) else value
+                for name, value in step.arguments.items()
+            }
+            entries.append({"step": {step.kind: arguments}, "inputs": inputs, "workers": workers})
+            if self.dealing is not None and step.workers is not None:
+                entries.append({"step": {"dealt": self.dealing._asdict()}, "inputs": [len(entries) - 1]})
             inputs = [len(entries) - 1]
         return inputs[0]
+
+    def worker_count(self, workers: Workers) -> int | None:
+        """With `None` the engine decides."""
+        return config._workers(*workers) if self.dealing is None else self.dealing.workers
 
     def inspect(self) -> _native.Plan:
         """The plan, for asking about it. It cannot be run."""

@@ -71,14 +71,13 @@ def get_num_parallel_workers() -> int:
     return int(_settings["num_parallel_workers"] or _DEFAULT_WORKERS)
 
 
-def _user_workers(asked: int | None) -> int:
-    share, most = _native.worker_limits()
-    return int(min(asked or _settings["num_parallel_workers"] or min(_DEFAULT_WORKERS, share), most))
-
-
 def _workers(asked: int | None, runs_user_code: bool) -> int | None:
     """The workers of a step. With `None` the engine decides."""
-    return _user_workers(asked) if runs_user_code else asked or _settings["num_parallel_workers"]
+    named: int | None = asked or _settings["num_parallel_workers"]
+    if not runs_user_code:
+        return named
+    share, most = _native.worker_limits()
+    return min(named or min(_DEFAULT_WORKERS, share), most)
 
 
 def set_enable_shared_mem(enable: bool) -> None:

@@ -32,6 +32,17 @@ class Tensor(np.ndarray):
     numpy = asnumpy
 
 
+def _as_tensors(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """The value with all numbers in it converted, also those within a dictionary."""
+    if isinstance(value, np.ndarray):
+        return convert(value) if value.dtype.kind in "biuf" else value
+    if isinstance(value, dict):
+        return {key: _as_tensors(item, convert) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_as_tensors(item, convert) for item in value)
+    return _as_tensors(np.array(value), convert) if isinstance(value, (int, float, np.generic)) else value
+
+
 class SkippedRow(NamedTuple):
     """A damaged row that ``on_damage="skip"`` left out: its file, its number there, and what is wrong."""
 
@@ -97,14 +108,10 @@ class Iterator:
             check_epoch(self._running.context.node, self._running.loader.epoch() == 0 and self._epochs_left <= 1)
         self._is_at_new_place = False
 
-    @classmethod
-    def _converted(cls, row: Any, convert: Callable[[Any], Any]) -> Any:
+    @staticmethod
+    def _converted(row: Any, convert: Callable[[Any], Any]) -> Any:
         for key in row if isinstance(row, dict) else range(len(row)):
-            value = row[key]
-            if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-                row[key] = convert(value)
-            elif isinstance(value, dict):
-                row[key] = cls._converted(dict(value), convert)
+            row[key] = _as_tensors(row[key], convert)
         return row
 
     def _report_damage(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import operator
@@ -9,12 +10,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import Any, Callable, Protocol, Union
 
+import numpy as np
+
 from .._base import checks
 from .._base.text import call_text
 from . import config
 
-# What the engine takes: plain data, or a function from the number of rows to an epoch's rows.
-SamplerSpec = Union[dict[str, Any], Callable[[int], list[int]]]
+
+@dataclasses.dataclass
+class _Picker:
+    """A function that gives an epoch's rows. With a `length` it is told the epoch's number, and otherwise the rows'."""
+
+    pick: Callable[[int], Any]
+    length: int | None = None
+
+    def __call__(self, argument: int) -> Any:
+        return np.ascontiguousarray(self.pick(argument), np.uint64)
+
+
+# What the engine takes.
+SamplerSpec = Union[dict[str, Any], _Picker]
 
 
 class Shuffle(str, Enum):
@@ -112,7 +127,17 @@ class Sampler:
                 raise IndexError(f"the sampler gave row {min(chosen)}, but there are {rows} rows")
             return chosen
 
-        return [pick]
+        return [_Picker(pick)]
+
+
+class _ByEpoch(Sampler):
+    """The rows that `pick` gives for the number of an epoch. It must give `length` of them, and always the same."""
+
+    def __init__(self, length: int, pick: Callable[[int], Any]) -> None:
+        self._picker = _Picker(pick, length)
+
+    def _specs(self, source: _Source) -> list[SamplerSpec]:
+        return [self._picker]
 
 
 class _IterableSampler(Sampler):

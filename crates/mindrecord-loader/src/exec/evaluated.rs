@@ -21,20 +21,24 @@ impl Evaluation {
         epoch: EpochSpec,
         schedule: impl Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
     ) -> Result<Self> {
-        let input = context.input(0);
-        let items = input.open(EpochSpec { counting: false, ..epoch })?;
-        let own = context.clone();
-        let producer = Producer::for_step(input, items, move |job, items| schedule(&own, job, items));
-        Ok(Self { context: context.clone(), producer: Some(producer), feed: None })
+        let items = context.input(0).open(EpochSpec { counting: false, ..epoch })?;
+        Ok(Self::of_items(context, items, schedule))
+    }
+
+    pub fn of_items(
+        context: &StepContext,
+        items: Box<dyn PlanStream>,
+        schedule: impl Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
+    ) -> Self {
+        Self { context: context.clone(), producer: Some(Producer::for_step(context.clone(), items, schedule)), feed: None }
     }
 
     /// Makes these items of the step's input, each in a job of its own, so that one can fail without the others.
     pub fn one_by_one(context: &StepContext, items: Vec<ItemPlan>) -> Result<Self> {
         let mut items = items.into_iter();
         let items = Counted::open(None, move || Ok(items.next()))?;
-        let own = context.clone();
-        let producer = Producer::for_step(context.input(0), items, move |job, items| job.input(&own, items));
-        Ok(Self { context: context.clone(), producer: Some(producer.one_by_one()), feed: None })
+        let evaluation = Self::of_items(context, items, |context, job, items| job.input(context, items));
+        Ok(Self { producer: evaluation.producer.map(Producer::one_by_one), ..evaluation })
     }
 
     /// The next job's items and what became of them, or `None` at the end.

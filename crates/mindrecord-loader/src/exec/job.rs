@@ -1,10 +1,20 @@
 //! A job is a run of items, and the tree of tasks that makes them. A task is one step's work on some of their rows.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::scheduler::{LaneId, LaneKind};
 use super::{Block, ItemPlan, StepContext};
 use crate::Result;
+
+thread_local! {
+    static WORKER: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Within a function or a source whose rows are dealt to its workers in turn: the number of the worker that calls it.
+pub fn dealt_worker() -> Option<usize> {
+    WORKER.get()
+}
 
 /// A task's place in its job. Tasks come after those whose blocks they take.
 #[derive(Clone, Copy)]
@@ -119,9 +129,14 @@ impl JobBuilder {
         inputs: Vec<TaskId>,
         work: impl FnOnce(&StepContext, Vec<Block>) -> Result<Block> + Send + 'static,
     ) -> TaskId {
-        let lane = LaneId { stage: context.stage, kind: LaneKind::Workers };
+        let worker = context.worker.map(|worker| worker.number);
+        let lane = LaneId { stage: context.stage, kind: worker.map_or(LaneKind::Workers, LaneKind::Worker) };
         let context = context.clone();
-        self.push(lane, inputs, Box::new(move |blocks| work(&context, blocks)))
+        let work = move |blocks| {
+            WORKER.set(worker);
+            work(&context, blocks)
+        };
+        self.push(lane, inputs, Box::new(work))
     }
 
     /// As [`add`](Self::add), for a task that takes one block.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use mindrecord_transforms::Recycling;
 
 use super::scheduler::{Feed, Producer};
-use super::{Block, Delivery, EMPTY_EPOCHS, EpochSpec, Runtime, Skipped, Stage, Threads, lock, skipping};
+use super::{Block, Delivery, EMPTY_EPOCHS, EpochSpec, Runtime, Skipped, Stage, Threads, lock};
 use crate::checkpoint::{Identity, Place, Release, State};
 use crate::plan::{Distribution, Workload};
 use crate::{Column, Dataset, Error, Item, Rank, Result, Sharding, Stats, guarded};
@@ -258,7 +258,7 @@ impl Loader {
         let root = self.place.run(&self.runtime).root();
         // Opening is brief, and an interruption in it would waste it.
         let items = mindrecord::interruptible(|| false, || guarded(|| self.place.open(&root)))?;
-        Ok(self.runtime.scheduler.start(Producer::for_loader(root, skipping(items, self.place.position))))
+        Ok(self.runtime.scheduler.start(Producer::for_loader(root, items, self.place.position)))
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {

@@ -30,12 +30,13 @@ pub(crate) use clock::Account;
 pub(crate) use cursor::Cursor;
 pub(crate) use evaluated::{Evaluation, ReadyRows, ready_items, schedule_ready};
 pub(crate) use items::{Content, EpochSpec, ItemPlan, Key, PlanStream};
+pub use job::dealt_worker;
 pub(crate) use job::{JobBuilder, TaskId};
 pub use loader::Loader;
 pub use scheduler::most_user_workers;
 pub(crate) use scheduler::{Delivery, Threads};
 pub use stage::Skipped;
-pub(crate) use stage::{Execution, Runtime, Stage, StepContext, StepState};
+pub(crate) use stage::{Execution, Runtime, Stage, StepContext, StepState, Worker};
 pub use stats::{Stats, StepStats};
 pub(crate) use streams::{Counted, InTurn, Numbered, Turns, skipping};
 

@@ -1,8 +1,9 @@
 //! A plan made ready to run, and what its steps share while it does.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
@@ -102,12 +103,29 @@ pub(crate) struct Execution {
     /// To retrace an earlier run: its number of ranks or batch size at each stage that has one, and which rank.
     pub retraced: Option<(BTreeMap<usize, u64>, u64)>,
     pub step_state: Mutex<StepState>,
+    pub stretch: Arc<Stretch>,
+}
+
+/// What lasts through the epochs from where a loader began or was moved to.
+#[derive(Default)]
+pub(crate) struct Stretch {
+    kept: Mutex<BTreeMap<(usize, TypeId), Arc<dyn Any + Send + Sync>>>,
+    has_arrived: AtomicBool,
 }
 
 impl Execution {
+    /// Whether items are being skipped to reach the place where the loader is to begin.
+    pub fn is_seeking(&self) -> bool {
+        !self.stretch.has_arrived.load(Relaxed)
+    }
+
+    pub(super) fn arrive(&self) {
+        self.stretch.has_arrived.store(true, Relaxed);
+    }
+
     /// The context of the plan's last step.
     pub fn root(self) -> StepContext {
-        StepContext { run: Arc::new(self), stage: 0 }
+        StepContext { run: Arc::new(self), stage: 0, worker: None }
     }
 
     pub fn whole_epoch(&self) -> EpochSpec {
@@ -120,6 +138,7 @@ impl Execution {
             runtime: self.runtime.clone(),
             epoch: self.epoch.wrapping_add(1),
             retraced: None,
+            stretch: self.stretch.clone(),
             step_state: Mutex::new(lock(&self.step_state).clone()),
             ..*self
         }
@@ -131,6 +150,15 @@ impl Execution {
 pub(crate) struct StepContext {
     pub run: Arc<Execution>,
     pub stage: usize,
+    /// The one to which the rows at hand have been dealt, if they have.
+    pub worker: Option<Worker>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Worker {
+    pub number: usize,
+    /// That of all the step's workers.
+    pub seed: u32,
 }
 
 impl StepContext {
@@ -160,7 +188,7 @@ impl StepContext {
     }
 
     pub fn of_stage(&self, stage: usize) -> Self {
-        Self { run: self.run.clone(), stage }
+        Self { run: self.run.clone(), stage, worker: None }
     }
 
     /// The number of the input through which the items of a stage come.
@@ -210,6 +238,13 @@ impl StepContext {
     /// What the step remembers for as long as the loader lives, only to save work.
     pub fn cache<T: Any + Default + Send + Sync>(&self) -> &T {
         self.own().cache.get_or_init(|| Box::new(T::default())).downcast_ref().expect("a step has one kind of cache")
+    }
+
+    /// What the step keeps from epoch to epoch, until the loader is moved. No resume state holds it.
+    pub fn kept<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut kept = lock(&self.run.stretch.kept);
+        let any = kept.entry((self.stage, TypeId::of::<T>())).or_insert_with(|| Arc::new(T::default()));
+        any.clone().downcast().expect("it is listed under its type")
     }
 
     /// What the step has kept in the [`StepState`].

@@ -40,14 +40,17 @@ impl Wiring {
     }
 
     /// Calls a function on its columns, and puts what it makes among the others.
-    pub fn apply(
+    pub fn apply(&self, function: &dyn Function, columns: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
+        self.replace(columns, |inputs| checked_call(function, inputs, call))
+    }
+
+    /// Replaces the inputs with the outputs that `make` makes of them.
+    pub fn replace(
         &self,
-        function: &dyn Function,
         mut columns: Vec<Column>,
-        call: &Call<'_>,
+        make: impl FnOnce(Vec<Column>) -> Result<Vec<Column>, RowError>,
     ) -> Result<Vec<Column>, RowError> {
-        let inputs = self.inputs.iter().map(|&column| std::mem::take(&mut columns[column])).collect();
-        let mut made = checked_call(function, inputs, call)?;
+        let mut made = make(self.inputs.iter().map(|&column| std::mem::take(&mut columns[column])).collect())?;
         let take = |provenance: &Provenance| match *provenance {
             Provenance::Kept(column) => std::mem::take(&mut columns[column]),
             Provenance::Made(output) => std::mem::take(&mut made[output]),

@@ -62,12 +62,21 @@ pub enum Sampler {
         /// Whether to take them at random, and not from the first on.
         shuffle: bool,
     },
-    /// The rows that a function of the user's gives. Resuming calls it again.
+    /// The rows that a function gives for the number of an epoch. It must always give the same for that number.
+    #[serde(skip_deserializing)]
+    ByEpoch {
+        /// The rows of each epoch.
+        length: u64,
+        /// The function.
+        #[serde(skip)]
+        rows: CustomSampler,
+    },
+    /// The rows that a function of the user's gives, when told how many there are. Resuming calls it again.
     #[serde(skip_deserializing)]
     Custom(#[serde(skip)] CustomSampler),
 }
 
-/// Gives an epoch's rows when told how many there are.
+/// Gives an epoch's rows.
 #[derive(Clone)]
 pub struct CustomSampler(pub Arc<dyn Fn(u64) -> Result<Vec<u64>, Cause> + Send + Sync>);
 
@@ -203,7 +212,7 @@ impl Sampler {
             }
             Self::PerClass { shuffle, .. } => *shuffle,
             Self::Range { .. } | Self::Subset(_) => false,
-            Self::Draws(_) | Self::Weighted { .. } | Self::Custom(_) => true,
+            Self::Draws(_) | Self::Weighted { .. } | Self::ByEpoch { .. } | Self::Custom(_) => true,
         }
     }
 
@@ -211,6 +220,7 @@ impl Sampler {
         Some(match self {
             Self::Custom(_) => return None,
             _ if rows == 0 => 0,
+            Self::ByEpoch { length, .. } => *length,
             Self::Shuffled(_) => rows,
             Self::Sharded(sharding) => sharding.len(rows),
             Self::Range { start, count } => rows.saturating_sub(*start).min(count.unwrap_or(u64::MAX)),
@@ -238,6 +248,10 @@ impl Sampler {
         match self {
             Self::Custom(CustomSampler(pick)) => listed(pick(rows).map_err(Error::Source)?),
             _ if length == 0 => listed(Vec::new()),
+            Self::ByEpoch { rows: CustomSampler(pick), .. } => match pick(epoch.number).map_err(Error::Source)? {
+                list if list.len() as u64 == length => listed(list),
+                list => Err(Error::Plan(format!("a sampler gave {} rows in place of {length}", list.len()))),
+            },
             Self::Shuffled(shuffle) => shuffle.cumulative(files, epoch.seed, epoch.number, cache),
             Self::Sample { shuffle, .. } => {
                 shuffle.cumulative(files, epoch.seed, epoch.number, cache).map(|all| Order { len: length, ..all })

@@ -1,4 +1,4 @@
-//! A function of each row.
+//! A user's function of each row.
 
 use std::sync::Arc;
 
@@ -56,25 +56,24 @@ impl Dataset {
     }
 }
 
-pub(super) struct Map {
-    pub function: Arc<dyn Function>,
-    pub wiring: Wiring,
-    pub workload: Workload,
-    pub shares_draws: bool,
+struct Map {
+    function: Arc<dyn Function>,
+    wiring: Wiring,
+    shares_draws: bool,
 }
 
 impl Map {
-    pub fn new(
+    fn new(
         dataset: &Dataset,
         function: Arc<dyn Function>,
         inputs: &[impl AsRef<str>],
         outputs: &[impl AsRef<str>],
     ) -> Result<Self> {
         let wiring = Wiring::new(&dataset.columns, inputs, outputs)?;
-        Ok(Self { function, wiring, workload: Workload::UserCode, shares_draws: false })
+        Ok(Self { function, wiring, shares_draws: false })
     }
 
-    pub fn after(self, dataset: &Dataset) -> Dataset {
+    fn after(self, dataset: &Dataset) -> Dataset {
         let columns = self.wiring.columns.clone();
         dataset.then_with_columns(self, columns)
     }
@@ -88,7 +87,7 @@ impl Step for Map {
     /// The function gets a seed for each row, so its results may differ between epochs.
     fn properties(&self, inputs: &[StreamProperties]) -> Properties {
         Properties {
-            workload: self.workload,
+            workload: Workload::UserCode,
             shares_draws: self.shares_draws,
             ..Properties::new(StreamProperties { same_items: false, ..inputs[0] }, ResumeConstraint::Nothing)
         }

@@ -4,6 +4,7 @@
 pub(crate) mod batch;
 pub(crate) mod bucket;
 mod concat;
+mod dealt;
 mod filter;
 mod map;
 pub(crate) mod mix;
@@ -64,6 +65,7 @@ register! {
     Batch(batch::BatchSpec),
     Bucket(bucket::BucketSpec),
     Concat(concat::ConcatSpec),
+    Dealt(dealt::DealtSpec),
     Filter(filter::FilterSpec),
     Map(map::MapSpec),
     Mix(mix::MixSpec),

@@ -1,15 +1,17 @@
 //! Built-in transforms.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use mindrecord::check_interrupt;
 use mindrecord_transforms::{Chain, Scratch, Transform, Undecodable};
 use serde::Deserialize;
 
-use super::map::{Map, MappedColumns};
+use super::map::MappedColumns;
 use super::prelude::*;
-use crate::plan::checked_call;
+use crate::exec::lock;
+use crate::plan::{Wiring, checked_call};
 use crate::{Call, Cause, Column, Function, Rng, RowError, Tensor};
 
 thread_local! {
@@ -100,11 +102,44 @@ impl Dataset {
         let chain = chain(vec![transform])?;
         match chain.outputs() {
             Some(count) if count == outputs.len() => {
-                let step = Map::new(self, Arc::new(OfColumns(chain)), inputs, outputs)?;
-                Ok(Map { workload: Workload::Native, ..step }.after(self))
+                let wiring = Wiring::new(&self.columns, inputs, outputs)?;
+                let columns = wiring.columns.clone();
+                Ok(self.then_with_columns(ColumnsTransformed { chain, wiring }, columns))
             }
             Some(count) => Err(Error::Plan(format!("{name} makes {count} columns; name each in output_columns"))),
             None => Err(Error::Plan(format!("{name} is a transform of one column"))),
+        }
+    }
+}
+
+/// The generators from which the rows of a task draw.
+struct Draws {
+    latest: Rng,
+    /// For rows that are dealt to a worker, whose one generator goes on from task to task.
+    kept: Option<(usize, Arc<Mutex<BTreeMap<usize, Rng>>>)>,
+}
+
+impl Draws {
+    fn of_task(context: &StepContext) -> Self {
+        let Some(worker) = context.worker else { return Self { latest: Rng::new(0), kept: None } };
+        let generators = context.kept::<Mutex<BTreeMap<usize, Rng>>>();
+        let latest = lock(&generators).remove(&worker.number);
+        let latest = latest.unwrap_or_else(|| Rng::mindspore(worker.seed, worker.number as u32));
+        Self { latest, kept: Some((worker.number, generators)) }
+    }
+
+    fn of_row(&mut self, seed: u64) -> &mut Rng {
+        if self.kept.is_none() {
+            self.latest = Rng::new(seed);
+        }
+        &mut self.latest
+    }
+}
+
+impl Drop for Draws {
+    fn drop(&mut self) {
+        if let Some((worker, generators)) = &self.kept {
+            lock(generators).insert(*worker, std::mem::replace(&mut self.latest, Rng::new(0)));
         }
     }
 }
@@ -150,9 +185,10 @@ impl Transformed {
         scratch: &mut Scratch,
     ) -> Result<Block> {
         let mut output = Column::with_capacity(block.len());
+        let mut draws = Draws::of_task(context);
         for (position, (input, seed)) in block.columns[self.column].iter().zip(context.seeds(keys)).enumerate() {
             check_interrupt()?;
-            let outcome = self.apply(input, seed ^ self.salt.unwrap_or(0), scratch, &mut output);
+            let outcome = self.apply(input, draws.of_row(seed ^ self.salt.unwrap_or(0)), scratch, &mut output);
             if scratch.take_patched() {
                 context.warn_once(|| {
                     let origin = context.describe(block.origins[position]);
@@ -165,13 +201,13 @@ impl Transformed {
         Ok(block)
     }
 
-    fn apply(&self, input: Tensor<'_>, seed: u64, scratch: &mut Scratch, output: &mut Column) -> Result<(), Cause> {
-        match (self.chain.apply(input, &mut Rng::new(seed), scratch, output), &self.fallback) {
+    fn apply(&self, input: Tensor<'_>, rng: &mut Rng, scratch: &mut Scratch, output: &mut Column) -> Result<(), Cause> {
+        match (self.chain.apply(input, rng, scratch, output), &self.fallback) {
             (Err(cause), Some((decoder, rest))) if cause.is::<Undecodable>() => {
                 let mut file = Column::default();
                 file.push_copy(input);
-                let pixels = checked_call(decoder.as_ref(), vec![file], &Call::of_rows(&[seed], 1));
-                rest.apply(pixels.map_err(|_| cause)?[0].get(0), &mut Rng::new(seed), scratch, output)
+                let pixels = checked_call(decoder.as_ref(), vec![file], &Call::of_rows(&[0], 1));
+                rest.apply(pixels.map_err(|_| cause)?[0].get(0), rng, scratch, output)
             }
             (outcome, _) => outcome,
         }
@@ -228,21 +264,48 @@ impl Step for Transformed {
 }
 
 /// A transform of several columns.
-struct OfColumns(Chain);
+struct ColumnsTransformed {
+    chain: Chain,
+    wiring: Wiring,
+}
 
-impl Function for OfColumns {
-    fn name(&self) -> String {
-        self.0.transforms()[0].name().into()
-    }
-
-    fn call(&self, inputs: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
-        let mut outputs = Block::with_capacity(call.outputs, call.seeds.len()).columns;
-        for (position, &seed) in call.seeds.iter().enumerate() {
+impl ColumnsTransformed {
+    fn apply(&self, context: &StepContext, inputs: &[Column], keys: &[Key]) -> Result<Vec<Column>, RowError> {
+        let mut outputs = Block::with_capacity(self.wiring.outputs, keys.len()).columns;
+        let mut draws = Draws::of_task(context);
+        for (position, seed) in context.seeds(keys).into_iter().enumerate() {
             let row: Vec<_> = inputs.iter().map(|column| column.get(position)).collect();
-            let outcome = self.0.apply_to_columns(&row, &mut Rng::new(seed), &mut outputs);
+            let outcome = self.chain.apply_to_columns(&row, draws.of_row(seed), &mut outputs);
             outcome.map_err(|cause| RowError { position, cause })?;
         }
         Ok(outputs)
+    }
+}
+
+impl Step for ColumnsTransformed {
+    fn label(&self) -> String {
+        format!("map({})", self.chain.transforms()[0].name())
+    }
+
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        Properties::new(StreamProperties { same_items: false, ..inputs[0] }, ResumeConstraint::Nothing)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        None
+    }
+
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        context.input(0).open(epoch)
+    }
+
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        let keys = ItemPlan::keys(&items);
+        let input = job.input(context, items);
+        job.then(context, input, move |context, Block { columns, origins }| {
+            let made = self.wiring.replace(columns, |inputs| self.apply(context, &inputs, &keys));
+            Ok(Block { columns: made.map_err(|error| context.blame(&origins, error))?, origins })
+        })
     }
 }
 

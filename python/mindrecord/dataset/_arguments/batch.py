@@ -39,7 +39,7 @@ class _ChosenSize(Deferred):
         size = operator.index(self.choose(BatchInfo(epoch, number)))
         return checks.integer("the batch size", size, 1, checks.INT32_MAX)
 
-    def resolve(self, context: Context) -> object:
+    def resolve(self, context: Context, workers: int | None) -> object:
         return _native.Callback.batch_size(context.lend(self._size))
 
 

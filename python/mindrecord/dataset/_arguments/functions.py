@@ -8,7 +8,6 @@ from typing import Any, Callable
 
 from ... import _native
 from ..._base.text import function_name
-from .. import config
 from .._runtime.context import Context, Row
 from .._spec import Deferred
 
@@ -46,10 +45,9 @@ class RowFunction(Deferred):
     step: str
     shown: Sequence[Function]
     run: Callable[..., Row]
-    workers: int | None = None
     in_processes: bool = False
 
-    def resolve(self, context: Context) -> object:
+    def resolve(self, context: Context, workers: int | None) -> object:
         name = ", ".join(map(function_name, self.shown))
-        processes = config._user_workers(self.workers) if self.in_processes else 0
+        processes = workers if self.in_processes else None
         return _native.Callback.function(name, context.runner(f"{self.step}({name})", self.run, processes))

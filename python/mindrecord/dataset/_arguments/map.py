@@ -96,7 +96,7 @@ class Map(Node):
             return Step("transform_columns", {"transform": only._steps[0], **columns}, Workers(workers))
         run = _Salted(rest) if self.draws == "same" else InTurn(operations)
         arguments = {
-            "function": RowFunction("map", operations, run, workers, in_processes),
+            "function": RowFunction("map", operations, run, in_processes),
             "decodes": any(isinstance(one, (Decode, RandomCropDecodeResize)) for one in operations),
             "shares_draws": self.draws == "same",
         }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, Optional
 
 from .. import config
 from .keeper import Keeper
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .processes import Processes
 
 Row = tuple[Any, ...]
-Runner = Callable[[list[Row], list[int]], Iterator[Row]]
+Runner = Callable[[list[Row], list[int], Optional[int]], Iterator[Row]]
 Reader = Callable[[], tuple[Callable[[int], Iterator[Row]], Callable[[], None]]]
 
 
@@ -40,7 +40,7 @@ class Context:
         self._pools: list[tuple[str, Processes]] = []
         self.lend = Keeper().lend
 
-    def runner(self, step: str, function: Callable[..., Row], processes: int) -> Runner:
+    def runner(self, step: str, function: Callable[..., Row], processes: int | None) -> Runner:
         """Makes a function of one row into what the engine calls with many. `step` is the engine's name for it."""
         if processes and self.is_for_reading:
             from .processes import Processes  # It imports multiprocessing, which most pipelines never need.
@@ -48,9 +48,9 @@ class Context:
             self._pools.append((step, Processes(function, processes)))
             return self.lend(self._pools[-1][1].run)
 
-        def run(rows: list[Row], seeds: list[int]) -> Iterator[Row]:
+        def run(rows: list[Row], seeds: list[int], worker: int | None) -> Iterator[Row]:
             for row, seed in zip(rows, seeds):
-                row_seed(seed)
+                row_seed(seed, worker)
                 yield function(*row)
 
         return self.lend(run)

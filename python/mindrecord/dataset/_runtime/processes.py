@@ -34,12 +34,14 @@ class WorkerTraceback(Exception):
     """Shows where in a worker process an exception came from."""
 
 
-def _call_seeded(function: Callable[..., Row], row: Row, seed: int) -> Row:
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if (torch := sys.modules.get("torch")) is not None:
-        torch.default_generator.manual_seed(seed)
-    row_seed(seed)
+def _call_seeded(function: Callable[..., Row], row: Row, seed: int, dealt_to: int | None) -> Row:
+    """A worker to which rows are dealt keeps its generators going, as MindSpore's do."""
+    if dealt_to is None:
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if (torch := sys.modules.get("torch")) is not None:
+            torch.default_generator.manual_seed(seed)
+    row_seed(seed, dealt_to)
     return function(*row)
 
 
@@ -65,10 +67,10 @@ def _serve(function: Callable[..., Row], connection: Any, parent: int) -> None:
 
 def _answer(function: Callable[..., Row], channel: Channel) -> tuple[BaseException, str] | None:
     try:
-        rows, seeds = channel.receive()
+        rows, (seeds, dealt_to) = channel.receive()
         for done, (row, seed) in enumerate(zip(rows, seeds), 1):
             # At once, because the function may reuse its arrays.
-            channel.add(_call_seeded(function, row, seed), len(rows) - done)
+            channel.add(_call_seeded(function, row, seed, dealt_to), len(rows) - done)
     except Exception as error:
         return _portable(error), traceback.format_exc()
     return None
@@ -95,25 +97,25 @@ class Processes:
             self._workers.append((process, Channel(ours)))
             self._idle.put(self._workers[-1])
 
-    def run(self, rows: list[Row], seeds: list[int]) -> Iterator[Row]:
+    def run(self, rows: list[Row], seeds: list[int], dealt_to: int | None) -> Iterator[Row]:
         if not self._workers or os.getpid() != self._owner:
             with self._lock:
-                yield from (_call_seeded(self._function, row, seed) for row, seed in zip(rows, seeds))
+                yield from (_call_seeded(self._function, row, seed, dealt_to) for row, seed in zip(rows, seeds))
             return
-        results, (failure, seconds) = self._ask(rows, seeds)
+        results, (failure, seconds) = self._ask(rows, seeds, dealt_to)
         self.cpu_seconds += seconds
         yield from results
         if failure is not None:
             raise failure[0] from WorkerTraceback(f"\n{failure[1]}")
 
-    def _ask(self, rows: list[Row], seeds: list[int]) -> tuple[list[Row], Any]:
-        process, channel = worker = self._idle.get()
+    def _ask(self, rows: list[Row], seeds: list[int], dealt_to: int | None) -> tuple[list[Row], Any]:
+        process, channel = worker = self._idle.get() if dealt_to is None else self._workers[dealt_to]
         try:
             channel.forget_rows()
             for done, row in enumerate(rows, 1):
                 channel.add(row, len(rows) - done)
             with contextlib.suppress(EOFError, OSError):
-                channel.send(seeds)
+                channel.send((seeds, dealt_to))
                 if channel.connection in wait([channel.connection, process.sentinel]):
                     return channel.receive()
             process.join(_PARENT_CHECK_SECONDS)
@@ -122,7 +124,8 @@ class Processes:
                 "A negative code is a signal: -9 often means too little memory"
             )
         finally:
-            self._idle.put(worker)
+            if dealt_to is None:
+                self._idle.put(worker)
 
     def close(self) -> None:
         if os.getpid() == self._owner:

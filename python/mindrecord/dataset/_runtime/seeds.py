@@ -21,6 +21,7 @@ def iteration_seed() -> int:
 class _Row(threading.local):
     seed: int | None = None
     stream: random.Random | None = None
+    worker: int | None = None
 
 
 _row = _Row()
@@ -28,9 +29,14 @@ _row = _Row()
 _unseeded = random.SystemRandom()
 
 
-def row_seed(seed: int | None) -> None:
+def row_seed(seed: int | None, worker: int | None = None) -> None:
     """Make this thread's calls of random transforms draw from a stream with this seed, or with None stop that."""
-    _row.seed, _row.stream = seed, None
+    _row.seed, _row.stream, _row.worker = seed, None, worker
+
+
+def dealt_worker() -> int | None:
+    """The number of the worker to which the present row was dealt, in a step that has a `Dealing`."""
+    return _row.worker
 
 
 class _Passing(random.Random):

@@ -16,7 +16,7 @@ from ..._base import checks
 from ..._base.text import call_text, function_name
 from .. import config
 from .._runtime.context import Context, Row
-from .._spec import Step
+from .._spec import Step, Workers
 from ..samplers import Sampler, SequentialSampler, Shuffle
 from .sampled import Sampled, SampledDataset, choose_sampler
 from .schema import Schema
@@ -102,7 +102,7 @@ class _Generated(Sampled):
     def source(self, context: Context) -> _native.Source:
         asked = self.workers or config.get_num_parallel_workers()
         in_processes = asked > 1 if self.in_processes is None else self.in_processes
-        run = context.runner("read", self.rows.at, config._user_workers(self.workers) if in_processes else 0)
+        run = context.runner("read", self.rows.at, self.worker_count(Workers(self.workers, True)) if in_processes else None)
         return _native.Source.of_function(self.name, run, self.columns, len(self.rows.source))
 
     def takes_all_rows(self) -> bool:

@@ -17,12 +17,20 @@ from ..samplers import (
     DistributedSampler,
     RandomSampler,
     Sampler,
+    SamplerSpec,
     SequentialSampler,
     Shuffle,
     _as_sampler,
     _level,
     _Sample,
 )
+
+
+def _bound(spec: SamplerSpec, context: Context) -> dict[str, object]:
+    if isinstance(spec, dict):
+        return {"built_in": spec}
+    rows = _native.Callback.sampler(context.lend(spec))
+    return {"custom": rows} if spec.length is None else {"by_epoch": {"length": spec.length, "rows": rows}}
 
 
 @dataclasses.dataclass(eq=False)
@@ -104,11 +112,7 @@ class Sampled(Node):
         return sharded
 
     def steps(self, context: Context) -> Sequence[Step]:
-        samplers = [
-            {"custom": _native.Callback.sampler(context.lend(spec))} if callable(spec) else {"built_in": spec}
-            for sampler in self.sampler._chain()
-            for spec in sampler._specs(self)
-        ]
+        samplers = [_bound(spec, context) for sampler in self.sampler._chain() for spec in sampler._specs(self)]
         dealing = {"share": self.share, "equal": self.equal, "block": self.block, "is_done": self.by_file}
         arguments = {"source": self.source(context), "samplers": samplers, "dealing": dealing}
         return [Step("source", arguments, Workers(self.workers, self.runs_user_code()))]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mindrecord::pool;
 
+use crate::Dataset;
 use crate::exec::Stage;
 use crate::plan::Workload;
 
@@ -47,18 +48,35 @@ pub(crate) struct LaneId {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum LaneKind {
-    /// Cutting the stage's stream into jobs.
+    /// Cutting the plan's stream into jobs.
     Order,
+    /// Cutting the stream that a step must look at.
+    InputOrder,
     /// The step's own work.
     Workers,
+    /// The same, if its rows are dealt to particular workers.
+    Worker(usize),
     /// Moving finished rows.
     Copy,
+}
+
+impl LaneId {
+    /// Whether it cuts a stream that cannot seek, which runs a generator or waits for the rows of other tasks.
+    pub fn may_wait(self, plan: &Dataset) -> bool {
+        match self.kind {
+            LaneKind::Order => !plan.stream().seeks,
+            LaneKind::InputOrder => plan.inputs.iter().any(|input| !input.stream().seeks),
+            _ => false,
+        }
+    }
 }
 
 pub(super) struct Lane {
     pub workload: Workload,
     limit: usize,
-    /// Its tasks run in order, and always on the same thread, since users' code may keep state or be bound to one.
+    /// Its tasks run in the order of their rows, since they may keep state.
+    pub is_ordered: bool,
+    /// They always run on the same thread, since users' code may be bound to one.
     pub is_pinned: bool,
     running: usize,
     /// The share of its recent reads that mostly waited.
@@ -69,7 +87,7 @@ pub(super) struct Lane {
 impl Lane {
     /// Whether its tasks are reads that wait, which take no core and so are not limited by the step's workers.
     pub fn waits_for_storage(&self) -> bool {
-        self.workload == Workload::Read && (self.is_remote || self.waiting_share > 0.5)
+        self.workload == Workload::Read && !self.is_ordered && (self.is_remote || self.waiting_share > 0.5)
     }
 
     fn takes_a_core(&self) -> bool {
@@ -123,17 +141,15 @@ impl Lanes {
     pub fn get(&mut self, id: LaneId) -> &mut Lane {
         let plan = &self.stages[id.stage].plan;
         let (workload, limit) = match id.kind {
-            LaneKind::Order => (Workload::Native, 1),
+            LaneKind::Order | LaneKind::InputOrder => (Workload::Native, 1),
+            LaneKind::Worker(_) => (plan.properties.workload, 1),
             LaneKind::Workers => (plan.properties.workload, self.workers(id.stage)),
             LaneKind::Copy => (Workload::Native, self.threads.share),
         };
         self.lanes.entry(id).or_insert_with(|| {
-            // A stream that cannot seek runs a generator, or waits for the rows of other tasks.
-            let is_pinned = match id.kind {
-                LaneKind::Order => !plan.stream().seeks,
-                _ => workload == Workload::UserCode && limit == 1,
-            };
-            Lane { workload, limit, is_pinned, running: 0, waiting_share: 0.0, is_remote: plan.stream().remote }
+            let is_pinned = id.may_wait(plan) || (workload == Workload::UserCode && limit == 1);
+            let is_ordered = is_pinned || matches!(id.kind, LaneKind::Worker(_));
+            Lane { workload, limit, is_ordered, is_pinned, running: 0, waiting_share: 0.0, is_remote: plan.stream().remote }
         })
     }
 

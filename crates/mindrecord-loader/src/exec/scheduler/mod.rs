@@ -135,8 +135,7 @@ impl Scheduler {
     pub fn start(&self, producer: Producer) -> Feed {
         let runtime = producer.context.run.runtime.clone();
         let stage = producer.context.stage;
-        // A step's stage comes just before that of its only input.
-        let stages = stage - usize::from(producer.is_for_step())..runtime.stages[stage].end;
+        let stages = stage..runtime.stages[stage].end;
         let is_remote = producer.context.plan().stream().remote;
 
         let mut state = lock(&self.shared.0);
@@ -147,7 +146,7 @@ impl Scheduler {
         let feed = FeedState {
             link: link.clone(),
             queue: JobQueue::new(Pacing::new(capacity, state.lanes.threads.prefetch, is_remote)),
-            order_lane: LaneId { stage, kind: LaneKind::Order },
+            order_lane: producer.lane(),
             producer: Some(producer),
             runs_ahead: false,
             holds_user_code: capacity.user > 0,

@@ -2,19 +2,22 @@
 
 use std::time::Instant;
 
+use super::lanes::{LaneId, LaneKind};
 use super::pacing::JobShape;
 use crate::exec::{Account, ItemPlan, JobBuilder, PlanStream, StepContext, StepState, TaskId, lock};
 use crate::{Result, guarded};
 
-type Schedule = Box<dyn Fn(&mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send>;
+type Schedule = Box<dyn Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send>;
 
 pub(crate) struct Producer {
-    /// The stage whose stream it cuts.
+    /// The plan's last stage, or that of the step which has asked for the jobs.
     pub(super) context: StepContext,
     /// Absent between epochs.
     stream: Option<Box<dyn PlanStream>>,
-    /// How a later step has the items made. Without it they are the loader's, which go on through the epochs.
+    /// How that step has the items made. Without it they are the loader's, which go on through the epochs.
     schedule: Option<Schedule>,
+    /// The items before the first that is wanted.
+    to_skip: u64,
     most_items: usize,
 }
 
@@ -33,27 +36,26 @@ pub(super) struct PlannedJob {
 }
 
 impl Producer {
-    /// For the items that leave the plan, from this stream on.
-    pub fn for_loader(context: StepContext, stream: Box<dyn PlanStream>) -> Self {
-        Self { context, stream: Some(stream), schedule: None, most_items: usize::MAX }
+    /// For the items that leave the plan, from a position in this stream on.
+    pub fn for_loader(context: StepContext, stream: Box<dyn PlanStream>, position: u64) -> Self {
+        Self { context, stream: Some(stream), schedule: None, to_skip: position, most_items: usize::MAX }
     }
 
     /// For one epoch of a step's input.
     pub fn for_step(
-        input: StepContext,
+        context: StepContext,
         stream: Box<dyn PlanStream>,
-        schedule: impl Fn(&mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
+        schedule: impl Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
     ) -> Self {
-        Self { schedule: Some(Box::new(schedule)), ..Self::for_loader(input, stream) }
+        Self { schedule: Some(Box::new(schedule)), ..Self::for_loader(context, stream, 0) }
     }
 
     pub fn one_by_one(self) -> Self {
         Self { most_items: 1, ..self }
     }
 
-    /// Whether its jobs have tasks of the step that asked for them.
-    pub(super) fn is_for_step(&self) -> bool {
-        self.schedule.is_some()
+    pub(super) fn lane(&self) -> LaneId {
+        LaneId { stage: self.context.stage, kind: if self.schedule.is_some() { LaneKind::InputOrder } else { LaneKind::Order } }
     }
 
     pub(super) fn produce(&mut self, shape: JobShape) -> Production {
@@ -78,6 +80,7 @@ impl Producer {
 
     /// Returns whether the epoch has ended.
     fn collect(&mut self, items: &mut Vec<ItemPlan>, shape: JobShape) -> Result<bool> {
+        let may_wait = self.lane().may_wait(self.context.plan());
         let stream = match &mut self.stream {
             Some(stream) => stream,
             none => {
@@ -85,8 +88,12 @@ impl Producer {
                 none.insert(self.context.open(self.context.run.whole_epoch())?)
             }
         };
+        if self.to_skip > 0 {
+            stream.skip(std::mem::take(&mut self.to_skip))?;
+        }
+        self.context.run.arrive();
         // A slow generator's rows go on as they come.
-        let deadline = (!self.context.plan().stream().seeks).then(|| Instant::now() + shape.patience);
+        let deadline = may_wait.then(|| Instant::now() + shape.patience);
         while items.len() < shape.items.min(self.most_items) {
             let Some(item) = stream.next()? else { return Ok(true) };
             items.push(item);
@@ -100,9 +107,9 @@ impl Producer {
     fn plan(&self, items: Vec<ItemPlan>, shape: JobShape) -> PlannedJob {
         let mut builder = JobBuilder::new(shape.chunks);
         let item_count = items.len();
-        let kept = if self.is_for_step() { items.clone() } else { Vec::new() };
+        let kept = if self.schedule.is_some() { items.clone() } else { Vec::new() };
         match &self.schedule {
-            Some(schedule) => schedule(&mut builder, items),
+            Some(schedule) => schedule(&self.context, &mut builder, items),
             None => builder.schedule(&self.context, items),
         };
         PlannedJob { builder, item_count, items: kept }

@@ -160,7 +160,7 @@ impl JobQueue {
             let is_due = number < self.released || lane.waits_for_storage();
             // Users change their code between epochs.
             let is_asked_for = job.epoch <= self.asked_epoch || lane.workload != Workload::UserCode;
-            let is_in_turn = !lane.is_pinned || job.tasks[index].turn == backlog.begun;
+            let is_in_turn = !lane.is_ordered || job.tasks[index].turn == backlog.begun;
             (is_due && is_asked_for && is_in_turn).then_some(((number, index), id))
         };
         self.backlogs.iter().filter_map(may_run).min().map(|(_, id)| id)
