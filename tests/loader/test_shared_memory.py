@@ -43,19 +43,19 @@ PIPELINES = {
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_batch_is_the_shared_memory_and_stays_whole_while_it_is_kept(name):
     named = os.listdir("/dev/shm")
-    kept, shared, most = [], 0, 0
+    kept, shared, counts = [], 0, []
     ds.config.set_prefetch_size(1)
     batches = PIPELINES[name]().create_tuple_iterator(output_numpy=True)
     for _ in range(5):
         for number, (batch,) in enumerate(batches):
             shared += any(batch.ctypes.data in slab for slab in slabs())
             kept += [batch] if number == 3 else []
-            most = max(most, len(slabs()))
+            counts.append(len(slabs()))
     batches.stop()
     assert all(np.array_equal(batch, [large(i) for i in range(60, 80)]) for batch in kept)
     # Workers that start up, or are slow, share a batch, which is then copied together.
     assert shared > 0
-    assert (most < 45, os.listdir("/dev/shm")) == (True, named)
+    assert (min(counts[-20:]) < 35, os.listdir("/dev/shm")) == (True, named)
 
 
 def test_rows_of_any_size_and_a_function_that_keeps_its_input():

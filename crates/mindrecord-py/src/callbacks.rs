@@ -3,7 +3,9 @@
 //! Each Python callable here takes a list of rows, a list of seeds and the worker to which they were dealt, if any. It
 //! returns an iterator of rows. A row is copied before the next is asked for, so users' code may reuse its arrays.
 
-use mindrecord_loader::{Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader, dealt_worker};
+use mindrecord_loader::{
+    Call, Cause, Column, Error, Function, Result, RowError, Source, Stream, StreamReader, dealt_worker,
+};
 use mindrecord_transforms::Undecodable;
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -48,11 +50,16 @@ impl Mapped {
         let mut outputs: Vec<Column> = (0..call.outputs).map(|_| Column::with_capacity(call.seeds.len())).collect();
         let Some(batch) = call.batch else {
             let rows = (0..call.seeds.len()).map(|row| PyTuple::new(py, lists.iter().map(|list| &list[row])));
-            let made = self.run.bind(py).call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds, dealt_worker()))?.try_iter()?;
+            let made = self
+                .run
+                .bind(py)
+                .call1((rows.collect::<PyResult<Vec<_>>>()?, call.seeds, dealt_worker()))?
+                .try_iter()?;
             return drain(&made, &mut outputs, done).map(|()| outputs);
         };
         // A batch is one row of lists.
-        let mut made = self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds, dealt_worker()))?.try_iter()?;
+        let mut made =
+            self.run.bind(py).call1(([(lists, batch.epoch, batch.number)], call.seeds, dealt_worker()))?.try_iter()?;
         let lists = made.next().transpose()?.map(|lists| lists.cast_into::<PyTuple>()).transpose()?;
         outputs.resize_with(lists.as_ref().map_or(0, |lists| lists.len()), Column::default);
         for (column, list) in outputs.iter_mut().zip(lists.into_iter().flatten()) {

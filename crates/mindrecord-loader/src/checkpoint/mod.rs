@@ -79,7 +79,15 @@ impl Place {
     pub fn run(&self, runtime: &Arc<Runtime>) -> Execution {
         let Self { epoch, seed, shared_seed, .. } = *self;
         let step_state = Mutex::new(self.step_state.clone());
-        Execution { runtime: runtime.clone(), epoch, seed, shared_seed, retraced: None, step_state, stretch: Arc::default() }
+        Execution {
+            runtime: runtime.clone(),
+            epoch,
+            seed,
+            shared_seed,
+            retraced: None,
+            step_state,
+            stretch: Arc::default(),
+        }
     }
 
     /// The items from the cursor on.

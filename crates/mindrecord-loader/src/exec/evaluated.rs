@@ -30,7 +30,11 @@ impl Evaluation {
         items: Box<dyn PlanStream>,
         schedule: impl Fn(&StepContext, &mut JobBuilder, Vec<ItemPlan>) -> TaskId + Send + 'static,
     ) -> Self {
-        Self { context: context.clone(), producer: Some(Producer::for_step(context.clone(), items, schedule)), feed: None }
+        Self {
+            context: context.clone(),
+            producer: Some(Producer::for_step(context.clone(), items, schedule)),
+            feed: None,
+        }
     }
 
     /// Makes these items of the step's input, each in a job of its own, so that one can fail without the others.

@@ -40,7 +40,12 @@ impl Wiring {
     }
 
     /// Calls a function on its columns, and puts what it makes among the others.
-    pub fn apply(&self, function: &dyn Function, columns: Vec<Column>, call: &Call<'_>) -> Result<Vec<Column>, RowError> {
+    pub fn apply(
+        &self,
+        function: &dyn Function,
+        columns: Vec<Column>,
+        call: &Call<'_>,
+    ) -> Result<Vec<Column>, RowError> {
         self.replace(columns, |inputs| checked_call(function, inputs, call))
     }
 

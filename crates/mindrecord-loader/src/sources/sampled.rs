@@ -57,7 +57,9 @@ impl StepSpec for SourceSpec {
     fn build(self, _: &[Dataset], attachments: &Attachments<'_>) -> Result<Dataset> {
         let sampler = |spec| match spec {
             SamplerSpec::BuiltIn(sampler) => Ok(sampler),
-            SamplerSpec::ByEpoch { length, rows } => attachments.get(rows).map(|rows| Sampler::ByEpoch { length, rows }),
+            SamplerSpec::ByEpoch { length, rows } => {
+                attachments.get(rows).map(|rows| Sampler::ByEpoch { length, rows })
+            }
             SamplerSpec::Custom(attached) => attachments.get(attached).map(Sampler::Custom),
         };
         let samplers = self.samplers.into_iter().map(sampler).collect::<Result<_>>()?;

@@ -31,7 +31,10 @@ impl DealtSpec {
         if dataset.properties.is_sharding() {
             return dataset.with_inputs(&[self.deal(&dataset.inputs[0])]);
         }
-        Dataset { workers: Some(self.workers.get()), ..dataset.with_step(Dealt { step: dataset.step.clone(), spec: self }) }
+        Dataset {
+            workers: Some(self.workers.get()),
+            ..dataset.with_step(Dealt { step: dataset.step.clone(), spec: self })
+        }
     }
 }
 
@@ -42,7 +45,12 @@ struct Dealt {
 
 impl Dealt {
     /// The finished items of an epoch. `turn` counts the items that have been dealt.
-    fn evaluate(self: Arc<Self>, context: &StepContext, items: Box<dyn PlanStream>, turn: Arc<AtomicU64>) -> Evaluation {
+    fn evaluate(
+        self: Arc<Self>,
+        context: &StepContext,
+        items: Box<dyn PlanStream>,
+        turn: Arc<AtomicU64>,
+    ) -> Evaluation {
         Evaluation::of_items(context, items, move |context, job, items| {
             let first = turn.fetch_add(items.len() as u64, Relaxed);
             let workers = (first..).take(items.len()).map(|turn| turn as usize % self.spec.workers).collect();

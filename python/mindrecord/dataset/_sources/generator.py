@@ -102,7 +102,9 @@ class _Generated(Sampled):
     def source(self, context: Context) -> _native.Source:
         asked = self.workers or config.get_num_parallel_workers()
         in_processes = asked > 1 if self.in_processes is None else self.in_processes
-        run = context.runner("read", self.rows.at, self.worker_count(Workers(self.workers, True)) if in_processes else None)
+        run = context.runner(
+            "read", self.rows.at, self.worker_count(Workers(self.workers, True)) if in_processes else None
+        )
         return _native.Source.of_function(self.name, run, self.columns, len(self.rows.source))
 
     def takes_all_rows(self) -> bool:

@@ -135,7 +135,10 @@ impl Lanes {
     /// How many tasks of these stages may run at once.
     pub fn capacity(&self, stages: std::ops::Range<usize>) -> Capacity {
         let runs_user_code = |stage: &usize| self.stages[*stage].plan.properties.workload == Workload::UserCode;
-        Capacity { native: self.native_limit, user: stages.filter(runs_user_code).map(|stage| self.workers(stage)).sum() }
+        Capacity {
+            native: self.native_limit,
+            user: stages.filter(runs_user_code).map(|stage| self.workers(stage)).sum(),
+        }
     }
 
     pub fn get(&mut self, id: LaneId) -> &mut Lane {
@@ -149,7 +152,15 @@ impl Lanes {
         self.lanes.entry(id).or_insert_with(|| {
             let is_pinned = id.may_wait(plan) || (workload == Workload::UserCode && limit == 1);
             let is_ordered = is_pinned || matches!(id.kind, LaneKind::Worker(_));
-            Lane { workload, limit, is_ordered, is_pinned, running: 0, waiting_share: 0.0, is_remote: plan.stream().remote }
+            Lane {
+                workload,
+                limit,
+                is_ordered,
+                is_pinned,
+                running: 0,
+                waiting_share: 0.0,
+                is_remote: plan.stream().remote,
+            }
         })
     }
 

@@ -397,7 +397,16 @@ impl Duty {
                 let slept = time.wall > 2 * time.cpu
                     && times_blocked.is_some_and(|before| mindrecord_os::times_blocked() > before);
                 let time = if is_remote { time.cpu } else { time.wall };
-                Outcome::Ran(number, TaskOutcome { block, input_bytes, time, ran_user_code: workload == Workload::UserCode, waited_for_storage: slept || is_remote })
+                Outcome::Ran(
+                    number,
+                    TaskOutcome {
+                        block,
+                        input_bytes,
+                        time,
+                        ran_user_code: workload == Workload::UserCode,
+                        waited_for_storage: slept || is_remote,
+                    },
+                )
             }
         }
     }

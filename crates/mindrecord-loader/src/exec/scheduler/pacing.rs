@@ -63,7 +63,15 @@ pub(super) struct Pacing {
 
 impl Pacing {
     pub fn new(capacity: Capacity, prefetch: usize, is_remote: bool) -> Self {
-        Self { width: capacity.native + capacity.user, capacity, prefetch, is_remote, latest: None, peak_bytes: 1, since_start: 0 }
+        Self {
+            width: capacity.native + capacity.user,
+            capacity,
+            prefetch,
+            is_remote,
+            latest: None,
+            peak_bytes: 1,
+            since_start: 0,
+        }
     }
 
     pub fn record(&mut self, cost: Cost) {

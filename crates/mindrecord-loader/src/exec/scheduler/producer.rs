@@ -55,7 +55,10 @@ impl Producer {
     }
 
     pub(super) fn lane(&self) -> LaneId {
-        LaneId { stage: self.context.stage, kind: if self.schedule.is_some() { LaneKind::InputOrder } else { LaneKind::Order } }
+        LaneId {
+            stage: self.context.stage,
+            kind: if self.schedule.is_some() { LaneKind::InputOrder } else { LaneKind::Order },
+        }
     }
 
     pub(super) fn produce(&mut self, shape: JobShape) -> Production {
