@@ -80,6 +80,7 @@ class Request:
     range: "range | None"
     copies: bool
     signer: str
+    is_conditional: bool = False
     answer_size: int = 0
     answered: bool = False
 
@@ -122,13 +123,14 @@ class Proxy:
     server, ``"short"`` to cut its answer off, or ``"lost"`` to drop its answer. Bytes are an answer in the
     server's place, and a number is further seconds of delay. `edit` may give another body for the server's answer.
     With `rate`, all bodies share a link of so many bytes a second. With `replays`, a range that has been read once is
-    answered from memory.
+    answered from memory. `hold` may give a `threading.Event`, for which the request then waits.
     """
 
     def __init__(self, upstream, tls=None):
         self._tls, self.replays, self._answers = tls, False, {}
         self.upstream, self.delay, self.fault = upstream, 0, lambda request: None
         self.log, self.active, self.most_active, self.arrival = [], 0, 0, lambda request: None
+        self.hold = lambda request: None
         self.edit, self.rate, self._link_free = lambda request, body: None, None, 0
 
     def __enter__(self):
@@ -175,12 +177,16 @@ class Proxy:
         span = re.search(rb"(?i)\nrange: bytes=(\d+)-(\d+)", head)
         span, signer = span and range(int(span[1]), int(span[2]) + 1), re.search(r"Credential=(\S+)|$", head.decode())
         request = Request(*head.decode().split(" ")[:2], span, b"\nx-amz-copy-source:" in head, signer[1] or "")
+        request.is_conditional = request.method == "POST" and bool(re.search(rb"(?i)\nif-(none-)?match:", head))
         self.log.append(request)
         self.arrival(request)
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         await asyncio.sleep(self.delay)
         self.active -= 1
+        release = self.hold(request)
+        while release and not release.is_set():
+            await asyncio.sleep(0.002)
         fault = self.fault(request)
         if isinstance(fault, float):
             fault = await asyncio.sleep(fault)

@@ -79,6 +79,11 @@ def _without_key() -> Iterator[None]:
         _key_applies.reset(before)
 
 
+def _cipher() -> tuple[str, _Mode] | None:
+    """What a writer that starts now encrypts with."""
+    return None if _key is None or not _key_applies.get() else (_key, _enc_mode)
+
+
 def _encryption(writing: bool = False) -> _native.Encryption | None:
     """The present settings, for the extension."""
     key, encrypt, decrypt = _key, _enc_mode, _dec_mode

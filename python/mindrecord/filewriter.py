@@ -159,7 +159,10 @@ class FileWriter:
         self._set_size("header_size", header_size)
 
     def set_page_size(self, page_size: int) -> None:
-        """Sets the page size: 32 KiB to 256 MiB, by default 32 MiB, and 4 MiB in a bucket. A row must fit one page."""
+        """Sets the page size: 32 KiB to 256 MiB, by default 32 MiB, and 4 MiB in a bucket.
+
+        A row must fit one page. The default grows as rows need, and a size that is set does not.
+        """
         self._set_size("page_size", page_size)
 
     def _set_size(self, name: str, size: int) -> None:
@@ -180,11 +183,13 @@ class FileWriter:
         if self._closed:
             raise RuntimeError(f"{self._path}: the writer is closed; use open_for_append to add rows")
         if self._writer is not None:
+            self._check_key()
             return self._writer
         if self._schema is None and not self._appending:
             raise RuntimeError(f"{self._path}: call add_schema before writing")
         self._key = os.path.realpath(self._path)
         self._replace_stumbled()
+        self._cipher = config._cipher()
         options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
         if self._schema is None:
             self._writer = _native.Writer.append(self._path, options)
@@ -192,6 +197,14 @@ class FileWriter:
             self._writer = _native.Writer.create(self._path, self._schema, options)
         weakref.finalize(self, _abandon, self._writer, self._path, self._process)
         return self._writer
+
+    def _check_key(self) -> None:
+        if config._cipher() not in (None, self._cipher):
+            self._discard()
+            raise RuntimeError(
+                f"{self._path}: the encryption key or mode was set after the writer had started, so its rows are "
+                "discarded and nothing is left of them. Call set_enc_key before the first rows, and write them again"
+            )
 
     def _replace_stumbled(self) -> None:
         earlier = _stumbled.get(self._key)

@@ -1,11 +1,12 @@
-"""File systems that lack locks or syncs, fail late, or renumber their files."""
+"""File systems that lack locks or syncs, are slow, fail late, or renumber their files."""
 
 import errno
 import os
 import sys
 
+import mindrecord
 import pytest
-from support import command, ids, numbered, write
+from support import command, ids, numbered, run, write
 
 COMMAND = [sys.executable, "-m", "mindrecord"]
 
@@ -32,17 +33,31 @@ EVERY_WRITER = """
 
 
 @pytest.mark.parametrize(
-    ("fault", "number", "text"),
+    ("fault", "number", "warnings"),
     [
-        *(("flock_errno", number, "has no locks") for number in (errno.ENOLCK, errno.EINVAL, errno.ENOSYS, 524)),
-        *(("sync_errno", number, "cannot sync") for number in (errno.EINVAL, errno.EOPNOTSUPP, 524)),
+        *(("flock_errno", number, 0) for number in (errno.ENOLCK, errno.EINVAL, errno.ENOSYS, 524)),
+        *(("sync_errno", number, 1) for number in (errno.EINVAL, errno.EOPNOTSUPP, 524)),
+        ("hides_open_files", 1, 0),
     ],
 )
-def test_writing_goes_on_with_one_warning(tmp_path, faulty, fault, number, text):
+def test_writing_goes_on_and_leaves_nothing_behind(tmp_path, faulty, fault, number, warnings):
     done = faulty(command(EVERY_WRITER, tmp_path / "x"), **{fault: number})
-    assert [line.count(text) for line in done.stdout.splitlines()] == [1] * 4, done.stderr
+    counts = [(line.count("cannot sync"), line != "[]") for line in done.stdout.splitlines()]
+    assert counts == [(warnings, bool(warnings))] * 4, done.stderr
     assert ids(tmp_path / "x") == ids(tmp_path / "x-saved") == [1, 2, 3]
     assert sorted(os.listdir(tmp_path)) == ["x", "x-saved", "x-saved.db", "x.db"]
+
+
+def test_on_fuse_an_open_reader_keeps_no_staging_folder_alive(tmp_path, faulty):
+    script = """
+        import os, mindrecord as mr
+        from support import numbered, write
+        rows = mr.open(write(sys.argv[1], numbered([1, 2]), shards=2))
+        write(sys.argv[1], numbered([3]), overwrite=True)
+        assert not os.path.exists(os.path.dirname(sys.argv[1]) + "/.x.staging") and rows[1]["id"] == 2
+    """
+    done = faulty(command(script, tmp_path / "x"), hides_open_files=1)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_commands_warn_too(tmp_path, faulty):
@@ -54,7 +69,7 @@ def test_the_commands_warn_too(tmp_path, faulty):
         ("mv", path, tmp_path / "y"),
     ]:
         done = faulty([*COMMAND, *arguments], flock_errno=errno.ENOLCK, sync_errno=errno.EINVAL)
-        assert done.returncode == 0 and "has no locks" in done.stderr and "cannot sync" in done.stderr, arguments
+        assert done.returncode == 0 and "cannot sync" in done.stderr, arguments
     done = faulty([*COMMAND, "export", tmp_path / "y", tmp_path / "y.jsonl"], sync_errno=errno.EINVAL)
     assert done.returncode == 0 and '"id":1' in (tmp_path / "y.jsonl").read_text().replace(" ", "")
 
@@ -66,25 +81,92 @@ def test_a_real_failure_is_still_an_error(tmp_path, faulty, fault):
     assert done.returncode == 1 and "Input/output error" in done.stderr and not (tmp_path / "y").exists()
 
 
-def test_without_locks_the_writer_that_was_ousted_is_told(tmp_path, faulty):
+@pytest.mark.parametrize("locks", [{"flock_errno": errno.ENOLCK}, {"flock_is_local": 1}])
+@pytest.mark.parametrize("shards", [1, 40])
+def test_where_locks_fail_the_later_writer_takes_over_unharmed(tmp_path, faulty, locks, shards):
     script = """
-        import mindrecord as mr
-        from support import NUMBERED, numbered
-        writers = [mr.FileWriter(sys.argv[1]) for _ in range(2)]
-        for number, writer in enumerate(writers):
+        import itertools, resource, mindrecord as mr
+        from support import NUMBERED, numbered, read, write
+        # Of 40 shards, most have no descriptor of their own.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        base, shards = sys.argv[1], int(sys.argv[2])
+
+        def append():
+            return mr.FileWriter.open_for_append(base, durable=False)
+
+        def overwrite():
+            writer = mr.FileWriter(base, shards, overwrite=True, durable=False)
             writer.add_schema(NUMBERED)
-            writer.write_raw_data(numbered([number]))
-        try:
-            writers[0].commit()
-        except RuntimeError as error:
-            print(error)
-        writers[1].commit()
+            return writer
+
+        for start_first, start_second in itertools.product([append, overwrite], repeat=2):
+            write(base, numbered([0]), shards=shards, overwrite=True, durable=False)
+            first = start_first()
+            first.write_raw_data(numbered([1]))
+            with start_second() as second:
+                second.write_raw_data(numbered(range(100, 200), 9000))
+            try:
+                with first:
+                    first.write_raw_data(numbered(range(200, 600), 9001))
+            except RuntimeError as error:
+                print(error)
+            expected = numbered([0] * (start_second is append)) + numbered(range(100, 200), 9000)
+            assert sorted(read(base), key=lambda row: row["id"]) == expected
     """
-    assert "nothing was committed" in faulty(command(script, tmp_path / "x"), flock_errno=errno.ENOLCK).stdout
-    assert ids(tmp_path / "x") == [1]
+    done = faulty(command(script, tmp_path / "x", shards), **locks)
+    assert done.returncode == 0 and done.stdout.count("nothing was committed") == 4, done.stdout + done.stderr
+    assert len(os.listdir(tmp_path)) == 2 * shards
 
 
-@pytest.mark.parametrize("file", ["/+x1", "/+x1.db", "/commit"])
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_a_killed_append_costs_a_copy_only_if_its_process_may_be_alive(tmp_path, is_elsewhere):
+    script = """
+        import os, mindrecord
+        writer = mindrecord.FileWriter.open_for_append(sys.argv[1])
+        os._exit(0)
+    """
+    path = write(tmp_path / "x", numbered([1]), page_size=1 << 25)
+    os.chmod(path, 0o600)
+    run(script, path)
+    for folder in list(tmp_path.glob(".x.staging/*-*")) * is_elsewhere:
+        folder.rename(folder.with_name("elsewhere" + folder.name))
+    before = os.stat(path)
+    with mindrecord.FileWriter.open_for_append(path) as writer:
+        writer.write_raw_data(numbered([2]))
+    after = os.stat(path)
+    assert ids(path) == [1, 2] and (after.st_ino != before.st_ino) == is_elsewhere
+    assert after.st_mode == before.st_mode and after.st_blocks * 512 < after.st_size / 4
+
+
+def test_slow_reads_overlap(tmp_path, faulty):
+    script = """
+        import ctypes, mindrecord
+        assert [row["id"] for row in mindrecord.open(sys.argv[1])[::5]] == list(range(0, 500, 5))
+        print(ctypes.c_int.in_dll(ctypes.CDLL(None), "most_reads").value)
+    """
+    done = faulty(command(script, write(tmp_path / "x", numbered(range(500), 2000), shards=2)), slow_reads=1)
+    assert 16 <= int(done.stdout or 0) <= 32, done.stderr
+
+
+def test_cached_rows_start_no_threads_and_open_no_files(tmp_path, faulty):
+    script = """
+        import ctypes, os, random, resource, mindrecord
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        rows, opens = mindrecord.open(sys.argv[1]), ctypes.c_int.in_dll(ctypes.CDLL(None), "opens")
+        order = random.Random(1).sample(range(len(rows)), len(rows))
+        threads = len(os.listdir("/proc/self/task"))
+        for _ in range(2):
+            before = opens.value
+            assert [row["id"] for row in rows.__getitems__(order)] == order
+        print(opens.value - before, len(os.listdir("/proc/self/task")) - threads)
+    """
+    path = write(tmp_path / "x", numbered(range(10_000), 1000), shards=100, page_size=1 << 17, durable=False)
+    opens, threads = map(int, faulty(command(script, path)).stdout.split())
+    # The rows in a file's last page, and the probes, are still read through a descriptor.
+    assert opens < 1000 and threads == 0
+
+
+@pytest.mark.parametrize("file", ["/+x1", "/+x1.db", "/passing"])
 @pytest.mark.parametrize("shards", [2, 40])
 def test_a_close_that_fails_fails_the_write(tmp_path, faulty, file, shards):
     script = """

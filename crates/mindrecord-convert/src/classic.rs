@@ -35,7 +35,7 @@ pub(crate) struct CifarTable {
     path: PathBuf,
     columns: Vec<Column>,
     batches: Vec<cifar::Batch>,
-    _unpacked: Option<tempfile::TempDir>,
+    _unpacked: Option<crate::spool::ScratchFolder>,
 }
 
 impl CifarTable {
@@ -43,7 +43,7 @@ impl CifarTable {
     pub fn open(path: &Path, options: &ConvertOptions) -> Result<Self> {
         let kind_of = |path: &PathBuf| CifarKind::of_file(&files::name(path)).map(|(kind, _)| kind);
         let is_archive = path.is_file() && kind_of(&path.to_owned()).is_none();
-        let unpacked = is_archive.then(|| cifar::unpack(path)).transpose()?;
+        let unpacked = is_archive.then(|| cifar::unpack(path, options)).transpose()?;
         let root = unpacked.as_ref().map_or(path, |folder| folder.path());
         let (folder, entries) = match root.is_dir() {
             true => (root, files::list(root)?),

@@ -56,6 +56,10 @@ impl Table for DatasetTable {
         self.row_bytes * self.reader.len()
     }
 
+    fn access(&self) -> Result<mindrecord::Access> {
+        Ok(self.reader.access()?)
+    }
+
     fn notices(&self) -> Vec<String> {
         self.reader.warnings().into()
     }

@@ -1,6 +1,7 @@
 //! Keeps rows that can be had only once, so that their types can be decided from all of them.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,7 +10,7 @@ use arrow_array::RecordBatchReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 use mindrecord::{Array, DType, FieldType, Shape, Value, check_interrupt};
-use tempfile::SpooledTempFile;
+use tempfile::{SpooledTempFile, TempDir};
 
 use crate::arrow::files::{Ipc, IpcTable};
 use crate::error::{At, Error, Result};
@@ -32,6 +33,46 @@ pub(crate) fn scratch_file(
     let folder = if beside.is_dir() { beside } else { std::env::temp_dir() };
     let limit = if options.write.encryption.is_some() { usize::MAX } else { in_memory };
     (SpooledTempFile::new_in(limit, &folder), folder)
+}
+
+/// Temporary files for code that needs paths. Only their owner can read them.
+///
+/// On Linux the folder holds only links to nameless files, so nothing of their contents outlasts the process. If the
+/// destination is to be encrypted, those are in memory.
+pub(crate) struct ScratchFolder {
+    folder: TempDir,
+    in_memory: bool,
+    files: Vec<File>,
+}
+
+impl ScratchFolder {
+    pub fn new(options: &ConvertOptions) -> Result<Self> {
+        let in_memory = options.write.encryption.is_some();
+        if in_memory && !cfg!(target_os = "linux") {
+            let reason = "this source would have to be copied to the disk unencrypted; save or unpack it yourself, and convert that";
+            return Err(Error::Usage(reason.into()));
+        }
+        let mut builder = tempfile::Builder::new();
+        mindrecord_os::permissions(0o700).map(|private| builder.permissions(private));
+        Ok(Self { folder: builder.tempdir().at(&std::env::temp_dir())?, in_memory, files: Vec::new() })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Makes an empty file of this name.
+    pub fn create(&mut self, name: &str) -> io::Result<&File> {
+        let path = self.path().join(name);
+        let file = if cfg!(target_os = "linux") {
+            let file = if self.in_memory { mindrecord_os::memory_file() } else { tempfile::tempfile() }?;
+            mindrecord_os::link_to_open_file(&file, &path).map(|()| file)
+        } else {
+            mindrecord::Access::owner_only().create(&path)
+        };
+        self.files.push(file?);
+        Ok(&self.files[self.files.len() - 1])
+    }
 }
 
 /// Rows collected for [`Conversion::of_rows`](crate::Conversion::of_rows).
@@ -74,10 +115,10 @@ impl RowSpool {
         self.file.write_all(bytemuck::bytes_of(&head)).and_then(|()| self.file.write_all(&self.entry)).at(&self.folder)
     }
 
-    fn finish(self) -> Result<Shared> {
+    fn finish(self) -> Result<SharedFile> {
         let mut file = self.file.into_inner().map_err(io::IntoInnerError::into_error).at(&self.folder)?;
         let size = file.stream_position().at(&self.folder)?;
-        Ok(Shared { file: Arc::new(Mutex::new(file)), size, position: 0 })
+        Ok(SharedFile { file: Arc::new(Mutex::new(file)), size, position: 0 })
     }
 
     pub(crate) fn into_table(self) -> Result<impl Table> {
@@ -109,19 +150,19 @@ impl RowSpool {
 type Head = [usize; 3];
 
 #[derive(Clone)]
-struct Shared {
+struct SharedFile {
     file: Arc<Mutex<SpooledTempFile>>,
     size: u64,
     position: u64,
 }
 
-impl Shared {
+impl SharedFile {
     fn reader(&self) -> BufReader<Self> {
         BufReader::with_capacity(files::BUFFER, self.clone())
     }
 }
 
-impl Read for Shared {
+impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.position))?;
@@ -158,7 +199,7 @@ fn empty_column(name: &str, column: &Datum<'_>) -> Column {
     Column { kind: Some(kind), ..Column::named(name) }
 }
 
-struct RowTable(Shared);
+struct RowTable(SharedFile);
 
 impl Table for RowTable {
     fn name(&self) -> String {

@@ -54,6 +54,11 @@ pub(crate) trait Table: Sync {
         None
     }
 
+    /// The most that a dataset which is made of it may allow.
+    fn access(&self) -> Result<mindrecord::Access> {
+        Ok(mindrecord::Access::default())
+    }
+
     /// Whether it is known to have no rows.
     fn is_empty(&self) -> bool {
         false

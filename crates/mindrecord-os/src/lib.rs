@@ -1,10 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+mod access;
 #[cfg(target_os = "linux")]
 mod map;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_map.rs"]
 mod map;
+mod process;
 mod threads;
 
 use std::fs::{File, Metadata, Permissions};
@@ -13,9 +15,11 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+pub use access::Access;
 pub use imp::{at_fork, close, descriptor_limit, is_unsupported, link_count, make_private, permissions};
 pub use imp::{read_at, sync_folder, write_at};
 pub use map::{Guard, Map};
+pub use process::{has_ended, process_name};
 pub use threads::{affinities, times_blocked};
 
 /// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
@@ -174,26 +178,27 @@ mod imp {
 }
 
 /// Reads from the page cache alone. If the bytes are not all there, starts fetching them and returns false.
+/// `None` if the file system cannot read in that way.
 #[cfg(target_os = "linux")]
-pub fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> bool {
+pub fn read_if_cached(file: &File, position: u64, buffer: &mut [u8]) -> Option<bool> {
     use rustix::fs::{Advice, fadvise};
     use rustix::io::{ReadWriteFlags, preadv2};
 
     let length = buffer.len();
     match preadv2(file, &mut [io::IoSliceMut::new(buffer)], position, ReadWriteFlags::NOWAIT) {
-        Ok(count) if count == length => true,
+        Ok(count) if count == length => Some(true),
         Ok(_) | Err(rustix::io::Errno::AGAIN) => {
             let _ = fadvise(file, position, std::num::NonZeroU64::new(length as u64), Advice::WillNeed);
-            false
+            Some(false)
         }
-        Err(_) => false,
+        Err(_) => None,
     }
 }
 
 /// Only Linux offers this.
 #[cfg(not(target_os = "linux"))]
-pub fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> bool {
-    false
+pub fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> Option<bool> {
+    None
 }
 
 /// Starts writing a range to the disk without waiting, so that the final sync has little left to do.
@@ -238,6 +243,18 @@ pub fn memory_file() -> io::Result<File> {
 /// Only Linux offers this.
 #[cfg(not(target_os = "linux"))]
 pub fn memory_file() -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Makes a link by which this process can open a file again, even one that has no name.
+#[cfg(target_os = "linux")]
+pub fn link_to_open_file(file: &File, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)), link)
+}
+
+/// Only Linux offers this.
+#[cfg(not(target_os = "linux"))]
+pub fn link_to_open_file(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

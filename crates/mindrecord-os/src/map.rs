@@ -12,20 +12,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 
 use rustix::process::{Resource, getrlimit};
 
-/// ext4, XFS, Btrfs, F2FS and overlayfs. On a network file system a fault may wait or fail for any reason.
-const LOCAL: [u32; 5] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x794C_7630];
+/// ext4, XFS, Btrfs, F2FS, overlayfs and tmpfs. On a network file system a fault may wait or fail for any reason.
+const LOCAL: [u32; 6] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x794C_7630, 0x0102_1994];
 const CACHE_LINE: usize = 64;
 
-/// What the handler knows of one map. A free slot has no start.
-struct Slot {
+/// What the handler knows of one map. One that is free has no start.
+struct Registration {
     start: AtomicUsize,
     length: AtomicUsize,
     is_broken: AtomicBool,
 }
 
-static SLOTS: [Slot; 1024] =
-    [const { Slot { start: AtomicUsize::new(0), length: AtomicUsize::new(0), is_broken: AtomicBool::new(false) } };
-        1024];
+static REGISTRATIONS: [Registration; 4096] = [const {
+    Registration { start: AtomicUsize::new(0), length: AtomicUsize::new(0), is_broken: AtomicBool::new(false) }
+}; 4096];
 static INSTALLED: AtomicBool = AtomicBool::new(false);
 /// The handler before ours, and whether it takes the signal's details.
 static EARLIER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
@@ -36,10 +36,10 @@ type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel gives valid details. They hold an address if it raised the signal itself.
     let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr().addr()) };
-    for slot in &SLOTS {
-        let (start, length) = (slot.start.load(Ordering::SeqCst), slot.length.load(Ordering::SeqCst));
+    for registration in &REGISTRATIONS {
+        let (start, length) = (registration.start.load(Ordering::SeqCst), registration.length.load(Ordering::SeqCst));
         if start != 0 && address.is_some_and(|address| address.wrapping_sub(start) < length) {
-            slot.is_broken.store(true, Ordering::SeqCst);
+            registration.is_broken.store(true, Ordering::SeqCst);
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
             // SAFETY: the range is that of a map which this thread is copying from, so it is alive, and ours.
             if unsafe { libc::mmap(start as *mut c_void, length, libc::PROT_READ, flags, -1, 0) } != libc::MAP_FAILED {
@@ -93,7 +93,7 @@ pub struct Map {
     length: usize,
     /// Where the file's last page begins.
     last_page: usize,
-    slot: &'static Slot,
+    registration: &'static Registration,
 }
 
 impl Map {
@@ -106,19 +106,21 @@ impl Map {
         // SAFETY: a new map replaces nothing.
         let place = unsafe { libc::mmap(null_mut(), length, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0) };
         let start = (place != libc::MAP_FAILED).then(|| place.expose_provenance())?;
-        let claim = |slot: &&Slot| slot.start.compare_exchange(0, start, Ordering::SeqCst, Ordering::SeqCst).is_ok();
-        let Some(slot) = SLOTS.iter().find(claim) else {
+        let claim = |registration: &&Registration| {
+            registration.start.compare_exchange(0, start, Ordering::SeqCst, Ordering::SeqCst).is_ok()
+        };
+        let Some(registration) = REGISTRATIONS.iter().find(claim) else {
             // SAFETY: nothing knows of the map.
             unsafe { libc::munmap(place, length) };
             return None;
         };
-        slot.is_broken.store(false, Ordering::SeqCst);
-        slot.length.store(length, Ordering::SeqCst);
+        registration.is_broken.store(false, Ordering::SeqCst);
+        registration.length.store(length, Ordering::SeqCst);
         for advice in [libc::MADV_RANDOM, libc::MADV_DONTDUMP] {
             // SAFETY: these change no contents. They keep the kernel from reading ahead, and a core dump small.
             unsafe { libc::madvise(place, length, advice) };
         }
-        Some(Self { start, length, last_page: length - 1 - (length - 1) % rustix::param::page_size(), slot })
+        Some(Self { start, length, last_page: length - 1 - (length - 1) % rustix::param::page_size(), registration })
     }
 
     /// Fills `out` from `position`. If it returns false, read the file in another way.
@@ -137,7 +139,7 @@ impl Map {
             start.add(self.last_page).read_volatile();
         }
         fence(Ordering::Acquire);
-        !self.slot.is_broken.load(Ordering::Relaxed)
+        !self.registration.is_broken.load(Ordering::Relaxed)
     }
 
     /// Asks the processor for bytes that will be copied soon.
@@ -152,8 +154,8 @@ impl Map {
 
 impl Drop for Map {
     fn drop(&mut self) {
-        self.slot.length.store(0, Ordering::SeqCst);
-        self.slot.start.store(0, Ordering::SeqCst);
+        self.registration.length.store(0, Ordering::SeqCst);
+        self.registration.start.store(0, Ordering::SeqCst);
         // SAFETY: the map is ours, and nothing borrows from it.
         unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.start), self.length) };
     }

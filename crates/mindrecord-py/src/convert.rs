@@ -4,12 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mindrecord::Array;
 use mindrecord_convert::{
     Conversion, ConvertOptions, Datum, Error, Format, Index, Notation, Report, RowSpool, Spelling, check_destination,
     convert, parse_type,
 };
-use mindrecord_transforms::Kind;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
@@ -49,8 +47,8 @@ fn datum(object: &Bound<'_, PyAny>, simplify: &Bound<'_, PyAny>, depth: usize) -
         text.to_cow()?.into_owned().into()
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
         bytes.as_bytes().to_vec().into()
-    } else if let Some((Kind::Number(dtype), shape, bytes)) = ndarray::contents(object) {
-        Array::from_bytes(dtype, shape, bytes.to_vec()).map_err(Raise::raise)?.into()
+    } else if let Some(array) = ndarray::copy_of(object) {
+        array.map_err(Raise::raise)?.into()
     } else if let Ok(list) = object.cast::<PyList>() {
         Datum::List(list.iter().map(|item| datum(&item, simplify, depth + 1)).collect::<PyResult<_>>()?)
     } else if let Ok(dict) = object.cast::<PyDict>() {

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use mindrecord::DType;
+use mindrecord::{Array, DType};
 use mindrecord_loader::Kind;
 use numpy::npyffi::{self, NPY_TYPES, PY_ARRAY_API, npy_intp};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
@@ -130,9 +130,11 @@ pub fn addresses(object: &Bound<'_, PyAny>) -> Option<[*const u8; 2]> {
 
 /// The kind, shape and bytes of a plain array in row-major, native order. `None` for any other object.
 ///
-/// No Python code may run while the result is in use, because it could resize the array.
+/// # Safety
+/// While the result is in use, no Python code may run and the GIL must not be released, because the array could be
+/// changed, reshaped or resized.
 #[inline]
-pub fn contents<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Kind, &'a [usize], &'a [u8])> {
+pub unsafe fn contents<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Kind, &'a [usize], &'a [u8])> {
     let array = object.cast_exact::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
     let descriptor = array.dtype();
     let (size, shape) = (descriptor.itemsize(), array.shape());
@@ -157,8 +159,17 @@ pub fn contents<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Kind, &'a [usize], 
     };
     let bytes = match size * shape.iter().product::<usize>() {
         0 => &[],
-        // SAFETY: a contiguous array has this many bytes at its pointer, and `object` keeps it alive.
+        // SAFETY: a contiguous array has this many bytes at its pointer, `object` keeps it alive, and the caller unchanged.
         length => unsafe { std::slice::from_raw_parts(data_pointer(array), length) },
     };
     Some((kind, shape, bytes))
+}
+
+/// A copy of a plain array of numbers. `None` for any other object.
+pub fn copy_of(object: &Bound<'_, PyAny>) -> Option<mindrecord::Result<Array<'static>>> {
+    // SAFETY: the shape and the bytes are copied at once.
+    match unsafe { contents(object) }? {
+        (Kind::Number(dtype), shape, bytes) => Some(Array::from_bytes(dtype, shape, bytes.to_vec())),
+        _ => None,
+    }
 }

@@ -78,11 +78,11 @@ impl Reader {
         self.inner.shards().iter().map(|shard| shard.path().into()).collect()
     }
 
-    /// For each data file: its path, the digest of its header, the bytes of its rows, and the rows of each group.
+    /// For each data file: its path, what tells its contents from others, the bytes of its rows, and the rows of each group.
     fn layout(&self) -> Vec<(std::ffi::OsString, u64, u64, Vec<u64>)> {
         let shards = self.inner.shards().iter();
         shards
-            .map(|shard| (shard.path().into(), shard.header_digest(), shard.data_size(), shard.row_groups().collect()))
+            .map(|shard| (shard.path().into(), shard.content_id(), shard.data_size(), shard.row_groups().collect()))
             .collect()
     }
 

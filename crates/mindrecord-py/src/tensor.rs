@@ -78,21 +78,39 @@ pub fn push(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<()> {
     )))
 }
 
-/// An array of bytes that a worker process has filled, and will leave alone until the array is collected.
+/// Shared memory that a worker process has filled, and will leave alone until `_owner` is collected.
 struct Lease {
     _owner: Py<PyAny>,
     address: usize,
     length: usize,
 }
 
+impl Lease {
+    /// Takes the memory that `value` starts, if a channel has lent it to the engine and nobody has taken it yet.
+    fn take(value: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
+        let found = ndarray::addresses(value).map(|[_, data]| data).zip(ndarray::base(value));
+        let Some((address, owner)) = found else { return Ok(None) };
+        let is_for_engine = pyo3::intern!(value.py(), "is_for_engine");
+        if !owner.get_type().is(&helpers()?.lease)
+            || ndarray::data_pointer(owner.cast()?).cast_const() != address
+            || !owner.getattr(is_for_engine)?.is_truthy()?
+        {
+            return Ok(None);
+        }
+        owner.setattr(is_for_engine, false)?;
+        Ok(Some(Self { address: address.expose_provenance(), length: owner.len()?, _owner: owner.unbind() }))
+    }
+}
+
 impl mindrecord_transforms::Memory for Lease {
     fn bytes(&self) -> &[u8] {
-        // SAFETY: the owner keeps this much mapped and writable, and Python only hands its views to `push`.
+        // SAFETY: the owner keeps this much mapped. The views of memory that is lent to the engine go to `push` alone,
+        // so no Python code writes through them.
         unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.address), self.length) }
     }
 
     fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above. Only one column takes a lease, since only its first view starts where it does.
+        // SAFETY: as above. It is writable, and `take` gives it out only once.
         unsafe { std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(self.address), self.length) }
     }
 }
@@ -100,23 +118,19 @@ impl mindrecord_transforms::Memory for Lease {
 /// Adds an array that lies in a lease without copying it, if the column's tensors so far lie just before it.
 fn push_in_place(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<bool> {
     if column.is_empty()
-        && let Some((address, owner)) = ndarray::addresses(value).map(|[_, data]| data).zip(ndarray::base(value))
-        && owner.get_type().is(&helpers()?.lease)
-        && ndarray::data_pointer(owner.cast()?).cast_const() == address
+        && let Some(lease) = Lease::take(value)?
     {
-        column.borrow_from(Box::new(Lease {
-            address: address.expose_provenance(),
-            length: owner.len()?,
-            _owner: owner.unbind(),
-        }));
+        column.borrow_from(Box::new(lease));
     }
     Ok(column.is_borrowing()
-        && ndarray::contents(value)
+        // SAFETY: adopting only compares the address and copies the shape.
+        && unsafe { ndarray::contents(value) }
             .is_some_and(|(kind, shape, bytes)| column.adopt(Tensor { kind, shape, bytes, objects: &[] })))
 }
 
 fn push_plain(column: &mut Column, value: &Bound<'_, PyAny>) -> PyResult<bool> {
-    if let Some((kind, shape, bytes)) = ndarray::contents(value) {
+    // SAFETY: the bytes are copied at once, by code that calls no Python.
+    if let Some((kind, shape, bytes)) = unsafe { ndarray::contents(value) } {
         // One string is as long as its text: NumPy gives even an empty one a character of padding.
         let padding = || bytes.rchunks_exact(4).take_while(|character| *character == [0; 4]).count();
         let kind = match kind {

@@ -10,10 +10,20 @@ use crate::errors::Raise;
 use crate::helpers::helpers;
 use crate::ndarray;
 
-/// The value of an object of one of the usual types. No Python code may run while it is in use.
+/// Whether an object is of one of the types that [`borrow`] takes.
+pub fn is_usual(object: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: the value is dropped at once.
+    unsafe { borrow(object) }.is_some()
+}
+
+/// The value of an object of one of the usual types. It runs no Python code unless it returns `None`.
+///
+/// # Safety
+/// As for [`ndarray::contents`].
 #[inline]
-pub fn borrow<'a>(object: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
-    if let Some((Kind::Number(dtype), shape, bytes)) = ndarray::contents(object) {
+pub unsafe fn borrow<'a>(object: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
+    // SAFETY: the caller has promised the same.
+    if let Some((Kind::Number(dtype), shape, bytes)) = unsafe { ndarray::contents(object) } {
         Array::from_bytes(dtype, shape, bytes).ok().map(Value::Array)
     } else if let Ok(number) = object.cast_exact::<PyInt>() {
         number.extract().ok().map(Value::Int)

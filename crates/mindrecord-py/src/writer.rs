@@ -143,16 +143,19 @@ fn write_batch(writer: &mut mindrecord::Writer, keys: &[Py<PyString>], rows: &Bo
 #[inline]
 fn push_usual(batch: &mut Batch<'_>, objects: &[Bound<'_, PyAny>]) -> PyResult<bool> {
     let mut row: Vec<Value<'_>> = Vec::with_capacity(objects.len());
-    row.extend(objects.iter().map_while(values::borrow));
-    if row.len() == objects.len() { batch.push(&row).map(|()| true).map_err(Raise::raise) } else { Ok(false) }
+    // SAFETY: pushing only encodes, and keeps the GIL. After a value that is not usual, none is used.
+    row.extend(objects.iter().map_while(|object| unsafe { values::borrow(object) }));
+    let outcome = if row.len() == objects.len() { batch.push(&row).map(|()| true) } else { Ok(false) };
+    drop(row);
+    outcome.map_err(Raise::raise)
 }
 
 #[cold]
 fn convert(batch: &Batch<'_>, keys: &[Py<PyString>], objects: &mut [Bound<'_, PyAny>]) -> PyResult<()> {
-    for (object, key) in objects.iter_mut().zip(keys).filter(|(object, _)| values::borrow(object).is_none()) {
+    for (object, key) in objects.iter_mut().zip(keys).filter(|(object, _)| !values::is_usual(object)) {
         let py = object.py();
         let reason = match values::make_usual(object) {
-            Ok(usual) if values::borrow(&usual).is_some() => {
+            Ok(usual) if values::is_usual(&usual) => {
                 *object = usual;
                 continue;
             }

@@ -95,6 +95,9 @@ pub enum Error {
     /// An argument is wrong, or a call came at the wrong time.
     #[error("{0}")]
     Usage(String),
+    /// A bug in this library.
+    #[error("{0}; this is a bug in mindrecord, so please report it")]
+    Internal(String),
     /// The hook given to [`interruptible`](crate::interruptible) asked to stop.
     #[error("interrupted")]
     Interrupted,

@@ -37,9 +37,10 @@ pub use interrupt::{check_interrupt, interruptible};
 pub use read::{Lengths, ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema, Shape};
 pub use size::parse_size;
-pub use storage::{StorageOptions, is_url};
-pub use upkeep::{LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, rename, repair, salvage, verify};
-pub use upkeep::{rename_with_warnings, repair_with_warnings};
+pub use storage::{Access, StorageOptions, is_url};
+pub use upkeep::{
+    LostRow, Problem, ProblemKind, RepairOptions, Report, Salvaged, Updated, rename, repair, salvage, verify,
+};
 pub use value::{Array, Row, Value};
 pub use write::coordinator::Coordinator;
 pub use write::{Batch, Committed, EncodedRows, RowEncoder, WriteOptions, Writer};

@@ -1,11 +1,11 @@
-//! Work on a list of items, shared among threads that end with the call.
+//! Work on a list of items, shared among the pool's threads.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use crate::{Error, Result, check_interrupt, interruptible};
+use crate::{Error, Result, check_interrupt, interruptible, pool};
 
 /// The results in the items' order, or the first item's error. The caller is one of the threads, and runs `after`
 /// when it has done an item. Threads that the system refuses only make it slower.
@@ -15,7 +15,9 @@ pub(crate) fn map<T: Sync, R: Send>(
     work: impl Fn(&T) -> Result<R> + Sync,
     mut after: impl FnMut(),
 ) -> Result<Vec<R>> {
-    let (next, stop, (sender, answers)) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)), channel());
+    let next = AtomicUsize::new(0);
+    let stop = Arc::new(AtomicBool::new(false));
+    let (sender, answers) = channel();
     let take_turn = || {
         let number = next.fetch_add(1, Ordering::Relaxed);
         let item = items.get(number)?;
@@ -27,12 +29,12 @@ pub(crate) fn map<T: Sync, R: Send>(
         Some((number, outcome))
     };
     let mut results = Vec::with_capacity(items.len());
-    std::thread::scope(|scope| {
+    pool::scope(|scope| {
         for _ in 1..threads.min(items.len()) {
             let (sender, stop, take_turn) = (sender.clone(), stop.clone(), &take_turn);
             let serve = move || std::iter::from_fn(take_turn).for_each(|result| drop(sender.send(result)));
             let serve = move || interruptible(move || stop.load(Ordering::Relaxed), serve);
-            let _ = std::thread::Builder::new().name("mindrecord-work".into()).spawn_scoped(scope, serve);
+            let _ = scope.spawn(serve);
         }
         drop(sender);
         results.extend(std::iter::from_fn(take_turn).inspect(|_| after()));

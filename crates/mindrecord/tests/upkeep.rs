@@ -88,8 +88,8 @@ fn rename_moves_a_set_and_never_overwrites() {
     write(&folder.path().join("taken1"), &small_pages(1), 0..1, |_| 30);
     assert!(matches!(rename(&files[1], folder.path().join("taken"), None), Err(Error::Exists { .. })));
 
-    let files = rename(&files[1], folder.path().join("数据 1"), None).unwrap();
-    let files = rename(&files[0], other.path().join("z"), None).unwrap();
+    let files = rename(&files[1], folder.path().join("数据 1"), None).unwrap().files;
+    let files = rename(&files[0], other.path().join("z"), None).unwrap().files;
     assert_eq!((problems(&files[0]), ids(&files[0])), (vec![], (0..9).collect()));
     assert_eq!(names_in(folder.path()), ["taken1", "taken1.db"]);
     assert_eq!(names_in(other.path()), ["z0", "z0.db", "z1", "z1.db"]);
@@ -101,7 +101,7 @@ fn chores_keep_a_dataset_encrypted() {
     let (mut write_options, mut read_options) = (small_pages(1), ReadOptions::default());
     (write_options.encryption, read_options.encryption) = (Some(key.clone()), Some(key.clone()));
     let path = write(&folder.path().join("x"), &write_options, 0..9, |_| 30).remove(0);
-    let path = rename(&path, folder.path().join("y"), Some(&key)).unwrap().remove(0);
+    let path = rename(&path, folder.path().join("y"), Some(&key)).unwrap().files.remove(0);
     assert!(verify(&path, &read_options, |_, _| ()).unwrap().is_clean());
     assert!(Reader::open(&path).unwrap_err().to_string().contains("it is encrypted"));
 }

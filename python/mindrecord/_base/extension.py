@@ -21,6 +21,9 @@ class Undecodable(RuntimeError):
 class Lease(np.ndarray):
     """Bytes that another process leaves alone for as long as this array lives."""
 
+    # If so, its views go to the engine and to no other code, and the engine may take the memory over, once.
+    is_for_engine = False
+
 
 def prepare() -> None:
     conversions = {"as_field_value": values.as_field_value, "as_tensor": values.as_tensor}

@@ -260,7 +260,7 @@ def test_a_task_killed_in_its_local_write_is_run_again(tmp_path):
 
     def kill_once():
         while not killed and not done.wait(0.002):
-            for file in tmp_path.glob(".x.staging/*-x1"):
+            for file in tmp_path.glob(".x.staging/*/*-x1"):
                 if os.path.getsize(file) if file.exists() else 0:
                     killed.extend(writing_workers())
         for worker in killed:

@@ -1,6 +1,7 @@
 """Servers that say less, or more, than is true, and links that are slow."""
 
 import re
+import urllib.parse
 
 import mindrecord
 import pytest
@@ -42,6 +43,21 @@ def test_a_listing_without_tokens_is_read_to_its_end_or_refused(bucket):
         read(bucket.url())
 
 
+def test_a_server_that_pages_only_by_marker_is_listed_to_the_end(bucket):
+    def by_marker(request, body):
+        if request.lists:
+            marker = urllib.parse.parse_qs(request.target).get("marker", [""])[0].encode()
+            entries.update((key, entry) for entry, key in re.findall(rb"(<Contents><Key>(.*?)<.*?</Contents>)", body))
+            rest = [entry for key, entry in sorted(entries.items()) if key > marker]
+            truncated = b"<IsTruncated>%s</IsTruncated>" % str(len(rest) > 5).lower().encode()
+            return b"<ListBucketResult>%s%s</ListBucketResult>" % (truncated, b"".join(rest[:5]))
+
+    for number in range(6):
+        write(bucket.url(f"数 据+{number}"), numbered([number]))
+    entries, bucket.proxy.edit = {}, by_marker
+    assert ids(bucket.url()) == list(range(6))
+
+
 def test_odd_neighbours_do_not_stop_a_folder(bucket):
     write(bucket.url("a/x"), numbered(range(3)))
     bucket.put("a/bell\a", b"ring")
@@ -66,7 +82,8 @@ SUCCESS = answer("<CompleteMultipartUploadResult><ETag>1</ETag></CompleteMultipa
 
 @pytest.mark.parametrize("step", ["completes", "copies"])
 @pytest.mark.parametrize(
-    ("lie", "text"), [(error("OperationAborted"), "200, but with the error OperationAborted"), (SUCCESS, "is missing")]
+    ("lie", "text"),
+    [(error("OperationAborted"), "200, but with the error OperationAborted"), (SUCCESS, "is missing|ETag")],
 )
 def test_a_file_that_never_arrives_fails_the_write(bucket, step, lie, text):
     bucket.proxy.fault = lambda request: lie if getattr(request, step) and request.name in ("x1", "x001") else None
@@ -85,7 +102,7 @@ def test_an_error_under_200_is_tried_again(bucket):
 
     bucket.proxy.fault = once
     write(bucket.url("x"), numbered(range(9)), shard_size=150)
-    assert ids(bucket.url("x")) == list(range(9)) and len(lied) == 2 * len(bucket.names())
+    assert ids(bucket.url("x")) == list(range(9)) and len(lied) == 3 * len(bucket.names())
 
 
 def test_an_old_object_of_the_same_size_is_not_taken_for_the_new(bucket):

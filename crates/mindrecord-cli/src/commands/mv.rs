@@ -35,8 +35,8 @@ impl Mv {
             return Err(usage(format!("{} is a folder; give the dataset's new name within it", self.new.display())));
         }
         let encryption = self.key.encryption()?;
-        let (files, warnings) = match terminal::while_busy("Moving", || {
-            mindrecord::rename_with_warnings(&self.old, &self.new, encryption.as_ref())
+        let mindrecord::Updated { files, warnings } = match terminal::while_busy("Moving", || {
+            mindrecord::rename(&self.old, &self.new, encryption.as_ref())
         }) {
             Err(mindrecord::Error::Exists { path }) => bail!("{} exists already; choose another name", path.display()),
             outcome => outcome?,

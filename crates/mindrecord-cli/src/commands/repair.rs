@@ -56,8 +56,8 @@ impl Repair {
         let mut options = RepairOptions::default();
         (options.add_checksums, options.encryption) = (self.add_checksums, self.dataset.key.encryption()?);
         (options.add_lengths, options.sort_index) = (self.add_lengths, self.sort_index);
-        let (files, warnings) =
-            terminal::while_busy("Repairing", || mindrecord::repair_with_warnings(&self.dataset.path, &options))?;
+        let mindrecord::Updated { files, warnings } =
+            terminal::while_busy("Repairing", || mindrecord::repair(&self.dataset.path, &options))?;
         warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         if self.json {
             terminal::print_json(&json!({"files": names(&files)}))?;

@@ -11,7 +11,8 @@ use mindrecord::check_interrupt;
 
 use self::pickle::Pickle;
 use crate::error::{At, Error, Result};
-use crate::{Split, files, unpack};
+use crate::spool::ScratchFolder;
+use crate::{ConvertOptions, Split, files, unpack};
 
 pub(crate) const SHAPE: [usize; 3] = [32, 32, 3];
 pub(crate) const IMAGE_SIZE: usize = 3 * PLANE;
@@ -181,10 +182,10 @@ pub(crate) fn is_archive(path: &Path) -> bool {
 }
 
 /// Copies the batches and class names of a tar archive to a temporary folder. An archive has them in no order.
-pub(crate) fn unpack(archive: &Path) -> Result<tempfile::TempDir> {
+pub(crate) fn unpack(archive: &Path, options: &ConvertOptions) -> Result<ScratchFolder> {
     const NAMES: [&str; 5] =
         ["batches.meta", "batches.meta.txt", "meta", "coarse_label_names.txt", "fine_label_names.txt"];
-    let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let mut folder = ScratchFolder::new(options)?;
     let mut tar = tar::Archive::new(unpack::open(archive)?.reader);
     let damaged = |cause| Error::io(archive, unpack::as_damage(cause));
     for entry in tar.entries().map_err(damaged)? {
@@ -192,8 +193,8 @@ pub(crate) fn unpack(archive: &Path) -> Result<tempfile::TempDir> {
         let mut entry = entry.map_err(damaged)?;
         let name = files::name(&entry.path().map_err(damaged)?);
         if entry.header().entry_type().is_file() && (CifarKind::of_file(&name).is_some() || NAMES.contains(&&*name)) {
-            let path = folder.path().join(name);
-            let mut file = File::create_new(&path).at(&path)?;
+            let path = folder.path().join(&name);
+            let mut file = folder.create(&name).at(&path)?;
             while io::copy(&mut entry.by_ref().take(8 << 20), &mut file).map_err(damaged)? > 0 {
                 check_interrupt()?;
             }

@@ -1,11 +1,11 @@
 //! A dataset as a folder of files.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use mindrecord::{DType, Field, FieldType, Reader, Row, Schema, Value};
+use mindrecord::{Access, DType, Field, FieldType, Reader, Row, Schema, Value};
 use mindrecord_transforms::ImageFormat;
 
 use crate::error::{At, Error, Result};
@@ -39,8 +39,15 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         return Err(Error::Usage(format!("{} exists and is no empty folder; choose another name", path.display())));
     }
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let mut staged = super::staging(0o777).tempdir_in(super::parent(path)?).at(path)?;
-    let mut metadata = BufWriter::new(File::create(staged.path().join(METADATA)).at(path)?);
+    let mut access = super::access_for(reader)?;
+    if let Ok(replaced) = Access::of(path) {
+        access.narrow(&replaced);
+    }
+    // The names of the files come from the rows too.
+    let mut builder = super::staging();
+    mindrecord_os::permissions(if access.is_private() { 0o700 } else { 0o777 }).map(|mode| builder.permissions(mode));
+    let mut staged = builder.tempdir_in(super::parent(path)?).at(path)?;
+    let mut metadata = BufWriter::new(access.create(&staged.path().join(METADATA)).at(path)?);
     super::for_each(reader, progress, |number, row| {
         let mut shown = Vec::new();
         for (field, value) in schema.fields().iter().zip(row.values()) {
@@ -57,7 +64,7 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
             };
             let folder = if file_fields > 1 { harmless(field.name()) + "/" } else { String::new() };
             let name = file_name(schema, &row, number, extension(&bytes));
-            shown.push(write_new(staged.path(), &folder, &name, number, &bytes).at(&path.join(&name))?.into());
+            shown.push(write_new(staged.path(), &access, &folder, &name, number, &bytes).at(&path.join(&name))?.into());
         }
         writeln!(metadata, "{}", row_to_json(schema.fields().iter().map(Field::name).zip(&shown))).at(path)
     })?;
@@ -105,7 +112,14 @@ fn file_name(schema: &Schema, row: &Row, number: u64, extension: &str) -> String
 }
 
 /// Writes a file without replacing any, and returns the name that it got.
-fn write_new(root: &Path, folder: &str, name: &str, number: u64, bytes: &[u8]) -> std::io::Result<String> {
+fn write_new(
+    root: &Path,
+    access: &Access,
+    folder: &str,
+    name: &str,
+    number: u64,
+    bytes: &[u8],
+) -> std::io::Result<String> {
     let (parents, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
     let mut candidates = [name.to_owned(), format!("{parents}{number}_{last}")]
         .into_iter()
@@ -114,7 +128,7 @@ fn write_new(root: &Path, folder: &str, name: &str, number: u64, bytes: &[u8]) -
     loop {
         let name = folder.to_owned() + &candidates.next().ok_or(ErrorKind::AlreadyExists)?;
         let path = root.join(&name);
-        match fs::create_dir_all(path.with_file_name("")).and_then(|()| File::create_new(&path)) {
+        match fs::create_dir_all(path.with_file_name("")).and_then(|()| access.create(&path)) {
             Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotADirectory) => {}
             file => {
                 let mut file = file?;

@@ -8,14 +8,13 @@ use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use mindrecord::{Reader, Row, Value, check_interrupt};
+use mindrecord::{Access, Reader, Row, Value, check_interrupt};
 
 use crate::error::{At, Error, Result};
 use crate::{Progress, csv, files, row_to_json};
 
 /// A format that a dataset can be exported to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ExportFormat {
     /// Parquet. Converting it back gives the same rows and schema.
     Parquet,
@@ -47,7 +46,6 @@ impl ExportFormat {
 
 /// How to export.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ExportOptions {
     /// Whether an existing file is replaced. A folder that holds anything never is.
     pub overwrite: bool,
@@ -100,7 +98,11 @@ fn place_file(
             return Err(mindrecord::Error::Exists { path: path.into() }.into());
         }
     }
-    let staged = staging(0o666).tempfile_in(parent(path)?).at(path)?;
+    let mut access = access_for(reader)?;
+    if let Ok(replaced) = Access::of(path) {
+        access.narrow(&replaced);
+    }
+    let staged = staging().make_in(parent(path)?, |path| access.create(path)).at(path)?;
     fill(staged.as_file())?;
     let (file, staged) = staged.into_parts();
     if !options.no_sync {
@@ -121,13 +123,15 @@ fn parent(path: &Path) -> Result<&Path> {
     fs::metadata(folder).at(folder).map(|_| folder)
 }
 
-/// Makes hidden files and folders with the permissions that ordinary ones get.
-fn staging(mode: u32) -> tempfile::Builder<'static, 'static> {
+/// Who may read what is made of a dataset. What was encrypted is for the user alone.
+fn access_for(reader: &Reader) -> Result<Access> {
+    Ok(if reader.is_encrypted() { Access::owner_only() } else { reader.access()? })
+}
+
+/// Makes hidden files and folders.
+fn staging() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".mindrecord-export-");
-    if let Some(permissions) = mindrecord_os::permissions(mode) {
-        builder.permissions(permissions);
-    }
     builder
 }
 

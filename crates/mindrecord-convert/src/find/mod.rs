@@ -44,16 +44,16 @@ pub(crate) struct Sources {
 pub(crate) struct Inputs {
     paths: Vec<PathBuf>,
     /// The temporary copies of those that were pipes.
-    _copies: Vec<tempfile::TempDir>,
+    _copies: Vec<crate::spool::ScratchFolder>,
 }
 
 impl Inputs {
-    pub fn new(given: &[impl AsRef<Path>]) -> Result<Self> {
+    pub fn new(given: &[impl AsRef<Path>], options: &ConvertOptions) -> Result<Self> {
         let mut paths = Vec::new();
         let mut copies = Vec::new();
         for path in given.iter().map(AsRef::as_ref).filter(|path| !gather::is_companion(path, given)) {
             mindrecord::check_interrupt()?;
-            let (folder, copy) = pipe::copy(path)?.unzip();
+            let (folder, copy) = pipe::copy(path, options)?.unzip();
             paths.push(copy.unwrap_or_else(|| path.into()));
             copies.extend(folder);
         }

@@ -38,7 +38,7 @@ pub fn convert(
     let destination = destination.as_ref();
     check_destination(destination, options)?;
     let tokenizer = Tokenizer::open(options)?;
-    let inputs = Inputs::new(sources)?;
+    let inputs = Inputs::new(sources, options)?;
     let mut opened = Opened::new(Sources::open(&inputs, options)?, tokenizer.clone(), options);
     if opened.sources.separate_splits(options)?.is_empty() {
         let first = opened.infer_first(progress)?;
@@ -75,7 +75,7 @@ impl<'a> Conversion<'a> {
         options: &'a ConvertOptions,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        let inputs = Inputs::new(paths)?;
+        let inputs = Inputs::new(paths, options)?;
         let conversion = Self::new(|| Sources::open(&inputs, options), options, progress)?;
         Ok(Self { _inputs: Some(inputs), ..conversion })
     }
@@ -123,7 +123,7 @@ impl<'a> Conversion<'a> {
     }
 
     fn stage(mut self, destination: &Path, progress: &mut dyn FnMut(Progress)) -> Result<Staged> {
-        let mut settings = self.opened.reading.options.write.clone();
+        let mut settings = self.opened.write_options()?;
         settings.total_rows = Some(match self.opened.reading.condition {
             Some(_) if settings.shards > 1 => {
                 self.opened.pass(Some(&self.plan), Some(self.rows)).run(None, progress)?.rows_encoded
@@ -170,6 +170,15 @@ impl<'a> Opened<'a> {
         Self { reading: Reading::new(options, sources.condition.clone()), sources, tokenizer }
     }
 
+    /// The user's, and no more open than any source.
+    fn write_options(&self) -> Result<WriteOptions> {
+        let mut settings = self.reading.options.write.clone();
+        for source in &self.sources.list {
+            settings.access.narrow(&source.table.access()?);
+        }
+        Ok(settings)
+    }
+
     /// Reads as much as is needed before writing can begin.
     fn infer_first(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
         // Several shards are consecutive ranges, so their rows are counted first.
@@ -178,7 +187,7 @@ impl<'a> Opened<'a> {
 
     fn write_all(mut self, mut found: Found, destination: &Path, progress: &mut dyn FnMut(Progress)) -> Result<Staged> {
         if !found.is_whole {
-            let mut settings = self.reading.options.write.clone();
+            let mut settings = self.write_options()?;
             found = match self.plan(&found.stats) {
                 Err(_) => self.infer(usize::MAX, progress)?,
                 Ok(guess) => match self.write(&guess, None, destination, &mut settings, progress)? {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-use crate::storage::disk::{Disk, Lock};
-use crate::storage::{Input, Medium, Output, Warnings};
+use crate::storage::disk::{Check, Disk, Lock};
+use crate::storage::{Access, Input, Medium, Output, Warnings};
 
 /// What happens at the operation with this number.
 #[derive(Clone, Copy, Debug)]
@@ -62,7 +62,9 @@ struct State {
     now: Contents,
     /// Each with whether it has been synced.
     effects: Vec<(Effect, bool)>,
-    locked: BTreeSet<usize>,
+    /// Processes have numbers. Those below this one are known to have ended.
+    first_alive: usize,
+    processes: usize,
     files_made: usize,
     operations: usize,
     fault: Option<Fault>,
@@ -104,48 +106,116 @@ fn has_parent(entries: &BTreeMap<PathBuf, Node>, path: &Path) -> bool {
     path.parent().is_some_and(|parent| parent == Path::new(ROOT) || entries.get(parent) == Some(&Node::Folder))
 }
 
+/// The disk as one process sees it. Each has a host of its own, whose locks the others do not see.
 #[derive(Clone, Default)]
-pub struct FaultyDisk(Arc<Mutex<State>>, Arc<Warnings>);
+pub struct FaultyDisk {
+    state: Arc<Mutex<State>>,
+    warnings: Arc<Warnings>,
+    process: usize,
+    locked: Arc<Mutex<BTreeSet<usize>>>,
+    pace: Arc<(Mutex<Pace>, Condvar)>,
+}
+
+#[derive(Default)]
+struct Pace {
+    /// How many more operations the process makes before it stalls, if it does.
+    allowed: Option<usize>,
+    /// Whether it has stalled or ended.
+    rests: bool,
+    steps: usize,
+}
 
 impl FaultyDisk {
+    fn of(mut state: State) -> Self {
+        state.processes += 1;
+        Self { process: state.processes, state: Arc::new(Mutex::new(state)), ..Self::default() }
+    }
+
+    /// The same disk for a process that stalls after so many operations.
+    pub fn other_host(&self, operations: usize) -> Self {
+        let mut state = self.state.lock().unwrap();
+        state.processes += 1;
+        let pace = Arc::new((Mutex::new(Pace { allowed: Some(operations), ..Pace::default() }), Condvar::new()));
+        Self { state: self.state.clone(), process: state.processes, pace, ..Self::default() }
+    }
+
+    pub fn run<T>(&self, work: impl FnOnce(&Self) -> T) -> T {
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(self)));
+        self.pace.0.lock().unwrap().rests = true;
+        self.pace.1.notify_all();
+        outcome.unwrap()
+    }
+
+    /// Waits until the process stalls, or its [`run`](Self::run) ends.
+    pub fn wait_for_stall(&self) {
+        drop(self.pace.1.wait_while(self.pace.0.lock().unwrap(), |pace| !pace.rests));
+    }
+
+    pub fn go_on(&self) {
+        self.pace.0.lock().unwrap().allowed = None;
+        self.pace.1.notify_all();
+    }
+
+    /// The operations before which the process could have stalled. Reads from an open file are not among them.
+    pub fn steps(&self) -> usize {
+        self.pace.0.lock().unwrap().steps
+    }
+
+    fn keep_pace(&self) {
+        let mut pace = self.pace.0.lock().unwrap();
+        pace.steps += 1;
+        while pace.allowed == Some(0) {
+            pace.rests = true;
+            self.pace.1.notify_all();
+            pace = self.pace.1.wait(pace).unwrap();
+        }
+        pace.allowed = pace.allowed.map(|allowed| allowed - 1);
+    }
+
     /// The disk after a restart. Of what was never synced, `survives` picks what is there all the same.
     pub fn restarted(&self, mut survives: impl FnMut() -> bool, fault: Option<Fault>) -> Self {
-        let state = self.0.lock().unwrap();
+        let state = self.state.lock().unwrap();
         let mut contents = state.at_start.clone();
         state.effects.iter().filter(|(_, synced)| *synced || survives()).for_each(|(effect, _)| contents.apply(effect));
-        let entries = contents.entries.clone();
-        contents.entries.retain(|path, _| has_parent(&entries, path));
+        // A folder comes before what is in it.
+        for (path, node) in std::mem::take(&mut contents.entries) {
+            if has_parent(&contents.entries, &path) {
+                contents.entries.insert(path, node);
+            }
+        }
         contents.files.retain(|file, _| contents.entries.values().any(|node| *node == Node::File(*file)));
-        let (at_start, files_made) = (contents.clone(), state.files_made);
-        Self(
-            Arc::new(Mutex::new(State { at_start, now: contents, files_made, fault, ..State::default() })),
-            Arc::default(),
-        )
+        let State { files_made, processes, .. } = *state;
+        Self::of(State { at_start: contents.clone(), now: contents, files_made, processes, fault, ..State::default() })
     }
 
     /// The disk after its process was killed. What was never synced can still be lost.
     pub fn after_kill(&self) -> Self {
-        let state = State { locked: BTreeSet::new(), fault: None, ..self.0.lock().unwrap().clone() };
-        Self(Arc::new(Mutex::new(state)), Arc::default())
+        let state = self.state.lock().unwrap().clone();
+        Self::of(State { first_alive: state.processes + 1, fault: None, ..state })
     }
 
     /// Counts the changes, and those that are synced. Runs of one job that agree in these have left the same disk.
     pub fn progress(&self) -> (usize, usize) {
-        let effects = &self.0.lock().unwrap().effects;
+        let effects = &self.state.lock().unwrap().effects;
         (effects.len(), effects.iter().filter(|(_, synced)| *synced).count())
     }
 
     pub fn operations(&self) -> usize {
-        self.0.lock().unwrap().operations
+        self.state.lock().unwrap().operations
     }
 
     pub fn names(&self) -> Vec<String> {
-        let state = self.0.lock().unwrap();
+        let state = self.state.lock().unwrap();
         state.now.entries.keys().map(|path| path.strip_prefix(ROOT).unwrap().to_str().unwrap().into()).collect()
     }
 
     fn operation(&self, needs_space: bool) -> io::Result<MutexGuard<'_, State>> {
-        let mut state = self.0.lock().unwrap();
+        self.keep_pace();
+        self.operation_at_once(needs_space)
+    }
+
+    fn operation_at_once(&self, needs_space: bool) -> io::Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock().unwrap();
         let number = state.operations;
         state.operations += 1;
         match state.fault {
@@ -172,10 +242,20 @@ impl Disk for FaultyDisk {
         Ok(Arc::new(self.handle(&state, state.file(path)?, false)))
     }
 
-    fn write(&self, path: &Path, create: bool, durable: bool) -> io::Result<Box<dyn Output>> {
-        let mut state = self.operation(create)?;
-        let file = if create { state.add_file(path) } else { state.file(path) }?;
+    fn create(&self, path: &Path, _: &Access, durable: bool) -> io::Result<Box<dyn Output>> {
+        let mut state = self.operation(true)?;
+        let file = state.add_file(path)?;
         Ok(Box::new(self.handle(&state, file, durable)))
+    }
+
+    fn edit(&self, path: &Path, durable: bool, check: Check) -> io::Result<Box<dyn Output>> {
+        let handle = self.operation(false).and_then(|state| Ok(self.handle(&state, state.file(path)?, durable)))?;
+        check()?;
+        Ok(Box::new(handle))
+    }
+
+    fn access(&self, path: &Path) -> io::Result<Access> {
+        self.state.lock().unwrap().file(path).map(|_| Access::default())
     }
 
     fn exists(&self, path: &Path) -> io::Result<bool> {
@@ -194,6 +274,9 @@ impl Disk for FaultyDisk {
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
         let state = self.operation(false)?;
+        if folder != Path::new(ROOT) && !state.now.entries.contains_key(folder) {
+            return Err(ErrorKind::NotFound.into());
+        }
         let within = state.now.entries.iter().filter(|(path, _)| path.parent() == Some(folder));
         Ok(within
             .map(|(path, node)| (path.file_name().unwrap().to_str().unwrap().into(), *node == Node::Folder))
@@ -203,6 +286,9 @@ impl Disk for FaultyDisk {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.operation(false)?;
         let file = state.file(from)?;
+        if !has_parent(&state.now.entries, to) {
+            return Err(ErrorKind::NotFound.into());
+        }
         state.record(Effect::Entries(vec![(to.into(), Some(Node::File(file))), (from.into(), None)]));
         Ok(())
     }
@@ -226,32 +312,47 @@ impl Disk for FaultyDisk {
         let mut state = self.operation(false)?;
         if state.now.entries.keys().any(|entry| entry.parent() == Some(path)) {
             return Err(ErrorKind::DirectoryNotEmpty.into());
+        } else if !state.now.entries.contains_key(path) {
+            return Err(ErrorKind::NotFound.into());
         }
         state.record(Effect::Entries(vec![(path.into(), None)]));
         Ok(())
     }
 
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
-        for (effect, synced) in &mut self.operation(false)?.effects {
-            *synced |= matches!(effect, Effect::Entries(entries) if entries[0].0.parent() == Some(path));
+        let mut state = self.operation(false)?;
+        if path != Path::new(ROOT) && !state.now.entries.contains_key(path) {
+            return Err(ErrorKind::NotFound.into());
+        }
+        for (effect, synced) in &mut state.effects {
+            *synced |= matches!(effect, Effect::Entries(entries) if entries.iter().any(|entry| entry.0.parent() == Some(path)));
         }
         Ok(())
     }
 
-    fn try_lock(&self, path: &Path) -> io::Result<Lock> {
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>> {
         struct Held(FaultyDisk, usize);
         impl Drop for Held {
             fn drop(&mut self) {
-                self.0.0.lock().unwrap().locked.remove(&self.1);
+                self.0.locked.lock().unwrap().remove(&self.1);
             }
         }
         let mut state = self.operation(true)?;
         let file = state.file(path).or_else(|_| state.add_file(path))?;
-        Ok(if state.locked.insert(file) { Lock::Held(Box::new(Held(self.clone(), file))) } else { Lock::Taken })
+        let is_free = self.locked.lock().unwrap().insert(file);
+        Ok(is_free.then(|| Box::new(Held(self.clone(), file)) as Lock))
+    }
+
+    fn process_name(&self) -> String {
+        format!("{:04}", self.process)
+    }
+
+    fn has_ended(&self, process: &str) -> bool {
+        process.parse::<usize>().unwrap() < self.state.lock().unwrap().first_alive
     }
 
     fn warnings(&self) -> &Warnings {
-        &self.1
+        &self.warnings
     }
 }
 
@@ -268,7 +369,7 @@ impl Input for Handle {
     }
 
     fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.disk.operation(false)?.now.files.get(&self.file).unwrap_or(&Vec::new()).read_at(position, buffer)
+        self.disk.operation_at_once(false)?.now.files.get(&self.file).unwrap_or(&Vec::new()).read_at(position, buffer)
     }
 
     fn medium(&self) -> Medium {

@@ -1,6 +1,7 @@
 //! Fails and cuts off every operation of every kind of commit in turn. The dataset must be old or new each time.
 
 mod disk;
+mod hosts;
 mod sequences;
 
 use std::ops::Range;
@@ -125,7 +126,7 @@ fn fail_in_turn(start: &FaultyDisk, job: &dyn Fn(&FaultyDisk) -> Result<()>, loo
                 assert_eq!((look(&image), image.names()), (new.clone(), clean.names()), "after {fault:?}");
             } else if has_litter(&image) {
                 // Any next writer finishes the commit and clears up, even one that gives up.
-                ["x", "y"].iter().for_each(|base| drop(folder(&image).begin(base, &[], true).unwrap()));
+                ["x", "y"].iter().for_each(|base| _ = folder(&image).recover(base).unwrap());
                 assert_eq!(look(&image), new, "after {fault:?}");
                 assert!(
                     image.names() == clean.names() || image.names() == start.names(),

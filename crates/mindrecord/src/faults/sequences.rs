@@ -1,5 +1,5 @@
-//! Any job that is cut off anywhere, then any job on either name, then a repair of both and a power cut.
-//! The second job must act on the outcome of the first, and nothing may undo it later.
+//! Any action that is cut off anywhere, then any action on either name, then a repair of both and a power cut.
+//! The second action must act on the outcome of the first, and nothing may undo it later.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -14,15 +14,15 @@ use crate::upkeep::{rename_in, repair_in};
 use crate::{Error, Result, WriteOptions, Writer};
 
 const NAMES: [&str; 2] = ["x", "y"];
-const X: usize = 0;
-const Y: usize = 1;
+pub(super) const X: usize = 0;
+pub(super) const Y: usize = 1;
 
 /// What is under each name.
-type State = [Seen; 2];
+pub(super) type Datasets = [Seen; 2];
 
 /// Each starts with the number of its name.
 #[derive(Clone, Copy, Debug)]
-enum Job {
+pub(super) enum Action {
     /// With this many shards.
     Overwrite(usize, usize),
     Append(usize),
@@ -31,13 +31,13 @@ enum Job {
     Move(usize),
 }
 
-impl Job {
-    fn all(name: usize) -> [Self; 5] {
+impl Action {
+    pub(super) fn all(name: usize) -> [Self; 5] {
         [Self::Overwrite(name, 1), Self::Overwrite(name, 2), Self::Append(name), Self::Repair(name), Self::Move(name)]
     }
 
     /// What it should make of `state`, unless it should be refused.
-    fn expected(self, mut state: State, ids: Range<i64>) -> Option<State> {
+    pub(super) fn expected(self, mut state: Datasets, ids: Range<i64>) -> Option<Datasets> {
         match self {
             Self::Overwrite(name, _) => state[name] = Some(ids.collect()),
             Self::Append(name) => state[name].as_mut()?.extend(ids),
@@ -50,7 +50,7 @@ impl Job {
 }
 
 /// The folders of the two names.
-struct Places([PathBuf; 2]);
+pub(super) struct Places([PathBuf; 2]);
 
 impl Places {
     fn folder(&self, disk: &FaultyDisk, name: usize) -> Arc<dyn Folder> {
@@ -61,15 +61,17 @@ impl Places {
         self.0[X] != self.0[Y]
     }
 
-    fn run(&self, disk: &FaultyDisk, job: Job, mut ids: Range<i64>) -> Result<()> {
+    pub(super) fn run(&self, disk: &FaultyDisk, action: Action, mut ids: Range<i64>) -> Result<()> {
         let (folder, plain) = (|name| self.folder(disk, name), options(1));
-        let mut writer = match job {
-            Job::Overwrite(name, shards) => {
+        let mut writer = match action {
+            Action::Overwrite(name, shards) => {
                 Writer::create_in(folder(name), NAMES[name].into(), schema(), &WriteOptions { shards, ..plain })?
             }
-            Job::Append(name) => Writer::append_in(&folder(name), NAMES[name], &plain)?,
-            Job::Repair(name) => return repair_in(&folder(name), NAMES[name], &Default::default(), &plain).map(drop),
-            Job::Move(name) => {
+            Action::Append(name) => Writer::append_in(&folder(name), NAMES[name], &plain)?,
+            Action::Repair(name) => {
+                return repair_in(&folder(name), NAMES[name], &Default::default(), &plain).map(drop);
+            }
+            Action::Move(name) => {
                 let target = self.are_apart().then(|| folder(1 - name));
                 return rename_in(&folder(name), NAMES[name], target.as_ref(), NAMES[1 - name], &plain).map(drop);
             }
@@ -79,19 +81,19 @@ impl Places {
     }
 
     /// What is there once the new name's commit is carried out, and then the old one's.
-    fn settled(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
+    pub(super) fn settled(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
         let disk = disk.after_kill();
-        [Y, X].into_iter().for_each(|name| drop(self.folder(&disk, name).begin(NAMES[name], &[], true).unwrap()));
+        [Y, X].into_iter().for_each(|name| _ = self.folder(&disk, name).recover(NAMES[name]).unwrap());
         self.seen(&disk)
     }
 
-    fn seen(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
+    pub(super) fn seen(&self, disk: &FaultyDisk) -> [Result<Seen>; 2] {
         [X, Y].map(|name| seen_in(&self.folder(disk, name), NAMES[name]))
     }
 
-    /// Runs every job on what `first` has left, and holds it to the outcome.
-    fn follow(&self, first: Job, image: &FaultyDisk, settled: &State, is_half_moved: bool) {
-        for second in [X, Y].into_iter().flat_map(Job::all) {
+    /// Runs every action on what `first` has left, and holds it to the outcome.
+    fn follow(&self, first: Action, image: &FaultyDisk, settled: &Datasets, is_half_moved: bool) {
+        for second in [X, Y].into_iter().flat_map(Action::all) {
             let (disk, story) = (image.after_kill(), format!("{first:?} left {:?}, then {second:?}", image.names()));
             let outcome = self.run(&disk, second, 20..23);
             let expected = second.expected(settled.clone(), 20..23);
@@ -99,18 +101,18 @@ impl Places {
             let is_excused = is_half_moved && matches!(outcome, Err(Error::Unusable { .. } | Error::Damaged { .. }));
             assert!(outcome.is_ok() == expected.is_some() || is_excused, "{story} gave {outcome:?}");
             let expected = expected.filter(|_| outcome.is_ok()).unwrap_or(settled.clone());
-            [Y, X].into_iter().for_each(|name| drop(self.run(&disk, Job::Repair(name), 0..0)));
+            [Y, X].into_iter().for_each(|name| drop(self.run(&disk, Action::Repair(name), 0..0)));
             for end in [disk.after_kill(), disk.restarted(|| false, None)] {
                 assert_eq!(self.seen(&end).map(Result::ok), expected.clone().map(Some), "{story}");
             }
         }
     }
 
-    fn cut_in_turn(&self, shards: usize, firsts: &[Job]) {
+    fn cut_in_turn(&self, shards: usize, firsts: &[Action]) {
         let start = FaultyDisk::default();
         self.0.iter().filter(|path| *path != Path::new(ROOT)).for_each(|path| start.create_folder(path).unwrap());
-        self.run(&start, Job::Overwrite(X, shards), 0..3).unwrap();
-        let (old, mut coin): (State, _) = ([Some(vec![0, 1, 2]), None], coin());
+        self.run(&start, Action::Overwrite(X, shards), 0..3).unwrap();
+        let (old, mut coin): (Datasets, _) = ([Some(vec![0, 1, 2]), None], coin());
         for &first in firsts {
             let (new, clean) = (first.expected(old.clone(), 10..13).unwrap(), start.restarted(|| true, None));
             self.run(&clean, first, 10..13).unwrap();
@@ -139,27 +141,27 @@ impl Places {
     }
 }
 
-fn one_folder() -> Places {
+pub(super) fn one_folder() -> Places {
     Places([ROOT.into(), ROOT.into()])
 }
 
 #[test]
 fn after_a_write() {
-    one_folder().cut_in_turn(2, &[Job::Overwrite(X, 1), Job::Overwrite(Y, 2)]);
+    one_folder().cut_in_turn(2, &[Action::Overwrite(X, 1), Action::Overwrite(Y, 2)]);
 }
 
 #[test]
 fn after_an_append_or_a_repair() {
-    one_folder().cut_in_turn(2, &[Job::Append(X), Job::Repair(X)]);
+    one_folder().cut_in_turn(2, &[Action::Append(X), Action::Repair(X)]);
 }
 
 #[test]
 fn after_a_rename() {
-    [1, 2].into_iter().for_each(|shards| one_folder().cut_in_turn(shards, &[Job::Move(X)]));
+    [1, 2].into_iter().for_each(|shards| one_folder().cut_in_turn(shards, &[Action::Move(X)]));
 }
 
 #[test]
 fn after_a_move_to_another_folder() {
     let places = Places([ROOT.into(), Path::new(ROOT).join("other")]);
-    [1, 2].into_iter().for_each(|shards| places.cut_in_turn(shards, &[Job::Move(X)]));
+    [1, 2].into_iter().for_each(|shards| places.cut_in_turn(shards, &[Action::Move(X)]));
 }

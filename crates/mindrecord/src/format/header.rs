@@ -23,7 +23,7 @@ pub(crate) const HEADER_SIZES: RangeInclusive<u64> = 16 << 10..=128 << 20;
 pub(crate) const PAGE_SIZES: RangeInclusive<u64> = 32 << 10..=256 << 20;
 pub(crate) const MAX_SHARDS: usize = 1000;
 
-/// The versions of our additions. Only a file with lengths has the second, so that earlier releases check the others.
+/// The versions of our additions that are read. The last is written.
 const SEAL_VERSIONS: RangeInclusive<u32> = 1..=2;
 /// A sealed header of any version ends with eight hexadecimal digits, the CRC32C of the JSON before them, then this.
 const SEAL_END: &str = "\"}}";
@@ -40,6 +40,8 @@ pub(crate) struct Seal {
     pub lengths: Option<Listing>,
     /// The root of the sorted index in the `.db`.
     pub sorted: Option<Link>,
+    /// Stands for the rows before `first_row`, which have no digest: the stamp that their file had when we took it over.
+    pub origin: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +92,9 @@ struct SealEntry {
     lengths: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sorted: Option<Json>,
+    /// In hexadecimal, since not every parser of JSON keeps 64 bits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
     crc: String,
 }
 
@@ -153,13 +158,15 @@ impl Header {
         let [entry] = document.schema;
         let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
         // A later table is unknown to us, but the file is plain MindRecord all the same.
-        let seal =
-            document.mindrecord.map(|SealEntry { version, commit, first_row, digest, lengths, sorted, .. }| {
+        let seal = document.mindrecord.map(
+            |SealEntry { version, commit, first_row, digest, lengths, sorted, origin, .. }| {
                 let is_known = SEAL_VERSIONS.contains(&version);
                 let lengths = lengths.filter(|_| is_known).and_then(|listing| serde_json::from_value(listing).ok());
                 let sorted = sorted.filter(|_| is_known).and_then(|link| serde_json::from_value(link).ok());
-                Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths, sorted }
-            });
+                let origin = origin.and_then(|digits| u64::from_str_radix(&digits, 16).ok());
+                Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths, sorted, origin }
+            },
+        );
         let schema = schema.with_sorted_index(seal.as_ref().is_some_and(|seal| seal.sorted.is_some()));
         Ok(Self {
             version: document.version,
@@ -190,14 +197,17 @@ impl Header {
             shard_id: Some(shard_id),
             statistics: self.statistics.iter().cloned().chain(note).collect(),
             version: self.version,
-            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths, sorted }| SealEntry {
-                sorted: sorted.map(|link| serde_json::json!(link)),
-                version: *if lengths.is_some() { SEAL_VERSIONS.end() } else { SEAL_VERSIONS.start() },
-                lengths: lengths.map(|listing| serde_json::json!(listing)),
-                commit,
-                first_row,
-                digest,
-                crc: String::new(),
+            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths, sorted, origin }| {
+                SealEntry {
+                    origin: origin.map(|stamp| format!("{stamp:x}")),
+                    sorted: sorted.map(|link| serde_json::json!(link)),
+                    version: *SEAL_VERSIONS.end(),
+                    lengths: lengths.map(|listing| serde_json::json!(listing)),
+                    commit,
+                    first_row,
+                    digest,
+                    crc: String::new(),
+                }
             }),
         };
         let mut json = serde_json::to_vec(&document).expect("a header has only text keys");

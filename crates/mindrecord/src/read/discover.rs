@@ -213,24 +213,49 @@ impl<'a> Discovery<'a> {
         let indexed = candidates.iter().filter(|name| all.contains(&index::name_for(name)));
         self.ahead.open(indexed.map(|name| (folder, *name)), self.options)?;
 
-        let (mut shards, mut seen) = (Vec::<Shard>::new(), HashSet::new());
+        let mut shards = Vec::<Shard>::new();
+        let mut seen = HashSet::new();
+        let mut uncommitted = HashSet::new();
         for name in candidates {
             check_interrupt()?;
             if seen.contains(name) || !(all.contains(&index::name_for(name)) || is_data_file(folder.as_ref(), name)?) {
                 continue;
             }
             let shard = self.ahead.take(folder, name, self.options)?;
-            let stored = &shard.header.shard_names;
+            let (stored, seal) = (shard.header.shard_names.clone(), shard.header.seal.clone());
             let in_part = stored.contains(name) && !stored.iter().all(|name| pattern.matches(name));
-            if let Some(absent) = stored.iter().find(|name| in_part && pattern.matches(name) && !all.contains(*name)) {
-                return Err(missing_shard(&folder.path(absent), &shard));
+            let set = match stored.iter().find(|name| in_part && pattern.matches(name) && !all.contains(*name)) {
+                Some(absent) => Err(missing_shard(&folder.path(absent), &shard)),
+                None if in_part || stored.len() == 1 => Ok(vec![shard]),
+                None => self.set_of(shard),
+            };
+            if let (Err(Error::Unusable { .. }), Some(seal)) = (&set, seal)
+                && (uncommitted.contains(&seal.commit) || self.is_uncommitted(folder, &stored, &seal.commit)?)
+            {
+                uncommitted.insert(seal.commit);
+                continue;
             }
-            let set = if in_part || stored.len() == 1 { vec![shard] } else { self.set_of(shard)? };
+            let set = set?;
             shards.extend(
                 set.into_iter().filter(|shard| pattern.matches(&shard.name) && seen.insert(shard.name.clone())),
             );
         }
         if shards.is_empty() { Err(nothing()) } else { Ok(shards) }
+    }
+
+    /// Whether shards in a bucket are those of a write that has not got as far as its shard 0.
+    fn is_uncommitted(&self, folder: &Arc<dyn Folder>, names: &[String], commit: &str) -> Result<bool> {
+        let base = names::base_of(names);
+        if !folder
+            .pending_commits(base)
+            .map_err(io_error(folder.path(base)))?
+            .iter()
+            .any(|pending| pending.id == commit)
+        {
+            return Ok(false);
+        }
+        let first = Shard::open_if_sound(folder, &names[0], self.options)?;
+        Ok(first.and_then(|first| first.header.seal).is_none_or(|seal| seal.commit != commit))
     }
 }
 

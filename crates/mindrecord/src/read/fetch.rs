@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use mindrecord_os::Guard;
+use smallvec::SmallVec;
 
 use super::Shard;
 use super::gather::{Read, gather};
 use super::records::{Entry, Records};
+use super::replaced::check_unreplaced;
 use super::shard::CUT_SHORT;
-use crate::Result;
 use crate::format::page::{Group, Place};
 use crate::format::record::{PREFIX, prefix_matches};
 use crate::format::table::{self, SLOT, Slot};
+use crate::{Error, Result};
 
 /// What to get of each row.
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +57,37 @@ impl Run<'_> {
 }
 
 pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Result<()> {
-    let Records { buffer, entries, .. } = records;
-    entries.clear();
     let is_mapped = want.mapping && runs.len() >= MAPPED_FROM && runs.iter().any(|run| run.shard.input.map().is_some());
     let guard = is_mapped.then(Guard::new).flatten();
-    locate(runs, want, guard.as_ref(), buffer, entries)?;
+    let outcome = read_records(runs, want, guard.as_ref(), records);
+    if matches!(outcome, Ok(()) | Err(Error::Damaged { .. })) {
+        let checked = check_unreplaced(distinct_shards(runs), guard.as_ref());
+        // A file that has lost even its header is damaged, and the first error names the right row.
+        if outcome.is_ok() || !matches!(checked, Err(Error::Damaged { .. })) {
+            checked?;
+        }
+    }
+    outcome
+}
+
+fn distinct_shards<'a>(runs: &[Run<'a>]) -> Vec<&'a Shard> {
+    let mut seen: SmallVec<[u64; 16]> = SmallVec::new();
+    let is_new = |run: &&Run<'_>| {
+        let (word, bit) = (run.shard_number / 64, 1 << (run.shard_number % 64));
+        if seen.len() <= word {
+            seen.resize(word + 1, 0);
+        }
+        let was_seen = seen[word] & bit != 0;
+        seen[word] |= bit;
+        !was_seen
+    };
+    runs.iter().filter(is_new).map(|run| run.shard).collect()
+}
+
+fn read_records(runs: &[Run<'_>], want: Want, guard: Option<&Guard>, records: &mut Records) -> Result<()> {
+    let Records { buffer, entries, .. } = records;
+    entries.clear();
+    locate(runs, want, guard, buffer, entries)?;
 
     let (mut reads, mut used) = (Vec::with_capacity(2 * runs.len()), 0);
     let mut rest = entries.as_mut_slice();
@@ -77,7 +105,7 @@ pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Resu
             used += (last.blob.1 - first.blob.0) as usize;
         }
     }
-    gather(&reads, guard.as_ref(), buffer)?;
+    gather(&reads, guard, buffer)?;
 
     let shards = runs.iter().flat_map(|run| std::iter::repeat_n(run.shard, run.rows.len()));
     for (entry, shard) in entries.iter().zip(shards) {

@@ -11,6 +11,7 @@ mod offsets;
 mod open;
 mod options;
 mod records;
+mod replaced;
 mod scan;
 mod search;
 mod shard;
@@ -26,8 +27,8 @@ pub use records::Records;
 pub use scan::{Rows, Scan};
 pub use shard::Shard;
 
-use crate::storage::Medium;
-use crate::{Error, Result, Row, Schema};
+use crate::storage::{Medium, io_error, optional};
+use crate::{Access, Error, Result, Row, Schema};
 
 /// A chunk of a scan stays within the processor's second-level cache. Over a network, requests should be few.
 const CHUNK_BYTES: u64 = 512 << 10;
@@ -100,6 +101,23 @@ impl Reader {
         self.shards().iter().any(|shard| shard.input.medium() == Medium::Network)
     }
 
+    /// Who may open all of the dataset's files. Whatever is made from its rows should allow no more.
+    pub fn access(&self) -> Result<Access> {
+        let mut access = Access::default();
+        for shard in self.shards() {
+            for name in [shard.name.clone(), crate::index::name_for(&shard.name)] {
+                let found = optional(shard.folder.access(&name)).map_err(io_error(shard.path()))?;
+                found.inspect(|found| access.narrow(found));
+            }
+        }
+        Ok(access)
+    }
+
+    /// Whether the files are encrypted.
+    pub fn is_encrypted(&self) -> bool {
+        self.shards().iter().any(|shard| shard.encryption.is_some())
+    }
+
     /// A reader of just these fields. If all are numbers and strings, no blob is read.
     pub fn select<S: AsRef<str>>(&self, names: &[S]) -> Result<Self> {
         let schema = self.schema().select(names)?;
@@ -120,7 +138,7 @@ impl Reader {
 
     /// How many threads should share this many jobs. Over a network they mostly wait.
     fn threads(&self, jobs: usize) -> usize {
-        let cores = if jobs > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+        let cores = if jobs > 1 { crate::pool::rank_cores() } else { 1 };
         if self.is_remote() { cores.max(REMOTE_THREADS) } else { cores }
     }
 

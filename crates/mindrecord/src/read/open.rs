@@ -56,9 +56,8 @@ impl Reader {
         let outline = |shard: &Shard| -> Vec<String> {
             shard.schema().fields().iter().map(|field| format!("{}: {}", field.name(), field.kind())).collect()
         };
-        let classes = |shard: &Shard| -> Vec<_> {
-            shard.schema().fields().iter().map(|field| field.classes().to_vec()).collect()
-        };
+        // For each field, the first file that names its classes.
+        let mut naming: Vec<Option<&Shard>> = vec![None; schema.fields().len()];
         let mut starts = vec![0];
         for shard in &shards {
             if shard.schema().fields() != schema.fields() {
@@ -69,15 +68,33 @@ impl Reader {
                         other.display()
                     );
                     return Err(Error::Unusable { path: shard.path(), reason });
-                } else if classes(shard) != classes(first) {
-                    warnings.push(format!(
-                        "{} and {} give their labels different class names",
-                        other.display(),
-                        shard.path().display()
-                    ));
+                }
+            }
+            for (position, field) in
+                shard.schema().fields().iter().enumerate().filter(|(_, field)| !field.classes().is_empty())
+            {
+                let other = *naming[position].get_or_insert(shard);
+                if other.schema().fields()[position].classes() != field.classes() {
+                    let reason = format!(
+                        "the numbers in its field {:?} stand for other classes than in {}. Open the two apart, or \
+                         convert their sources together, which gives them one list of classes",
+                        field.name(),
+                        other.path().display()
+                    );
+                    return Err(Error::Unusable { path: shard.path(), reason });
                 }
             }
             starts.push(starts[starts.len() - 1] + shard.rows());
+        }
+        for (position, named) in naming.iter().enumerate().filter_map(|(position, named)| Some((position, (*named)?))) {
+            if let Some(unnamed) = shards.iter().find(|shard| shard.schema().fields()[position].classes().is_empty()) {
+                warnings.push(format!(
+                    "{} names the classes of {:?} and {} does not, so they could not be compared",
+                    named.path().display(),
+                    schema.fields()[position].name(),
+                    unnamed.path().display()
+                ));
+            }
         }
         let positions = (0..schema.fields().len()).map(Some).collect();
         let view = Arc::new(View { want: Want::of(&schema), schema, positions, rows: None });

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::{Reader, Records};
+use crate::pool::{self, Task};
 use crate::{Error, Result, Row, check_interrupt, interruptible};
 
 /// Chunks that are fetched ahead of the one in use. Those of a bucket are much larger.
@@ -31,13 +31,13 @@ pub struct Scan {
 type Fetched = (Range<u64>, Records, Result<()>);
 
 struct Helper {
-    requests: Option<Sender<(Range<u64>, Records)>>,
+    requests: Sender<(Range<u64>, Records)>,
     /// The mutex only makes a scan `Sync`.
     answers: Mutex<Receiver<Fetched>>,
     requested_until: u64,
     /// Used chunks, whose memory waits for the next request.
     spare: Vec<Records>,
-    thread: Option<JoinHandle<()>>,
+    task: Task<()>,
     /// Ends its wait for a server.
     stop: Arc<AtomicBool>,
     process: u32,
@@ -118,10 +118,10 @@ impl Scan {
         match self.helper.take() {
             // In a forked child the thread is gone, and its channels may be in any state.
             Some(helper) if helper.process != std::process::id() => std::mem::forget(helper),
-            Some(mut helper) => {
-                helper.requests = None;
-                helper.stop.store(true, Ordering::Relaxed);
-                helper.thread.take().map(JoinHandle::join);
+            Some(Helper { requests, stop, task, .. }) => {
+                drop(requests);
+                stop.store(true, Ordering::Relaxed);
+                let _ = task.join();
             }
             None => {}
         }
@@ -136,7 +136,8 @@ impl Drop for Scan {
 
 impl Helper {
     fn start(reader: &Reader, rows: Range<u64>) -> Option<Self> {
-        let ((requests, work), (results, answers)) = (channel::<(Range<u64>, Records)>(), channel());
+        let (requests, work) = channel::<(Range<u64>, Records)>();
+        let (results, answers) = channel();
         let own = reader.clone();
         let serve = move || {
             for (rows, mut records) in work {
@@ -149,11 +150,11 @@ impl Helper {
         let serve = move || interruptible(move || watched.load(Ordering::Relaxed), serve);
         let mut helper = Self {
             stop,
-            requests: Some(requests),
+            requests,
             answers: Mutex::new(answers),
             requested_until: rows.start,
             spare: Vec::new(),
-            thread: Some(std::thread::Builder::new().name("mindrecord-scan".into()).spawn(serve).ok()?),
+            task: pool::spawn(serve).ok()?,
             process: std::process::id(),
         };
         let ahead = if reader.is_remote() { REMOTE_AHEAD } else { AHEAD };
@@ -178,10 +179,12 @@ impl Helper {
             return;
         }
         for records in self.spare.drain(..) {
-            let Some(requests) = self.requests.as_ref().filter(|_| self.requested_until < end) else { break };
+            if self.requested_until >= end {
+                break;
+            }
             let rows = reader.chunk(self.requested_until..end);
             self.requested_until = rows.end;
-            let _ = requests.send((rows, records));
+            let _ = self.requests.send((rows, records));
         }
     }
 }

@@ -206,7 +206,7 @@ impl Shard {
     /// Checks every node of the sorted index, if there should be one.
     pub(crate) fn check_sorted_index(&self) -> Result<(), String> {
         let Some(root) = self.header.seal.as_ref().and_then(|seal| seal.sorted) else { return Ok(()) };
-        let is_sound = self.index_input().is_ok_and(|input| {
+        let is_sound = self.committed_index_input().is_ok_and(|input| {
             let sorted = Sorted { shard: self, input: input.as_ref(), root, first_row: 0 };
             self.schema().index().all(|field| sorted.search(field.name(), |_| true, |_, _| Some(())).is_some())
         });

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::ReadOptions;
 use super::cache::BlockCache;
 use super::ends::Offsets;
+use super::replaced::Watch;
 use crate::crypto::{self, Refusal, hash};
 use crate::format::header::{self, Header};
 use crate::format::page::Group;
@@ -30,6 +31,9 @@ pub struct Shard {
     pub(super) encryption: Option<Encryption>,
     pub(super) offsets: Offsets,
     pub(super) cache: BlockCache,
+    pub(super) watch: Watch,
+    /// Stands for the rows that have no checksums. See [`Seal::origin`](header::Seal::origin).
+    pub(crate) origin: u64,
     stored_size: u64,
 }
 
@@ -64,6 +68,7 @@ impl Shard {
         let damaged = |reason: String| Error::Damaged { path: path.clone(), row: None, reason };
 
         let stored_size = stored.len();
+        let stamp = stored.stamp();
         let input = unwrap(stored, options.encryption.as_ref(), &path)?;
         let first_read = if input.medium() == Medium::Network { REMOTE_FIRST_READ } else { FIRST_READ };
         let mut bytes = read_range(input.as_ref(), 0..input.len().min(first_read)).map_err(failed)?;
@@ -106,6 +111,8 @@ impl Shard {
             encryption: options.encryption.clone(),
             offsets: Offsets::new(groups.len()),
             cache: BlockCache::new(input.as_ref(), header.data_end().unwrap_or(0)),
+            watch: Watch::new(&header, &bytes[..json_end as usize], stamp),
+            origin: header.seal.as_ref().and_then(|seal| seal.origin).unwrap_or(stamp),
             input,
             header,
             groups,
@@ -125,6 +132,7 @@ impl Shard {
             input: self.input.clone(),
             header: self.header.clone(),
             groups: self.groups.clone(),
+            watch: self.watch.clone(),
             ..*self
         }
     }
@@ -179,9 +187,14 @@ impl Shard {
         if self.header.version == header::Version::Two { "2.0" } else { "3.0" }
     }
 
-    /// Differs between files that differ in their pages or their commit.
-    pub fn header_digest(&self) -> u64 {
-        crc_fast::crc64_nvme(&self.header.to_bytes())
+    /// Differs between files whose rows or schemas differ. Rows that MindSpore wrote have no checksums, so for those
+    /// the time of the file's last change stands in.
+    pub fn content_id(&self) -> u64 {
+        let outline = Header { pages: Vec::new(), shard_names: [].into(), seal: None, ..self.header.clone() };
+        let digest = self.header.seal.as_ref().map_or(0, |seal| seal.digest);
+        let origin = if self.checksummed_rows() < self.rows() { self.origin } else { 0 };
+        let words = [crc_fast::crc64_nvme(&outline.to_bytes()), self.rows(), self.data_size(), digest.into(), origin];
+        crc_fast::crc64_nvme(bytemuck::cast_slice(&words))
     }
 
     /// The shard's position in its set.
@@ -202,6 +215,16 @@ impl Shard {
         let name = index::name_for(&self.name);
         let path = self.folder.path(&name);
         unwrap(self.folder.open(&name).map_err(io_error(&path))?, self.encryption.as_ref(), &path)
+    }
+
+    /// As [`index_input`](Self::index_input), but in a bucket it first looks for one that a commit has yet to put there.
+    pub(crate) fn committed_index_input(&self) -> Result<Arc<dyn Input>> {
+        let seal = self.header.seal.as_ref().filter(|_| self.header.shard_names.len() == 1);
+        // Keys that may not list can still read the index that is in place.
+        match seal.and_then(|seal| self.folder.pending_index(&self.name, &seal.commit).ok().flatten()) {
+            Some(pending) => unwrap(pending, self.encryption.as_ref(), &self.path()),
+            None => self.index_input(),
+        }
     }
 
     pub(crate) fn damaged(&self, row: u32, reason: impl Into<String>) -> Error {

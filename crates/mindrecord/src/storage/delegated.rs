@@ -12,6 +12,7 @@ use crate::Result;
 /// The owner of the staging folder commits these files or clears them away.
 pub(super) struct Delegated {
     disk: Arc<dyn Disk>,
+    /// The folder of the writer that commits.
     staging: PathBuf,
     /// Keeps two attempts at one shard apart.
     attempt: String,
@@ -32,7 +33,8 @@ impl Delegated {
 impl Transaction for Delegated {
     fn create(&mut self, staged: &str) -> io::Result<Box<dyn Output>> {
         let own = self.hand_over(staged)?;
-        self.disk.write(&staged_path(&self.staging, &own), true, self.durable)
+        let access = self.disk.access(&staged_path(&self.staging, staged))?;
+        self.disk.create(&staged_path(&self.staging, &own), &access, self.durable)
     }
 
     fn open(&self, _: &str) -> io::Result<Arc<dyn Input>> {
@@ -45,6 +47,10 @@ impl Transaction for Delegated {
 
     fn extend(&mut self, _: &str) -> io::Result<Box<dyn Output>> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn claim(&mut self, _: &Changes) -> Result<()> {
+        Err(io_error(&self.staging)(io::ErrorKind::Unsupported.into()))
     }
 
     fn commit(self: Box<Self>, _: Changes) -> Result<()> {

@@ -5,17 +5,24 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::handle::Handle;
-pub(crate) use super::lock::Lock;
-use super::{Input, Output, Warnings, lock, optional, os};
+use super::handle::{InputFile, OutputFile};
+use super::{Access, Input, Output, Warnings, lock, optional, os};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
+/// A lock is held for as long as this lives.
+pub(crate) type Lock = Box<dyn Send>;
+/// Fails if a file must not be written any more.
+pub(crate) type Check = Box<dyn Fn() -> io::Result<()> + Send>;
+
 pub(crate) trait Disk: Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn Input>>;
-    /// Opens for writing: a new, empty file if `create`, otherwise an existing one.
-    fn write(&self, path: &Path, create: bool, durable: bool) -> io::Result<Box<dyn Output>>;
+    /// Makes an empty file, where there is none.
+    fn create(&self, path: &Path, access: &Access, durable: bool) -> io::Result<Box<dyn Output>>;
+    /// Opens an existing file for writing. Each time that the path is opened, `check` comes before any write.
+    fn edit(&self, path: &Path, durable: bool, check: Check) -> io::Result<Box<dyn Output>>;
+    fn access(&self, path: &Path) -> io::Result<Access>;
     fn exists(&self, path: &Path) -> io::Result<bool>;
     /// Where a symbolic link leads in the end, whether or not a file is there. `None` for anything else.
     fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>>;
@@ -30,7 +37,12 @@ pub(crate) trait Disk: Send + Sync {
     fn remove_folder(&self, path: &Path) -> io::Result<()>;
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
     /// Creates a file if need be and locks it, unless another has the lock. A process's end releases it.
-    fn try_lock(&self, path: &Path) -> io::Result<Lock>;
+    /// Where there are no locks, everybody gets one.
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>>;
+    /// It has no dash.
+    fn process_name(&self) -> String;
+    /// Whether the process of that name has ended for certain.
+    fn has_ended(&self, process: &str) -> bool;
     fn warnings(&self) -> &Warnings;
 }
 
@@ -43,13 +55,22 @@ impl Disk for RealDisk {
         match fs::metadata(path)?.file_type() {
             kind if kind.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             kind if !kind.is_file() => Err(io::Error::other("this is not a regular file")),
-            _ => Ok(Arc::new(Handle::to_read(path, File::open(path)?)?)),
+            _ => Ok(Arc::new(InputFile::new(path, File::open(path)?)?)),
         }
     }
 
-    fn write(&self, path: &Path, create: bool, durable: bool) -> io::Result<Box<dyn Output>> {
-        let file = OpenOptions::new().write(true).create_new(create).open(path)?;
-        Ok(Box::new(Handle::to_write(path, file, durable.then(|| self.0.clone()))?))
+    fn create(&self, path: &Path, access: &Access, durable: bool) -> io::Result<Box<dyn Output>> {
+        let durable = durable.then(|| self.0.clone());
+        Ok(Box::new(OutputFile::new(path, access.create(path)?, durable, Box::new(|| Ok(())))?))
+    }
+
+    fn edit(&self, path: &Path, durable: bool, check: Check) -> io::Result<Box<dyn Output>> {
+        let file = OpenOptions::new().write(true).open(path)?;
+        Ok(Box::new(OutputFile::new(path, file, durable.then(|| self.0.clone()), check)?))
+    }
+
+    fn access(&self, path: &Path) -> io::Result<Access> {
+        Access::of(path)
     }
 
     fn exists(&self, path: &Path) -> io::Result<bool> {
@@ -105,8 +126,16 @@ impl Disk for RealDisk {
         os::sync_folder(path)
     }
 
-    fn try_lock(&self, path: &Path) -> io::Result<Lock> {
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>> {
         lock::try_lock(path)
+    }
+
+    fn process_name(&self) -> String {
+        os::process_name()
+    }
+
+    fn has_ended(&self, process: &str) -> bool {
+        os::has_ended(process)
     }
 
     fn warnings(&self) -> &Warnings {

@@ -1,16 +1,18 @@
 //! An open local file, with or without a descriptor.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
-use std::time::SystemTime;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant, SystemTime};
 
 use once_cell::race::OnceBox;
 
-use super::{Input, Medium, Output, Warnings, fingerprint, optional, os};
+use super::disk::Check;
+use super::{Input, Medium, Output, Warnings, fingerprint, optional, os, replaced};
 
 /// The descriptors that all handles keep. Beyond a quarter of the process's limit, files are opened for each use,
 /// which bounds descriptors for any number of shards and needs no lock that a fork could leave held.
@@ -22,149 +24,231 @@ const WRITE_BACK_FROM: u64 = 256 << 10;
 /// A file is mapped once this many reads in a row have found their bytes in memory. Through a map, the waits for a
 /// disk could not overlap.
 const WARM: u32 = 64;
+/// Files without a descriptor count such reads together. A map needs none, so they gain the most from an early one.
+static STREAK_WITHOUT_DESCRIPTORS: AtomicU32 = AtomicU32::new(0);
+
+/// A read has waited if it took longer than this, plus a nanosecond for each byte.
+const SLOW: Duration = Duration::from_micros(100);
 
 const NO_SYNC: &str = "this file system cannot sync files, so a power cut may damage what was just written";
 
-pub(super) struct Handle {
+/// A file that is kept open, or else opened for each use.
+struct Descriptor {
     path: PathBuf,
+    kept: Option<File>,
     /// The last that the file was seen to have.
     identity: AtomicU64,
-    /// What else tells a file that is read and not kept open.
-    look: Option<Look>,
+}
+
+impl Descriptor {
+    /// Gives the file back if it cannot be kept.
+    fn new(path: &Path, file: File, metadata: &Metadata) -> (Self, Option<File>) {
+        let budget = os::descriptor_limit() / 4;
+        let is_kept = KEPT.fetch_update(Relaxed, Relaxed, |kept| (kept < budget).then_some(kept + 1)).is_ok();
+        let (kept, spare) = if is_kept { (Some(file), None) } else { (None, Some(file)) };
+        (Self { path: path.to_owned(), kept, identity: os::identity(metadata).into() }, spare)
+    }
+
+    /// s3fs and its kind give a file a new number whenever the kernel has forgotten it. So a new one proves nothing,
+    /// and `is_alike` decides.
+    fn reopen(
+        &self,
+        options: &OpenOptions,
+        is_alike: impl Fn(&File, &Metadata) -> io::Result<bool>,
+    ) -> io::Result<File> {
+        let file = optional(options.open(&self.path))?.ok_or_else(replaced)?;
+        let metadata = file.metadata()?;
+        let identity = os::identity(&metadata);
+        if identity != self.identity.load(Relaxed) {
+            if !is_alike(&file, &metadata)? {
+                return Err(replaced());
+            }
+            self.identity.store(identity, Relaxed);
+        }
+        Ok(file)
+    }
+
+    fn take(&mut self) -> Option<File> {
+        self.kept.take().inspect(|_| _ = KEPT.fetch_sub(1, Relaxed))
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        self.take();
+    }
+}
+
+fn stamp(metadata: &Metadata) -> u64 {
+    let time = metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+    crc_fast::crc64_nvme(bytemuck::cast_slice(&[time.unwrap_or_default().as_nanos() as u64, metadata.len()]))
+}
+
+fn ends(file: &File, metadata: &Metadata) -> io::Result<u64> {
+    fingerprint(metadata.len(), |at, buffer| os::read_at(file, at, buffer))
+}
+
+pub(super) struct InputFile {
+    descriptor: Descriptor,
     length: u64,
-    kept: Option<File>,
-    writable: bool,
-    /// Present if the file is to be synced.
-    durable: Option<Arc<Warnings>>,
-    has_reserved: bool,
+    stamp: u64,
+    /// The [`fingerprint`] of a file that is not kept open.
+    ends: Option<u64>,
+    /// Whether the file system can say that bytes are in memory. Otherwise the time that a read takes tells.
+    tells_if_cached: AtomicBool,
+    was_slow: AtomicBool,
     /// The reads since the last that had to wait, up to [`WARM`].
     streak: AtomicU32,
     map: OnceBox<Option<os::Map>>,
 }
 
-/// The time of a file's last change, and its [`fingerprint`].
-type Look = (Option<SystemTime>, u64);
-
-fn look(file: &File, metadata: &Metadata) -> io::Result<Look> {
-    Ok((metadata.modified().ok(), fingerprint(metadata.len(), |at, buffer| os::read_at(file, at, buffer))?))
-}
-
-impl Handle {
-    pub fn to_read(path: &Path, file: File) -> io::Result<Self> {
-        Self::new(path, file, false, None)
-    }
-
-    /// With `durable`, finishing syncs the file, or says there that it cannot.
-    pub fn to_write(path: &Path, file: File, durable: Option<Arc<Warnings>>) -> io::Result<Self> {
-        Self::new(path, file, true, durable)
-    }
-
-    fn new(path: &Path, file: File, writable: bool, durable: Option<Arc<Warnings>>) -> io::Result<Self> {
+impl InputFile {
+    pub fn new(path: &Path, file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        let budget = os::descriptor_limit() / 4;
-        let keep = KEPT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |kept| (kept < budget).then_some(kept + 1));
-        let (kept, look) = match keep {
-            Ok(_) => (Some(file), None),
-            Err(_) if writable => os::close(file).map(|()| (None, None))?,
-            Err(_) => (None, Some(look(&file, &metadata)?)),
-        };
-        let (identity, length) = (os::identity(&metadata).into(), metadata.len());
-        let (streak, map) = Default::default();
+        let (descriptor, spare) = Descriptor::new(path, file, &metadata);
         Ok(Self {
-            path: path.to_owned(),
-            identity,
-            look,
-            length,
-            kept,
-            writable,
-            durable,
-            has_reserved: false,
-            streak,
-            map,
+            descriptor,
+            length: metadata.len(),
+            stamp: stamp(&metadata),
+            ends: spare.map(|file| ends(&file, &metadata)).transpose()?,
+            tells_if_cached: AtomicBool::new(true),
+            was_slow: AtomicBool::new(false),
+            streak: AtomicU32::new(0),
+            map: OnceBox::new(),
         })
     }
 
     #[inline]
     fn with<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
-        if let Some(file) = &self.kept {
+        if let Some(file) = &self.descriptor.kept {
             return work(file);
         }
-        let file = self.reopen()?;
-        let outcome = work(&file)?;
-        if self.writable { os::close(file).map(|()| outcome) } else { Ok(outcome) }
+        let is_alike = |file: &File, metadata: &Metadata| {
+            Ok(stamp(metadata) == self.stamp && Some(ends(file, metadata)?) == self.ends)
+        };
+        work(&self.descriptor.reopen(OpenOptions::new().read(true), is_alike)?)
     }
 
-    fn reopen(&self) -> io::Result<File> {
-        match optional(OpenOptions::new().read(!self.writable).write(self.writable).open(&self.path))? {
-            Some(file) if self.is_same(&file)? => Ok(file),
-            _ => Err(io::Error::new(
-                io::ErrorKind::StaleNetworkFileHandle,
-                "the file was replaced or removed while in use; open the dataset again",
-            )),
-        }
+    fn streak(&self) -> &AtomicU32 {
+        if self.descriptor.kept.is_some() { &self.streak } else { &STREAK_WITHOUT_DESCRIPTORS }
     }
 
-    /// s3fs and its kind give a file a new number whenever the kernel has forgotten it, so a new one proves nothing.
-    fn is_same(&self, file: &File) -> io::Result<bool> {
-        let metadata = file.metadata()?;
-        let identity = os::identity(&metadata);
-        if identity == self.identity.load(Ordering::Relaxed) {
-            return Ok(true);
+    fn count_read(&self, was_in_memory: bool) {
+        let streak = self.streak().load(Relaxed);
+        let next = if was_in_memory { WARM.min(streak + 1) } else { 0 };
+        // Many cores read these, so they are written only when they change.
+        if next != streak {
+            self.streak().store(next, Relaxed);
         }
-        // A file that is being written has no lasting look, but its writer has the lock.
-        let is_same = metadata.len() == self.length && (self.writable || Some(look(file, &metadata)?) == self.look);
-        if is_same {
-            self.identity.store(identity, Ordering::Relaxed);
-        }
-        Ok(is_same)
-    }
-
-    fn take_descriptor(&mut self) -> Option<File> {
-        self.kept.take().inspect(|_| _ = KEPT.fetch_sub(1, Ordering::Relaxed))
     }
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
-        self.take_descriptor();
-    }
-}
-
-impl Input for Handle {
+impl Input for InputFile {
     fn len(&self) -> u64 {
         self.length
     }
 
     fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.with(|file| os::read_at(file, position, buffer))
+        let start = Instant::now();
+        self.with(|file| os::read_at(file, position, buffer))?;
+        let is_slow = start.elapsed() > SLOW + Duration::from_nanos(buffer.len() as u64);
+        if is_slow != self.was_slow.load(Relaxed) {
+            self.was_slow.store(is_slow, Relaxed);
+        }
+        if !self.tells_if_cached.load(Relaxed) {
+            self.count_read(!is_slow);
+        }
+        Ok(())
     }
 
     fn read_if_ready(&self, position: u64, buffer: &mut [u8]) -> io::Result<bool> {
-        let is_ready = self.with(|file| Ok(os::read_if_cached(file, position, buffer)))?;
-        let streak = self.streak.load(Ordering::Relaxed);
-        if !is_ready || streak < WARM {
-            self.streak.store(if is_ready { streak + 1 } else { 0 }, Ordering::Relaxed);
+        if !self.tells_if_cached.load(Relaxed) {
+            return Ok(false);
         }
-        Ok(is_ready)
+        let is_ready = self.with(|file| Ok(os::read_if_cached(file, position, buffer)))?;
+        match is_ready {
+            Some(is_ready) => self.count_read(is_ready),
+            None => self.tells_if_cached.store(false, Relaxed),
+        }
+        Ok(is_ready == Some(true))
+    }
+
+    fn is_slow(&self) -> bool {
+        self.was_slow.load(Relaxed)
     }
 
     #[inline]
     fn map(&self) -> Option<&os::Map> {
-        let file = self.kept.as_ref().filter(|_| self.streak.load(Ordering::Relaxed) >= WARM)?;
+        if self.streak().load(Relaxed) < WARM {
+            return None;
+        }
         let is_wanted = || std::env::var_os("MINDRECORD_MMAP").is_none_or(|setting| setting != "0");
-        self.map.get_or_init(|| Box::new(is_wanted().then(|| os::Map::new(file, self.length)).flatten())).as_ref()
+        let new = || self.with(|file| Ok(os::Map::new(file, self.length))).ok().flatten();
+        self.map.get_or_init(|| Box::new(is_wanted().then(new).flatten())).as_ref()
     }
 
     fn medium(&self) -> Medium {
         Medium::Disk
     }
 
+    fn stamp(&self) -> u64 {
+        self.stamp
+    }
+
+    fn stamp_now(&self) -> io::Result<u64> {
+        let metadata = match &self.descriptor.kept {
+            Some(file) => file.metadata()?,
+            None => optional(fs::metadata(&self.descriptor.path))?.ok_or_else(replaced)?,
+        };
+        Ok(stamp(&metadata))
+    }
+
     fn local_path(&self) -> Option<&Path> {
-        Some(&self.path)
+        Some(&self.descriptor.path)
     }
 }
 
-impl Output for Handle {
+pub(super) struct OutputFile {
+    descriptor: Descriptor,
+    length: u64,
+    /// Present if the file is to be synced.
+    durable: Option<Arc<Warnings>>,
+    check: Check,
+    has_reserved: bool,
+}
+
+impl OutputFile {
+    /// With `durable`, finishing syncs the file, or says there that it cannot. `check` follows each opening.
+    pub fn new(path: &Path, file: File, durable: Option<Arc<Warnings>>, check: Check) -> io::Result<Self> {
+        check()?;
+        let metadata = file.metadata()?;
+        let (descriptor, spare) = Descriptor::new(path, file, &metadata);
+        spare.map(os::close).transpose()?;
+        Ok(Self { descriptor, length: metadata.len(), durable, check, has_reserved: false })
+    }
+
+    #[inline]
+    fn with<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+        if let Some(file) = &self.descriptor.kept {
+            return work(file);
+        }
+        let file = self.reopen()?;
+        let outcome = work(&file)?;
+        os::close(file).map(|()| outcome)
+    }
+
+    fn reopen(&self) -> io::Result<File> {
+        let file =
+            self.descriptor.reopen(OpenOptions::new().write(true), |_, metadata| Ok(metadata.len() == self.length));
+        (self.check)()?;
+        file.map_err(|error| match error.kind() {
+            io::ErrorKind::StaleNetworkFileHandle => io::Error::other(super::FILES_TAKEN),
+            _ => error,
+        })
+    }
+}
+
+impl Output for OutputFile {
     fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()> {
         self.with(|file| os::write_at(file, position, bytes))?;
         self.length = self.length.max(position + bytes.len() as u64);
@@ -186,7 +270,7 @@ impl Output for Handle {
     }
 
     fn finish(mut self: Box<Self>, length: u64) -> io::Result<()> {
-        let file = self.take_descriptor().map_or_else(|| self.reopen(), Ok)?;
+        let file = self.descriptor.take().map_or_else(|| self.reopen(), Ok)?;
         // This also frees what is reserved past the end.
         if length != self.length || self.has_reserved {
             file.set_len(length)?;

@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::disk::Disk;
+use super::ownership::Ownership;
 use super::{fingerprint, optional, read_range};
-use crate::names::{data_name, is_index_name};
+use crate::names::{self, data_name, is_index_name};
 
-const VERSION: u32 = 1;
+/// In the first, the staged files lie in the staging folder itself.
+const VERSIONS: RangeInclusive<u32> = 1..=2;
 /// Far above the record of 1,000 shards with the longest names.
 const MAX_RECORD: u64 = 16 << 20;
 
@@ -24,21 +27,26 @@ pub(super) fn staged_base(name: &str) -> Option<&str> {
     name.strip_prefix('.')?.strip_suffix(".staging")
 }
 
-/// Staged files have a prefix, so that no dataset's name can be taken for these two.
 pub(super) const LOCK: &str = "lock";
 const RECORD: &str = "commit";
+/// Beside the staged files, says that the old indexes are gone. So any that is there now is a new one.
+pub(super) const INDEXES_REMOVED: &str = "indexes-removed";
 
-pub(super) fn staged_path(staging: &Path, name: &str) -> PathBuf {
-    staging.join(format!("+{name}"))
+/// Staged files have a prefix, so that no dataset's name can be taken for one of ours.
+pub(super) fn staged_path(files: &Path, name: &str) -> PathBuf {
+    files.join(format!("+{name}"))
 }
 
-pub(super) fn header_path(staging: &Path, name: &str) -> PathBuf {
-    staging.join(format!("={name}"))
+pub(super) fn header_path(files: &Path, name: &str) -> PathBuf {
+    files.join(format!("={name}"))
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     version: u32,
+    /// The folder of its staged files, within the staging folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<String>,
     pub moves: Vec<(String, String)>,
     /// Data files whose new header waits at its [`header_path`].
     pub headers: Vec<String>,
@@ -46,12 +54,24 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn new(moves: Vec<(String, String)>, headers: Vec<String>, removals: Vec<String>) -> Self {
-        Self { version: VERSION, moves, headers, removals }
+    pub fn new(writer: String, moves: Vec<(String, String)>, headers: Vec<String>, removals: Vec<String>) -> Self {
+        Self { version: *VERSIONS.end(), writer: Some(writer), moves, headers, removals }
     }
 
     pub fn path(staging: &Path) -> PathBuf {
         staging.join(RECORD)
+    }
+
+    /// Where its staged files lie.
+    pub fn files(&self, staging: &Path) -> PathBuf {
+        self.writer.as_ref().map_or_else(|| staging.into(), |writer| staging.join(writer))
+    }
+
+    /// A rename of the first version held the old name's lock too. This is that name, whose folder is left behind.
+    pub fn second_staging(&self) -> Option<String> {
+        let removed: Vec<_> = self.removals.iter().filter(|name| !is_index_name(name)).cloned().collect();
+        let old = (self.writer.is_none() && !removed.is_empty()).then(|| names::base_of(&removed));
+        old.filter(|old| *old != names::IRREGULAR).map(String::from)
     }
 
     /// JSON, then its CRC32C.
@@ -73,7 +93,7 @@ impl Record {
             |(json, sum): &(&[u8], &[u8; 4])| !json.is_empty() && crc_fast::crc32_iscsi(json).to_le_bytes() == **sum;
         let Some((json, _)) = bytes.split_last_chunk().filter(whole) else { return Ok(None) };
         match serde_json::from_slice::<Self>(json) {
-            Ok(record) if record.version == VERSION && record.names().all(is_bare_name) => Ok(Some(record)),
+            Ok(record) if VERSIONS.contains(&record.version) && record.names().all(is_bare_name) => Ok(Some(record)),
             _ => Err(io::Error::new(
                 io::ErrorKind::InvalidData,
                 format!(
@@ -85,7 +105,8 @@ impl Record {
     }
 
     fn names(&self) -> impl Iterator<Item = &String> {
-        self.moves.iter().flat_map(|(staged, name)| [staged, name]).chain(&self.headers).chain(&self.removals)
+        let moved = self.moves.iter().flat_map(|(staged, name)| [staged, name]);
+        moved.chain(&self.headers).chain(&self.removals).chain(&self.writer)
     }
 
     /// The data files that the commit makes, changes or removes.
@@ -109,7 +130,8 @@ impl Record {
         let mut linked = HashSet::new();
         for (staged, name) in &moves {
             linked.extend(
-                look(staged_path(staging, staged))?.map_or_else(|| look(folder.join(name)), |found| Ok(Some(found)))?,
+                look(staged_path(&self.files(staging), staged))?
+                    .map_or_else(|| look(folder.join(name)), |found| Ok(Some(found)))?,
             );
         }
         let mut newer = HashSet::new();
@@ -123,45 +145,53 @@ impl Record {
         Ok(self.removals.iter().filter(|name| newer.len() <= copied || !newer.contains(data_name(name))).collect())
     }
 
-    /// Carries out the commit. It may be cut off at any point and run again.
+    /// Carries out the commit. It may be cut off at any point and run again, even while an ousted owner is still at it.
     ///
     /// MindSpore knows nothing of the record, but reads no data file without its index. So the old indexes go
-    /// first and the new ones come last, and MindSpore sees the old rows, the new ones or an error.
-    pub fn apply(&self, disk: &dyn Disk, folder: &Path, staging: &Path, durable: bool) -> io::Result<()> {
-        let sync = || if durable { disk.sync_folder(folder) } else { Ok(()) };
-        let remove = |name: &String| optional(disk.remove(&folder.join(name))).map(drop);
+    /// first and the new ones come last, and MindSpore sees the old rows, the new ones or an error. Each step ends
+    /// with a proof of ownership, since an ousted owner's removals and headers may not have reached the dataset.
+    pub fn apply(&self, ownership: &Ownership, durable: bool) -> io::Result<()> {
+        let Ownership { disk, folder, staging, .. } = ownership;
+        let files = self.files(staging);
+        let sync = |folder| if durable { disk.sync_folder(folder) } else { Ok(()) };
+        let remove = |name: &String| ownership.remove(&folder.join(name)).map(drop);
         let (indexes, data): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(_, name)| is_index_name(name));
         let install = |(staged, name): &&(String, String)| {
-            optional(disk.rename(&staged_path(staging, staged), &folder.join(name))).map(drop)
+            optional(disk.rename(&staged_path(&files, staged), &folder.join(name))).map(drop)
         };
 
-        let removals = self.due_removals(disk, folder, staging)?;
-        for (staged, name) in &indexes {
-            if disk.exists(&staged_path(staging, staged))? {
-                remove(name)?;
+        let removals = self.due_removals(disk.as_ref(), folder, staging)?;
+        if optional(disk.open(&files.join(INDEXES_REMOVED)))?.is_none() {
+            for (staged, name) in &indexes {
+                if disk.exists(&staged_path(&files, staged))? {
+                    remove(name)?;
+                }
             }
+            removals.iter().copied().filter(|name| is_index_name(name)).try_for_each(remove)?;
+            sync(folder)?;
+            ownership.publish(&files.join(INDEXES_REMOVED), &[], false)?;
         }
-        removals.iter().copied().filter(|name| is_index_name(name)).try_for_each(remove)?;
-        sync()?;
 
         data.iter().try_for_each(install)?;
         removals.iter().copied().filter(|name| !is_index_name(name)).try_for_each(remove)?;
-        sync()?;
+        sync(folder)?;
         for name in &self.headers {
-            let header = disk.open(&header_path(staging, name))?;
+            let header = disk.open(&header_path(&files, name))?;
             // The user may have deleted the dataset since the commit was cut off.
             if let Some(length) = optional(disk.open(&folder.join(name)))?.map(|input| input.len()) {
-                let mut output = disk.write(&folder.join(name), false, durable)?;
+                let mut output = ownership.edit(name, durable)?;
                 output.write_at(0, &read_range(header.as_ref(), 0..header.len())?)?;
                 output.finish(length.max(header.len()))?;
             }
         }
+        ownership.check()?;
 
         indexes.iter().try_for_each(install)?;
-        sync()?;
+        sync(folder)?;
         // The record must be gone for good before the staged headers go, or the dataset changes again.
-        optional(disk.remove(&Self::path(staging)))?;
-        if durable { disk.sync_folder(staging) } else { Ok(()) }
+        ownership.remove(&Self::path(staging))?;
+        ownership.check()?;
+        sync(staging)
     }
 }
 

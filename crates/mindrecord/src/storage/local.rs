@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::delegated::Delegated;
 use super::disk::Disk;
 use super::journal::{Record, header_path, staged_base, staged_path, staging_name};
-use super::staging::{Site, Staging};
-use super::{Folder, Input, Medium, Transaction, Warnings, optional, read_range};
+use super::staging::Staging;
+use super::{Access, Folder, Input, Intent, Medium, Transaction, Warnings, claims, optional, read_range};
 use crate::{Result, names};
 
 pub(crate) struct LocalFolder {
@@ -40,13 +40,14 @@ impl LocalFolder {
         {
             return Err(io::ErrorKind::NotFound.into());
         }
+        let files = record.files(staging);
         // Whatever has left the staging folder meanwhile is in its place.
         let header = match record.headers.iter().any(|patched| patched == name) {
-            true => optional(disk.open(&header_path(staging, name)))?,
+            true => optional(disk.open(&header_path(&files, name)))?,
             false => None,
         };
         let staged = match record.moves.iter().find(|(_, target)| target == name) {
-            Some((staged, _)) => optional(disk.open(&staged_path(staging, staged)))?,
+            Some((staged, _)) => optional(disk.open(&staged_path(&files, staged)))?,
             None => None,
         };
         let Some(header) = header else { return Ok(staged) };
@@ -99,13 +100,36 @@ impl Folder for LocalFolder {
         Some(self.disk.warnings())
     }
 
-    fn join(&self, base: &str, _tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>> {
-        Ok(Box::new(Delegated::new(self.disk.clone(), self.root.join(staging_name(base)), durable)?))
+    fn is_being_edited(&self, name: &str) -> io::Result<bool> {
+        let path = self.link_target(name)?.unwrap_or_else(|| self.root.join(name));
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return Ok(false) };
+        for base in names::possible_bases(name) {
+            if claims::is_marked(self.disk.as_ref(), &path.with_file_name(staging_name(base)), name)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>> {
-        let site = Site { disk: &self.disk, root: &self.root, as_given: &self.as_given };
-        Ok(Box::new(Staging::begin(&site, base, names, durable)?))
+    fn access(&self, name: &str) -> io::Result<Access> {
+        self.disk.access(&self.root.join(name))
+    }
+
+    fn join(&self, base: &str, tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>> {
+        let writer =
+            tokens.first().and_then(|token| Path::new(token).file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(Box::new(Delegated::new(self.disk.clone(), self.root.join(staging_name(base)).join(writer), durable)?))
+    }
+
+    fn begin(&self, intent: &Intent<'_>) -> Result<Box<dyn Transaction>> {
+        Ok(Box::new(Staging::begin(&self.disk, &self.root, self.path(intent.base), intent)?))
+    }
+
+    fn recover(&self, base: &str) -> Result<bool> {
+        let had_staging = self.disk.exists(&self.root.join(staging_name(base))).unwrap_or(false);
+        let access = &Access::default();
+        self.begin(&Intent { base, names: &[], commit: "", overwrite: false, durable: true, access })?;
+        Ok(had_staging)
     }
 }
 
@@ -129,5 +153,13 @@ impl Input for Patched {
 
     fn medium(&self) -> Medium {
         self.rest.medium()
+    }
+
+    fn is_slow(&self) -> bool {
+        self.rest.is_slow()
+    }
+
+    fn read_if_ready(&self, _: u64, _: &mut [u8]) -> io::Result<bool> {
+        Ok(false)
     }
 }

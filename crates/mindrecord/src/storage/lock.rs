@@ -9,17 +9,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::disk::Lock;
 use super::{optional, os};
-
-/// What came of asking for a lock.
-pub(crate) enum Lock {
-    /// For as long as this lives.
-    Held(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send>),
-    /// Another has it.
-    Taken,
-    /// The file system has no locks.
-    Unsupported,
-}
 
 /// After this many locks on files that seem to have been replaced, it is the file system that renumbers them.
 const TRIES: u32 = 100;
@@ -38,7 +29,7 @@ fn files() -> Files {
 }
 
 extern "C" fn before_fork() {
-    let _ = DURING_FORK.try_with(|slot| slot.replace(Some(files())));
+    let _ = DURING_FORK.try_with(|held| held.replace(Some(files())));
 }
 
 extern "C" fn in_parent() {
@@ -61,7 +52,7 @@ impl Drop for Held {
 }
 
 /// Creates a file if need be, and locks it.
-pub(super) fn try_lock(path: &Path) -> io::Result<Lock> {
+pub(super) fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
     static WATCHES_FORKS: AtomicBool = AtomicBool::new(false);
     static NEXT: AtomicU64 = AtomicU64::new(0);
     if !WATCHES_FORKS.swap(true, Ordering::Relaxed) {
@@ -72,8 +63,8 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Lock> {
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
         match file.try_lock() {
             Ok(()) => tries += 1,
-            Err(TryLockError::WouldBlock) => return Ok(Lock::Taken),
-            Err(TryLockError::Error(error)) if os::is_unsupported(&error) => return Ok(Lock::Unsupported),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) if os::is_unsupported(&error) => return Ok(Some(Box::new(()))),
             Err(TryLockError::Error(error)) => return Err(error),
         }
         // The last holder removes the file before it lets go, and a lock on a removed file excludes nobody.
@@ -82,7 +73,7 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Lock> {
         {
             let number = NEXT.fetch_add(1, Ordering::Relaxed);
             files.push((number, file));
-            return Ok(Lock::Held(Box::new(Held(number))));
+            return Ok(Some(Box::new(Held(number))));
         }
     }
 }

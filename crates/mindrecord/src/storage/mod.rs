@@ -1,5 +1,6 @@
 //! Where files live. Readers and writers see only these traits.
 
+mod claims;
 mod delegated;
 pub(crate) mod disk;
 mod handle;
@@ -9,6 +10,9 @@ mod lock;
 #[cfg(feature = "s3")]
 mod object;
 mod options;
+mod overlap;
+mod ownership;
+mod recovery;
 mod staging;
 mod warnings;
 
@@ -19,12 +23,17 @@ use std::sync::Arc;
 
 use mindrecord_os as os;
 pub use options::{StorageOptions, is_url};
+pub use os::Access;
+pub(crate) use overlap::{Request, read_all};
 pub(crate) use warnings::Warnings;
 
 use crate::{Error, Result};
 
 /// An object is opened by reading this much. No header is shorter, so none of it is padding.
 pub(crate) const REMOTE_FIRST_READ: u64 = 256;
+
+const FILES_TAKEN: &str =
+    "nothing was committed, because another writer or program has removed the new files; write them again";
 
 /// What a read costs, which decides how reads are planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +57,21 @@ pub(crate) trait Input: Send + Sync {
     }
 
     fn medium(&self) -> Medium;
+
+    /// Whether the last [`read_at`](Self::read_at) had to wait.
+    fn is_slow(&self) -> bool {
+        false
+    }
+
+    /// What the file was like when it was opened: a number that changes whenever it is written.
+    fn stamp(&self) -> u64 {
+        0
+    }
+
+    /// The [`stamp`](Self::stamp) that the open file has now.
+    fn stamp_now(&self) -> io::Result<u64> {
+        Ok(self.stamp())
+    }
 
     /// The file as a map, for as long as [`read_if_ready`](Self::read_if_ready) keeps finding its bytes in memory.
     fn map(&self) -> Option<&os::Map> {
@@ -103,32 +127,6 @@ fn fingerprint(length: u64, read_at: impl Fn(u64, &mut [u8]) -> io::Result<()>) 
     Ok(crc_fast::crc64_nvme(&bytes) ^ length)
 }
 
-/// One of several reads that are wanted together.
-pub(crate) struct Request<'a> {
-    pub input: &'a dyn Input,
-    pub position: u64,
-    pub buffer: &'a mut [u8],
-}
-
-/// Serves all the requests, so that their waiting overlaps. An error comes with the number of its request.
-pub(crate) fn read_all(requests: &mut [Request<'_>]) -> Result<(), (usize, io::Error)> {
-    let mut waiting = Vec::new();
-    for (number, Request { input, position, buffer }) in requests.iter_mut().enumerate() {
-        if !input.read_if_ready(*position, buffer).map_err(|error| (number, error))? {
-            waiting.push(number);
-        }
-    }
-    #[cfg(feature = "s3")]
-    if waiting.iter().any(|&number| requests[number].input.object().is_some()) {
-        object::read_all(requests)?;
-        waiting.retain(|&number| requests[number].input.object().is_none());
-    }
-    waiting.into_iter().try_for_each(|number| {
-        let Request { input, position, buffer } = &mut requests[number];
-        input.read_at(*position, buffer).map_err(|error| (number, error))
-    })
-}
-
 /// A range of an [`Input`] as a stream.
 pub(crate) struct Sequential<'a> {
     input: &'a dyn Input,
@@ -162,6 +160,14 @@ pub(crate) trait Output: Send {
 
     /// Sets the length and completes the file, durably if its transaction is.
     fn finish(self: Box<Self>, length: u64) -> io::Result<()>;
+
+    /// Completes a new file with just these bytes.
+    fn write_whole(mut self: Box<Self>, bytes: &[u8]) -> io::Result<()> {
+        if !bytes.is_empty() {
+            self.write_at(0, bytes)?;
+        }
+        self.finish(bytes.len() as u64)
+    }
 }
 
 /// A directory, or a prefix in an object store, with every commit that has been decided taken as complete.
@@ -195,6 +201,26 @@ pub(crate) trait Folder: Send + Sync {
         Ok(false)
     }
 
+    /// Whether one of our writers may be adding to a data file in place.
+    fn is_being_edited(&self, _name: &str) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// Who may open a file.
+    fn access(&self, _name: &str) -> io::Result<Access> {
+        Ok(Access::default())
+    }
+
+    /// In a bucket, the commits of `base` that have been begun and not cleared away.
+    fn pending_commits(&self, _base: &str) -> io::Result<Vec<PendingCommit>> {
+        Ok(Vec::new())
+    }
+
+    /// In a bucket, the index of a single shard with this commit id, if it still waits to replace the old one.
+    fn pending_index(&self, _name: &str, _commit: &str) -> io::Result<Option<Arc<dyn Input>>> {
+        Ok(None)
+    }
+
     /// What writing here has shown that the user should know.
     fn warnings(&self) -> Option<&Warnings> {
         None
@@ -203,14 +229,41 @@ pub(crate) trait Folder: Send + Sync {
     /// Takes part in another process's transaction on `base`, with what [`Transaction::delegate`] gave it.
     fn join(&self, base: &str, tokens: &[String], durable: bool) -> io::Result<Box<dyn Transaction>>;
 
-    /// Starts to change the dataset called `base`, whose data files will include `names`.
-    fn begin(&self, base: &str, names: &[String], durable: bool) -> Result<Box<dyn Transaction>>;
+    /// Starts to change a dataset.
+    fn begin(&self, intent: &Intent<'_>) -> Result<Box<dyn Transaction>>;
+
+    /// Finishes or clears what writers of the dataset `base` have left. Returns whether there was anything.
+    fn recover(&self, base: &str) -> Result<bool>;
+}
+
+/// A commit that is under way, or was cut off.
+pub(crate) struct PendingCommit {
+    pub id: String,
+    pub files: Vec<String>,
+}
+
+/// What a transaction is for.
+#[cfg_attr(not(feature = "s3"), expect(dead_code))]
+pub(crate) struct Intent<'a> {
+    /// The dataset's name.
+    pub base: &'a str,
+    /// The data files that it is known to make, change or remove.
+    pub names: &'a [String],
+    /// The id that the new headers get.
+    pub commit: &'a str,
+    pub overwrite: bool,
+    pub durable: bool,
+    /// New files are no more open than this, nor than any file that the transaction claims.
+    pub access: &'a Access,
 }
 
 /// Changes to one dataset that take effect together or not at all. Dropping it discards them.
 pub(crate) trait Transaction: Send {
     /// Stages an empty file.
     fn create(&mut self, staged: &str) -> io::Result<Box<dyn Output>>;
+
+    /// Says whether files that are not finished yet may have to be [opened](Self::open), which costs a bucket a copy.
+    fn keep_readable(&mut self, _is_needed: bool) {}
 
     /// Reads a staged file that is finished.
     fn open(&self, staged: &str) -> io::Result<Arc<dyn Input>>;
@@ -221,6 +274,10 @@ pub(crate) trait Transaction: Send {
     /// Opens a file of the dataset, to write where it has nothing yet.
     fn extend(&mut self, name: &str) -> io::Result<Box<dyn Output>>;
 
+    /// Takes the files of these changes from other writers. If one changes them after this, our commit fails.
+    fn claim(&mut self, changes: &Changes) -> Result<()>;
+
+    /// Its files must have been claimed, or named when it began.
     fn commit(self: Box<Self>, changes: Changes) -> Result<()>;
 
     /// Returns a token for each of these files, with which another process can [`join`](Folder::join) and stage it.
@@ -321,6 +378,12 @@ pub(crate) fn io_error(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Er
         Ok(error) => error,
         Err(cause) => Error::Io { path: path.into(), cause },
     }
+}
+
+/// The error of a file that is no longer the one that was opened.
+pub(crate) fn replaced() -> io::Error {
+    let text = "the file was replaced or removed while in use; open the dataset again";
+    io::Error::new(io::ErrorKind::StaleNetworkFileHandle, text)
 }
 
 /// Turns a missing file into `None`.

@@ -1,242 +1,260 @@
-//! A transaction on a local folder: a hidden folder of new files, a lock, and at last a commit record.
+//! A transaction on a local folder: new files in a hidden folder, and at last a commit record.
 
-use std::io;
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::{Disk, Lock};
 use super::journal::{LOCK, Record, header_path, staged_base, staged_path, staging_name};
-use super::{Changes, Input, Output, Transaction, io_error, optional, random_id};
+use super::ownership::{DISCARDED, Ownership, entries};
+use super::recovery::recover;
+use super::{Access, Changes, Input, Intent, Output, Transaction, claims, io_error, optional};
 use crate::{Error, Result, names};
 
-const NO_LOCKS: &str = "this file system has no locks, so make sure that no other writer is at work on this dataset";
-
-/// The folder in which a transaction takes place.
-pub(super) struct Site<'a> {
-    pub disk: &'a Arc<dyn Disk>,
-    pub root: &'a Path,
-    /// For messages.
-    pub as_given: &'a Path,
-}
+/// How often a writer whose commit is decided takes the ownership back, in order to put the files in place.
+const COMEBACKS: usize = 5;
 
 pub(super) struct Staging {
-    disk: Arc<dyn Disk>,
-    folder: PathBuf,
-    path: PathBuf,
+    ownership: Ownership,
+    base: String,
     /// The dataset's path, for messages.
     dataset: PathBuf,
     durable: bool,
+    /// No more than any of the files allows that are claimed.
+    access: Access,
+    claimed: BTreeSet<String>,
     /// Files that are being extended in place, with the lengths to go back to.
-    extended: Vec<(PathBuf, u64)>,
+    extended: Vec<(String, u64)>,
     /// A forked child must leave its parent's work alone.
     process: u32,
     /// While there may be a record, the staged files belong to the dataset.
     decided: bool,
+    /// Where it works, it has a second writer refused at once. Safety does not rest on it.
     _lock: Lock,
-    /// Where there are no locks: a file of ours in the staging folder, which a writer that takes over removes.
-    token: Option<PathBuf>,
-    /// The dataset whose files the last writer's commit removed, if that had to be finished.
-    renamed_from: Option<String>,
 }
 
 impl Staging {
-    pub fn begin(site: &Site<'_>, base: &str, names: &[String], durable: bool) -> Result<Self> {
-        let dataset = site.as_given.join(base);
-        let begin = || match Self::take_over(site, base, durable)? {
-            Some(staging) => {
-                if let Some(old) = staging.renamed_from.as_deref().filter(|old| *old != base) {
-                    // The rename held the old name's lock too, and left its folder behind.
-                    Self::take_over(site, old, true)?;
-                }
-                Ok(Self::settle_neighbours(site, base, names)?.then_some(staging))
-            }
-            None => Ok(None),
-        };
+    /// `dataset` is for messages.
+    pub fn begin(disk: &Arc<dyn Disk>, folder: &Path, dataset: PathBuf, intent: &Intent<'_>) -> Result<Self> {
         let explain = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::NotFound => io::Error::new(cause.kind(), "its folder does not exist; create that first"),
+            ErrorKind::NotFound => io::Error::new(cause.kind(), "its folder does not exist; create that first"),
             _ => cause,
         };
-        begin().map_err(explain).map_err(io_error(&dataset))?.ok_or(Error::Busy { path: dataset })
+        let staging = Self::take_over(disk, folder, intent.base).map_err(explain).map_err(io_error(&dataset))?;
+        let mut staging = staging.ok_or_else(|| Error::Busy { path: dataset.clone() })?;
+        staging.dataset = dataset;
+        staging.durable = intent.durable;
+        staging.access = intent.access.clone();
+        staging.claim_names(intent.names.iter().map(String::as_str).collect())?;
+        Ok(staging)
     }
 
-    /// Finishes or clears what dead writers of other names left of these files. Returns false if a live one has them.
-    ///
-    /// `x` with two shards and `x0` with one have a file in common, and a rename has the files of both its names.
-    fn settle_neighbours(site: &Site<'_>, base: &str, names: &[String]) -> io::Result<bool> {
-        use io::ErrorKind::{InvalidData, PermissionDenied};
-        for (entry, _) in site.disk.list(site.root)? {
-            let Some(other) = staged_base(&entry).filter(|other| *other != base) else { continue };
-            let (path, is_related) = (site.root.join(&entry), names::are_related(base, other));
-            let record = match Record::load(site.disk.as_ref(), &path) {
-                Err(error) if !is_related && matches!(error.kind(), InvalidData | PermissionDenied) => None,
-                record => record?,
-            };
-            let files = || record.iter().flat_map(Record::data_files);
-            let mut claimed = files().any(|file| names.iter().any(|name| name == file));
-            for name in names.iter().filter(|_| is_related) {
-                claimed |= site.disk.exists(&staged_path(&path, &names::index_name(name)))?;
-            }
-            let may_be_ours = |file| names::possible_bases(file).any(|possible| possible == base);
-            let matters = claimed || (is_related && record.is_some()) || files().any(may_be_ours);
-            if matters && Self::take_over(site, other, true)?.is_none() && claimed {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// Locks the staging folder of `base` and deals with what is in it, unless a live writer has it.
-    fn take_over(site: &Site<'_>, base: &str, durable: bool) -> io::Result<Option<Self>> {
-        let (disk, path) = (site.disk.clone(), site.root.join(staging_name(base)));
+    /// Becomes the owner of the staging folder of `base` and deals with what is in it, unless another has its lock.
+    fn take_over(disk: &Arc<dyn Disk>, folder: &Path, base: &str) -> io::Result<Option<Self>> {
+        let path = folder.join(staging_name(base));
+        let ownership = Ownership::new(disk.clone(), folder.into(), path.clone())?;
         let (lock, was_there) = loop {
             let was_there = match disk.create_folder(&path) {
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
                 created => created.is_err(),
             };
             match disk.try_lock(&path.join(LOCK)) {
-                Ok(Lock::Taken) => return Ok(None),
-                Ok(lock) => break (lock, was_there),
+                Ok(None) => return Ok(None),
+                Ok(Some(lock)) => break (lock, was_there),
                 // The last writer has just removed the folder.
-                Err(error) if error.kind() == io::ErrorKind::NotFound && !disk.exists(&path)? => {}
+                Err(error) if error.kind() == ErrorKind::NotFound && !disk.exists(&path)? => {}
                 Err(error) => {
                     let _ = disk.remove_folder(&path);
                     return Err(error);
                 }
             }
         };
-        let has_lock = matches!(lock, Lock::Held(_));
-        let mut staging = Self {
-            disk,
-            folder: site.root.to_owned(),
-            path,
-            dataset: site.as_given.join(base),
-            durable,
+        let staging = Self {
+            ownership,
+            base: base.into(),
+            dataset: folder.join(base),
+            durable: true,
+            access: Access::default(),
+            claimed: BTreeSet::new(),
             extended: Vec::new(),
             process: std::process::id(),
-            decided: true,
+            decided: false,
             _lock: lock,
-            token: None,
-            renamed_from: None,
         };
-        // A second try, so that one failure here does not leave the folder behind.
-        staging.finish_last_commit().or_else(|error| staging.finish_last_commit().and(Err(error)))?;
-        if was_there {
-            // A record whose removal was never synced could come back, and put this writer's files in place.
-            staging.disk.sync_folder(&staging.path)?;
+        match staging.ownership.acquire() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            acquired => acquired?,
         }
-        staging.clear()?;
-        if !has_lock {
-            staging.disk.warnings().add(NO_LOCKS);
-            let token = staging.path.join(random_id()?);
-            staging.disk.write(&token, true, false)?.finish(0)?;
-            staging.token = Some(token);
+        let finished = match recover(&staging.ownership, was_there) {
+            Err(_) if matches!(staging.ownership.is_held(), Ok(false)) => return Ok(None),
+            recovered => recovered?,
+        };
+        if let Some(old) = finished.as_ref().and_then(Record::second_staging).filter(|old| old != base) {
+            Self::take_over(disk, folder, &old)?;
         }
         Ok(Some(staging))
     }
 
-    /// Whether no other writer has taken the staging folder over.
-    fn is_ours(&self) -> io::Result<bool> {
-        self.token.as_ref().map_or(Ok(true), |token| self.disk.exists(token))
-    }
-
-    fn finish_last_commit(&mut self) -> io::Result<()> {
-        if let Some(record) = Record::load(self.disk.as_ref(), &self.path)? {
-            // Its writer may have died before it synced the record.
-            let length = self.disk.open(&Record::path(&self.path))?.len();
-            self.disk.write(&Record::path(&self.path), false, true)?.finish(length)?;
-            self.disk.sync_folder(&self.path)?;
-            record.apply(self.disk.as_ref(), &self.folder, &self.path, true)?;
-            let removed: Vec<_> = record.removals.into_iter().filter(|name| !names::is_index_name(name)).collect();
-            let old = (!removed.is_empty()).then(|| names::base_of(&removed));
-            self.renamed_from = old.filter(|old| *old != names::IRREGULAR).map(String::from);
-        }
-        self.decided = false;
-        Ok(())
-    }
-
-    /// Removes all but the lock.
-    fn clear(&self) -> io::Result<()> {
-        let entries = self.disk.list(&self.path)?;
-        entries
-            .iter()
-            .filter(|(name, _)| name != LOCK)
-            .try_for_each(|(name, _)| self.disk.remove(&self.path.join(name)))
-    }
-
-    fn remove_all(&self) -> io::Result<()> {
-        self.clear()?;
-        optional(self.disk.remove(&self.path.join(LOCK)))?;
-        match self.disk.remove_folder(&self.path) {
-            // The next writer has moved in.
-            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
-            result => result,
+    fn claim_names(&mut self, mut new: BTreeSet<&str>) -> Result<()> {
+        let is_first = self.claimed.is_empty();
+        new.retain(|name| self.claimed.insert(name.to_string()));
+        let mut claim = || {
+            if new.is_empty() && !is_first {
+                return self.ownership.check().map(|()| true);
+            }
+            claims::publish(&self.ownership, &self.claimed)?;
+            if !self.settle_neighbours()? {
+                return Ok(false);
+            }
+            for name in new.iter().flat_map(|name| [name.to_string(), names::index_name(name)]) {
+                let access = optional(self.ownership.disk.access(&self.ownership.folder.join(name)))?;
+                access.inspect(|access| self.access.narrow(access));
+            }
+            Ok(true)
+        };
+        match claim().map_err(|error| self.ownership.explain(error)).map_err(io_error(&self.dataset))? {
+            true => Ok(()),
+            false => Err(Error::Busy { path: self.dataset.clone() }),
         }
     }
 
-    fn write_file(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let mut output = self.disk.write(path, true, self.durable)?;
-        output.write_at(0, bytes)?;
-        output.finish(bytes.len() as u64)
+    /// Takes the claimed files from writers of other names. Returns false if one of those has its lock.
+    fn settle_neighbours(&self) -> io::Result<bool> {
+        let Ownership { disk, folder, .. } = &self.ownership;
+        for (entry, is_folder) in disk.list(folder)? {
+            if entry.starts_with(DISCARDED) {
+                // It may be another user's.
+                let _ = disk.remove(&folder.join(&entry));
+            }
+            let Some(other) = staged_base(&entry).filter(|other| is_folder && *other != self.base) else { continue };
+            let path = folder.join(&entry);
+            let look =
+                || Ok::<_, io::Error>((claims::in_staging(disk.as_ref(), &path)?, Record::load(disk.as_ref(), &path)?));
+            let is_beyond_us =
+                |error: &io::Error| matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::PermissionDenied);
+            let (claims, record) = match look() {
+                Err(error) if is_beyond_us(&error) && !names::are_related(&self.base, other) => continue,
+                found => found?,
+            };
+            let mut files = claims.iter().map(String::as_str).chain(record.iter().flat_map(Record::data_files));
+            let overlaps = files.any(|file| self.claimed.contains(file));
+            let is_ours = |file: &String| names::possible_bases(file).any(|possible| possible == self.base);
+            let removes_ours = record.iter().any(|record| record.removals.iter().any(is_ours));
+            if overlaps || removes_ours {
+                let is_busy = Self::take_over(disk, folder, other)?.is_none();
+                if is_busy && overlaps {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
-    fn sync(&self, path: &Path) -> io::Result<()> {
-        if self.durable { self.disk.sync_folder(path) } else { Ok(()) }
+    fn staged(&self, name: &str) -> PathBuf {
+        staged_path(&self.ownership.own_folder(), name)
+    }
+
+    fn sync(&self, folder: &Path) -> io::Result<()> {
+        if self.durable { self.ownership.disk.sync_folder(folder) } else { Ok(()) }
     }
 
     fn decide(&mut self, changes: Changes) -> io::Result<Record> {
+        let Ownership { disk, folder, staging, writer } = &self.ownership;
         // Carrying out a commit takes a staged file that is missing for one that is in place.
-        let mut is_whole = self.is_ours()?;
         for (staged, _) in &changes.moves {
-            is_whole &= self.disk.exists(&staged_path(&self.path, staged))?;
+            if !disk.exists(&self.staged(staged))? {
+                return Err(io::Error::other(super::FILES_TAKEN));
+            }
         }
-        if !is_whole {
-            return Err(io::Error::other(
-                "nothing was committed, because another writer or program has removed the new files; write them again",
-            ));
-        }
+        let own_folder = self.ownership.own_folder();
         for (name, header) in &changes.headers {
-            self.write_file(&header_path(&self.path, name), header)?;
+            disk.create(&header_path(&own_folder, name), &self.access, self.durable)?.write_whole(header)?;
         }
-        self.sync(&self.path)?;
-        self.sync(&self.folder)?;
+        [&own_folder, staging, folder].into_iter().try_for_each(|folder| self.sync(folder))?;
         let headers = changes.headers.into_iter().map(|(name, _)| name).collect();
-        let record = Record::new(changes.moves, headers, changes.removals);
+        let record = Record::new(writer.clone(), changes.moves, headers, changes.removals);
+
+        let path = Record::path(staging);
+        let published = self.ownership.publish(&path, &record.to_bytes(), self.durable);
+        let is_published = published.is_ok();
         self.decided = true;
-        let written =
-            self.write_file(&Record::path(&self.path), &record.to_bytes()).and_then(|()| self.sync(&self.path));
-        if written.is_err() {
-            let withdrawn = optional(self.disk.remove(&Record::path(&self.path))).and_then(|_| self.sync(&self.path));
-            self.decided = withdrawn.is_err();
+        let Err(error) = published.and_then(|()| self.sync(staging)) else { return Ok(record) };
+        match self.ownership.remove(&path) {
+            // It is too late to take it back: a successor has found it.
+            Ok(false) if is_published => return Ok(record),
+            Ok(_) => self.decided = optional(self.sync(staging)).is_err() || !matches!(self.has_record(), Ok(false)),
+            Err(_) => {}
         }
-        written.map(|()| record)
+        Err(error)
+    }
+
+    fn has_record(&self) -> io::Result<bool> {
+        let record = Record::load(self.ownership.disk.as_ref(), &self.ownership.staging)?;
+        Ok(record.is_some_and(|record| record.writer.as_ref() == Some(&self.ownership.writer)))
+    }
+
+    /// Puts the files in place. A successor that interrupts does so too, but it may be stalled or killed.
+    fn carry_out(&self, record: &Record) -> io::Result<()> {
+        let mut outcome = record.apply(&self.ownership, self.durable);
+        for _ in 0..COMEBACKS {
+            if outcome.is_ok() || self.ownership.is_held()? {
+                break;
+            } else if !self.has_record()? {
+                // Once the record's removal is durable, our staged files may go.
+                return optional(self.sync(&self.ownership.staging)).map(drop);
+            }
+            outcome = self.ownership.acquire().and_then(|()| recover(&self.ownership, true)).map(drop);
+        }
+        outcome
+    }
+
+    fn tidy(&self) -> io::Result<()> {
+        let Ownership { disk, staging, .. } = &self.ownership;
+        self.ownership.release()?;
+        if entries(disk.as_ref(), staging)?.iter().any(|(name, _)| name != LOCK) {
+            return Ok(());
+        }
+        self.ownership.discard(&staging.join(LOCK))?;
+        match optional(disk.remove_folder(staging)) {
+            // The next writer has moved in.
+            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+            removed => removed.map(drop),
+        }
     }
 }
 
 impl Transaction for Staging {
     fn create(&mut self, staged: &str) -> io::Result<Box<dyn Output>> {
-        self.disk.write(&staged_path(&self.path, staged), true, self.durable)
+        let created = self.ownership.disk.create(&self.staged(staged), &self.access, self.durable);
+        created.map_err(|error| self.ownership.explain(error))
     }
 
     fn open(&self, staged: &str) -> io::Result<Arc<dyn Input>> {
-        self.disk.open(&staged_path(&self.path, staged))
+        self.ownership.disk.open(&self.staged(staged)).map_err(|error| self.ownership.explain(error))
     }
 
     fn link(&mut self, source: &Path, staged: &str) -> bool {
+        let disk = &self.ownership.disk;
         // Its header is changed once the commit is decided, and that must not fail.
-        self.disk.write(source, false, false).is_ok()
-            && self.disk.link(source, &staged_path(&self.path, staged)).is_ok()
+        disk.edit(source, false, Box::new(|| Ok(()))).is_ok() && disk.link(source, &self.staged(staged)).is_ok()
     }
 
     fn extend(&mut self, name: &str) -> io::Result<Box<dyn Output>> {
-        let path = self.folder.join(name);
-        let (length, output) = (self.disk.open(&path)?.len(), self.disk.write(&path, false, self.durable)?);
-        self.extended.push((path, length));
+        let length = self.ownership.disk.open(&self.ownership.folder.join(name))?.len();
+        let output = self.ownership.edit(name, self.durable).map_err(|error| self.ownership.explain(error))?;
+        self.extended.push((name.into(), length));
         Ok(output)
     }
 
+    fn claim(&mut self, changes: &Changes) -> Result<()> {
+        let files = changes.moves.iter().map(|(_, name)| name).chain(&changes.removals);
+        self.claim_names(files.map(|name| names::data_name(name)).collect())
+    }
+
     fn delegate(&mut self, names: &[String]) -> io::Result<Vec<String>> {
-        // Empty files claim the names against writers of related datasets.
-        names.iter().map(|name| self.create(name).map(|_| String::new())).collect()
+        // An empty file shows the other process how open its own may be.
+        names.iter().map(|name| self.create(name).map(|_| self.ownership.writer.clone())).collect()
     }
 
     fn take_over(&mut self, token: &str) -> io::Result<String> {
@@ -244,11 +262,12 @@ impl Transaction for Staging {
     }
 
     fn commit(mut self: Box<Self>, changes: Changes) -> Result<()> {
-        let record = self.decide(changes).map_err(io_error(&self.dataset))?;
+        let decided = self.decide(changes).map_err(|error| self.ownership.explain(error));
+        let record = decided.map_err(io_error(&self.dataset))?;
         self.extended.clear();
-        let apply = || record.apply(self.disk.as_ref(), &self.folder, &self.path, self.durable);
-        let first_try = apply();
-        self.decided = first_try.is_err() && apply().is_err();
+        let first_try = self.carry_out(&record);
+        // A second try, so that one failure does not leave MindSpore without the files.
+        self.decided = first_try.is_err() && self.carry_out(&record).is_err();
         first_try.map_err(|cause| {
             let text = format!("the new rows are committed, but putting their files in place failed: {cause}");
             io_error(&self.dataset)(io::Error::new(cause.kind(), text))
@@ -258,13 +277,13 @@ impl Transaction for Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if self.decided || self.process != std::process::id() || matches!(self.is_ours(), Ok(false)) {
+        if self.decided || self.process != std::process::id() {
             return;
         }
         // What cannot be tidied now does no harm, and the next writer clears it.
-        for (path, length) in &self.extended {
-            let _ = self.disk.write(path, false, false).and_then(|output| output.finish(*length));
+        for (name, length) in &self.extended {
+            let _ = self.ownership.edit(name, false).and_then(|output| output.finish(*length));
         }
-        let _ = self.remove_all().or_else(|_| self.remove_all());
+        let _ = self.tidy().or_else(|_| self.tidy());
     }
 }

@@ -1,8 +1,9 @@
 //! Makes a dataset whole for MindSpore again.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::Updated;
 use crate::storage::{self, Folder};
 use crate::write::locked::Locked;
 use crate::write::rewrite::rewrite;
@@ -25,15 +26,15 @@ pub struct RepairOptions {
 
 /// Rebuilds the indexes of the set that `path` belongs to, and enters its files' present names in their headers.
 ///
-/// It takes effect whole or not at all, and returns the data files. Damaged rows need [`salvage`](crate::salvage).
-pub fn repair(path: impl AsRef<Path>, options: &RepairOptions) -> Result<Vec<PathBuf>> {
-    repair_with_warnings(path, options).map(|(files, _)| files)
-}
-
-/// As [`repair`], and also returns what the user should be told, such as that the file system has no locks.
-pub fn repair_with_warnings(path: impl AsRef<Path>, options: &RepairOptions) -> Result<(Vec<PathBuf>, Vec<String>)> {
-    storage::check_local(path.as_ref(), "repairing in place")?;
+/// In a bucket it only puts an index in place that an overwrite was cut off from.
+/// It takes effect whole or not at all. Damaged rows need [`salvage`](crate::salvage).
+pub fn repair(path: impl AsRef<Path>, options: &RepairOptions) -> Result<Updated> {
     let (folder, name) = storage::locate(path.as_ref(), &Default::default())?;
+    let only_settles = !(options.add_checksums || options.add_lengths || options.sort_index);
+    if folder.is_remote() && only_settles && folder.recover(&name)? {
+        return Ok(Updated { files: vec![folder.path(&name)], warnings: Vec::new() });
+    }
+    storage::check_local(path.as_ref(), "repairing in place")?;
     let write = WriteOptions { encryption: options.encryption.clone(), ..WriteOptions::default() };
     repair_in(&folder, &name, options, &write)
 }
@@ -43,22 +44,22 @@ pub(crate) fn repair_in(
     name: &str,
     repair: &RepairOptions,
     options: &WriteOptions,
-) -> Result<(Vec<PathBuf>, Vec<String>)> {
+) -> Result<Updated> {
     let Locked { mut set, reader, names } = Locked::open(folder, name, options).inspect_err(|error| {
         // A first write or a move that was cut off leaves no dataset under this name, but its files must still go.
         if matches!(error, Error::NotFound { .. }) {
-            let _ = folder.begin(name, &[], true);
+            let _ = folder.recover(name);
         }
     })?;
     names.iter().try_for_each(|name| names::check_writable(name))?;
     set.sorts_index = repair.sort_index;
     let files = names.iter().map(|name| set.folder.path(name)).collect();
     if repair.add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
-        return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| (files, warnings));
+        return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| Updated { files, warnings });
     }
     for (number, name) in names.iter().enumerate() {
         set.adopt(&reader, number, name, if repair.add_lengths { Adoption::Measure } else { Adoption::Keep })?;
     }
     let changes = set.finish(&names)?;
-    set.commit(changes).map(|warnings| (files, warnings))
+    set.commit(changes).map(|warnings| Updated { files, warnings })
 }

@@ -62,6 +62,7 @@ pub fn salvage(
     let mut options = options.clone();
     let largest = reader.shards().iter().map(Shard::page_size).max().unwrap_or(0);
     options.page_size = options.page_size.or((largest > DEFAULT_PAGE_SIZE).then(|| largest.next_multiple_of(4)));
+    options.access.narrow(&reader.access()?);
     options.total_rows = Some(reader.len());
 
     let (mut writer, mut lost_rows) = (Writer::create(target, reader.schema().clone(), &options)?, Vec::new());

@@ -73,7 +73,7 @@ pub fn verify(path: impl AsRef<Path>, options: &ReadOptions, mut progress: impl 
             report.problems.push(Problem { kind: ProblemKind::Name, path: shard.path(), row: None, reason });
         }
 
-        let mut index = match shard.index_input() {
+        let mut index = match shard.committed_index_input() {
             Ok(input) => {
                 Index::open(input.as_ref()).and_then(|index| index.check(&shard.name, shard.rows()).map(|()| index))
             }

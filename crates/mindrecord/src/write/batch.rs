@@ -14,6 +14,8 @@ pub struct Batch<'a> {
     /// The first of the writer's pending rows that are this batch's.
     first: usize,
     has_non_finite: Option<usize>,
+    /// The page that the largest row needs, if the pages must grow for it.
+    larger_page: Option<u64>,
     /// The rows that have been sent on, and the placement before them.
     sent: usize,
     before_trial: Option<Placement>,
@@ -21,13 +23,20 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub(super) fn new(writer: &'a mut Writer) -> Self {
-        Self { first: writer.pending.len(), writer, has_non_finite: None, sent: 0, before_trial: None }
+        Self {
+            first: writer.pending.len(),
+            writer,
+            has_non_finite: None,
+            larger_page: None,
+            sent: 0,
+            before_trial: None,
+        }
     }
 
     /// Adds a row: one value for each of the schema's fields, in their order.
     ///
     /// A value of another type is converted if nothing is lost. Otherwise the row is refused, and the batch is as
-    /// it was.
+    /// it was. It only encodes, and never waits.
     pub fn push(&mut self, values: &[Value<'_>]) -> Result<()> {
         let Writer { pending, codec, header, .. } = &mut *self.writer;
         let (fields, row) = (header.schema.fields(), pending.len());
@@ -50,15 +59,15 @@ impl<'a> Batch<'a> {
                 self.writer.pending.truncate(row);
                 return Err(self.too_large(values, needed));
             }
-            self.grow(needed)?;
+            self.larger_page = self.larger_page.max(Some(needed));
         }
         self.has_non_finite = self.has_non_finite.or_else(|| non_finite_field(self.writer.schema(), values));
         Ok(())
     }
 
-    /// Makes the pages larger, while the rows that have no places yet wait aside.
-    #[cold]
-    fn grow(&mut self, needed: u64) -> Result<()> {
+    /// Makes the pages larger if a row needs it, while the rows that have no places yet wait aside.
+    fn grow_if_needed(&mut self) -> Result<()> {
+        let Some(needed) = self.larger_page.take() else { return Ok(()) };
         let (pending, mut aside) = (&mut self.writer.pending, Encoded::default());
         (self.first..pending.len()).for_each(|row| aside.push_records(pending.raw(row), pending.blob(row)));
         pending.truncate(std::mem::take(&mut self.first));
@@ -111,8 +120,10 @@ impl<'a> Batch<'a> {
     /// Starts to write the rows so far of a batch that will have `total`, so that a large one is never in memory
     /// whole. Dropping the batch takes them back. At least one more row must follow.
     pub fn send_on(&mut self, total: usize) -> Result<()> {
-        let (position, first_run) = (self.position(), self.writer.runs.len());
+        let position = self.position();
         assert!(self.can_send_on() && position < total, "rows are sent on too soon or too late");
+        self.grow_if_needed()?;
+        let first_run = self.writer.runs.len();
         if self.before_trial.is_none() {
             self.before_trial = Some(self.writer.placement.clone());
             self.writer.trials += 1;
@@ -129,6 +140,7 @@ impl<'a> Batch<'a> {
 
     /// Writes the rows. If the dataset has no room for them, the writer stays as it was and can still commit.
     pub fn finish(mut self) -> Result<()> {
+        self.grow_if_needed()?;
         let total = self.position();
         if total > 0 {
             self.place(total)?;

@@ -51,7 +51,7 @@ impl Coordinator {
         names::check_writable(&base)?;
         let names = names::shard_names(&base, options.shards);
         let mut set = NewSet::begin(folder, &base, &names, options)?;
-        replace::check_place(&set.folder, &base, &names, options.overwrite)?;
+        replace::claim_place(&mut set, &base, &names, options.overwrite)?;
         let files: Vec<_> = replace::with_indexes(&names).collect();
         let tokens = set.transaction.delegate(&files).map_err(io_error(&set.path))?;
         let permit = |(position, tokens): (usize, &[String])| {
@@ -87,9 +87,10 @@ impl Coordinator {
         }
         let moves = given.map(|(token, name)| Ok((set.transaction.take_over(token)?, name.clone())));
         let moves = moves.collect::<std::io::Result<_>>().map_err(io_error(&set.path))?;
-        let removals = replace::make_way(&set.folder, &base, &names, overwrite)?;
+        let mut changes = Changes { moves, ..Changes::default() };
+        replace::make_way(&mut set, &base, &names, overwrite, &mut changes)?;
         let files = names.iter().map(|name| set.folder.path(name)).collect();
-        let warnings = set.commit(Changes { moves, removals, ..Changes::default() })?;
+        let warnings = set.commit(changes)?;
         Ok(Committed { files, rows: receipts.iter().map(|receipt| receipt.rows).sum(), warnings, receipt: None })
     }
 }

@@ -22,7 +22,7 @@ impl Writer {
         let changes = self.set.finish(&names)?;
         let old = self.set.read_back(&changes)?;
 
-        // The size at least doubles, so rows are copied three times at most.
+        // The size at least doubles, so rows are copied a few times at most.
         self.header.page_size = needed.next_power_of_two() as u32;
         for name in &names {
             self.set.add(&format!("{name}.{}", self.header.page_size), &self.header)?;

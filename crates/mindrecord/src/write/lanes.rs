@@ -1,19 +1,25 @@
-//! The threads that index and write while the caller encodes.
+//! Queues of work that index and write on the pool's threads while the caller encodes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
+use crate::pool::{self, Task};
 use crate::{Error, Result, check_interrupt, interruptible};
 
 type Outcome = Result<()>;
-type Job = Box<dyn FnOnce() -> Outcome + Send>;
+type WriteJob = Box<dyn FnOnce() -> Outcome + Send>;
 
-/// Jobs in one lane run in order. Each lane's thread starts with its first job.
+struct Lane {
+    jobs: Sender<WriteJob>,
+    task: Task<()>,
+}
+
+/// Jobs in one lane run in order. Each lane's task starts with its first job.
 pub(super) struct Lanes {
-    lanes: Vec<Option<(Sender<Job>, JoinHandle<()>)>>,
+    lanes: Vec<Option<Lane>>,
     outcomes: Option<(Sender<Outcome>, Receiver<Outcome>)>,
     running: usize,
     stop: Arc<AtomicBool>,
@@ -44,26 +50,26 @@ impl Lanes {
         if self.lanes[lane].is_none() {
             self.lanes[lane] = Some(self.start()?);
         }
-        if self.lanes[lane].as_ref().is_some_and(|(jobs, _)| jobs.send(Box::new(job)).is_ok()) {
+        if self.lanes[lane].as_ref().is_some_and(|lane| lane.jobs.send(Box::new(job)).is_ok()) {
             self.running += 1;
             return Ok(());
         }
-        Err(Error::Usage("a writing thread has ended".into()))
+        Err(Error::Internal("a writing thread has ended".into()))
     }
 
-    fn start(&self) -> Result<(Sender<Job>, JoinHandle<()>)> {
-        let (outcomes, _) = self.outcomes.as_ref().expect("only dropping takes the channel");
-        let ((jobs, queue), outcomes, stop) = (channel::<Job>(), outcomes.clone(), self.stop.clone());
+    fn start(&self) -> Result<Lane> {
+        let outcomes = self.outcomes.as_ref().expect("only dropping takes the channel").0.clone();
+        let (jobs, queue) = channel::<WriteJob>();
+        let stop = self.stop.clone();
         let serve = move || {
             for job in queue {
-                let job = std::panic::AssertUnwindSafe(|| check_interrupt().and_then(|()| job()));
-                let panicked = |_| Err(Error::Usage("a writing thread panicked; please report this".into()));
-                let _ = outcomes.send(std::panic::catch_unwind(job).unwrap_or_else(panicked));
+                let job = AssertUnwindSafe(|| check_interrupt().and_then(|()| job()));
+                let panicked = |_| Err(Error::Internal("a writing thread panicked".into()));
+                let _ = outcomes.send(catch_unwind(job).unwrap_or_else(panicked));
             }
         };
-        let thread = std::thread::Builder::new().name("mindrecord-write".into());
-        match thread.spawn(move || interruptible(move || stop.load(Ordering::Relaxed), serve)) {
-            Ok(thread) => Ok((jobs, thread)),
+        match pool::spawn(move || interruptible(move || stop.load(Ordering::Relaxed), serve)) {
+            Ok(task) => Ok(Lane { jobs, task }),
             Err(error) => Err(Error::Usage(format!("cannot start a writing thread: {error}"))),
         }
     }
@@ -88,15 +94,15 @@ impl Lanes {
 
 impl Drop for Lanes {
     fn drop(&mut self) {
-        let (lanes, outcomes) = (std::mem::take(&mut self.lanes), self.outcomes.take());
+        let lanes = std::mem::take(&mut self.lanes);
         if self.is_forked() {
             // The threads are gone, and their channels may be in any state.
-            return std::mem::forget((lanes, outcomes));
+            return std::mem::forget((lanes, self.outcomes.take()));
         }
         self.stop.store(true, Ordering::Relaxed);
-        for (jobs, thread) in lanes.into_iter().flatten() {
+        for Lane { jobs, task } in lanes.into_iter().flatten() {
             drop(jobs);
-            let _ = thread.join();
+            let _ = task.join();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! An existing shard set with its writer's lock held, so that it cannot change.
+//! An existing shard set that a transaction has claimed. If another writer changes it, that transaction fails.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,20 +20,28 @@ impl Locked {
     pub fn open(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions) -> Result<Self> {
         let found = glance(folder, name, options)?;
         match linked_set(&found, options)? {
-            Some(real) => Self::lock(&real, &real.shards()[0].name, options),
-            None => Self::lock(&found, name, options),
+            Some(real) => Self::lock(&real, &real.shards()[0].name, None, options),
+            None => Self::lock(&found, name, None, options),
         }
     }
 
-    /// Locks the set of `name` under that name, even if it is a link.
-    pub fn open_here(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions) -> Result<Self> {
-        Self::lock(&glance(folder, name, options)?, name, options)
+    /// Locks the set of `name` under that name, even if it is a link. With `new_base`, the transaction is that of the
+    /// dataset that the set is to become, and has the files of both.
+    pub fn open_here(
+        folder: &Arc<dyn Folder>,
+        name: &str,
+        new_base: Option<&str>,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        Self::lock(&glance(folder, name, options)?, name, new_base, options)
     }
 
     /// Only the headers tell which lock to take, and only under it do they stay as they are.
-    fn lock(found: &Reader, name: &str, options: &WriteOptions) -> Result<Self> {
+    fn lock(found: &Reader, name: &str, new_base: Option<&str>, options: &WriteOptions) -> Result<Self> {
         let (folder, names) = (&found.shards()[0].folder, names_of(found));
-        let set = NewSet::begin(folder.clone(), names::base_of(&names), &names, options)?;
+        let new_names = new_base.map(|base| names::shard_names(base, names.len())).unwrap_or_default();
+        let base = new_base.unwrap_or_else(|| names::base_of(&names));
+        let set = NewSet::begin(folder.clone(), base, &[names.clone(), new_names].concat(), options)?;
         match read(folder, name, options, true) {
             Ok(reader) if names_of(&reader) == names => Ok(Self { set, reader, names }),
             Ok(_) => Err(Error::Busy { path: folder.path(name) }),

@@ -77,7 +77,7 @@ pub struct Writer {
     placement: Placement,
     naming: Naming,
     compact: bool,
-    /// Whether the page size was left to us, and the rows so far can be read back.
+    /// Whether the page size was left to us.
     grows: bool,
     pending: Encoded,
     runs: Vec<Run>,
@@ -136,7 +136,7 @@ impl Writer {
             claimed =
                 if options.shard_size.is_some() { names::first_shard_names(&base).collect() } else { names.clone() };
             set = NewSet::begin(folder, &base, &claimed, options)?;
-            replace::check_place(&set.folder, &base, &claimed, options.overwrite)?;
+            replace::claim_place(&mut set, &base, &claimed, options.overwrite)?;
             naming = Naming::Base { base, overwrite: options.overwrite };
         }
 
@@ -159,7 +159,7 @@ impl Writer {
         let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
         let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
-        writer.grows = options.page_size.is_none() && options.permit.is_none() && !writer.set.folder.is_remote();
+        writer.grows = options.page_size.is_none() && options.permit.is_none();
         Ok(writer)
     }
 
@@ -251,6 +251,7 @@ impl Writer {
     /// Starts a batch of rows, which are written together or not at all.
     pub fn batch(&mut self) -> Result<Batch<'_>> {
         self.check_usable()?;
+        self.set.transaction.keep_readable(self.grows);
         Ok(Batch::new(self))
     }
 
@@ -334,6 +335,7 @@ impl Writer {
     /// Makes the rows visible, all shards at once, and durable unless the options say otherwise.
     pub fn commit(mut self) -> Result<Committed> {
         self.check_usable()?;
+        self.set.transaction.keep_readable(false);
         self.flush()?;
         let Self { mut set, naming, rows, mut warnings, compact, header, .. } = self;
         let names = match &naming {
@@ -342,14 +344,14 @@ impl Writer {
             Naming::Delegated => header.shard_names.to_vec(),
         };
         let mut changes = set.finish(&names)?;
-        changes.removals = match naming {
-            Naming::Base { base, overwrite } => replace::make_way(&set.folder, &base, &names, overwrite)?,
+        match naming {
+            Naming::Base { base, overwrite } => replace::make_way(&mut set, &base, &names, overwrite, &mut changes)?,
             Naming::Delegated => {
                 let receipt = Some(coordinator::receipt(set, &header, changes, rows)?);
                 return Ok(Committed { files: Vec::new(), rows, warnings, receipt });
             }
-            Naming::Fixed { removals, .. } => removals,
-        };
+            Naming::Fixed { removals, .. } => changes.removals = removals,
+        }
         let files = names.iter().map(|name| set.folder.path(name)).collect();
         if compact {
             let reader = set.read_back(&changes)?;

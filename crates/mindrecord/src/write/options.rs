@@ -3,10 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::format::header::{HEADER_SIZES, MAX_SHARDS, PAGE_SIZES};
-use crate::{Encryption, Error, Result, StorageOptions};
-
-/// S3 copies up to 5 GiB in one request, and padding can double a shard.
-const LARGEST_REMOTE_SHARD_SIZE: u64 = 2 << 30;
+use crate::{Access, Encryption, Error, Result, StorageOptions};
 
 /// How a dataset is written. Start from [`default`](Self::default) and change fields.
 #[derive(Clone, Debug)]
@@ -29,14 +26,17 @@ pub struct WriteOptions {
     /// The space for the header, 16 KiB to 128 MiB. It limits the number of pages. The default is 16 MiB, and
     /// 1 MiB in a bucket.
     pub header_size: Option<u64>,
-    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 4 MiB in a bucket.
-    /// Elsewhere it is 32 MiB, and grows when a row needs more, for which the rows so far are copied.
+    /// The size of a page, 32 KiB to 256 MiB. It limits the size of a row. The default is 32 MiB, and 4 MiB in
+    /// a bucket. It grows when a row needs more, for which the rows so far are copied.
     pub page_size: Option<u64>,
     /// Fits the header and page sizes to the data, in a second pass at the commit. The files are as small as they
     /// can be, but MindSpore opens them in a list only with others of the same sizes.
     pub compact: bool,
     /// Encrypts the dataset, which must be a single shard of at most 4 GiB.
     pub encryption: Option<Encryption>,
+    /// The new files are no more open than this, nor than any that they replace. For rows that come from a dataset,
+    /// give its [`access`](crate::Reader::access).
+    pub access: Access,
     /// How to reach an `s3://` URL.
     pub storage: StorageOptions,
     /// From a [`Coordinator`](crate::Coordinator): the writer makes one shard of that set, and leaves the commit to it.
@@ -58,6 +58,7 @@ impl Default for WriteOptions {
             page_size: None,
             compact: false,
             encryption: None,
+            access: Access::default(),
             storage: StorageOptions::default(),
             permit: None,
             lanes: 4,
@@ -89,15 +90,8 @@ impl WriteOptions {
 
     /// Fails if a setting cannot work in a bucket.
     pub(super) fn check_for_bucket(&self) -> Result<()> {
-        Err(Error::Usage(if self.compact {
-            "compact needs a second pass, which a bucket does not allow; leave it out, as sizes are small there anyway"
-                .into()
-        } else if self.shard_size.is_some_and(|size| size > LARGEST_REMOTE_SHARD_SIZE) {
-            "in a bucket the shard size is at most 2 GiB, since shards are copied to their names once their number is \
-             known; give a smaller size, or a number of shards"
-                .into()
-        } else {
-            return Ok(());
-        }))
+        let reason =
+            "compact needs a second pass, which a bucket does not allow; leave it out, as sizes are small there anyway";
+        if self.compact { Err(Error::Usage(reason.into())) } else { Ok(()) }
     }
 }

@@ -13,7 +13,7 @@ use super::placement::Run;
 use super::shard::ShardWriter;
 use crate::format::header::{Header, Seal};
 use crate::format::table;
-use crate::storage::{Changes, Folder, Output, Transaction, Warnings, io_error, random_id, read_range};
+use crate::storage::{Changes, Folder, Intent, Output, Transaction, Warnings, io_error, random_id, read_range};
 use crate::{Cell, Encryption, Error, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, index};
 
 const COPY_STEP: u32 = 4 << 20;
@@ -62,11 +62,12 @@ pub(crate) struct NewSet {
 }
 
 impl NewSet {
-    /// Takes the lock of the dataset `base`, whose shards will include `names`.
+    /// Starts to change the dataset `base`, and claims these data files.
     pub fn begin(folder: Arc<dyn Folder>, base: &str, names: &[String], options: &WriteOptions) -> Result<Self> {
         let path = folder.path(if base.is_empty() { &names[0] } else { base });
         let commit_id = random_id().map_err(io_error(&path))?;
-        let transaction = folder.begin(base, names, options.durable)?;
+        let WriteOptions { overwrite, durable, ref access, .. } = *options;
+        let transaction = folder.begin(&Intent { base, names, commit: &commit_id, overwrite, durable, access })?;
         Ok(Self::new(folder, path, transaction, commit_id, options))
     }
 
@@ -106,7 +107,7 @@ impl NewSet {
     }
 
     pub(super) fn empty_seal(&self) -> Seal {
-        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None, sorted: None }
+        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None, sorted: None, origin: None }
     }
 
     fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
@@ -173,7 +174,8 @@ impl NewSet {
             .filter(|seal| seal.first_row <= rows)
             .map_or((rows, 0), |seal| (seal.first_row, seal.digest));
         let listed = shard.header.seal.as_ref().and_then(|seal| seal.lengths);
-        let seal = Seal { first_row, digest, lengths: listed.filter(|_| data.is_none()), ..self.empty_seal() };
+        let origin = (first_row > 0).then_some(shard.origin);
+        let seal = Seal { first_row, digest, origin, lengths: listed.filter(|_| data.is_none()), ..self.empty_seal() };
         let lengths = match how {
             Adoption::Measure => Measuring::after(reader, number)?,
             // Finding lengths that are not stored would mean reading every row.
@@ -216,8 +218,8 @@ impl NewSet {
         }
         for (lane, share) in shares.into_iter().enumerate().filter(|(_, share)| !share.is_empty()) {
             let (encoded, path) = (encoded.clone(), self.path.clone());
-            let write = move |(slot, runs): (Arc<Mutex<_>>, Vec<Run>)| {
-                borrow(&slot, |writer| writer.write(&encoded, &runs, room))
+            let write = move |(shared, runs): (Arc<Mutex<_>>, Vec<Run>)| {
+                borrow(&shared, |writer| writer.write(&encoded, &runs, room))
             };
             self.lanes.submit(lane, move || share.into_iter().try_for_each(write).map_err(io_error(path)))?;
         }
@@ -226,8 +228,8 @@ impl NewSet {
 
     /// Has a shard that will get no more rows sort those that wait.
     pub(super) fn leave(&mut self, shard: usize) -> Result<()> {
-        let (slot, path) = (self.shards[shard].writer.clone(), self.path.clone());
-        self.lanes.submit(shard, move || borrow(&slot, |writer| writer.flush_index(0)).map_err(io_error(path)))
+        let (shared, path) = (self.shards[shard].writer.clone(), self.path.clone());
+        self.lanes.submit(shard, move || borrow(&shared, |writer| writer.flush_index(0)).map_err(io_error(path)))
     }
 
     /// Waits for writes to end for as long as `is_behind`, and fails if any has failed.
@@ -291,6 +293,11 @@ impl NewSet {
         take_warnings(self.folder.as_ref(), &self.path)
     }
 
+    /// As [`Transaction::claim`].
+    pub fn claim(&mut self, changes: &Changes) -> Result<()> {
+        self.transaction.claim(changes)
+    }
+
     /// Returns the last warnings.
     pub fn commit(self, changes: Changes) -> Result<Vec<String>> {
         check_interrupt()?;
@@ -309,15 +316,18 @@ fn take_warnings(folder: &dyn Folder, dataset: &Path) -> Vec<String> {
         .collect()
 }
 
-fn take(slot: &Mutex<Option<ShardWriter>>) -> io::Result<ShardWriter> {
-    slot.lock().ok().and_then(|mut slot| slot.take()).ok_or_else(failed_before)
+fn take(shared: &Mutex<Option<ShardWriter>>) -> io::Result<ShardWriter> {
+    shared.lock().ok().and_then(|mut shared| shared.take()).ok_or_else(failed_before)
 }
 
 /// A writer whose work fails is not put back.
-fn borrow(slot: &Mutex<Option<ShardWriter>>, work: impl FnOnce(&mut ShardWriter) -> io::Result<()>) -> io::Result<()> {
-    let mut writer = take(slot)?;
+fn borrow(
+    shared: &Mutex<Option<ShardWriter>>,
+    work: impl FnOnce(&mut ShardWriter) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut writer = take(shared)?;
     work(&mut writer)?;
-    slot.lock().map(|mut slot| *slot = Some(writer)).map_err(|_| failed_before())
+    shared.lock().map(|mut shared| *shared = Some(writer)).map_err(|_| failed_before())
 }
 
 fn failed_before() -> io::Error {

@@ -215,9 +215,12 @@ impl ShardWriter {
         let seal = Seal { lengths: listing.or(seal.lengths), sorted: index.finish(&names[position])?, ..seal };
         let mut header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
         let mut bytes = header.to_bytes();
-        // A header that is full does without the lengths and the sorted index, for which a scan can stand in.
+        // A header that is full does without what only saves work.
         if bytes.len() > header.header_size as usize {
-            header.seal.iter_mut().for_each(|seal| (seal.lengths, seal.sorted) = (None, None));
+            header
+                .seal
+                .iter_mut()
+                .for_each(|seal| *seal = Seal { lengths: None, sorted: None, origin: None, ..seal.clone() });
             bytes = header.to_bytes();
         }
         if bytes.len() > header.header_size as usize {

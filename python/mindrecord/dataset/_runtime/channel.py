@@ -54,9 +54,13 @@ def _nests_arrays(value: object) -> bool:
 
 
 class Channel:
-    """One end of a connection. One thread at a time may use it."""
+    """One end of a connection. One thread at a time may use it.
 
-    def __init__(self, connection: Any) -> None:
+    With `feeds_engine`, the rows that it receives must go to the engine alone, which may change their memory.
+    """
+
+    def __init__(self, connection: Any, feeds_engine: bool = False) -> None:
+        self._feeds_engine = feeds_engine
         self.connection, self._numbers = connection, itertools.count()
         _connections.add(connection)
         self._own: dict[int, _native.Mapping] = {}
@@ -139,7 +143,11 @@ class Channel:
             self._dropped.append(slab)
 
     def _lease(self, slab: int) -> Any:
-        lease, key, forks, returned = self._theirs[slab].lease(), object(), _forks[0], self._returned
+        lease: Any = self._theirs[slab].lease()
+        lease.is_for_engine = self._feeds_engine
+        key = object()
+        forks = _forks[0]
+        returned = self._returned
 
         def end() -> None:
             _leases.discard(key)

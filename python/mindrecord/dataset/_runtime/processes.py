@@ -94,7 +94,7 @@ class Processes:
             process = context.Process(target=_serve, args=(function, theirs, self._owner), daemon=True)
             process.start()
             theirs.close()
-            self._workers.append((process, Channel(ours)))
+            self._workers.append((process, Channel(ours, feeds_engine=True)))
             self._idle.put(self._workers[-1])
 
     def run(self, rows: list[Row], seeds: list[int], dealt_to: int | None) -> Iterator[Row]:

@@ -97,6 +97,13 @@ impl Input for Object {
         Medium::Network
     }
 
+    fn stamp(&self) -> u64 {
+        let ObjectMeta { size, e_tag, last_modified, .. } = &*self.about;
+        crc_fast::crc64_nvme(
+            format!("{size} {}", e_tag.clone().unwrap_or_else(|| last_modified.to_string())).as_bytes(),
+        )
+    }
+
     fn object(&self) -> Option<&Object> {
         Some(self)
     }

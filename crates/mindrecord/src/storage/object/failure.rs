@@ -72,6 +72,9 @@ pub(super) fn judge(error: &object_store::Error, settings: &Settings) -> Failure
     let answer = format!("{} {code}", status.map(|status| status.to_string()).unwrap_or_default());
     let answer = settings.scrub(answer.trim().into());
     let (kind, text) = match (status, code) {
+        (Some(501), _) | (_, "NotImplemented") => {
+            (ErrorKind::Unsupported, format!("{server} refused the request ({answer})"))
+        }
         (Some(408 | 429 | 500 | 502..), _) | (_, "InternalError" | "SlowDown" | "RequestTimeout") => {
             return Failure::Passing(io::Error::other(format!("{server} answered {answer}")));
         }

@@ -1,18 +1,20 @@
 //! The keys under a prefix: all of them, or an error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::time::SystemTime;
 
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use serde::Deserialize;
 
+use super::amend::Amendment;
 use super::session::Client;
 use super::transport::{RawListing, root_element};
 
 /// Whole keys. Those of folders end in a slash.
 #[derive(Default)]
 pub(super) struct Listing {
-    pub objects: BTreeSet<String>,
+    pub objects: BTreeMap<String, Entry>,
     pub folders: BTreeSet<String>,
 }
 
@@ -23,12 +25,23 @@ struct Page {
     common_prefixes: Vec<Entry>,
     is_truncated: bool,
     next_continuation_token: String,
+    next_marker: String,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+pub(super) struct Entry {
     #[serde(rename = "Key", alias = "Prefix")]
     key: String,
+    #[serde(rename = "ETag")]
+    pub tag: Option<String>,
+    #[serde(rename = "LastModified")]
+    modified: Option<String>,
+}
+
+impl Entry {
+    pub fn modified(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(self.modified.as_ref()?).ok()
+    }
 }
 
 fn parse(text: &[u8]) -> io::Result<Page> {
@@ -45,14 +58,20 @@ pub(super) async fn list(client: &Client, start: &str) -> io::Result<Listing> {
     options.extensions.insert(RawListing::default());
     let mut all = Listing::default();
     loop {
-        let answer = client.request(|| client.store.list_paginated(Some(start), options.clone())).await?;
+        let attempt = || client.store.list_paginated(Some(start), options.clone());
+        let answer = match &options.offset {
+            Some(last) => client.amended(Amendment::Marker(last.clone()), attempt).await?,
+            None => client.request(attempt).await?,
+        };
         let page = parse(&answer.result.extensions.get::<RawListing>().cloned().unwrap_or_default().0)?;
-        all.objects.extend(page.contents.into_iter().map(|entry| entry.key));
+        all.objects.extend(page.contents.into_iter().map(|entry| (entry.key.clone(), entry)));
         all.folders.extend(page.common_prefixes.into_iter().map(|entry| entry.key));
         let next = match page.next_continuation_token {
             token if !token.is_empty() => (Some(token), None),
-            // Some servers give no token. Keys come in order, so the rest are those after the last.
-            _ if page.is_truncated => (None, all.objects.last().max(all.folders.last()).cloned()),
+            // Some servers give no token. Keys come in order, so the rest are those after the last. It is sent both as
+            // `start-after` and as `marker`, since such a server heeds only one of them.
+            _ if page.is_truncated && !page.next_marker.is_empty() => (None, Some(page.next_marker)),
+            _ if page.is_truncated => (None, all.objects.keys().next_back().max(all.folders.last()).cloned()),
             _ => return Ok(all),
         };
         if (&next.0, &next.1) == (&options.page_token, &options.offset) {

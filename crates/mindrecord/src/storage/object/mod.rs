@@ -1,29 +1,34 @@
 //! S3 and the stores that speak its protocol, through the `object_store` crate.
 
+mod amend;
 mod cache;
+mod claims;
 mod download;
 mod failure;
 mod keys;
 mod listing;
 mod process;
 mod profile;
+mod publish;
 mod session;
 mod settings;
 mod transaction;
 mod transport;
 mod upload;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use download::{Object, read_all};
+use listing::{Entry, Listing};
 use object_store::path::Path as Key;
 use session::Bucket;
 use settings::Settings;
 use transaction::NewObjects;
 
-use super::{Folder, Input, StorageOptions, Transaction, io_error};
+use super::{Folder, Input, Intent, PendingCommit, StorageOptions, Transaction, io_error};
 use crate::{Error, Result};
 
 /// The keys of a bucket that start alike, as a folder.
@@ -69,16 +74,36 @@ impl Prefix {
         format!("{}{name}", self.start)
     }
 
-    /// The names of the objects and of the folders that start with `stem`.
-    fn entries(&self, stem: &str) -> io::Result<[Vec<String>; 2]> {
+    /// `folder` ends in a slash.
+    fn within(&self, folder: &str) -> Self {
+        Self { start: self.key(folder), ..self.clone() }
+    }
+
+    fn listing(&self, stem: &str) -> io::Result<Listing> {
         let start = self.key(stem);
-        let found = self.bucket.run(|client| async move { listing::list(&client, &start).await })?;
-        // No name is left of the empty object that consoles make for a folder, nor of a doubled slash.
-        let name = |key: &String| {
-            let name = key.strip_prefix(&self.start)?.trim_end_matches('/');
-            (!name.is_empty()).then(|| name.to_owned())
-        };
-        Ok([found.objects, found.folders].map(|keys| keys.iter().filter_map(name).collect()))
+        self.bucket.run(|client| async move { listing::list(&client, &start).await })
+    }
+
+    /// No name is left of the empty object that consoles make for a folder, nor of a doubled slash.
+    fn name(&self, key: &str) -> Option<String> {
+        let name = key.strip_prefix(&self.start)?.trim_end_matches('/');
+        (!name.is_empty()).then(|| name.to_owned())
+    }
+
+    /// The objects whose names start with `stem`, by name.
+    fn objects(&self, stem: &str) -> io::Result<BTreeMap<String, Entry>> {
+        Ok(self.listing(stem)?.objects.into_iter().filter_map(|(key, entry)| Some((self.name(&key)?, entry))).collect())
+    }
+
+    fn folders(&self) -> io::Result<Vec<String>> {
+        Ok(self.listing("")?.folders.iter().filter_map(|key| self.name(key)).collect())
+    }
+
+    fn delete(&self, keys: Vec<String>) -> io::Result<()> {
+        self.bucket
+            .start_each(keys, |client, key| async move { publish::delete(&client, &key).await })?
+            .wait()
+            .map(drop)
     }
 }
 
@@ -96,15 +121,46 @@ impl Folder for Prefix {
     }
 
     fn list_from(&self, stem: &str) -> io::Result<Vec<String>> {
-        self.entries(stem).map(|[files, _]| files)
+        Ok(self.objects(stem)?.into_keys().collect())
     }
 
     fn is_remote(&self) -> bool {
         true
     }
 
-    fn begin(&self, base: &str, names: &[String], _durable: bool) -> Result<Box<dyn Transaction>> {
-        Ok(Box::new(NewObjects::begin(self, base, names).map_err(io_error(self.path(base)))?))
+    fn pending_commits(&self, base: &str) -> io::Result<Vec<PendingCommit>> {
+        let claims = claims::find(self, base)?.into_iter().map(|found| found.claim).filter(|claim| claim.base == base);
+        Ok(claims.map(|claim| PendingCommit { files: claim.names().cloned().collect(), id: claim.commit }).collect())
+    }
+
+    fn pending_index(&self, name: &str, commit: &str) -> io::Result<Option<Arc<dyn Input>>> {
+        let temporary = self.within(&claims::temporary_folder(name, commit));
+        let mut indexes = temporary.objects(name)?.into_keys().filter(|name| crate::names::is_index_name(name));
+        indexes.next().map_or(Ok(None), |index| super::optional(temporary.open(&index)))
+    }
+
+    fn begin(&self, intent: &Intent<'_>) -> Result<Box<dyn Transaction>> {
+        Ok(Box::new(NewObjects::begin(self, intent).map_err(io_error(self.path(intent.base)))?))
+    }
+
+    /// A commit that is not decided may be a live writer's, and is left to the next one.
+    fn recover(&self, base: &str) -> Result<bool> {
+        let recover = || {
+            let mut has_finished = false;
+            for found in claims::find(self, base)? {
+                if !found.is_deleting
+                    && found.claim.files.len() == 2
+                    && found.claim.files[0].0 == base
+                    && found.claim.is_decided(self)?
+                {
+                    found.claim.settle(self)?;
+                    found.claim.remove(self)?;
+                    has_finished = true;
+                }
+            }
+            Ok(has_finished)
+        };
+        recover().map_err(io_error(self.path(base)))
     }
 
     fn join(&self, base: &str, tokens: &[String], _durable: bool) -> io::Result<Box<dyn Transaction>> {
@@ -121,11 +177,11 @@ pub(super) fn glob(url: &Path, place: &str, options: &StorageOptions) -> Result<
         for parent in std::mem::take(&mut found) {
             let mut names = vec![part.to_owned()];
             if let Some(pattern) = &pattern {
-                [_, names] = parent.entries("").map_err(io_error(parent.path("")))?;
+                names = parent.folders().map_err(io_error(parent.path("")))?;
                 names.retain(|name| name == part || (pattern.matches(name) && !name.starts_with('.')));
                 names.retain(|name| key(name).is_ok());
             }
-            found.extend(names.iter().map(|name| Prefix { start: parent.key(name) + "/", ..parent.clone() }));
+            found.extend(names.iter().map(|name| parent.within(&format!("{name}/"))));
         }
     }
     Ok(found.iter().map(|prefix| prefix.path("")).collect())

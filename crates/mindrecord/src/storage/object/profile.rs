@@ -54,11 +54,27 @@ impl Profile {
         let found = SharedConfig::new().load(&self.context()).now_or_never().expect("reading files does not wait");
         let found =
             found.map_err(|error| format!("the files of the profile {:?} cannot be read ({error})", self.name))?;
+        let of_s3 =
+            found.get("services").and_then(|name| self.s3_of_services(name)).or(found.get("s3").map(String::from));
         Ok(Summary {
             has_keys: SOURCES.iter().any(|source| found.get(source).is_some()),
             region: found.region().map(String::from),
-            endpoint: found.endpoint_url().map(String::from),
+            endpoint: of_s3.as_deref().and_then(nested_endpoint).or(found.endpoint_url()).map(String::from),
         })
+    }
+
+    /// The settings for S3 in a `[services name]` section, which `reqsign` does not read.
+    fn s3_of_services(&self, name: &str) -> Option<String> {
+        let given = self.files.iter().find(|(variable, _)| variable == "AWS_CONFIG_FILE");
+        let path = self.context().expand_home_dir(given.map_or("~/.aws/config", |(_, path)| path))?;
+        let syntax = ini::ParseOption {
+            enabled_quote: false,
+            enabled_escape: false,
+            enabled_indented_mutiline_value: true,
+            ..Default::default()
+        };
+        let config = ini::Ini::load_from_file_opt(path, syntax).ok()?;
+        config.get_from(Some(format!("services {name}")), "s3").map(String::from)
     }
 
     /// Gets the keys as they are now. `http` is for roles and single sign-on: no metadata address is asked.
@@ -75,6 +91,12 @@ impl Profile {
             format!("the profile {:?} gave no keys ({}); mend it, or log in again", self.name, reason.trim())
         })
     }
+}
+
+/// The endpoint among the indented lines below `s3 =`.
+fn nested_endpoint(settings: &str) -> Option<&str> {
+    let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+    pairs.find(|(name, _)| name.trim() == "endpoint_url").map(|(_, url)| url.trim())
 }
 
 /// What `reqsign` needs of this machine.

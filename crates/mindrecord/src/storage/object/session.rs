@@ -52,7 +52,7 @@ pub(super) struct Client {
     pub store: AmazonS3,
     /// Unless they are fixed, or `object_store` renews them.
     keys: Option<Arc<Keys>>,
-    settings: Settings,
+    pub settings: Settings,
     permits: Semaphore,
     has_answered: AtomicBool,
 }

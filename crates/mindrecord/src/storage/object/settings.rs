@@ -147,7 +147,14 @@ impl Settings {
 
         let mut settings =
             Self { bucket: bucket.into(), values, renewal: Renewal::None, timeout, cache, max_requests, max_retries };
+        let named = settings
+            .values
+            .get("profile")
+            .or(variables.get("MINDRECORD_S3_PROFILE"))
+            .or(variables.get("AWS_PROFILE"))
+            .cloned();
         settings.settle_credentials(has_identity, &variables)?;
+        settings.settle_service(named, &variables)?;
         settings.check_headers()?;
         settings.settle_china();
         settings.settle_endpoint()?;
@@ -184,19 +191,35 @@ impl Settings {
         Ok(())
     }
 
-    /// Takes the keys from a profile, and with them whatever else is not set.
+    /// Takes the keys from a profile.
     fn settle_profile(&mut self, name: Option<String>, variables: &BTreeMap<String, String>) -> Result<(), String> {
         let profile = Profile::new(name.as_deref().unwrap_or("default"), variables);
-        let summary = profile.summary()?;
-        if !summary.has_keys {
+        if !profile.summary()?.has_keys {
             let absent = |name| format!("the profile {name:?} is not in ~/.aws or has no credentials; check its name");
             return Err(name.map_or(NO_CREDENTIALS.into(), absent));
+        }
+        self.renewal = Renewal::Profile(profile);
+        Ok(())
+    }
+
+    /// Takes the endpoint and the region from the profile unless they are set, wherever the keys come from.
+    fn settle_service(&mut self, name: Option<String>, variables: &BTreeMap<String, String>) -> Result<(), String> {
+        if self.get(Key::Endpoint).is_some() && self.get(Key::Region).or(self.get(Key::DefaultRegion)).is_some() {
+            return Ok(());
+        }
+        let summary = Profile::new(name.as_deref().unwrap_or("default"), variables).summary()?;
+        let is_absent = !summary.has_keys && summary.region.is_none() && summary.endpoint.is_none();
+        if let Some(name) = name.filter(|name| name != "default" && is_absent && self.get(Key::Endpoint).is_none()) {
+            return Err(format!("the profile {name:?} is not in ~/.aws, so the server is not known; check its name"));
         }
         for (key, value) in [(Key::DefaultRegion, summary.region), (Key::Endpoint, summary.endpoint)] {
             value.filter(|_| self.get(key).is_none()).inspect(|value| self.set(key, value));
         }
-        self.renewal = Renewal::Profile(profile);
         Ok(())
+    }
+
+    pub fn region(&self) -> &str {
+        self.get(Key::Region).or(self.get(Key::DefaultRegion)).map_or("us-east-1", String::as_str)
     }
 
     fn check_headers(&self) -> Result<(), String> {
@@ -214,8 +237,10 @@ impl Settings {
 
     /// Amazon's regions in China have a domain of their own.
     fn settle_china(&mut self) {
-        let region = self.get(Key::Region).or(self.get(Key::DefaultRegion)).cloned();
-        let Some(region) = region.filter(|region| region.starts_with("cn-")) else { return };
+        let region = self.region().to_owned();
+        if !region.starts_with("cn-") {
+            return;
+        }
         for (key, service) in [(Key::Endpoint, "s3"), (Key::StsEndpoint, "sts")] {
             if self.get(key).is_none() {
                 self.set(key, &format!("https://{service}.{region}.amazonaws.com.cn"));
@@ -319,6 +344,30 @@ mod tests {
         let found = settings(&[("key", "k\n"), ("secret", "s"), ("endpoint", "c")], &variables).unwrap();
         assert_eq!((found.get(Key::Token), found.server()), (None, "https://c"));
         assert_eq!([Key::AccessKeyId, Key::Region].map(|key| found.get(key).unwrap().as_str()), ["k", "r"]);
+    }
+
+    #[test]
+    fn a_profile_names_the_service_wherever_the_keys_come_from() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = folder.path().join("config");
+        let text = "[default]\nendpoint_url = http://usual\n[profile obs]\nendpoint_url = http://obs\nregion = r1\n\
+            [profile nested]\nservices = own\n[services own]\ns3 =\n  endpoint_url = http://s3\n";
+        std::fs::write(&config, text).unwrap();
+        let service = |options: &[(&str, &str)], more: &[(&str, &str)]| {
+            let keys = [
+                ("AWS_ACCESS_KEY_ID", "k"),
+                ("AWS_SECRET_ACCESS_KEY", "s"),
+                ("AWS_CONFIG_FILE", config.to_str().unwrap()),
+            ];
+            settings(options, &[&keys, more].concat()).map(|found| format!("{} {}", found.server(), found.region()))
+        };
+        assert_eq!(service(&[], &[]).unwrap(), "http://usual us-east-1");
+        assert_eq!(service(&[], &[("AWS_PROFILE", "obs")]).unwrap(), "http://obs r1");
+        assert_eq!(service(&[("key", "a"), ("secret", "b")], &[("AWS_PROFILE", "obs")]).unwrap(), "http://obs r1");
+        assert_eq!(service(&[("endpoint", "http://own")], &[("AWS_PROFILE", "obs")]).unwrap(), "http://own r1");
+        assert_eq!(service(&[], &[("AWS_PROFILE", "obs"), ("AWS_REGION", "r2")]).unwrap(), "http://obs r2");
+        assert_eq!(service(&[], &[("AWS_PROFILE", "nested")]).unwrap(), "http://s3 us-east-1");
+        assert!(service(&[], &[("AWS_PROFILE", "ob")]).is_err_and(|reason| reason.contains("check its name")));
     }
 
     #[test]

@@ -15,6 +15,8 @@ use object_store::client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, 
 use object_store::client::{HttpRequest, HttpResponse, HttpResponseBody};
 use object_store::{ClientConfigKey as Key, ClientOptions};
 
+use super::amend;
+
 /// A server may take this many time-outs to join or copy an object, or to get to a request while it serves others.
 const MOST_TIMEOUTS: u32 = 10;
 /// A body that is handed over may lie in buffers on its way, where its progress cannot be seen.
@@ -89,7 +91,8 @@ struct Transport {
 
 #[async_trait::async_trait]
 impl HttpService for Transport {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        amend::apply(&mut request).map_err(|error| HttpError::new_boxed(HttpErrorKind::Request, error))?;
         let (own, patience) = (Pulse::new(), patience(&request, self.timeout));
         let pulses = [own.clone(), self.link.clone()];
         let mut exchange = std::pin::pin!(self.exchange(request, move || pulses.iter().for_each(|pulse| pulse.beat())));
@@ -147,7 +150,10 @@ impl Transport {
         }
         if head.status.is_success() && !is_about_contents {
             let text = pieces.concat();
-            if root_element(&text).as_deref() == Some(b"Error") {
+            let root = root_element(&text);
+            if root.as_deref() == Some(b"CopyPartResult") {
+                amend::lift_copy_result(&text, &mut head.headers);
+            } else if root.as_deref() == Some(b"Error") {
                 return Err(HttpError::new(HttpErrorKind::Decode, LateError(String::from_utf8_lossy(&text).into())));
             } else if lists {
                 head.extensions.insert(RawListing(text.into()));

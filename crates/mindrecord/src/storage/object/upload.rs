@@ -3,10 +3,11 @@
 //! Files are not written in order, so each part waits in a temporary file until all its bytes are settled.
 //! Memory holds only the parts that are being sent.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io;
 use std::ops::{Range, RangeInclusive};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -46,9 +47,21 @@ impl Upload {
     }
 }
 
+/// An upload's key is fixed when it begins, and it cannot be read before it is visible there. So a file whose name is
+/// not known by then, or that may have to be read, takes a detour through a temporary object.
+pub(super) struct Route {
+    /// The staged names that are final, and need no detour.
+    pub direct: BTreeSet<String>,
+    /// What the keys start with on either way.
+    pub start: String,
+    pub detour: String,
+}
+
 /// What the files of one transaction share.
 pub(super) struct Uploads {
     pub bucket: Arc<Bucket>,
+    pub route: Route,
+    keeps_readable: AtomicBool,
     /// By staged name.
     pub begun: Mutex<BTreeMap<String, Upload>>,
     waiting_room: File,
@@ -69,17 +82,27 @@ fn in_waiting_room(error: io::Error) -> io::Error {
 }
 
 impl Uploads {
-    pub fn new(bucket: Arc<Bucket>) -> io::Result<Self> {
-        let (waiting_room, in_flight) =
-            (tempfile::tempfile().map_err(in_waiting_room)?, Semaphore::new(PARTS_IN_FLIGHT));
+    pub fn new(bucket: Arc<Bucket>, route: Route) -> io::Result<Self> {
         Ok(Self {
             bucket,
+            route,
+            keeps_readable: AtomicBool::new(false),
             begun: Mutex::default(),
-            waiting_room,
+            waiting_room: tempfile::tempfile().map_err(in_waiting_room)?,
             places: Mutex::default(),
-            in_flight: Arc::new(in_flight),
+            in_flight: Arc::new(Semaphore::new(PARTS_IN_FLIGHT)),
             abandoned: Mutex::default(),
         })
+    }
+
+    pub fn keep_readable(&self, is_needed: bool) {
+        self.keeps_readable.store(is_needed, Ordering::Relaxed);
+    }
+
+    /// The key for an upload that begins now.
+    pub fn key_for(&self, staged: &str) -> String {
+        let is_direct = self.route.direct.contains(staged) && !self.keeps_readable.load(Ordering::Relaxed);
+        format!("{}{staged}", if is_direct { &self.route.start } else { &self.route.detour })
     }
 
     /// Begins an upload for each pair of a staged name and a key.
@@ -126,7 +149,6 @@ struct UploadPart {
 pub(super) struct Uploader {
     uploads: Arc<Uploads>,
     staged: String,
-    key: String,
     open: BTreeMap<u64, UploadPart>,
     sending: VecDeque<(u64, Pending<String>)>,
     /// A part that is here without a tag is being sent.
@@ -143,9 +165,9 @@ fn shares(range: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
 }
 
 impl Uploader {
-    pub fn new(uploads: Arc<Uploads>, staged: &str, key: String) -> Self {
-        let (open, sending, sent) = Default::default();
-        Self { uploads, staged: staged.into(), key, open, sending, sent, front: (0, 0) }
+    pub fn new(uploads: Arc<Uploads>, staged: &str) -> Self {
+        let staged = staged.into();
+        Self { uploads, staged, open: BTreeMap::new(), sending: VecDeque::new(), sent: BTreeMap::new(), front: (0, 0) }
     }
 
     fn part(&mut self, number: u64) -> io::Result<&mut UploadPart> {
@@ -162,7 +184,7 @@ impl Uploader {
         let (uploads, part) = (self.uploads.clone(), std::mem::take(self.part(number)?));
         self.open.remove(&number);
         if !lock(&uploads.begun).contains_key(&self.staged) {
-            uploads.begin(vec![(self.staged.clone(), self.key.clone())])?;
+            uploads.begin(vec![(self.staged.clone(), uploads.key_for(&self.staged))])?;
         }
         let in_flight = uploads.in_flight.clone();
         let permit = uploads.bucket.run(|_| async { in_flight.acquire_owned().await.map_err(io::Error::other) })?;
