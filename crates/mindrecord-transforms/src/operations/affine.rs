@@ -1,6 +1,5 @@
 //! Turning, moving, scaling and shearing.
 
-use crate::draws::single;
 use crate::kernels::planes::Size;
 use crate::parameters::{LARGEST, range, require, within};
 use crate::registry::{Form, Operation, RandomAffine, RandomRotation};
@@ -89,9 +88,7 @@ impl Operation for RandomRotation {
             LARGEST,
         ))?;
         let sampling = Sampling::new(resample, fill_value)?;
-        Form::steps(move |plan, draws| {
-            sampling.rotate(plan, draws.about_middle(single(degrees)).into(), center, expand)
-        })
+        Form::steps(move |plan, draws| sampling.rotate(plan, draws.about_middle(degrees), center, expand))
     }
 }
 
@@ -105,12 +102,12 @@ impl Operation for RandomAffine {
         shear.iter().try_for_each(|ends| range("shear", ends, -LARGEST, LARGEST))?;
         let sampling = Sampling::new(resample, fill_value)?;
         Form::steps(move |plan, draws| {
-            let mut draw = |ends: [f32; 2]| f64::from(draws.uniform(ends));
-            let degrees = draw(single(degrees)) % 360.0;
-            let sides = [plan.size.width, plan.size.height];
-            let pixels = [0, 1].map(|axis| draw(single(translate[axis]).map(|share| share * sides[axis] as f32)));
-            let scale = draw(single(scale));
-            let shear = shear.map(single).map(draw);
+            let degrees = draws.uniform(degrees);
+            let degrees = if draws.is_mindspores() { degrees % 360.0 } else { degrees };
+            let pixels =
+                [draws.share_of(plan.size.width, translate[0]), draws.share_of(plan.size.height, translate[1])];
+            let scale = draws.uniform(scale);
+            let shear = shear.map(|ends| draws.uniform(ends));
             sampling.affine(plan, Affine { degrees, pixels, scale, shear })
         })
     }

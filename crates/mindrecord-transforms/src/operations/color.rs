@@ -2,7 +2,6 @@
 
 use mindrecord::DType;
 
-use crate::draws::single;
 use crate::kernels::color::Adjustment;
 use crate::kernels::tone::Tone;
 use crate::parameters::{LARGEST, range, require, within};
@@ -33,7 +32,7 @@ impl Operation for RandomColorAdjust {
             draws.shuffle(&mut adjustments);
             for (_, adjustment, [low, high], neutral) in adjustments {
                 if [low, high] != [neutral; 2] {
-                    plan.change(Action::Color(adjustment, draws.uniform(single([low, high]))))?;
+                    plan.change(Action::Color(adjustment, draws.uniform([low, high]) as f32))?;
                 }
             }
             Ok(())
@@ -47,7 +46,7 @@ impl Operation for RandomColor {
     fn prepare(self) -> Result<Form, String> {
         range("degrees", &self.degrees, 0.0, LARGEST)?;
         Form::steps(move |plan, draws| {
-            plan.change(Action::Color(Adjustment::Saturation, draws.uniform(single(self.degrees))))
+            plan.change(Action::Color(Adjustment::Saturation, draws.uniform(self.degrees) as f32))
         })
     }
 }
@@ -57,7 +56,7 @@ impl Operation for RandomSharpness {
 
     fn prepare(self) -> Result<Form, String> {
         range("degrees", &self.degrees, 0.0, LARGEST)?;
-        Form::steps(move |plan, draws| plan.change(Action::Sharpen(draws.about_middle(single(self.degrees)))))
+        Form::steps(move |plan, draws| plan.change(Action::Sharpen(draws.about_middle(self.degrees) as f32)))
     }
 }
 

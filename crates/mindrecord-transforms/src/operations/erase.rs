@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mindrecord::{DType, with_element};
 
-use crate::draws::{Normal, single};
+use crate::draws::normal;
 use crate::kernels::scalar::{Scalar, number_type};
 use crate::parameters::{LARGEST, lengths, range, require, within};
 use crate::registry::{CutOut, Form, Operation, RandomErasing};
@@ -74,17 +74,15 @@ impl Operation for RandomErasing {
             }
             let (dtype, shape @ [channels, height, width], target) = copied(input, output)?;
             for _ in 0..if draws.chance(prob) && channels > 0 { max_attempts } else { 0 } {
-                let area = f64::from(draws.uniform(single(scale))) * (height * width) as f64;
-                let aspect = f64::from(draws.uniform(single(ratio)));
+                let area = draws.uniform(scale) * (height * width) as f64;
+                let aspect = draws.uniform(ratio);
                 let wide = (area * aspect).sqrt().round_ties_even();
                 let tall = (wide / aspect).round_ties_even() as usize;
                 let wide = wide as usize;
                 if tall < height && wide < width {
                     let [top, left] = [height - tall, width - wide].map(|room| draws.below(room + 1));
-                    let mut noise = Normal::default();
-                    let level = |channel| {
-                        value.get(channel).or(value.first()).copied().unwrap_or_else(|| noise.draw(draws).into())
-                    };
+                    let level =
+                        |channel| value.get(channel).or(value.first()).copied().unwrap_or_else(|| normal(draws));
                     fill(dtype, shape, target, [0..channels, top..top + tall, left..left + wide], level);
                     break;
                 }

@@ -1,6 +1,5 @@
 //! Resizing, cropping, padding and mirroring.
 
-use crate::draws::single;
 use crate::kernels::planes::Size;
 use crate::parameters::{LARGEST, lengths, range, require, within};
 use crate::registry::{
@@ -50,7 +49,9 @@ impl Operation for RandomResize {
         use Interpolation::*;
         self.size.check()?;
         Form::steps(move |plan, draws| {
-            plan.resize(self.size.of(plan.size), [Linear, Nearest, Cubic, Area][draws.below(4)])
+            let methods =
+                if draws.is_mindspores() { [Linear, Nearest, Cubic, Area] } else { [Nearest, Linear, Cubic, Area] };
+            plan.resize(self.size.of(plan.size), methods[draws.below(4)])
         })
     }
 }
@@ -99,7 +100,7 @@ impl Operation for RandomCrop {
         lengths("size", &size, 1).and(lengths("padding", &padding, 0))?;
         Form::steps(move |plan, draws| {
             plan.pad(padding, fill_value, padding_mode)?;
-            if plan.size == size.into() {
+            if plan.size == size.into() && draws.is_mindspores() {
                 return Ok(());
             } else if pad_if_needed {
                 let tall = size[0].saturating_sub(plan.size.height);
@@ -137,8 +138,7 @@ fn crop_anywhere(plan: &mut Plan<'_>, size: Size, draws: &mut Draws<'_>) -> Resu
         )
         .into());
     }
-    let left = draws.below(width - size.width + 1);
-    let top = draws.below(height - size.height + 1);
+    let [top, left] = draws.for_sides([height - size.height, width - size.width], |draws, room| draws.below(room + 1));
     plan.crop(top, left, size)
 }
 
@@ -151,14 +151,16 @@ fn crop_any_shape(
 ) -> Result<(), Cause> {
     let height = plan.size.height as f64;
     let width = plan.size.width as f64;
-    let ratio = single(ratio).map(f64::from);
+    let ratio = if draws.is_mindspores() { ratio.map(|end| f64::from(end as f32)) } else { ratio };
+    // MindSpore widens a part of no pixels, and does not draw again.
+    let least = f64::from(draws.is_mindspores());
     for _ in 0..attempts {
-        let area = height * width * f64::from(draws.uniform(single(scale)));
-        let aspect = f64::from(draws.uniform(single(ratio.map(f64::ln)))).exp();
+        let area = height * width * draws.uniform(scale);
+        let aspect = draws.uniform(ratio.map(f64::ln)).exp();
         let across = (area * aspect).sqrt().round();
-        let down = (across / aspect).round().max(1.0);
-        let across = across.max(1.0);
-        if across <= width && down <= height {
+        let down = (across / aspect).round().max(least);
+        let across = across.max(least);
+        if (1.0..=width).contains(&across) && (1.0..=height).contains(&down) {
             return crop_anywhere(plan, [down as usize, across as usize].into(), draws);
         }
     }

@@ -65,8 +65,10 @@ impl Operation for MixUpBatch {
     fn prepare(self) -> Result<Form, String> {
         check_alpha(self.alpha)?;
         Form::columns(2, move |inputs, draws, outputs| {
-            let share = Beta::new(self.alpha).draw(draws);
+            let mut beta = Beta::new(self.alpha);
+            let early = draws.is_mindspores().then(|| beta.draw(draws));
             let pairs = Pairs::new(inputs, draws)?;
+            let share = early.unwrap_or_else(|| beta.draw(draws)) as f32;
             let target = outputs[0].push(pairs.dtype, pairs.images.shape);
             with_element!(pairs.dtype, T => {
                 pairs.blend(bytemuck::cast_slice(pairs.images.bytes), bytemuck::cast_slice_mut(target), |_, own: T, other| {
@@ -98,15 +100,17 @@ impl Operation for CutMixBatch {
             target.copy_from_slice(bytes);
             let mut beta = Beta::new(self.alpha);
             for (row, &partner) in pairs.partners.iter().enumerate() {
-                let cut = (1.0 - beta.draw(draws)).sqrt();
+                let early = draws.is_mindspores().then(|| beta.draw(draws));
                 if !draws.chance(self.prob) {
                     continue;
                 }
-                let [columns, rows] = [width, height].map(|side| {
+                let cut = (1.0 - early.unwrap_or_else(|| beta.draw(draws))).sqrt();
+                let [rows, columns] = draws.for_sides([height, width], |draws, side| {
                     let middle = draws.below(side + 1);
-                    let half = (side as f32 * cut) as usize / 2;
+                    let half = (side as f64 * cut) as usize / 2;
                     let start = middle.saturating_sub(half).min(side - 1);
-                    start..(middle + half).min(side - 1).max(start + 1)
+                    // MindSpore pastes a pixel at least.
+                    start..(middle + half).min(side - 1).max(start + usize::from(draws.is_mindspores()))
                 });
                 shares[row] = 1.0 - (rows.len() * columns.len()) as f32 / (height * width) as f32;
                 for (plane, y) in (0..planes).flat_map(|plane| rows.clone().map(move |y| (plane, y))) {
