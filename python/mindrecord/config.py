@@ -79,14 +79,25 @@ def _without_key() -> Iterator[None]:
         _key_applies.reset(before)
 
 
-def _cipher() -> tuple[str, _Mode] | None:
-    """What a writer that starts now encrypts with."""
-    return None if _key is None or not _key_applies.get() else (_key, _enc_mode)
+def _key_check() -> Callable[[], None]:
+    """Returns a function that raises once there is a key, and it or its mode is not that of now."""
+    before = (_key, _enc_mode)
+
+    def check() -> None:
+        if _key is not None and (_key, _enc_mode) != before:
+            raise RuntimeError(
+                "the encryption key or mode was set after the writer had started, so its rows are discarded and "
+                "nothing is left of them. Call set_enc_key before the first rows, and write them again"
+            )
+
+    return check
 
 
 def _encryption(writing: bool = False) -> _native.Encryption | None:
     """The present settings, for the extension."""
-    key, encrypt, decrypt = _key, _enc_mode, _dec_mode
+    key = _key
+    encrypt = _enc_mode
+    decrypt = _dec_mode
     if key is None or not _key_applies.get():
         return None
     if not callable(encrypt if writing or decrypt is None else decrypt):

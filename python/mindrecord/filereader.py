@@ -40,7 +40,8 @@ class FileReader:
         if columns and not (isinstance(columns, (list, tuple)) and all(isinstance(name, str) for name in columns)):
             raise ParamTypeError("columns must be a list of field names")
         reader = open_reader(paths, storage_options)
-        self._schema, self._length = reader.schema(), len(reader)
+        self._schema = reader.schema()
+        self._length = len(reader)
         self._rows = (reader.select(list(dict.fromkeys(columns))) if columns else reader).scan(0, self._length)
 
     def get_next(self) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Callable
 
 from . import _native, config
 from ._base import paths as _paths
@@ -102,7 +102,8 @@ class FileWriter:
     def open_for_append(cls, file_name: _paths.Path, *, durable: bool = True) -> FileWriter:
         """Returns a writer that adds rows to the whole shard set that `file_name` belongs to."""
         writer = cls("unnamed", durable=durable)
-        writer._path, writer._appending = _paths.text(file_name), True
+        writer._path = _paths.text(file_name)
+        writer._appending = True
         writer._start()
         return writer
 
@@ -183,13 +184,17 @@ class FileWriter:
         if self._closed:
             raise RuntimeError(f"{self._path}: the writer is closed; use open_for_append to add rows")
         if self._writer is not None:
-            self._check_key()
+            try:
+                self._check_key()
+            except RuntimeError:
+                self._discard()
+                raise
             return self._writer
         if self._schema is None and not self._appending:
             raise RuntimeError(f"{self._path}: call add_schema before writing")
         self._key = os.path.realpath(self._path)
         self._replace_stumbled()
-        self._cipher = config._cipher()
+        self._check_key: Callable[[], None] = config._key_check()
         options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
         if self._schema is None:
             self._writer = _native.Writer.append(self._path, options)
@@ -197,14 +202,6 @@ class FileWriter:
             self._writer = _native.Writer.create(self._path, self._schema, options)
         weakref.finalize(self, _abandon, self._writer, self._path, self._process)
         return self._writer
-
-    def _check_key(self) -> None:
-        if config._cipher() not in (None, self._cipher):
-            self._discard()
-            raise RuntimeError(
-                f"{self._path}: the encryption key or mode was set after the writer had started, so its rows are "
-                "discarded and nothing is left of them. Call set_enc_key before the first rows, and write them again"
-            )
 
     def _replace_stumbled(self) -> None:
         earlier = _stumbled.get(self._key)

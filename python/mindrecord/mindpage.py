@@ -60,7 +60,8 @@ class MindPage:
         if name not in self.candidate_fields:
             raise MRMDefineCategoryError(f"{name!r} is not indexed; choose one of {self.candidate_fields}")
         groups = {_category_name(value): memoryview(rows).cast("q") for value, rows in self._reader.groups(name)}
-        self._field, self._groups = name, {name: groups[name] for name in sorted(groups)}
+        self._field = name
+        self._groups = {name: groups[name] for name in sorted(groups)}
         self._names = list(self._groups)
 
     def _chosen_field(self) -> str:
@@ -92,7 +93,8 @@ class MindPage:
             )
         _check_count("page", page, 0)
         _check_count("num_row", num_row, 1)
-        field, rows = self._chosen_field(), self._groups.get(category_name)
+        field = self._chosen_field()
+        rows = self._groups.get(category_name)
         if rows is None:
             raise RuntimeError(f"no row has {category_name!r} in {field!r}; read_category_info lists the names")
         if page * num_row >= len(rows):

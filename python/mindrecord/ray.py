@@ -74,7 +74,9 @@ class _MindRecord(Datasource):  # type: ignore[misc]
         reader = open_reader(_paths.anchored(_paths.texts(path)), storage, FileNotFoundError)
         # This checks the columns and the condition, and reads no row.
         self._empty = to_tensors(_batches(reader.slice(0, 0), columns, where).schema.empty_table())
-        self._columns, self._where, self._storage = columns, where, storage
+        self._columns = columns
+        self._where = where
+        self._storage = storage
         self._files = reader.layout()
 
     def get_name(self) -> str:
@@ -86,7 +88,8 @@ class _MindRecord(Datasource):  # type: ignore[misc]
     def _shares(self, count: int) -> list[list[_Span]]:
         """Deals consecutive row groups out into at most ``count`` shares of about one size."""
         shares: dict[int, list[_Span]] = {}
-        before, total = 0, self.estimate_inmemory_data_size()
+        before = 0
+        total = self.estimate_inmemory_data_size()
         for path, digest, size, groups in self._files:
             ends = list(itertools.accumulate(groups))
             for start, stop in zip([0, *ends], ends):
@@ -102,7 +105,8 @@ class _MindRecord(Datasource):  # type: ignore[misc]
     def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[Any]:
         def task(spans: list[_Span]) -> Any:
             rows = sum(span.stop - span.start for span in spans) if self._where is None else None
-            size, files = sum(span.size for span in spans), [span.path for span in spans]
+            size = sum(span.size for span in spans)
+            files = [span.path for span in spans]
             metadata = BlockMetadata(num_rows=rows, size_bytes=size, input_files=files, exec_stats=None)
             read = functools.partial(_read, spans, self._columns, self._where, self._storage)
             # Ray wants a function that has a name.
@@ -191,13 +195,16 @@ class _Job:
     """The tasks of one write. Each shard is a fixed range of the rows, so a second attempt makes the same one."""
 
     def __init__(self, blocks: list[tuple[Any, int]], permits: list[str], remote_args: Mapping[str, Any]) -> None:
-        self._blocks, self._tickets = blocks, permits
+        self._blocks = blocks
+        self._tickets = permits
         self._starts = [0, *itertools.accumulate(rows for _, rows in blocks)]
         self._task = ray.remote(_write_shard).options(**remote_args)
 
     def _submit(self, shard: int, path: str, options: dict[str, Any], settings: dict[str, Any]) -> Any:
-        starts, count = self._starts, len(self._tickets)
-        first, end = starts[-1] * shard // count, starts[-1] * (shard + 1) // count
+        starts = self._starts
+        count = len(self._tickets)
+        first = starts[-1] * shard // count
+        end = starts[-1] * (shard + 1) // count
         numbers = range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, end))
         cuts = [(self._blocks[n][1], max(first - starts[n], 0), min(end, starts[n + 1]) - starts[n]) for n in numbers]
         blocks = [self._blocks[number][0] for number in numbers]

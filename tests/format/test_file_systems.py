@@ -148,22 +148,20 @@ def test_slow_reads_overlap(tmp_path, faulty):
     assert 16 <= int(done.stdout or 0) <= 32, done.stderr
 
 
-def test_cached_rows_start_no_threads_and_open_no_files(tmp_path, faulty):
+def test_cached_rows_need_no_descriptor(tmp_path, faulty):
     script = """
-        import ctypes, os, random, resource, mindrecord
+        import ctypes, random, resource, mindrecord
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         rows, opens = mindrecord.open(sys.argv[1]), ctypes.c_int.in_dll(ctypes.CDLL(None), "opens")
         order = random.Random(1).sample(range(len(rows)), len(rows))
-        threads = len(os.listdir("/proc/self/task"))
         for _ in range(2):
             before = opens.value
             assert [row["id"] for row in rows.__getitems__(order)] == order
-        print(opens.value - before, len(os.listdir("/proc/self/task")) - threads)
+        print(opens.value - before)
     """
     path = write(tmp_path / "x", numbered(range(10_000), 1000), shards=100, page_size=1 << 17, durable=False)
-    opens, threads = map(int, faulty(command(script, path)).stdout.split())
-    # The rows in a file's last page, and the probes, are still read through a descriptor.
-    assert opens < 1000 and threads == 0
+    # One in 127 reads goes to the file, to see whether that is still in memory.
+    assert int(faulty(command(script, path)).stdout) < 500
 
 
 @pytest.mark.parametrize("file", ["/+x1", "/+x1.db", "/passing"])

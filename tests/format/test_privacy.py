@@ -114,6 +114,17 @@ def test_a_key_that_comes_after_the_first_rows_is_an_error_that_leaves_nothing(f
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize("saves", [False, True])
+def test_a_key_that_is_set_while_the_rows_are_made_is_an_error_too(saves):
+    def rows():
+        yield (1,) if saves else {"id": 1}
+        mr.set_enc_key(KEY)
+
+    with pytest.raises(RuntimeError, match="Call set_enc_key before the first rows"):
+        mr.dataset.GeneratorDataset(rows, ["id"]).save("x") if saves else mr.write(rows(), "x")
+    assert os.listdir() == []
+
+
 def test_a_key_that_comes_before_the_first_rows_encrypts(tmp_path):
     with mr.FileWriter("x") as writer:
         writer.add_schema(NUMBERED)

@@ -1,4 +1,5 @@
 //! The `mindrecord` command as a library, so that the Python package carries the same program.
+#![forbid(unsafe_code)]
 
 mod arguments;
 mod commands;
@@ -68,7 +69,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
 
 fn report(error: &anyhow::Error) -> Exit {
     use mindrecord::Error::{Exists, Interrupted, Io, Schema, Usage};
-    let (converter, mut hint) = (error.downcast_ref::<mindrecord_convert::Error>(), "");
+    let converter = error.downcast_ref::<mindrecord_convert::Error>();
+    let mut hint = "";
     let library = match converter {
         Some(mindrecord_convert::Error::Dataset(inner)) => Some(inner),
         _ => error.downcast_ref(),

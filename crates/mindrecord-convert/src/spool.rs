@@ -215,7 +215,8 @@ impl Table for RowTable {
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let (mut file, mut first) = (self.0.reader(), 0);
+        let mut file = self.0.reader();
+        let mut first = 0;
         let mut next = || -> io::Result<_> {
             if file.fill_buf()?.is_empty() {
                 return Ok(None);

@@ -204,7 +204,8 @@ pub fn read_if_cached(_: &File, _: u64, _: &mut [u8]) -> Option<bool> {
 /// Starts writing a range to the disk without waiting, so that the final sync has little left to do.
 #[cfg(target_os = "linux")]
 pub fn start_write_back(file: &File, range: Range<u64>) {
-    let (descriptor, length) = (std::os::fd::AsRawFd::as_raw_fd(file), range.end - range.start);
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+    let length = range.end - range.start;
     // SAFETY: the call takes no pointers, and `file` keeps the descriptor open. The final sync reports any failure.
     unsafe { libc::sync_file_range(descriptor, range.start as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
 }

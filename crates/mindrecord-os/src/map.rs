@@ -37,7 +37,8 @@ extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, context: *
     // SAFETY: the kernel gives valid details. They hold an address if it raised the signal itself.
     let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr().addr()) };
     for registration in &REGISTRATIONS {
-        let (start, length) = (registration.start.load(Ordering::SeqCst), registration.length.load(Ordering::SeqCst));
+        let start = registration.start.load(Ordering::SeqCst);
+        let length = registration.length.load(Ordering::SeqCst);
         if start != 0 && address.is_some_and(|address| address.wrapping_sub(start) < length) {
             registration.is_broken.store(true, Ordering::SeqCst);
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
@@ -77,8 +78,8 @@ impl Guard {
             if !INSTALLED.load(Ordering::Relaxed) && !INSTALLED.swap(true, Ordering::SeqCst) {
                 EARLIER.store(action.sa_sigaction, Ordering::SeqCst);
                 EARLIER_TAKES_INFO.store(action.sa_flags & libc::SA_SIGINFO != 0, Ordering::SeqCst);
-                (action.sa_sigaction, action.sa_flags) =
-                    (ours, action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO);
+                action.sa_sigaction = ours;
+                action.sa_flags = action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO;
                 libc::sigaction(libc::SIGBUS, &action, null_mut());
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, null(), &mut blocked);
@@ -99,7 +100,8 @@ pub struct Map {
 impl Map {
     /// Gives none for a file that is not on a local disk, or where address space is limited.
     pub fn new(file: &File, length: u64) -> Option<Self> {
-        let (length, system) = (usize::try_from(length).ok()?, rustix::fs::fstatfs(file).ok()?.f_type as u32);
+        let length = usize::try_from(length).ok()?;
+        let system = rustix::fs::fstatfs(file).ok()?.f_type as u32;
         if length == 0 || !LOCAL.contains(&system) || getrlimit(Resource::As).current.is_some() {
             return None;
         }
@@ -171,7 +173,9 @@ mod tests {
         for cut in [0, page + 5, 3 * page] {
             let file = tempfile::tempfile_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
             crate::write_at(&file, 0, &vec![7; 4 * page as usize]).unwrap();
-            let (map, guard, mut out) = (Map::new(&file, 4 * page).unwrap(), Guard::new().unwrap(), [0; 10]);
+            let map = Map::new(&file, 4 * page).unwrap();
+            let guard = Guard::new().unwrap();
+            let mut out = [0; 10];
             assert!(map.copy(&guard, page, &mut out) && out == [7; 10]);
             assert!(!map.copy(&guard, 3 * page - 9, &mut out));
             file.set_len(cut).unwrap();

@@ -3,10 +3,15 @@
 /// Stands for this boot of the machine and this container's process numbers.
 #[cfg(target_os = "linux")]
 fn machine() -> Option<String> {
+    use std::hash::{DefaultHasher, Hash, Hasher};
     use std::os::unix::fs::MetadataExt;
+    // Machines that are restored from one snapshot differ only in their names.
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?;
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = std::fs::metadata("/proc/self/ns/pid").ok()?.ino();
-    Some(format!("{}{namespace:x}", boot.trim().replace('-', "")))
+    let mut hasher = DefaultHasher::new();
+    (host, boot, namespace).hash(&mut hasher);
+    Some(format!("{:016x}", hasher.finish()))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -82,7 +82,8 @@ impl Raise for PyErr {
 pub fn detached<T: Send, E: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, E> {
     outlive_exit();
     py.detach(|| {
-        let (last, stopped) = (Cell::new(Instant::now()), Cell::new(false));
+        let last = Cell::new(Instant::now());
+        let stopped = Cell::new(false);
         let should_stop = move || {
             if !stopped.get() && last.get().elapsed() >= SIGNAL_INTERVAL {
                 let raised = Python::try_attach(|py| py.check_signals()).and_then(Result::err);

@@ -32,8 +32,10 @@ impl Mapping {
 
     /// A new array of all the bytes.
     fn lease<'py>(this: Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, map) = (this.py(), &this.get().0);
-        let (bytes, class) = (ndarray::descriptor(py, DType::UInt8.into())?, helpers()?.lease.bind(py).cast()?);
+        let py = this.py();
+        let map = &this.get().0;
+        let bytes = ndarray::descriptor(py, DType::UInt8.into())?;
+        let class = helpers()?.lease.bind(py).cast()?;
         // SAFETY: the mapping is writable, and lasts as long as its owner.
         unsafe { ndarray::view(bytes, Some(class), &[map.len()], map.as_mut_ptr(), this.clone().into_any()) }
     }

@@ -52,7 +52,9 @@ unsafe fn create<'py>(
     unsafe {
         let class = subclass
             .map_or_else(|| npyffi::get_type_object(py, npyffi::NpyTypes::PyArray_Type), |class| class.as_type_ptr());
-        let (descriptor, rank, axes) = (descriptor.into_dtype_ptr(), axes.len() as i32, axes.as_mut_ptr());
+        let descriptor = descriptor.into_dtype_ptr();
+        let rank = axes.len() as i32;
+        let axes = axes.as_mut_ptr();
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             class,
@@ -99,7 +101,8 @@ pub unsafe fn view<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: the array holds `owner` as its base. Setting the base takes over that reference.
     unsafe {
-        let (py, array) = (owner.py(), create(descriptor, subclass, shape, data)?);
+        let py = owner.py();
+        let array = create(descriptor, subclass, shape, data)?;
         match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), owner.into_ptr()) {
             0 => Ok(array.into_any()),
             _ => Err(PyErr::fetch(py)),
@@ -137,7 +140,8 @@ pub fn addresses(object: &Bound<'_, PyAny>) -> Option<[*const u8; 2]> {
 pub unsafe fn contents<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Kind, &'a [usize], &'a [u8])> {
     let array = object.cast_exact::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
     let descriptor = array.dtype();
-    let (size, shape) = (descriptor.itemsize(), array.shape());
+    let size = descriptor.itemsize();
+    let shape = array.shape();
     let kind = match (descriptor.kind(), size) {
         _ if descriptor.byteorder() == b'>' => return None,
         (b'i', 4) => DType::Int32.into(),

@@ -41,7 +41,8 @@ pub fn rows_after(rows: &Bound<'_, PyTuple>, number: usize, fields: usize) {
 #[inline]
 fn values(row: &Bound<'_, PyAny>, count: usize, visit: impl Fn(Borrowed<'_, '_, PyAny>)) {
     let Ok(row) = row.cast_exact::<PyDict>() else { return };
-    let (mut position, mut value) = (0, ptr::null_mut());
+    let mut position = 0;
+    let mut value = ptr::null_mut();
     for _ in 0..count {
         // SAFETY: the dictionary keeps the value alive, and cannot change, since the visitors run no Python code.
         unsafe {

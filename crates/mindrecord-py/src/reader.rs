@@ -50,8 +50,10 @@ impl Reader {
         missing: Bound<'_, PyType>,
         storage: BTreeMap<String, String>,
     ) -> PyResult<Self> {
-        let (py, mut options) = (missing.py(), ReadOptions::default());
-        (options.check_hash, options.allow_damage) = (check_hash, allow_damage);
+        let py = missing.py();
+        let mut options = ReadOptions::default();
+        options.check_hash = check_hash;
+        options.allow_damage = allow_damage;
         options.encryption = encryption.map(|encryption| encryption.0.clone());
         options.storage = storage.into_iter().collect();
         let opened = detached(py, || match paths {
@@ -107,11 +109,12 @@ impl Reader {
     }
 
     fn take<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let (mut records, mut found) = (Records::default(), Vec::with_capacity(rows.len()));
-        for part in rows.chunks(FETCH_ROWS) {
+        let mut records = Records::default();
+        let mut found = Vec::with_capacity(rows.len());
+        for chunk in rows.chunks(FETCH_ROWS) {
             py.check_signals()?;
-            call(py, || self.inner.fetch(part, &mut records))?;
-            for row in 0..part.len() {
+            call(py, || self.inner.fetch(chunk, &mut records))?;
+            for row in 0..chunk.len() {
                 found.push(self.maker.make(py, &records, row)?);
             }
         }

@@ -49,7 +49,8 @@ impl<T> Shared<T> {
 
     #[cold]
     fn wait(&self, py: Python<'_>) -> PyResult<MutexGuard<'_, T>> {
-        let (name, holder) = (self.name, self.holder.0.load(Relaxed));
+        let name = self.name;
+        let holder = self.holder.0.load(Relaxed);
         let reason = if holder == this_thread() {
             "a signal handler or a function that it called cannot use it; do that after the call has returned"
         } else if holder != 0 && self.holder.1.load(Relaxed) != FORKS.load(Relaxed) {

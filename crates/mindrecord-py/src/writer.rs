@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use mindrecord::{Batch, Value};
+use mindrecord::{Batch, CommitCheck, Value};
 use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, discard, warn};
+use crate::interpreter::attach;
 use crate::schema::Schema;
 use crate::shared::Shared;
 use crate::{prefetch, values};
@@ -33,6 +35,7 @@ impl WriteOptions {
         header_size=None, page_size=None, compact=false, encryption=None, storage=None, permit=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
+        py: Python<'_>,
         shards: usize,
         shard_size: Option<u64>,
         whole_batches: bool,
@@ -46,13 +49,31 @@ impl WriteOptions {
         permit: Option<String>,
     ) -> PyResult<Self> {
         let mut options = mindrecord::WriteOptions::default();
-        (options.shards, options.shard_size, options.whole_batches) = (shards, shard_size, whole_batches);
-        (options.overwrite, options.durable, options.compact) = (overwrite, durable, compact);
-        (options.header_size, options.page_size) = (header_size, page_size);
+        options.shards = shards;
+        options.shard_size = shard_size;
+        options.whole_batches = whole_batches;
+        options.overwrite = overwrite;
+        options.durable = durable;
+        options.compact = compact;
+        options.header_size = header_size;
+        options.page_size = page_size;
         options.encryption = encryption.map(|encryption| encryption.0.clone());
-        (options.storage, options.permit) = (storage.into_iter().flatten().collect(), permit);
+        options.storage = storage.into_iter().flatten().collect();
+        options.permit = permit;
+        options.before_commit = Some(key_check(py)?);
         options.check().map(|()| Self(options)).map_err(Raise::raise)
     }
+}
+
+/// Stops a commit if a key has been set since now, as by the code that makes the rows.
+fn key_check(py: Python<'_>) -> PyResult<CommitCheck> {
+    let check = py.import("mindrecord.config")?.call_method0("_key_check")?.unbind();
+    Ok(CommitCheck(Arc::new(move || {
+        let refusal = attach(|py| Ok(check.call0(py).err().map(|error| error.value(py).to_string())));
+        refusal
+            .unwrap_or_else(|error| Some(error.to_string()))
+            .map_or(Ok(()), |reason| Err(mindrecord::Error::Usage(reason)))
+    })))
 }
 
 #[pyclass(frozen, module = "mindrecord._native")]
@@ -114,7 +135,8 @@ impl Writer {
 }
 
 fn write_batch(writer: &mut mindrecord::Writer, keys: &[Py<PyString>], rows: &Bound<'_, PyTuple>) -> PyResult<bool> {
-    let (py, mut objects) = (rows.py(), Vec::with_capacity(keys.len()));
+    let py = rows.py();
+    let mut objects = Vec::with_capacity(keys.len());
     let mut batch = writer.batch().map_err(Raise::raise)?;
     for (number, row) in rows.iter_borrowed().enumerate() {
         if batch.can_send_on() {

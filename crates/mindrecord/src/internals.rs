@@ -47,7 +47,8 @@ pub fn file(bytes: &[u8]) {
         crate::storage::folder("no-such-folder".as_ref(), &options.storage).expect("naming a folder does not open it");
     let shard = Shard::from_input(&folder, "x", Arc::new(bytes.to_vec()), &options);
     if let Ok(reader) = shard.and_then(|shard| Reader::from_shards(vec![shard], Vec::new(), true)) {
-        let (rows, mut records) = ((0..reader.len().min(64)).collect::<Vec<_>>(), Records::default());
+        let rows = (0..reader.len().min(64)).collect::<Vec<_>>();
+        let mut records = Records::default();
         for rows in rows.chunks(1).chain([rows.as_slice()]) {
             if reader.fetch(rows, &mut records).is_ok() {
                 (0..rows.len()).for_each(|row| drop(records.values(row)));

@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
 
 #[cfg(target_endian = "big")]
 compile_error!("arrays are copied to and from the little-endian format as they are");
@@ -17,6 +18,7 @@ pub mod internals;
 mod interrupt;
 mod names;
 mod parallel;
+#[allow(unsafe_code, reason = "scoped tasks borrow from their caller")]
 pub mod pool;
 mod read;
 mod schema;
@@ -43,4 +45,4 @@ pub use upkeep::{
 };
 pub use value::{Array, Row, Value};
 pub use write::coordinator::Coordinator;
-pub use write::{Batch, Committed, EncodedRows, RowEncoder, WriteOptions, Writer};
+pub use write::{Batch, CommitCheck, Committed, EncodedRows, RowEncoder, WriteOptions, Writer};

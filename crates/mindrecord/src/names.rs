@@ -60,7 +60,8 @@ pub(crate) fn patterns(name: &str, position: usize, count: usize) -> Vec<Vec<Str
     for (first, width) in (0..=1).flat_map(|first| (1..=8).map(move |width| (first, width))) {
         let number = format!("{:0width$}", first + position);
         for start in (0..name.len()).filter(|&start| name.as_bytes()[start..].starts_with(number.as_bytes())) {
-            let (before, after) = (&name[..start], &name[start + number.len()..]);
+            let before = &name[..start];
+            let after = &name[start + number.len()..];
             let set: Vec<_> = (first..first + count).map(|number| format!("{before}{number:0width$}{after}")).collect();
             if !sets.contains(&set) {
                 sets.push(set);

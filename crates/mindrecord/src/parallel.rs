@@ -31,7 +31,9 @@ pub(crate) fn map<T: Sync, R: Send>(
     let mut results = Vec::with_capacity(items.len());
     pool::scope(|scope| {
         for _ in 1..threads.min(items.len()) {
-            let (sender, stop, take_turn) = (sender.clone(), stop.clone(), &take_turn);
+            let sender = sender.clone();
+            let stop = stop.clone();
+            let take_turn = &take_turn;
             let serve = move || std::iter::from_fn(take_turn).for_each(|result| drop(sender.send(result)));
             let serve = move || interruptible(move || stop.load(Ordering::Relaxed), serve);
             let _ = scope.spawn(serve);

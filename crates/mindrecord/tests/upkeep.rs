@@ -57,8 +57,7 @@ fn added_checksums_catch_what_the_structure_cannot() {
     let before = rows(&files[0]).unwrap();
     assert_eq!(checksummed(), 4);
 
-    let mut options = RepairOptions::default();
-    options.add_checksums = true;
+    let options = RepairOptions { add_checksums: true, ..RepairOptions::default() };
     repair(&files[0], &options).unwrap();
     assert_eq!((checksummed(), rows(&files[0]).unwrap(), problems(&files[0])), (34, before, vec![]));
     spoil(&files[0], 4);

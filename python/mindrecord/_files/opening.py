@@ -16,7 +16,8 @@ def open_reader(
     allow_damage: bool = False,
 ) -> _native.Reader:
     """Opens a dataset with the process's key, and raises ``missing`` if it is not there."""
-    key, checks_hashes = config._encryption(), config._checks_hashes()
+    key = config._encryption()
+    checks_hashes = config._checks_hashes()
     return _native.Reader(paths, key, checks_hashes, allow_damage, missing, storage(storage_options))
 
 

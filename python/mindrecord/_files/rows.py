@@ -89,7 +89,8 @@ class Rows(Sequence[Row]):
             _in_subclass.reset(entered)
 
     def _take(self, indices: Iterable[SupportsIndex]) -> list[Row]:
-        length, rows = len(self), [operator.index(index) for index in indices]
+        length = len(self)
+        rows = [operator.index(index) for index in indices]
         for row in rows:
             if not -length <= row < length:
                 raise IndexError(f"there is no row {row}: the dataset has {length} rows")

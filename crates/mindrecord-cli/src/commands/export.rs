@@ -57,8 +57,7 @@ impl Export {
                 "a terminal would obey control characters in this format; redirect it, or use `mindrecord cat`",
             ));
         }
-        let mut options = ExportOptions::default();
-        (options.overwrite, options.raw, options.no_sync) = (self.overwrite, self.raw, self.durability.no_sync);
+        let options = ExportOptions { overwrite: self.overwrite, raw: self.raw, no_sync: self.durability.no_sync };
         let reader = self.subset.of(self.dataset.open()?)?;
         if is_stdout {
             return Ok(export_to(&reader, std::io::stdout(), terminal::STDOUT.as_ref(), format, &options, &mut drop)?);

@@ -82,10 +82,12 @@ impl Info {
         // An old hash trailer covers the whole file.
         options.check_hash = false;
         let reader = self.dataset.open_with(&options)?;
-        let (schema, shards) = (reader.schema(), reader.shards());
+        let schema = reader.schema();
+        let shards = reader.shards();
         let total = |of: fn(&Shard) -> u64| shards.iter().map(of).sum::<u64>();
-        let (checksummed, data_size, file_size) =
-            (total(Shard::checksummed_rows), total(Shard::data_size), total(Shard::file_size));
+        let checksummed = total(Shard::checksummed_rows);
+        let data_size = total(Shard::data_size);
+        let file_size = total(Shard::file_size);
         let index: Vec<_> = schema.index().map(Field::name).collect();
         if self.json {
             return terminal::print_json(&json!({

@@ -53,9 +53,12 @@ impl Repair {
         if let Some(target) = &self.salvage {
             return self.salvage(target);
         }
-        let mut options = RepairOptions::default();
-        (options.add_checksums, options.encryption) = (self.add_checksums, self.dataset.key.encryption()?);
-        (options.add_lengths, options.sort_index) = (self.add_lengths, self.sort_index);
+        let options = RepairOptions {
+            add_checksums: self.add_checksums,
+            add_lengths: self.add_lengths,
+            sort_index: self.sort_index,
+            encryption: self.dataset.key.encryption()?,
+        };
         let mindrecord::Updated { files, warnings } =
             terminal::while_busy("Repairing", || mindrecord::repair(&self.dataset.path, &options))?;
         warnings.iter().for_each(|warning| terminal::tell("warning", warning));
@@ -72,7 +75,8 @@ impl Repair {
 
     fn salvage(&self, target: &Path) -> Result<Exit> {
         let mut options = WriteOptions::default();
-        (options.overwrite, options.encryption) = (self.overwrite, self.dataset.key.encryption()?);
+        options.overwrite = self.overwrite;
+        options.encryption = self.dataset.key.encryption()?;
         options.durable = !self.no_sync;
         let mut bar = Bar::new("Salvaging");
         let saved =
@@ -91,8 +95,8 @@ impl Repair {
         } else {
             let row = |lost: &LostRow| format!("{}, row {}: {}", lost.path.display(), lost.row, lost.reason);
             let mut lines: Vec<_> = saved.lost_rows.iter().map(row).chain(lost_shards.iter().cloned()).collect();
-            let (rows, shards) =
-                (count(saved.lost_rows.len() as u64, "row"), count(lost_shards.len() as u64, "whole shard"));
+            let rows = count(saved.lost_rows.len() as u64, "row");
+            let shards = count(lost_shards.len() as u64, "whole shard");
             lines.push(format!(
                 "Saved {} to {}; lost {rows} and {shards}",
                 count(saved.rows, "row"),

@@ -31,7 +31,8 @@ fn problem_json(problem: &Problem) -> serde_json::Value {
 
 impl Verify {
     pub fn run(self) -> Result<Exit> {
-        let (options, mut bar) = (self.dataset.key.read_options()?, Bar::new("Verifying"));
+        let options = self.dataset.key.read_options()?;
+        let mut bar = Bar::new("Verifying");
         let report = mindrecord::verify(&self.dataset.path, &options, |rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
         let exit = if report.is_clean() { Exit::Success } else { Exit::Failure };

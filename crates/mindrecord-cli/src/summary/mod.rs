@@ -57,7 +57,9 @@ pub fn summarize(reader: &Reader) -> Result<Vec<Summary<'_>>> {
         }
         return Ok(summaries);
     }
-    let (mut scan, mut bar, mut done) = (reader.scan(), Bar::new("Counting"), 0);
+    let mut scan = reader.scan();
+    let mut bar = Bar::new("Counting");
+    let mut done = 0;
     while let Some(records) = scan.next_chunk().transpose()? {
         mindrecord::check_interrupt()?;
         for row in 0..records.len() {
@@ -91,12 +93,11 @@ pub fn for_each_element(array: &mindrecord::Array<'_>, mut visit: impl FnMut(Fig
 
 impl<'a> Summary<'a> {
     fn new(field: &'a Field, limit: usize) -> Self {
-        let (numbers, lengths) = Default::default();
         let counts = field.kind().is_scalar().then(HashMap::new);
         Self {
             field,
-            numbers,
-            lengths,
+            numbers: Default::default(),
+            lengths: Default::default(),
             counts,
             limit: limit.max(field.classes().len()),
             hasher: RandomState::new(),
@@ -145,7 +146,8 @@ impl<'a> Summary<'a> {
 
     /// The count of each value if the column looks like classes: by value if they are few, or else commonest first.
     pub fn categories(&self) -> Option<Vec<Category>> {
-        let (counts, classes) = (self.counts.as_ref()?, self.field.classes());
+        let counts = self.counts.as_ref()?;
+        let classes = self.field.classes();
         let repeats =
             (counts.len() as u64) < self.rows && (counts.len() <= FEW || counts.len() as u64 * 20 <= self.rows);
         let is_measure = counts.len() > FEW && matches!(self.field.kind(), FieldType::Number(_));
@@ -176,7 +178,8 @@ impl<'a> Summary<'a> {
     /// The figures in words, such as `0 to 9` and `10 distinct`.
     pub fn facts(&self) -> Vec<String> {
         let span = |numbers: &Numbers, unit: &str| {
-            let ((least, greatest), mean) = (numbers.range?, Figure::Float(numbers.mean()?));
+            let (least, greatest) = numbers.range?;
+            let mean = Figure::Float(numbers.mean()?);
             Some(if least == greatest {
                 format!("always {least}{unit}")
             } else {
@@ -195,7 +198,8 @@ impl<'a> Summary<'a> {
             Err(limit) => format!("over {} distinct", grouped(limit)),
         });
         let values = span(&self.numbers, "").map(|span| format!("{of_elements}{span}"));
-        let (nan, infinite) = (tally(self.numbers.nan, "NaN"), tally(self.numbers.infinite, "infinite"));
+        let nan = tally(self.numbers.nan, "NaN");
+        let infinite = tally(self.numbers.infinite, "infinite");
         [span(&self.lengths, unit), values, distinct, nan, infinite].into_iter().flatten().collect()
     }
 }

@@ -78,7 +78,9 @@ impl Numbers {
             }
         };
         self.range = Some((least, greatest));
-        let (low, high, old_width) = (least.float(), greatest.float(), self.width);
+        let low = least.float();
+        let high = greatest.float();
+        let old_width = self.width;
         // Bin numbers must stay integers that a double counts in ones.
         let fits = |width: f64| {
             low.abs().max(high.abs()) / width < 2f64.powi(52)

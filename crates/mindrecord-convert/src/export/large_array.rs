@@ -23,7 +23,8 @@ pub(super) fn of<'a>(value: &'a Value<'_>) -> Option<&'a Array<'a>> {
 
 /// Appends levels in runs, after their length in bytes. A level fits one byte.
 fn write_levels(levels: impl Iterator<Item = u8>, out: &mut Vec<u8>) {
-    let (start, mut levels) = (out.len(), levels.peekable());
+    let start = out.len();
+    let mut levels = levels.peekable();
     out.extend([0; 4]);
     while let Some(level) = levels.next() {
         let mut header = (1 + std::iter::from_fn(|| levels.next_if_eq(&level)).count()) << 1;
@@ -38,7 +39,8 @@ fn write_levels(levels: impl Iterator<Item = u8>, out: &mut Vec<u8>) {
 }
 
 fn page(array: &Array<'_>, elements: Range<usize>, column: &ColumnDescPtr) -> Vec<u8> {
-    let (shape, mut out) = (array.shape(), Vec::new());
+    let shape = array.shape();
+    let mut out = Vec::new();
     // An element repeats at the first axis at which it begins a new entry.
     let strides: Vec<usize> = (0..=shape.len()).map(|axis| shape[axis..].iter().product()).collect();
     let repetition =
@@ -48,7 +50,8 @@ fn page(array: &Array<'_>, elements: Range<usize>, column: &ColumnDescPtr) -> Ve
 
     let size = array.dtype().size();
     let bytes = &array.bytes()[elements.start * size..elements.end * size];
-    let (ones, twos) = (bytes.iter().copied(), bytes.as_chunks::<2>().0.iter().copied());
+    let ones = bytes.iter().copied();
+    let twos = bytes.as_chunks::<2>().0.iter().copied();
     match array.dtype() {
         DType::Bool => {
             out.extend(bytes.chunks(8).map(|bits| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit != 0))))
@@ -68,7 +71,8 @@ pub(super) fn append(
     column: &ColumnDescPtr,
     group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
 ) -> Result<()> {
-    let (mut chunk, mut plain_size) = (TrackedWrite::new(Vec::new()), 0);
+    let mut chunk = TrackedWrite::new(Vec::new());
+    let mut plain_size = 0;
     for start in (0..array.len()).step_by(PAGE_ELEMENTS) {
         let elements = start..array.len().min(start + PAGE_ELEMENTS);
         let plain = page(array, elements.clone(), column);
@@ -94,7 +98,8 @@ pub(super) fn append(
         .set_total_compressed_size(chunk.len() as i64)
         .set_total_uncompressed_size(plain_size as i64)
         .build()?;
-    let (bytes_written, rows_written) = (chunk.len() as u64, 1);
+    let bytes_written = chunk.len() as u64;
+    let rows_written = 1;
     let closed = ColumnCloseResult {
         bytes_written,
         rows_written,

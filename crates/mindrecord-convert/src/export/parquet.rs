@@ -59,10 +59,13 @@ pub(super) fn write(
             .set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
     }
     let mut batches = ArrowBatches::with_doubles(reader, &hidden_doubles(reader)?);
-    let (schema, writer) = (batches.schema(), ArrowWriter::try_new(out, batches.schema(), Some(properties.build())));
+    let schema = batches.schema();
+    let writer = ArrowWriter::try_new(out, batches.schema(), Some(properties.build()));
     let (mut file, factory) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
 
-    let (mut columns, mut in_group, mut done) = (Vec::new(), 0, 0);
+    let mut columns = Vec::new();
+    let mut in_group = 0;
+    let mut done = 0;
     while let Some(rows) = batches.next_rows()? {
         check_interrupt()?;
         // A row with a large array is a row group of its own.
@@ -73,8 +76,8 @@ pub(super) fn write(
                 end_group(&mut file, &mut columns, None).map_err(failed)?;
             }
             if columns.is_empty() {
-                (columns, in_group) =
-                    (factory.create_column_writers(file.flushed_row_groups().len()).map_err(failed)?, 0);
+                columns = factory.create_column_writers(file.flushed_row_groups().len()).map_err(failed)?;
+                in_group = 0;
             }
             for (position, column) in columns.iter_mut().enumerate() {
                 if large_array::of(&rows[0].values()[position]).is_none() {
@@ -82,7 +85,8 @@ pub(super) fn write(
                     leaves.and_then(|leaves| leaves.iter().try_for_each(|leaf| column.write(leaf))).map_err(failed)?;
                 }
             }
-            (in_group, done) = (in_group + rows.len(), done + rows.len() as u64);
+            in_group += rows.len();
+            done += rows.len() as u64;
             let size: usize = columns.iter().map(ArrowColumnWriter::memory_size).sum();
             if large.is_some() || size >= ROW_GROUP_BYTES || in_group >= ROW_GROUP_ROWS {
                 end_group(&mut file, &mut columns, large).map_err(failed)?;
@@ -102,7 +106,8 @@ fn end_group(
     if columns.is_empty() {
         return Ok(());
     }
-    let (descriptions, mut group) = (file.schema_descr().columns().to_vec(), file.next_row_group()?);
+    let descriptions = file.schema_descr().columns().to_vec();
+    let mut group = file.next_row_group()?;
     for (position, column) in columns.drain(..).enumerate() {
         match large.and_then(|row| large_array::of(&row.values()[position])) {
             Some(array) => large_array::append(array, &descriptions[position], &mut group)?,

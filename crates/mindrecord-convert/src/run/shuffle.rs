@@ -39,8 +39,16 @@ fn below(random: &mut Mt64, count: u64) -> u64 {
 
 impl Shuffle {
     pub fn new(seed: u64, (file, folder): (SpooledTempFile, PathBuf)) -> Self {
-        let (bytes, rows, runs, out) = Default::default();
-        Self { random: Mt64::new(seed), file, folder, run_bytes: MEMORY, bytes, rows, runs, out }
+        Self {
+            random: Mt64::new(seed),
+            file,
+            folder,
+            run_bytes: MEMORY,
+            bytes: Vec::new(),
+            rows: Vec::new(),
+            runs: Vec::new(),
+            out: EncodedRows::default(),
+        }
     }
 
     pub fn add(&mut self, rows: &EncodedRows) -> Result<()> {
@@ -118,7 +126,8 @@ impl Pile {
         out.push_records(self.take(raw + blob, file)?.split_at(raw).into());
         // A large row is read by itself, and must not stay in the memory of every run.
         if raw + blob > self.step {
-            (self.bytes, self.at) = (Vec::new(), 0);
+            self.bytes = Vec::new();
+            self.at = 0;
         }
         Ok(())
     }
@@ -142,7 +151,8 @@ impl Counts {
 
     /// Takes a row from the run that holds the row of this rank, and returns the run.
     fn take(&mut self, mut rank: u64) -> usize {
-        let (mut node, leaves) = (1, self.0.len() / 2);
+        let mut node = 1;
+        let leaves = self.0.len() / 2;
         loop {
             self.0[node] -= 1;
             if node >= leaves {
@@ -167,8 +177,8 @@ mod tests {
     fn every_order_is_about_as_likely_across_runs() {
         let mut orders = BTreeMap::<Vec<u8>, u32>::new();
         for seed in 0..4800 {
-            let (mut shuffle, mut rows) =
-                (Shuffle::new(seed, (SpooledTempFile::new(1000), ".".into())), EncodedRows::default());
+            let mut shuffle = Shuffle::new(seed, (SpooledTempFile::new(1000), ".".into()));
+            let mut rows = EncodedRows::default();
             shuffle.run_bytes = 25;
             (0..4).for_each(|row| rows.push_records([&[row], &vec![row; row.into()]]));
             shuffle.add(&rows).unwrap();

@@ -77,7 +77,9 @@ fn decrypt_chunk<'a>(mut chunk: &'a mut [u8], key: &[u8]) -> Option<&'a [u8]> {
     }
     let magic = u32::from_le_bytes(take(&mut chunk)?);
     let tag = if magic == AES_GCM { take(&mut chunk)? } else { [0; 16] };
-    let (_lengths, iv, length) = (take::<8>(&mut chunk)?, take::<16>(&mut chunk)?, take(&mut chunk)?);
+    let _lengths = take::<8>(&mut chunk)?;
+    let iv = take::<16>(&mut chunk)?;
+    let length = take(&mut chunk)?;
     match magic {
         _ if u32::from_le_bytes(length) as usize != chunk.len() => None,
         AES_GCM => with_aes!(key, Aes => {

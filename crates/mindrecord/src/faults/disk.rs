@@ -47,7 +47,8 @@ impl Contents {
                 None => drop(self.entries.remove(path)),
             }),
             Effect::Write(file, position, bytes) => {
-                let (file, end) = (self.files.entry(*file).or_default(), *position as usize + bytes.len());
+                let file = self.files.entry(*file).or_default();
+                let end = *position as usize + bytes.len();
                 file.extend_from_slice(&vec![0; end.saturating_sub(file.len())]);
                 file[*position as usize..end].copy_from_slice(bytes);
             }
@@ -194,10 +195,14 @@ impl FaultyDisk {
         Self::of(State { first_alive: state.processes + 1, fault: None, ..state })
     }
 
-    /// Counts the changes, and those that are synced. Runs of one job that agree in these have left the same disk.
-    pub fn progress(&self) -> (usize, usize) {
-        let effects = &self.state.lock().unwrap().effects;
-        (effects.len(), effects.iter().filter(|(_, synced)| *synced).count())
+    /// The kind of each change, and whether it is synced. Runs of one job that agree in this have left the same disk.
+    pub fn progress(&self) -> Vec<(u8, bool)> {
+        let kind = |effect: &Effect| match effect {
+            Effect::Entries(entries) => entries.len() as u8 + u8::from(entries[0].1.is_some()),
+            Effect::Write(..) => 4,
+            Effect::Length(..) => 5,
+        };
+        self.state.lock().unwrap().effects.iter().map(|(effect, synced)| (kind(effect), *synced)).collect()
     }
 
     pub fn operations(&self) -> usize {

@@ -24,7 +24,8 @@ fn race(start: &FaultyDisk, works: [Work<'_>; 2], stalls: [usize; 2]) -> Race {
     let hosts = stalls.map(|operations| disk.other_host(operations));
     thread::scope(|scope| {
         let threads = [0, 1].map(|number| {
-            let (host, work) = (&hosts[number], works[number]);
+            let host = &hosts[number];
+            let work = works[number];
             let thread = scope.spawn(move || host.run(work));
             host.wait_for_stall();
             (thread, disk.after_kill())
@@ -43,11 +44,15 @@ fn operations(start: &FaultyDisk, work: Work<'_>) -> usize {
     disk.steps()
 }
 
+/// About the operations in which a writer takes over.
+const TAKEOVER: usize = 40;
+
 /// Every stall of the first host, each with none of the second and with one that wanders.
 fn stalls(start: &FaultyDisk, works: [Work<'_>; 2]) -> impl Iterator<Item = [usize; 2]> {
     // Taking over from another is more work than starting afresh.
     let [first, second] = [operations(start, works[0]), operations(start, works[1]) * 3 / 2];
-    (0..first).flat_map(move |at| [[at, usize::MAX], [at, at * 7919 % second]])
+    (0..first)
+        .flat_map(move |at| [[at, usize::MAX], [at, if at % 2 == 0 { at * 7919 % second } else { at * 13 % TAKEOVER }]])
 }
 
 fn seen(places: &Places, disk: &FaultyDisk, story: &str) -> Datasets {
@@ -60,7 +65,8 @@ fn overlap(first: Action) {
     places.run(&start, Action::Overwrite(X, 2), 0..3).unwrap();
     let old: Datasets = [Some(vec![0, 1, 2]), None];
     for second in Action::all(X).into_iter().chain([Action::Overwrite(Y, 2)]) {
-        let (actions, ids) = ([first, second], [10..13, 20..23]);
+        let actions = [first, second];
+        let ids = [10..13, 20..23];
         let works: [Work<'_>; 2] = [&|disk| places.run(disk, first, 10..13), &|disk| places.run(disk, second, 20..23)];
         let after = |order: &[usize]| {
             let step = |state, &host: &usize| actions[host].expected(state, ids[host].clone());
@@ -81,10 +87,12 @@ fn overlap(first: Action) {
             views.dedup();
             assert_eq!(views, end.into_iter().flatten().flatten().collect::<Vec<_>>(), "{story}");
 
+            // Both hosts die there, and a third settles what they have left.
+            let settled = places.settled(&stalled[1]).map(|seen| seen.expect(&story));
+            assert!(possible.contains(&settled), "{story}");
             // During a rename, the rows may be under both names.
             let is_moving = actions.iter().any(|action| matches!(action, Action::Move(_)));
-            let meanwhile = if is_moving { places.settled(&stalled[1]) } else { places.seen(&stalled[1]) };
-            assert!(possible.contains(&meanwhile.map(|seen| seen.expect(&story))), "{story}");
+            assert!(is_moving || seen(&places, &stalled[1], &story) == settled, "{story}");
             for view in mindspore_views(&stalled[1]).into_iter().map(Some) {
                 assert!(possible.iter().flatten().any(|ids| *ids == view), "{story} showed MindSpore {view:?}");
             }

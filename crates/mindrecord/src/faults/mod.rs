@@ -4,6 +4,7 @@ mod disk;
 mod hosts;
 mod sequences;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -25,7 +26,8 @@ fn folder(disk: &FaultyDisk) -> Arc<dyn Folder> {
 
 /// One thread writes, so that operations have the same numbers in every run.
 fn options(shards: usize) -> WriteOptions {
-    let (header_size, page_size) = (Some(16 << 10), Some(32 << 10));
+    let header_size = Some(16 << 10);
+    let page_size = Some(32 << 10);
     WriteOptions { shards, header_size, page_size, overwrite: true, lanes: 1, ..WriteOptions::default() }
 }
 
@@ -67,14 +69,16 @@ fn seen_in(folder: &Arc<dyn Folder>, base: &str) -> Result<Seen> {
 
 /// What our readers see under a name. Looking must change nothing.
 fn our_view(disk: &FaultyDisk, base: &str) -> Result<Seen> {
-    let (before, seen) = (disk.names(), seen_in(&folder(disk), base)?);
+    let before = disk.names();
+    let seen = seen_in(&folder(disk), base)?;
     assert_eq!(disk.names(), before);
     Ok(seen)
 }
 
 /// What MindSpore reads from each data file's name. It trusts the index, and compares no commit ids.
 fn mindspore_views(disk: &FaultyDisk) -> Vec<Vec<i64>> {
-    let (folder, names) = (folder(disk), disk.names());
+    let folder = folder(disk);
+    let names = disk.names();
     let open = |name: &String| {
         let index = disk.open(&Path::new(ROOT).join(name_for(name))).ok()?;
         let input = disk.open(&Path::new(ROOT).join(name)).ok()?;
@@ -98,14 +102,21 @@ fn has_litter(disk: &FaultyDisk) -> bool {
 fn fail_in_turn(start: &FaultyDisk, job: &dyn Fn(&FaultyDisk) -> Result<()>, look: &dyn Fn(&FaultyDisk) -> Seen) {
     let clean = start.restarted(|| true, None);
     job(&clean).unwrap();
-    let (operations, old, new) = (clean.operations(), look(start), look(&clean));
+    let operations = clean.operations();
+    let old = look(start);
+    let new = look(&clean);
     assert_eq!(look(&clean.restarted(|| false, None)), new, "a finished commit must survive a power cut");
     assert!(!has_litter(&clean) && operations > 30);
 
     let mut coin = coin();
+    let mut judged = HashSet::new();
     for fault in (0..operations).flat_map(|at| [Fault::Once(at), Fault::Full(at), Fault::Cut(at)]) {
         let disk = start.restarted(|| true, Some(fault));
         let outcome = job(&disk);
+        // Faults that stop the same changes leave the same disk.
+        if !judged.insert((std::mem::discriminant(&fault), disk.progress(), outcome.is_ok())) {
+            continue;
+        }
         let mut images = vec![disk.restarted(|| true, None), disk.restarted(|| false, None)];
         match fault {
             Fault::Cut(_) => images.extend((0..2).map(|_| disk.restarted(&mut coin, None))),

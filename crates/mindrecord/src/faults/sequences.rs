@@ -62,7 +62,8 @@ impl Places {
     }
 
     pub(super) fn run(&self, disk: &FaultyDisk, action: Action, mut ids: Range<i64>) -> Result<()> {
-        let (folder, plain) = (|name| self.folder(disk, name), options(1));
+        let folder = |name| self.folder(disk, name);
+        let plain = options(1);
         let mut writer = match action {
             Action::Overwrite(name, shards) => {
                 Writer::create_in(folder(name), NAMES[name].into(), schema(), &WriteOptions { shards, ..plain })?
@@ -94,7 +95,8 @@ impl Places {
     /// Runs every action on what `first` has left, and holds it to the outcome.
     fn follow(&self, first: Action, image: &FaultyDisk, settled: &Datasets, is_half_moved: bool) {
         for second in [X, Y].into_iter().flat_map(Action::all) {
-            let (disk, story) = (image.after_kill(), format!("{first:?} left {:?}, then {second:?}", image.names()));
+            let disk = image.after_kill();
+            let story = format!("{first:?} left {:?}, then {second:?}", image.names());
             let outcome = self.run(&disk, second, 20..23);
             let expected = second.expected(settled.clone(), 20..23);
             // Between two folders, the old name may have shards with either header.
@@ -112,9 +114,11 @@ impl Places {
         let start = FaultyDisk::default();
         self.0.iter().filter(|path| *path != Path::new(ROOT)).for_each(|path| start.create_folder(path).unwrap());
         self.run(&start, Action::Overwrite(X, shards), 0..3).unwrap();
-        let (old, mut coin): (Datasets, _) = ([Some(vec![0, 1, 2]), None], coin());
+        let old: Datasets = [Some(vec![0, 1, 2]), None];
+        let mut coin = coin();
         for &first in firsts {
-            let (new, clean) = (first.expected(old.clone(), 10..13).unwrap(), start.restarted(|| true, None));
+            let new = first.expected(old.clone(), 10..13).unwrap();
+            let clean = start.restarted(|| true, None);
             self.run(&clean, first, 10..13).unwrap();
             let mut progress = None;
             for at in 0..clean.operations() {

@@ -48,11 +48,11 @@ impl Parser<'_> {
     fn any(&mut self, depth: usize) -> Parsed<Condition> {
         let mut alternatives = Vec::new();
         while alternatives.is_empty() || self.eat("or") {
-            let mut parts = vec![self.unary(depth)?];
+            let mut operands = vec![self.unary(depth)?];
             while self.eat("and") {
-                parts.push(self.unary(depth)?);
+                operands.push(self.unary(depth)?);
             }
-            alternatives.push(Condition::All(parts));
+            alternatives.push(Condition::All(operands));
         }
         Ok(Condition::Any(alternatives))
     }
@@ -84,9 +84,10 @@ impl Parser<'_> {
         let mut links = Vec::new();
         while let [(Token::Comparison(comparison), _), rest @ ..] = self.tokens {
             let left = Parser { tokens: left_tokens, ..*self }.operand()?;
-            (self.tokens, left_tokens) = (rest, rest);
+            self.tokens = rest;
+            left_tokens = rest;
             let right = self.operand()?;
-            let (left, right) = (matched(&left, &right)?.unwrap_or(left), right);
+            let left = matched(&left, &right)?.unwrap_or(left);
             let right = matched(&right, &left)?.unwrap_or(right);
             links.push(Condition::Compare(left, *comparison, right));
         }

@@ -36,7 +36,9 @@ impl Alternative<'_> {
             Condition::Compare(a, _, b) => is_it(a) || is_it(b),
             Condition::In(operand, _) => is_it(operand),
             Condition::Not(inner) => Alternative(inner).mentions(field),
-            Condition::All(parts) | Condition::Any(parts) => parts.iter().any(|part| Alternative(part).mentions(field)),
+            Condition::All(operands) | Condition::Any(operands) => {
+                operands.iter().any(|operand| Alternative(operand).mentions(field))
+            }
         }
     }
 
@@ -44,7 +46,8 @@ impl Alternative<'_> {
     pub fn verdict(self, field: usize, range: [Cell<'_>; 2]) -> Option<bool> {
         match self.0 {
             Condition::Compare(a, Comparison(outcomes), b) => {
-                let (a, b) = (a.range(field, range)?, b.range(field, range)?);
+                let a = a.range(field, range)?;
+                let b = b.range(field, range)?;
                 let [first, last] = [0, 1].map(|end| outcome(a[end], b[end]));
                 let possible = &outcomes[first.min(last)..=first.max(last)];
                 let is_known = (first == 3) == (last == 3) && possible.iter().all(|&holds| holds == possible[0]);
@@ -59,11 +62,11 @@ impl Alternative<'_> {
                 }
             }
             Condition::Not(inner) => Alternative(inner).verdict(field, range).map(|holds| !holds),
-            Condition::All(parts) | Condition::Any(parts) => {
+            Condition::All(operands) | Condition::Any(operands) => {
                 let decisive = matches!(self.0, Condition::Any(_));
                 let mut verdict = Some(!decisive);
-                for part in parts {
-                    match Alternative(part).verdict(field, range) {
+                for operand in operands {
+                    match Alternative(operand).verdict(field, range) {
                         Some(holds) if holds == decisive => return Some(decisive),
                         other => verdict = verdict.and(other),
                     }

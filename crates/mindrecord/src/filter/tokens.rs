@@ -24,7 +24,8 @@ const COMPARISONS: [(&str, [bool; 4]); 8] = [
 
 /// Each token with its text.
 pub(super) fn split(text: &str) -> Result<Vec<(Token, &str)>, String> {
-    let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let comparison = COMPARISONS.iter().find(|(sign, _)| rest.starts_with(sign));
         let (token, length) = if let Some((sign, outcomes)) = comparison {
@@ -45,10 +46,11 @@ pub(super) fn split(text: &str) -> Result<Vec<(Token, &str)>, String> {
 
 /// A doubled quote stands for itself. A backslash is no escape, so that Windows paths need no care.
 fn quoted(text: &str, quote: char) -> Result<(String, usize), String> {
-    let (mut content, mut rest) = (String::new(), &text[1..]);
+    let mut content = String::new();
+    let mut rest = &text[1..];
     loop {
-        let (part, after) = rest.split_once(quote).ok_or(format!("a {quote} is never closed"))?;
-        content.push_str(part);
+        let (quoted, after) = rest.split_once(quote).ok_or(format!("a {quote} is never closed"))?;
+        content.push_str(quoted);
         match after.strip_prefix(quote) {
             Some(after) => rest = after,
             None => return Ok((content, text.len() - after.len())),

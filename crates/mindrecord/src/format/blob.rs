@@ -37,7 +37,9 @@ pub(super) fn write_array(
     version: Version,
     out: &mut Vec<u8>,
 ) -> Result<(), String> {
-    let (count, given, stored) = (array.len(), array.dtype(), dtype.stored());
+    let count = array.len();
+    let given = array.dtype();
+    let stored = dtype.stored();
     if resolve_shape(declared, count).is_none() {
         return Err(format!("an array of shape {:?} does not fit the shape {declared:?}", array.shape()));
     }
@@ -82,7 +84,8 @@ impl<'a> StoredArray<'a> {
         (dtype, declared): (DType, &'a [i64]),
         version: Version,
     ) -> Result<Self, Malformed> {
-        let (packed, size) = (is_packed(dtype, version), dtype.stored().size());
+        let packed = is_packed(dtype, version);
+        let size = dtype.stored().size();
         let count = match packed {
             true => packing::count(payload),
             false => payload.len().is_multiple_of(size).then_some(payload.len() / size),
@@ -115,28 +118,30 @@ impl<'a> StoredArray<'a> {
     }
 
     /// As [`copy_to`](Self::copy_to), for some of the elements. The others are not unpacked.
-    pub(crate) fn copy_part_to(&self, part: Range<usize>, out: &mut [u8]) -> Result<(), Malformed> {
-        assert!(part.end <= self.count, "the array has no such elements");
-        if part.len() == self.count {
+    pub(crate) fn copy_range_to(&self, range: Range<usize>, out: &mut [u8]) -> Result<(), Malformed> {
+        assert!(range.end <= self.count, "the array has no such elements");
+        if range.len() == self.count {
             return self.copy_to(out);
         } else if !self.packed {
             let size = self.dtype.stored().size();
-            return Self { count: part.len(), payload: &self.payload[part.start * size..part.end * size], ..*self }
+            return Self { count: range.len(), payload: &self.payload[range.start * size..range.end * size], ..*self }
                 .copy_to(out);
         }
-        let (quads, size) = (part.start / 4 * 4..self.count.min(part.end.next_multiple_of(4)), self.dtype.size());
+        let quads = range.start / 4 * 4..self.count.min(range.end.next_multiple_of(4));
+        let size = self.dtype.size();
         EXCERPT.with_borrow_mut(|[payload, elements]| {
             packing::excerpt(self.payload, quads.clone(), payload).ok_or(UNEVEN)?;
             elements.resize(elements.len().max(quads.len() * size), 0);
             StoredArray { count: quads.len(), payload, ..*self }.copy_to(&mut elements[..quads.len() * size])?;
-            out.copy_from_slice(&elements[(part.start - quads.start) * size..][..part.len() * size]);
+            out.copy_from_slice(&elements[(range.start - quads.start) * size..][..range.len() * size]);
             Ok(())
         })
     }
 
     pub(crate) fn copy_to(&self, out: &mut [u8]) -> Result<(), Malformed> {
         assert_eq!(out.len(), self.size(), "the buffer does not match the array");
-        let (dtype, stored) = (self.dtype, self.dtype.stored());
+        let dtype = self.dtype;
+        let stored = self.dtype.stored();
         let copy = |out: &mut [u8]| match self.packed {
             true => packing::unpack(stored, self.payload, out).ok_or(UNEVEN.into()),
             false => {

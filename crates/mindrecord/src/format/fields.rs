@@ -57,9 +57,11 @@ pub(super) fn to_entries(schema: &Schema) -> (SchemaEntry, Vec<IndexEntry>, Opti
     let mut entry = SchemaEntry { blob_fields: Vec::new(), desc: schema.description().into(), schema: BTreeMap::new() };
     let mut note = Note { mindrecord: NOTE_VERSION, fields: BTreeMap::new() };
     for field in schema.fields() {
-        let (name, kind) = (field.stored_name().to_owned(), field.kind().stored());
+        let name = field.stored_name().to_owned();
+        let kind = field.kind().stored();
         if name != field.name() || kind != *field.kind() || !field.classes().is_empty() {
-            let (type_name, classes) = (field.kind().name().into(), field.classes().to_vec());
+            let type_name = field.kind().name().into();
+            let classes = field.classes().to_vec();
             note.fields.insert(name.clone(), FieldNote { name: field.name().into(), type_name, classes });
         }
         if !kind.is_scalar() {

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
-use super::lengths::Listing;
+use super::lengths::DirectoryLink;
 use super::page::{self, Group, Page, list_or_null};
 use super::record::PREFIX;
 use super::sorted::Link;
@@ -37,7 +37,7 @@ pub(crate) struct Seal {
     pub first_row: u32,
     /// Of the rows from `first_row` on. It tells a resume state whether the data is the same.
     pub digest: u32,
-    pub lengths: Option<Listing>,
+    pub lengths: Option<DirectoryLink>,
     /// The root of the sorted index in the `.db`.
     pub sorted: Option<Link>,
     /// Stands for the rows before `first_row`, which have no digest: the stamp that their file had when we took it over.

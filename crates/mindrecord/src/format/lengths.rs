@@ -12,21 +12,21 @@ pub(crate) const ENTRY: usize = 16;
 
 /// Where the directory is in the file, and its checksum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Listing {
+pub(crate) struct DirectoryLink {
     pub at: u64,
     pub crc: u32,
 }
 
 /// One field's counts in one block.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct BlockEntry {
     /// The field's elements in this block and those before it.
     pub total: u64,
     pub size: u32,
     pub crc: u32,
 }
 
-impl Entry {
+impl BlockEntry {
     pub fn parse(bytes: &[u8]) -> Self {
         let [total, rest] = bytemuck::pod_read_unaligned::<[u64; 2]>(bytes);
         Self { total, size: rest as u32, crc: (rest >> 32) as u32 }
@@ -55,7 +55,7 @@ fn encode(counts: &[u32], out: &mut Vec<u8>) {
 }
 
 /// The counts of a block of this many rows, unless it is damaged.
-pub(crate) fn decode(bytes: &[u8], entry: &Entry, rows: usize) -> Option<Vec<u32>> {
+pub(crate) fn decode(bytes: &[u8], entry: &BlockEntry, rows: usize) -> Option<Vec<u32>> {
     let (least, rest) = bytes.split_first_chunk().filter(|_| crc(bytes) == entry.crc)?;
     let width = Some(rest.len() / rows).filter(|width| *width <= 4 && width * rows == rest.len())?;
     let excess = |row: usize| rest[row * width..][..width].iter().rfold(0, |sum, &byte| sum << 8 | u32::from(byte));
@@ -64,7 +64,7 @@ pub(crate) fn decode(bytes: &[u8], entry: &Entry, rows: usize) -> Option<Vec<u32
 
 /// Collects the counts of a file's rows. It holds about two bytes for each, and none for those that are all alike.
 pub(crate) struct Builder {
-    entries: Vec<Entry>,
+    entries: Vec<BlockEntry>,
     blocks: Vec<u8>,
     /// For each field, the counts of the block that is being filled.
     open: Vec<Vec<u32>>,
@@ -91,11 +91,12 @@ impl Builder {
         let fields = self.open.len();
         for counts in self.open.iter_mut().filter(|counts| !counts.is_empty()) {
             let before = self.entries.len().checked_sub(fields).map_or(0, |last| self.entries[last].total);
-            let (total, start) = (before + counts.iter().copied().map(u64::from).sum::<u64>(), self.blocks.len());
+            let total = before + counts.iter().copied().map(u64::from).sum::<u64>();
+            let start = self.blocks.len();
             encode(counts, &mut self.blocks);
             counts.clear();
             let block = &self.blocks[start..];
-            self.entries.push(Entry { total, size: block.len() as u32, crc: crc(block) });
+            self.entries.push(BlockEntry { total, size: block.len() as u32, crc: crc(block) });
         }
     }
 
@@ -112,7 +113,7 @@ impl Builder {
     /// The directory and the blocks.
     pub fn finish(mut self) -> [Vec<u8>; 2] {
         self.close_block();
-        [self.entries.into_iter().flat_map(Entry::to_bytes).collect(), self.blocks]
+        [self.entries.into_iter().flat_map(BlockEntry::to_bytes).collect(), self.blocks]
     }
 }
 
@@ -126,7 +127,7 @@ mod tests {
             let mut builder = Builder::new(1);
             counts.iter().for_each(|&count| builder.push(0, count));
             let [directory, mut block] = builder.finish();
-            let entry = Entry::parse(&directory);
+            let entry = BlockEntry::parse(&directory);
             assert_eq!((entry.total, block.len()), (u64::from(counts[0] + counts[1]), 4 + 2 * width));
             assert_eq!(decode(&block, &entry, 2).unwrap(), counts);
             block[0] ^= 1;

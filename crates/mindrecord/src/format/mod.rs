@@ -5,6 +5,7 @@ mod cell;
 mod fields;
 pub(crate) mod header;
 pub(crate) mod lengths;
+#[allow(unsafe_code, reason = "vector code is chosen at run time")]
 pub(crate) mod packing;
 pub(crate) mod page;
 pub(crate) mod record;

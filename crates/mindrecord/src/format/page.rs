@@ -94,7 +94,8 @@ pub(crate) fn groups(pages: &[Page], page_size: u32, table_from: Option<u32>) ->
         if page.start_row_id != next_row || page.end_row_id < next_row {
             return Err(format!("the page list has no page that starts at row {next_row}"));
         }
-        let (first_row, rows) = (next_row, page.end_row_id - next_row);
+        let first_row = next_row;
+        let rows = page.end_row_id - next_row;
         next_row = page.end_row_id;
         let raw_span = raw_spans.remove(&id);
         if rows == 0 && page.used == 0 {

@@ -76,7 +76,8 @@ impl Codec {
 
     #[inline]
     fn write(&self, keyed: &KeyedField, values: &[Value<'_>], out: &mut Vec<u8>) -> Result<(), String> {
-        let (kind, value) = (keyed.field.kind(), &values[keyed.position]);
+        let kind = keyed.field.kind();
+        let value = &values[keyed.position];
         match (kind, value) {
             (FieldType::String, Value::Str(text)) => scalar::write_text(text, out),
             (FieldType::Bytes, Value::Bytes(bytes)) => out.extend_from_slice(bytes),

@@ -77,7 +77,8 @@ impl<'a> Key<'a> {
 /// The next key of a leaf, and its rows.
 #[inline]
 pub(crate) fn read_rows<'a>(bytes: &mut &'a [u8]) -> Option<(Key<'a>, &'a [[u8; 4]])> {
-    let (key, count) = (Key::read(bytes)?, bytemuck::pod_read_unaligned::<u16>(bytes.split_off(..2)?));
+    let key = Key::read(bytes)?;
+    let count = bytemuck::pod_read_unaligned::<u16>(bytes.split_off(..2)?);
     Some((key, bytes.split_off(..usize::from(count) * 4)?.as_chunks().0))
 }
 
@@ -91,15 +92,19 @@ pub(crate) struct Child<'a> {
 
 impl<'a> Child<'a> {
     pub fn to_bytes(self) -> Vec<u8> {
-        let (mut out, Link { at, size, crc }) = (Vec::new(), self.link);
+        let Link { at, size, crc } = self.link;
+        let mut out = Vec::new();
         self.least.write(&mut out);
         self.greatest.write(&mut out);
         [&out[..], &at.to_le_bytes(), &size.to_le_bytes(), &crc.to_le_bytes()].concat()
     }
 
     pub fn read(bytes: &mut &'a [u8]) -> Option<Self> {
-        let (least, greatest, link) = (Key::read(bytes)?, Key::read(bytes)?, bytes.split_off(..14)?);
-        let (at, size) = (bytemuck::pod_read_unaligned(&link[..8]), bytemuck::pod_read_unaligned(&link[8..10]));
+        let least = Key::read(bytes)?;
+        let greatest = Key::read(bytes)?;
+        let link = bytes.split_off(..14)?;
+        let at = bytemuck::pod_read_unaligned(&link[..8]);
+        let size = bytemuck::pod_read_unaligned(&link[8..10]);
         Some(Self { least, greatest, link: Link { at, size, crc: bytemuck::pod_read_unaligned(&link[10..]) } })
     }
 }

@@ -106,11 +106,11 @@ impl Pages {
     /// Writes a chain of overflow pages and returns the first.
     fn add_overflow(&mut self, bytes: &[u8]) -> u32 {
         let first = Self::after(self.count);
-        let mut parts = bytes.chunks(PAGE - 4).peekable();
-        while let Some(part) = parts.next() {
+        let mut chunks = bytes.chunks(PAGE - 4).peekable();
+        while let Some(chunk) = chunks.next() {
             let (number, page) = self.add();
-            page[..4].copy_from_slice(&parts.peek().map_or(0, |_| Self::after(number)).to_be_bytes());
-            page[4..4 + part.len()].copy_from_slice(part);
+            page[..4].copy_from_slice(&chunks.peek().map_or(0, |_| Self::after(number)).to_be_bytes());
+            page[4..4 + chunk.len()].copy_from_slice(chunk);
         }
         first
     }
@@ -189,7 +189,9 @@ impl Table {
 
     /// Forgets the rows since `mark`. Their pages will be written over.
     pub fn go_back(&mut self, mark: Mark, pages: &mut Pages) {
-        (self.leaf, self.last_key, pages.count) = (mark.leaf, mark.last_key, mark.pages);
+        self.leaf = mark.leaf;
+        self.last_key = mark.last_key;
+        pages.count = mark.pages;
         self.full_leaves.truncate(mark.full_leaves);
     }
 
@@ -246,7 +248,8 @@ impl Table {
         }
         while level.len() > MAX_CHILDREN {
             // Even shares, because an interior page needs two children.
-            let (count, parents) = (level.len(), level.len().div_ceil(MAX_CHILDREN));
+            let count = level.len();
+            let parents = level.len().div_ceil(MAX_CHILDREN);
             let shares = (0..parents).map(|parent| &level[parent * count / parents..(parent + 1) * count / parents]);
             level = shares.map(|share| (pages.add_node(&Node::interior(share)), share[share.len() - 1].1)).collect();
         }

@@ -62,7 +62,8 @@ impl Index {
     /// Checks the database's own structure, its row count and the name that it gives its data file.
     pub fn check(&self, shard_name: &str, rows: u64) -> Result<(), Malformed> {
         let text = |sql| self.0.query_row(sql, [], |row| row.get::<_, String>(0)).map_err(explain);
-        let (structure, name) = (text("PRAGMA integrity_check(1)")?, text("SELECT NAME FROM SHARD_NAME")?);
+        let structure = text("PRAGMA integrity_check(1)")?;
+        let name = text("SELECT NAME FROM SHARD_NAME")?;
         let count = text("SELECT CAST(count(*) AS TEXT) FROM INDEXES")?;
         if structure != "ok" {
             Err(explain(structure.replace('\n', " ")))

@@ -101,7 +101,8 @@ impl Sorter {
 
     /// Returns an entry for each leaf.
     fn add_leaves(&mut self, segment: &Segment, mut postings: &[Posting], pages: &mut Pages) -> Vec<Vec<u8>> {
-        let (mut leaves, mut node) = (Vec::new(), Vec::with_capacity(LONGEST_BLOB));
+        let mut leaves = Vec::new();
+        let mut node = Vec::with_capacity(LONGEST_BLOB);
         while let Some(least) = postings.first().map(|first| segment.key(first)) {
             let mut greatest = least;
             node.clear();
@@ -117,7 +118,8 @@ impl Sorter {
                 key.write(&mut node);
                 node.extend((count as u16).to_le_bytes());
                 postings[..count].iter().for_each(|posting| node.extend(posting.row.to_le_bytes()));
-                (greatest, postings) = (key, &postings[count..]);
+                greatest = key;
+                postings = &postings[count..];
             }
             leaves.push(self.add_node(&node, [least, greatest], pages));
         }
@@ -127,9 +129,11 @@ impl Sorter {
     /// Returns the one entry that leads to all of these.
     fn add_branches(&mut self, mut level: Vec<Vec<u8>>, pages: &mut Pages) -> Option<Vec<u8>> {
         while level.len() > 1 {
-            let (mut rest, mut above) = (level.iter().peekable(), Vec::new());
+            let mut rest = level.iter().peekable();
+            let mut above = Vec::new();
             while let Some(first) = rest.peek().map(|entry| child(entry)) {
-                let (mut node, mut range) = (vec![BRANCH], [first.least, first.greatest]);
+                let mut node = vec![BRANCH];
+                let mut range = [first.least, first.greatest];
                 while let Some(entry) = rest.next_if(|entry| node.len() + entry.len() <= LONGEST_BLOB) {
                     range = [range[0].min(child(entry).least), range[1].max(child(entry).greatest)];
                     node.extend_from_slice(entry);
@@ -142,7 +146,8 @@ impl Sorter {
     }
 
     pub fn mark(&mut self, pages: &Pages) -> Mark {
-        (self.marked, self.kept) = (Some(self.segment.keys.len()), None);
+        self.marked = Some(self.segment.keys.len());
+        self.kept = None;
         Mark(self.nodes.mark(pages), self.finished.len(), self.segment.keys.len())
     }
 

@@ -14,9 +14,9 @@ const THREADS: usize = 64;
 
 /// Files that have been opened, or have failed to open, and that nobody has taken yet.
 #[derive(Default)]
-pub(crate) struct Ahead(HashMap<PathBuf, Result<Shard>>);
+pub(crate) struct OpenedAhead(HashMap<PathBuf, Result<Shard>>);
 
-impl Ahead {
+impl OpenedAhead {
     /// As [`Shard::open`].
     pub fn take(&mut self, folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions) -> Result<Shard> {
         let ready = if self.0.is_empty() { None } else { self.0.remove(&folder.path(name)) };

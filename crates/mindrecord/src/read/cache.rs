@@ -58,9 +58,10 @@ impl BlockCache {
         let mut skip = (position - (blocks.start << self.shift)) as usize;
         for block in blocks {
             let Some(bytes) = self.get(block).map(|bytes| &bytes[skip..]) else { return false };
-            let (part, rest) = out.split_at_mut(bytes.len().min(out.len()));
-            part.copy_from_slice(&bytes[..part.len()]);
-            (out, skip) = (rest, 0);
+            let (front, rest) = out.split_at_mut(bytes.len().min(out.len()));
+            front.copy_from_slice(&bytes[..front.len()]);
+            out = rest;
+            skip = 0;
         }
         true
     }
@@ -73,7 +74,8 @@ impl BlockCache {
     }
 
     pub fn insert(&self, position: u64, bytes: Vec<u8>) {
-        let (block, size) = ((position >> self.shift) as usize, bytes.len());
+        let block = (position >> self.shift) as usize;
+        let size = bytes.len();
         let count = (self.length >> self.shift) as usize / FAN + 1;
         let regions = self.regions.get_or_init(|| Box::new(std::iter::repeat_with(OnceBox::new).take(count).collect()));
         let blocks = regions[block / FAN].get_or_init(|| Box::new([const { OnceBox::new() }; FAN]));

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::ahead::Ahead;
+use super::ahead::OpenedAhead;
 use super::{ReadOptions, Shard};
 use crate::format::header;
 use crate::storage::{self, Folder, io_error, optional, read_range};
@@ -14,12 +14,12 @@ use crate::{Error, Result, check_interrupt, crypto, index, names};
 pub(crate) struct Discovery<'a> {
     pub options: &'a ReadOptions,
     pub warnings: Vec<String>,
-    ahead: Ahead,
+    ahead: OpenedAhead,
 }
 
 impl<'a> Discovery<'a> {
     pub fn new(options: &'a ReadOptions) -> Self {
-        Self { options, warnings: Vec::new(), ahead: Ahead::default() }
+        Self { options, warnings: Vec::new(), ahead: OpenedAhead::default() }
     }
 
     /// Opens those of the paths that are URLs, all at once, for [`expand`](Self::expand) to find.
@@ -131,7 +131,8 @@ impl<'a> Discovery<'a> {
 
     fn renamed_siblings(&mut self, shard: &Shard, position: usize) -> Result<Vec<Shard>> {
         let stored = &shard.header.shard_names;
-        let (mut found, mut best_failure) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut best_failure = None;
         for names in names::patterns(&shard.name, position, stored.len()) {
             match self.siblings(shard, position, &names) {
                 Ok(siblings) => found.push(siblings),
@@ -222,7 +223,8 @@ impl<'a> Discovery<'a> {
                 continue;
             }
             let shard = self.ahead.take(folder, name, self.options)?;
-            let (stored, seal) = (shard.header.shard_names.clone(), shard.header.seal.clone());
+            let stored = shard.header.shard_names.clone();
+            let seal = shard.header.seal.clone();
             let in_part = stored.contains(name) && !stored.iter().all(|name| pattern.matches(name));
             let set = match stored.iter().find(|name| in_part && pattern.matches(name) && !all.contains(*name)) {
                 Some(absent) => Err(missing_shard(&folder.path(absent), &shard)),
@@ -280,7 +282,8 @@ fn is_data_file(folder: &dyn Folder, name: &str) -> Result<bool> {
 
 /// Whether two shards were committed together, as far as their headers tell.
 pub(crate) fn same_commit(a: &Shard, b: &Shard) -> bool {
-    let (a, b) = (&a.header, &b.header);
+    let a = &a.header;
+    let b = &b.header;
     a.seal.as_ref().map(|seal| &seal.commit) == b.seal.as_ref().map(|seal| &seal.commit)
         && (Arc::ptr_eq(&a.shard_names, &b.shard_names) || a.shard_names == b.shard_names)
         && (a.schema == b.schema && a.version == b.version)

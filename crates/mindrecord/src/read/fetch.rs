@@ -6,8 +6,8 @@ use mindrecord_os::Guard;
 use smallvec::SmallVec;
 
 use super::Shard;
-use super::gather::{Read, gather};
-use super::records::{Entry, Records};
+use super::gather::{RangeRead, gather};
+use super::records::{FetchedRow, Records};
 use super::replaced::check_unreplaced;
 use super::shard::CUT_SHORT;
 use crate::format::page::{Group, Place};
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// What to get of each row.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Want {
+pub(crate) struct RecordKinds {
     pub raw: bool,
     pub blob: bool,
     /// Where the blob record is, even if it is not read.
@@ -30,7 +30,7 @@ pub(crate) struct Want {
 const MAPPED_FROM: usize = 4;
 
 /// Consecutive rows of one group.
-pub(super) struct Run<'a> {
+pub(super) struct StoredRun<'a> {
     pub shard: &'a Shard,
     pub shard_number: usize,
     pub group_number: usize,
@@ -38,7 +38,7 @@ pub(super) struct Run<'a> {
     pub rows: Range<u32>,
 }
 
-impl Run<'_> {
+impl StoredRun<'_> {
     fn group(&self) -> &Group {
         &self.shard.groups[self.group_number]
     }
@@ -49,14 +49,14 @@ impl Run<'_> {
         Some((first + self.rows.start).saturating_sub(1)..first + self.rows.end)
     }
 
-    fn read(&self, page: u32, span: Range<u32>, cached: bool) -> Read<'_> {
+    fn read(&self, page: u32, span: Range<u32>, cached: bool) -> RangeRead<'_> {
         let start = self.shard.header.position(page, span.start);
         let row = self.group().first_row + self.rows.start;
-        Read { shard: self.shard, row, start, length: span.len(), cached, is_lone: self.rows.len() == 1 }
+        RangeRead { shard: self.shard, row, start, length: span.len(), cached, is_lone: self.rows.len() == 1 }
     }
 }
 
-pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Result<()> {
+pub(super) fn fetch(runs: &[StoredRun<'_>], want: RecordKinds, records: &mut Records) -> Result<()> {
     let is_mapped = want.mapping && runs.len() >= MAPPED_FROM && runs.iter().any(|run| run.shard.input.map().is_some());
     let guard = is_mapped.then(Guard::new).flatten();
     let outcome = read_records(runs, want, guard.as_ref(), records);
@@ -70,10 +70,11 @@ pub(super) fn fetch(runs: &[Run<'_>], want: Want, records: &mut Records) -> Resu
     outcome
 }
 
-fn distinct_shards<'a>(runs: &[Run<'a>]) -> Vec<&'a Shard> {
+fn distinct_shards<'a>(runs: &[StoredRun<'a>]) -> Vec<&'a Shard> {
     let mut seen: SmallVec<[u64; 16]> = SmallVec::new();
-    let is_new = |run: &&Run<'_>| {
-        let (word, bit) = (run.shard_number / 64, 1 << (run.shard_number % 64));
+    let is_new = |run: &&StoredRun<'_>| {
+        let word = run.shard_number / 64;
+        let bit = 1 << (run.shard_number % 64);
         if seen.len() <= word {
             seen.resize(word + 1, 0);
         }
@@ -84,16 +85,18 @@ fn distinct_shards<'a>(runs: &[Run<'a>]) -> Vec<&'a Shard> {
     runs.iter().filter(is_new).map(|run| run.shard).collect()
 }
 
-fn read_records(runs: &[Run<'_>], want: Want, guard: Option<&Guard>, records: &mut Records) -> Result<()> {
+fn read_records(runs: &[StoredRun<'_>], want: RecordKinds, guard: Option<&Guard>, records: &mut Records) -> Result<()> {
     let Records { buffer, entries, .. } = records;
     entries.clear();
     locate(runs, want, guard, buffer, entries)?;
 
-    let (mut reads, mut used) = (Vec::with_capacity(2 * runs.len()), 0);
+    let mut reads = Vec::with_capacity(2 * runs.len());
+    let mut used = 0;
     let mut rest = entries.as_mut_slice();
     for run in runs {
         let entries = rest.split_off_mut(..run.rows.len()).expect("each row has an entry");
-        let (first, last) = (entries[0].place, entries[entries.len() - 1].place);
+        let first = entries[0].place;
+        let last = entries[entries.len() - 1].place;
         if want.raw {
             reads.push(run.read(first.raw_page, first.raw.0..last.raw.1, true));
             entries.iter_mut().for_each(|entry| entry.raw_at = used + (entry.place.raw.0 - first.raw.0) as usize);
@@ -129,16 +132,17 @@ fn read_records(runs: &[Run<'_>], want: Want, guard: Option<&Guard>, records: &m
 
 /// Adds an entry for each row, with a place that lies within its group.
 fn locate(
-    runs: &[Run<'_>],
-    want: Want,
+    runs: &[StoredRun<'_>],
+    want: RecordKinds,
     guard: Option<&Guard>,
     buffer: &mut Vec<u8>,
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<FetchedRow>,
 ) -> Result<()> {
     let mut reads = Vec::with_capacity(runs.len());
     for run in runs {
         if let Some(slots) = run.slots() {
-            let (count, page_size) = (slots.len() as u32, run.shard.header.page_size);
+            let count = slots.len() as u32;
+            let page_size = run.shard.header.page_size;
             let start = table::slots_start(page_size, slots.start, count);
             reads.push(run.read(run.group().raw_page, start..start + count * SLOT as u32, true));
         } else if runs.len() > 1 && run.shard.claim(run.group_number) {
@@ -157,7 +161,7 @@ fn locate(
                 return Err(run.shard.damaged(row, "its offsets are impossible"));
             }
             let place = Place { row, group: group.id, raw_page: group.raw_page, raw, blob_page: group.blob_page, blob };
-            entries.push(Entry { shard: run.shard_number, place, sums, raw_at: 0, blob_at: 0 });
+            entries.push(FetchedRow { shard: run.shard_number, place, sums, raw_at: 0, blob_at: 0 });
             Ok(())
         };
         if let Some(slots) = run.slots() {
@@ -197,7 +201,7 @@ fn locate(
 }
 
 #[inline]
-fn walked_ends<'a>(run: &Run<'a>, want: Want) -> Result<[Option<&'a [u32]>; 2]> {
+fn walked_ends<'a>(run: &StoredRun<'a>, want: RecordKinds) -> Result<[Option<&'a [u32]>; 2]> {
     let failed = |error| run.shard.unreadable(run.group().first_row + run.rows.start, error);
     let raw = want.raw.then(|| run.shard.raw_ends(run.group_number)).transpose().map_err(failed)?;
     let blob = want.blob_place.then(|| run.shard.blob_ends(run.group_number)).transpose().map_err(failed)?;

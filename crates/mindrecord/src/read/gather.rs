@@ -22,7 +22,7 @@ thread_local! {
     static UNTIL_PROBE: Cell<u32> = const { Cell::new(0) };
 }
 
-pub(super) struct Read<'a> {
+pub(super) struct RangeRead<'a> {
     pub shard: &'a Shard,
     /// The first row that needs it.
     pub row: u32,
@@ -33,7 +33,7 @@ pub(super) struct Read<'a> {
     pub is_lone: bool,
 }
 
-impl Read<'_> {
+impl RangeRead<'_> {
     #[inline]
     fn map(&self) -> Option<&Map> {
         (self.is_lone && self.length <= LONGEST_MAPPED).then(|| self.shard.input.map()).flatten()
@@ -41,7 +41,7 @@ impl Read<'_> {
 }
 
 /// Puts the bytes of all the reads back to back at the start of `buffer`.
-pub(super) fn gather(reads: &[Read<'_>], guard: Option<&Guard>, buffer: &mut Vec<u8>) -> Result<()> {
+pub(super) fn gather(reads: &[RangeRead<'_>], guard: Option<&Guard>, buffer: &mut Vec<u8>) -> Result<()> {
     if let Some(read) = reads.iter().find(|read| read.start + read.length as u64 > read.shard.input.len()) {
         return Err(read.shard.damaged(read.row, CUT_SHORT));
     }
@@ -50,7 +50,9 @@ pub(super) fn gather(reads: &[Read<'_>], guard: Option<&Guard>, buffer: &mut Vec
         *buffer = vec![0; total + total / 8];
     }
 
-    let (mut direct, mut through_cache, mut blocks) = (Vec::with_capacity(reads.len()), Vec::new(), Vec::new());
+    let mut direct = Vec::with_capacity(reads.len());
+    let mut through_cache = Vec::new();
+    let mut blocks = Vec::new();
     let mut rest = buffer.as_mut_slice();
     let maps: Vec<_> = reads.iter().map(|read| guard.and_then(|_| read.map())).collect();
     let ask_for = |number: usize| {
@@ -82,13 +84,13 @@ pub(super) fn gather(reads: &[Read<'_>], guard: Option<&Guard>, buffer: &mut Vec
         }
     }
     UNTIL_PROBE.set(until_probe);
-    let key = |(read, range): &(&Read<'_>, Range<u64>)| (std::ptr::from_ref(read.shard).addr(), range.start);
+    let key = |(read, range): &(&RangeRead<'_>, Range<u64>)| (std::ptr::from_ref(read.shard).addr(), range.start);
     blocks.sort_by_key(key);
     blocks.dedup_by_key(|block| key(block));
     let mut contents: Vec<Vec<u8>> =
         blocks.iter().map(|(_, range)| vec![0; (range.end - range.start) as usize]).collect();
 
-    let owners: Vec<&Read<'_>> =
+    let owners: Vec<&RangeRead<'_>> =
         blocks.iter().map(|block| block.0).chain(direct.iter().map(|direct| direct.0)).collect();
     let block_targets = blocks.iter().zip(&mut contents).map(|((_, range), bytes)| (range.start, bytes.as_mut_slice()));
     let targets = block_targets.chain(direct.into_iter().map(|(read, out)| (read.start, out)));

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::{Reader, Records, Shard};
-use crate::format::lengths::{self, BLOCK_ROWS, ENTRY, Entry};
+use crate::format::lengths::{self, BLOCK_ROWS, BlockEntry, ENTRY};
 use crate::format::table::crc;
 use crate::storage::read_range;
 use crate::{Cell, Error, FieldType, Result, check_interrupt, parallel};
@@ -37,7 +37,7 @@ enum Origin {
     Stored {
         shard: usize,
         at: u64,
-        entry: Entry,
+        entry: BlockEntry,
     },
     /// The field has a fixed shape of this many elements.
     Shape(u64),
@@ -45,13 +45,14 @@ enum Origin {
 }
 
 impl Shard {
-    fn stored_block(&self, at: u64, entry: &Entry, rows: usize) -> Option<Vec<u32>> {
+    fn stored_block(&self, at: u64, entry: &BlockEntry, rows: usize) -> Option<Vec<u32>> {
         lengths::decode(&read_range(self.input.as_ref(), at..at + u64::from(entry.size)).ok()?, entry, rows)
     }
 
     /// Where each block of a field is, and its entry, if the file has a sound directory.
-    fn stored_lengths(&self, field: &str) -> Option<Vec<(u64, Entry)>> {
-        let (listing, fields) = (self.header.seal.as_ref()?.lengths?, lengths::varying(self.schema()));
+    fn stored_lengths(&self, field: &str) -> Option<Vec<(u64, BlockEntry)>> {
+        let listing = self.header.seal.as_ref()?.lengths?;
+        let fields = lengths::varying(self.schema());
         let number = fields.iter().position(|&position| self.schema().fields()[position].name() == field)?;
         let size = self.rows().div_ceil(BLOCK_ROWS as u64) * (fields.len() * ENTRY) as u64;
         let end = listing.at.checked_add(size).filter(|&end| end <= self.input.len())?;
@@ -59,10 +60,10 @@ impl Shard {
             read_range(self.input.as_ref(), listing.at..end).ok().filter(|read| crc(read) == listing.crc)?;
         let placed = directory
             .chunks(ENTRY)
-            .map(Entry::parse)
+            .map(BlockEntry::parse)
             .scan(end, |next, entry| Some((std::mem::replace(next, *next + u64::from(entry.size)), entry)));
         let own: Vec<_> = placed.skip(number).step_by(fields.len()).collect();
-        let fits = |(at, entry): &(u64, Entry)| {
+        let fits = |(at, entry): &(u64, BlockEntry)| {
             at + u64::from(entry.size) <= self.input.len() && entry.total <= self.data_size()
         };
         (own.last().is_none_or(fits) && own.is_sorted_by_key(|(_, entry)| entry.total)).then_some(own)
@@ -100,7 +101,8 @@ impl Reader {
             return Err(Error::Usage(format!("{}: field {field:?} is no array", self.shards()[0].path().display())));
         };
         let fixed = (!shape.contains(&-1)).then(|| shape.iter().product::<i64>() as u64);
-        let (mut blocks, mut scanned) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut scanned = Vec::new();
         for (number, shard) in self.shards().iter().enumerate().filter(|(_, shard)| shard.rows() > 0) {
             let rows = blocks_of(self.shard_rows(number));
             if let Some(count) = fixed {
@@ -125,7 +127,8 @@ impl Reader {
         let mut total = 0;
         for block in &mut lengths.blocks {
             let size = block.ends.get().map_or(block.elements.end, |ends| ends[ends.len() - 1]);
-            (block.elements, total) = (total..total + size, total + size);
+            block.elements = total..total + size;
+            total += size;
         }
         Ok(lengths)
     }
@@ -137,7 +140,7 @@ impl Reader {
         for position in lengths::varying(shard.schema()).into_iter().filter(|_| has_lengths) {
             check_interrupt()?;
             let name = shard.schema().fields()[position].name();
-            let is_sound = |(rows, (at, entry)): (Range<u64>, &(u64, Entry))| {
+            let is_sound = |(rows, (at, entry)): (Range<u64>, &(u64, BlockEntry))| {
                 shard.stored_block(*at, entry, rows.count()).is_some()
             };
             if !shard.stored_lengths(name).is_some_and(|stored| blocks_of(0..shard.rows()).zip(&stored).all(is_sound)) {
@@ -154,10 +157,12 @@ impl Lengths {
         let blocks: Vec<_> = blocks_of(0..reader.len()).map(|rows| Block::new(rows, 0, Origin::Rows)).collect();
         for (block, rows) in blocks.iter().zip(rows.chunks(BLOCK_ROWS)).filter(|_| self.scanned.is_empty()) {
             check_interrupt()?;
-            let (mut counts, mut rest) = (Vec::with_capacity(rows.len()), rows);
+            let mut counts = Vec::with_capacity(rows.len());
+            let mut rest = rows;
             while let Some(first) = rest.first() {
                 let whole = &self.blocks[self.blocks.partition_point(|whole| whole.rows.end <= *first)];
-                let (ends, within) = (self.ends(whole)?, rest.partition_point(|row| *row < whole.rows.end));
+                let ends = self.ends(whole)?;
+                let within = rest.partition_point(|row| *row < whole.rows.end);
                 counts.extend(rest[..within].iter().map(|row| count(&ends, (row - whole.rows.start) as usize)));
                 rest = &rest[within..];
             }
@@ -183,7 +188,9 @@ impl Lengths {
     }
 
     fn read_rows(&self, block: &Block) -> Result<Vec<u64>> {
-        let (mut counts, mut records, mut rest) = (Vec::new(), Records::default(), block.rows.clone());
+        let mut counts = Vec::new();
+        let mut records = Records::default();
+        let mut rest = block.rows.clone();
         while !rest.is_empty() {
             check_interrupt()?;
             let chunk = self.reader.chunk(rest.clone());
@@ -238,7 +245,8 @@ impl Lengths {
                 block.elements.start + ends[..row].last().unwrap_or(&0) + (block.rows.start + row as u64) * gap
             };
             // Bisects for the last row that begins at `start` or before it.
-            let (mut row, mut after) = (0, ends.len());
+            let mut row = 0;
+            let mut after = ends.len();
             while row + 1 < after {
                 let middle = row.midpoint(after);
                 (row, after) = if place(middle) <= start { (middle, after) } else { (row, middle) };

@@ -20,7 +20,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fetch::{Run, Want};
+use fetch::{RecordKinds, StoredRun};
 pub use lengths::Lengths;
 pub use options::ReadOptions;
 pub use records::Records;
@@ -59,7 +59,7 @@ struct View {
     schema: Arc<Schema>,
     /// For each stored field, its position in `schema`.
     positions: Vec<Option<usize>>,
-    want: Want,
+    want: RecordKinds,
     rows: Option<Arc<Vec<u64>>>,
 }
 
@@ -122,7 +122,7 @@ impl Reader {
     pub fn select<S: AsRef<str>>(&self, names: &[S]) -> Result<Self> {
         let schema = self.schema().select(names)?;
         let positions = self.shards()[0].schema().fields().iter().map(|field| schema.position(field.name())).collect();
-        let mut want = Want { mapping: self.view.want.mapping, ..Want::of(&schema) };
+        let mut want = RecordKinds { mapping: self.view.want.mapping, ..RecordKinds::of(&schema) };
         // A row that a filter could not read has to fail again when it is fetched.
         want.raw |= self.files.allow_damage && self.view.rows.is_some();
         Ok(self.with_view(View { schema: Arc::new(schema), positions, want, rows: self.view.rows.clone() }))
@@ -133,7 +133,7 @@ impl Reader {
     /// That spares a system call for each row. The maps count in the process's resident size, and their use installs
     /// a handler for SIGBUS, so that a file that shrinks is still an error. `MINDRECORD_MMAP=0` turns it off.
     pub fn with_mapping(&self, mapping: bool) -> Self {
-        self.with_view(View { want: Want { mapping, ..self.view.want }, ..View::clone(&self.view) })
+        self.with_view(View { want: RecordKinds { mapping, ..self.view.want }, ..View::clone(&self.view) })
     }
 
     /// How many threads should share this many jobs. Over a network they mostly wait.
@@ -162,7 +162,7 @@ impl Reader {
 
     /// A reader that fetches raw records and the places of blob records, and with `blobs` those too, whatever the schema.
     pub(crate) fn verbatim(&self, blobs: bool) -> Self {
-        let want = Want { raw: true, blob: blobs, blob_place: true, mapping: false };
+        let want = RecordKinds { raw: true, blob: blobs, blob_place: true, mapping: false };
         self.with_view(View { want, ..View::clone(&self.view) })
     }
 
@@ -233,16 +233,18 @@ impl Reader {
     }
 
     #[inline]
-    fn run_at(&self, stored: u64) -> Run<'_> {
+    fn run_at(&self, stored: u64) -> StoredRun<'_> {
         let shard_number = self.files.starts.partition_point(|&start| start <= stored) - 1;
-        let (shard, row) = (&self.shards()[shard_number], (stored - self.files.starts[shard_number]) as u32);
+        let shard = &self.shards()[shard_number];
+        let row = (stored - self.files.starts[shard_number]) as u32;
         let group_number = shard.groups.partition_point(|group| group.first_row <= row) - 1;
         let in_group = row - shard.groups[group_number].first_row;
-        Run { shard, shard_number, group_number, rows: in_group..in_group + 1 }
+        StoredRun { shard, shard_number, group_number, rows: in_group..in_group + 1 }
     }
 
-    fn runs(&self, rows: impl Iterator<Item = u64>) -> Vec<Run<'_>> {
-        let (mut runs, mut next) = (Vec::<Run<'_>>::with_capacity(rows.size_hint().0), 0);
+    fn runs(&self, rows: impl Iterator<Item = u64>) -> Vec<StoredRun<'_>> {
+        let mut runs = Vec::<StoredRun<'_>>::with_capacity(rows.size_hint().0);
+        let mut next = 0;
         for stored in rows.map(|row| self.stored_row(row)) {
             match runs.last_mut() {
                 Some(run) if stored == next && run.rows.end < run.shard.groups[run.group_number].rows => {
@@ -258,11 +260,12 @@ impl Reader {
     /// The first of `rows` that make a chunk of a scan.
     fn chunk(&self, rows: Range<u64>) -> Range<u64> {
         let run = self.run_at(self.stored_row(rows.start));
-        let (group, want) = (&run.shard.groups[run.group_number], self.view.want);
+        let group = &run.shard.groups[run.group_number];
+        let want = self.view.want;
         let bytes = u64::from(want.raw) * u64::from(group.raw_end - group.raw_start)
             + u64::from(want.blob) * u64::from(group.blob_end);
         let budget = if run.shard.input.medium() == Medium::Network { REMOTE_CHUNK_BYTES } else { CHUNK_BYTES };
-        let count = budget / (bytes / u64::from(group.rows) + size_of::<records::Entry>() as u64);
+        let count = budget / (bytes / u64::from(group.rows) + size_of::<records::FetchedRow>() as u64);
         rows.start..rows.end.min(rows.start + count.clamp(1, (group.rows - run.rows.start).into()))
     }
 
@@ -280,7 +283,8 @@ impl Reader {
             words.extend([shard.data_size(), shard.header.seal.as_ref().map_or(0, |seal| seal.digest.into())]);
         }
         if self.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
-            let (mut records, verbatim) = (Records::default(), self.verbatim(true));
+            let mut records = Records::default();
+            let verbatim = self.verbatim(true);
             for row in (0..self.len()).rev().step_by(self.len().div_ceil(FINGERPRINT_ROWS).max(1) as usize) {
                 if verbatim.fetch(&[row], &mut records).is_ok() {
                     words.extend([records.raw(0), records.blob(0)].map(crc_fast::crc64_nvme));
@@ -291,7 +295,7 @@ impl Reader {
     }
 }
 
-impl Want {
+impl RecordKinds {
     fn of(schema: &Schema) -> Self {
         let blob = schema.fields().iter().any(|field| !field.kind().is_scalar());
         Self {
@@ -305,7 +309,8 @@ impl Want {
 
 impl fmt::Debug for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (path, shards) = (self.shards()[0].path(), self.shards().len());
+        let path = self.shards()[0].path();
+        let shards = self.shards().len();
         f.debug_struct("Reader").field("path", &path).field("shards", &shards).field("rows", &self.len()).finish()
     }
 }

@@ -116,7 +116,9 @@ impl Shard {
             _ => PREFIX as u32,
         };
         let mut ends = Vec::with_capacity(rows.min(present / PREFIX as u32) as usize);
-        let (mut window, mut window_start, mut at) = (Vec::new(), 0, span.start);
+        let mut window = Vec::new();
+        let mut window_start = 0;
+        let mut at = span.start;
         while ends.len() < rows as usize && at + PREFIX as u32 <= present {
             let Some(prefix) = window.get((at - window_start) as usize..).and_then(<[u8]>::first_chunk) else {
                 window.resize(window_size.min(present - at) as usize, 0);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::discover::{self, Discovery};
-use super::fetch::Want;
+use super::fetch::RecordKinds;
 use super::{Files, ReadOptions, Reader, Shard, View, shard};
 use crate::{Error, Result};
 
@@ -61,7 +61,9 @@ impl Reader {
         let mut starts = vec![0];
         for shard in &shards {
             if shard.schema().fields() != schema.fields() {
-                let (found, expected, other) = (outline(shard), outline(first), first.path());
+                let found = outline(shard);
+                let expected = outline(first);
+                let other = first.path();
                 if found != expected {
                     let reason = format!(
                         "its fields are {found:?}, but those of {} are {expected:?}; open the two apart",
@@ -97,7 +99,7 @@ impl Reader {
             }
         }
         let positions = (0..schema.fields().len()).map(Some).collect();
-        let view = Arc::new(View { want: Want::of(&schema), schema, positions, rows: None });
+        let view = Arc::new(View { want: RecordKinds::of(&schema), schema, positions, rows: None });
         let reader = Self { files: Arc::new(Files { shards, starts, warnings, allow_damage }), view };
         if !allow_damage {
             reader.check_lengths()?;

@@ -4,7 +4,6 @@ use crate::{Encryption, StorageOptions};
 
 /// How a dataset is opened.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ReadOptions {
     /// The key, for an encrypted dataset.
     pub encryption: Option<Encryption>,

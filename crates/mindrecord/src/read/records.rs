@@ -8,7 +8,7 @@ use crate::format::record::PREFIX;
 use crate::format::{Cell, StoredArray};
 use crate::{Error, Result, Row, Value};
 
-pub(super) struct Entry {
+pub(super) struct FetchedRow {
     pub shard: usize,
     pub place: Place,
     /// The checksums of the raw and the blob record, if the row has them.
@@ -17,7 +17,7 @@ pub(super) struct Entry {
     pub blob_at: usize,
 }
 
-impl Entry {
+impl FetchedRow {
     #[inline]
     pub fn raw<'a>(&self, buffer: &'a [u8]) -> &'a [u8] {
         &buffer[self.raw_at..][..(self.place.raw.1 - self.place.raw.0) as usize]
@@ -36,7 +36,7 @@ impl Entry {
 pub struct Records {
     pub(super) reader: Option<Reader>,
     pub(super) buffer: Vec<u8>,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<FetchedRow>,
 }
 
 impl Records {
@@ -57,7 +57,7 @@ impl Records {
     }
 
     #[inline]
-    fn parts(&self, row: usize) -> (&Reader, &Shard, &Entry) {
+    fn context(&self, row: usize) -> (&Reader, &Shard, &FetchedRow) {
         let entry = &self.entries[row];
         let reader = self.reader.as_ref().expect("records with rows have a reader");
         (reader, &reader.shards()[entry.shard], entry)
@@ -67,7 +67,7 @@ impl Records {
     /// Numbers and strings come first, then bytes and arrays.
     #[inline]
     pub fn decode<'a>(&'a self, row: usize, mut found: impl FnMut(usize, Cell<'a>)) -> Result<()> {
-        let (reader, shard, entry) = self.parts(row);
+        let (reader, shard, entry) = self.context(row);
         let mut selected = |position: usize, cell| {
             if let Some(position) = reader.view.positions[position] {
                 found(position, cell);
@@ -89,15 +89,15 @@ impl Records {
         array.copy_to(out).map_err(|reason| self.damaged(row, reason))
     }
 
-    /// As [`unpack`](Self::unpack), for a part of the elements, which must exist and fill `out`.
+    /// As [`unpack`](Self::unpack), for a range of the elements, which must exist and fill `out`.
     #[inline]
-    pub fn unpack_part(&self, row: usize, array: &StoredArray<'_>, part: Range<usize>, out: &mut [u8]) -> Result<()> {
-        array.copy_part_to(part, out).map_err(|reason| self.damaged(row, reason))
+    pub fn unpack_part(&self, row: usize, array: &StoredArray<'_>, range: Range<usize>, out: &mut [u8]) -> Result<()> {
+        array.copy_range_to(range, out).map_err(|reason| self.damaged(row, reason))
     }
 
     /// A row's values in the order of the reader's schema. Strings and bytes are borrowed.
     pub fn values(&self, row: usize) -> Result<Vec<Value<'_>>> {
-        let mut cells = vec![Cell::Bool(false); self.parts(row).0.schema().fields().len()];
+        let mut cells = vec![Cell::Bool(false); self.context(row).0.schema().fields().len()];
         self.decode(row, |position, cell| cells[position] = cell)?;
         cells.into_iter().map(|cell| cell.to_value().map_err(|reason| self.damaged(row, reason))).collect()
     }
@@ -105,17 +105,17 @@ impl Records {
     /// A row, copied out.
     pub fn row(&self, row: usize) -> Result<Row> {
         let values = self.values(row)?.into_iter().map(Value::into_owned).collect();
-        Ok(Row { schema: self.parts(row).0.view.schema.clone(), values })
+        Ok(Row { schema: self.context(row).0.view.schema.clone(), values })
     }
 
     /// The error for a row whose values the caller finds impossible. It names the file and the row.
     pub fn damaged(&self, row: usize, reason: impl Into<String>) -> Error {
-        let (_, shard, entry) = self.parts(row);
+        let (_, shard, entry) = self.context(row);
         shard.damaged(entry.place.row, reason)
     }
 
     pub(crate) fn shard(&self, row: usize) -> &Shard {
-        self.parts(row).1
+        self.context(row).1
     }
 
     pub(crate) fn place(&self, row: usize) -> &Place {

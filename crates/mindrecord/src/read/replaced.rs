@@ -5,11 +5,12 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 use mindrecord_os::Guard;
 
 use super::Shard;
-use super::gather::{Read, gather};
+use super::gather::{RangeRead, gather};
 use crate::Result;
 use crate::format::header::{self, Header};
 use crate::format::record::PREFIX;
@@ -18,8 +19,8 @@ use crate::storage::{Medium, io_error, replaced};
 
 /// The last bytes of one of our headers, which hold its checksum.
 const ENDING: usize = 11;
-/// A header that is being replaced can be read torn, for a moment.
-const HEADER_TRIES: usize = 3;
+/// A header that is being replaced can be read torn, for about this long at most.
+const HEADER_WRITE_TIME: Duration = Duration::from_millis(200);
 const SLOTS_AT_A_TIME: u32 = 1 << 16;
 
 /// What a file looked like when it was last known to hold the rows that were opened.
@@ -57,13 +58,14 @@ impl Clone for Watch {
 pub(super) fn check_unreplaced(mut shards: Vec<&Shard>, guard: Option<&Guard>) -> Result<()> {
     // An object is read under its ETag, and what is in memory stays.
     shards.retain(|shard| shard.input.medium() == Medium::Disk);
-    let (mut reads, mut looks) = (Vec::with_capacity(shards.len()), Vec::with_capacity(shards.len()));
+    let mut reads = Vec::with_capacity(shards.len());
+    let mut looks = Vec::with_capacity(shards.len());
     for shard in shards {
         let look = shard.watch.look.load(Relaxed);
         if shard.watch.is_replaced.load(Relaxed) {
             return Err(io_error(shard.path())(replaced()));
         } else if shard.header.seal.is_some() {
-            reads.push(Read { shard, row: 0, start: look >> 32, length: ENDING, cached: false, is_lone: true });
+            reads.push(RangeRead { shard, row: 0, start: look >> 32, length: ENDING, cached: false, is_lone: true });
             looks.push(look);
         } else if shard.input.stamp_now().map_err(|error| io_error(shard.path())(error))? != look {
             shard.examine()?;
@@ -98,10 +100,18 @@ impl Shard {
         // In this order, because a writer puts its header there before it takes its mark away.
         let stamp = self.input.stamp_now()?;
         let is_ours_at_work = self.header.seal.is_none() && self.folder.is_being_edited(&self.name)?;
-        let tries = (0..HEADER_TRIES).find_map(|_| self.present_header().transpose());
-        let Some((header, bytes)) = tries.transpose()? else { return Ok(None) };
+        let has_foreign_rows = self.checksummed_rows() < self.rows();
+        let mut present = self.present_header()?;
+        if present.is_none() && has_foreign_rows {
+            std::thread::sleep(HEADER_WRITE_TIME);
+            present = self.present_header()?;
+        }
+        let Some((header, bytes)) = present else {
+            // The next read looks again.
+            return Ok((!has_foreign_rows && self.has_its_table()?).then(|| self.watch.look.load(Relaxed)));
+        };
 
-        let keeps_foreign_rows = self.checksummed_rows() == self.rows()
+        let keeps_foreign_rows = !has_foreign_rows
             || match &header.seal {
                 Some(seal) => seal.origin == Some(self.origin),
                 None => is_ours_at_work && header.to_bytes() == self.header.to_bytes(),

@@ -22,7 +22,7 @@ pub struct Scan {
     /// The rows not yet handed out.
     rest: Range<u64>,
     current: Records,
-    helper: Option<Helper>,
+    prefetcher: Option<Prefetcher>,
     /// After a failure, rows up to here are fetched singly, so that every intact one is still delivered.
     singly_until: u64,
     reads_ahead: bool,
@@ -30,7 +30,7 @@ pub struct Scan {
 
 type Fetched = (Range<u64>, Records, Result<()>);
 
-struct Helper {
+struct Prefetcher {
     requests: Sender<(Range<u64>, Records)>,
     /// The mutex only makes a scan `Sync`.
     answers: Mutex<Receiver<Fetched>>,
@@ -45,7 +45,7 @@ struct Helper {
 
 impl Scan {
     pub(super) fn new(reader: Reader, rest: Range<u64>) -> Self {
-        Self { reader, rest, current: Records::default(), helper: None, singly_until: 0, reads_ahead: true }
+        Self { reader, rest, current: Records::default(), prefetcher: None, singly_until: 0, reads_ahead: true }
     }
 
     /// Without a thread of its own, for one of several scans that run side by side.
@@ -57,7 +57,7 @@ impl Scan {
     /// The next chunk, or `None` at the end. An error stands for one row, and the scan can go on after it.
     pub fn next_chunk(&mut self) -> Option<Result<&Records>> {
         if self.rest.is_empty() {
-            self.stop_helper();
+            self.stop_prefetcher();
             self.current.clear();
             return None;
         }
@@ -73,7 +73,7 @@ impl Scan {
                     return Some(Ok(&self.current));
                 }
                 Err(Error::Interrupted) => {
-                    self.stop_helper();
+                    self.stop_prefetcher();
                     return Some(Err(Error::Interrupted));
                 }
                 Err(_) => self.singly_until = rows.end,
@@ -95,30 +95,30 @@ impl Scan {
     }
 
     fn fetch_chunk(&mut self) -> (Range<u64>, Result<()>) {
-        if self.helper.as_ref().is_some_and(|helper| helper.process != std::process::id()) {
-            self.stop_helper();
+        if self.prefetcher.as_ref().is_some_and(|prefetcher| prefetcher.process != std::process::id()) {
+            self.stop_prefetcher();
         }
-        if let Some(helper) = &mut self.helper {
-            helper.request(&self.reader, self.rest.end, std::mem::take(&mut self.current));
-            if let Some((rows, records, outcome)) = helper.answer() {
+        if let Some(prefetcher) = &mut self.prefetcher {
+            prefetcher.request(&self.reader, self.rest.end, std::mem::take(&mut self.current));
+            if let Some((rows, records, outcome)) = prefetcher.answer() {
                 self.current = records;
                 return (rows, outcome);
             }
         }
         let rows = self.reader.chunk(self.rest.clone());
         // Without a thread, which the system may refuse, the scan is only slower.
-        self.helper = (self.reads_ahead && rows.end < self.rest.end)
-            .then(|| Helper::start(&self.reader, rows.end..self.rest.end))
+        self.prefetcher = (self.reads_ahead && rows.end < self.rest.end)
+            .then(|| Prefetcher::start(&self.reader, rows.end..self.rest.end))
             .flatten();
         let outcome = self.reader.fetch_existing(rows.clone(), &mut self.current);
         (rows, outcome)
     }
 
-    fn stop_helper(&mut self) {
-        match self.helper.take() {
+    fn stop_prefetcher(&mut self) {
+        match self.prefetcher.take() {
             // In a forked child the thread is gone, and its channels may be in any state.
-            Some(helper) if helper.process != std::process::id() => std::mem::forget(helper),
-            Some(Helper { requests, stop, task, .. }) => {
+            Some(prefetcher) if prefetcher.process != std::process::id() => std::mem::forget(prefetcher),
+            Some(Prefetcher { requests, stop, task, .. }) => {
                 drop(requests);
                 stop.store(true, Ordering::Relaxed);
                 let _ = task.join();
@@ -130,11 +130,11 @@ impl Scan {
 
 impl Drop for Scan {
     fn drop(&mut self) {
-        self.stop_helper();
+        self.stop_prefetcher();
     }
 }
 
-impl Helper {
+impl Prefetcher {
     fn start(reader: &Reader, rows: Range<u64>) -> Option<Self> {
         let (requests, work) = channel::<(Range<u64>, Records)>();
         let (results, answers) = channel();
@@ -148,7 +148,7 @@ impl Helper {
         let stop = Arc::new(AtomicBool::new(false));
         let watched = stop.clone();
         let serve = move || interruptible(move || watched.load(Ordering::Relaxed), serve);
-        let mut helper = Self {
+        let mut prefetcher = Self {
             stop,
             requests,
             answers: Mutex::new(answers),
@@ -158,8 +158,8 @@ impl Helper {
             process: std::process::id(),
         };
         let ahead = if reader.is_remote() { REMOTE_AHEAD } else { AHEAD };
-        (0..ahead).for_each(|_| helper.request(reader, rows.end, Records::default()));
-        Some(helper)
+        (0..ahead).for_each(|_| prefetcher.request(reader, rows.end, Records::default()));
+        Some(prefetcher)
     }
 
     /// The next chunk or an interruption, or `None` if the thread has ended.

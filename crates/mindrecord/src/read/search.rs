@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Reader, Scan, Shard, View, Want};
+use super::{Reader, RecordKinds, Scan, Shard, View};
 use crate::filter::{Alternative, Filter};
 use crate::format::sorted::{self, Link};
 use crate::index::Search;
@@ -11,7 +11,7 @@ use crate::storage::Input;
 use crate::{Cell, Error, Result, Value, parallel};
 
 /// The rows that one thread reads at a time.
-const PIECE_ROWS: u64 = 1 << 16;
+const CHUNK_ROWS: u64 = 1 << 16;
 /// If the index leaves more than one row in this many in doubt, reading them all in order is quicker.
 const DOUBTFUL_ONE_IN: usize = 8;
 
@@ -46,12 +46,14 @@ impl Sorted<'_> {
             rows.clone().max().filter(|&last| last < self.shard.rows())?;
             found(value, &mut rows.map(|row| self.first_row + row))
         };
-        let (input, kind) = (self.input, field.kind());
+        let input = self.input;
+        let kind = field.kind();
         Search { input, field: number as u16, kind, wants: &wants, found: &mut found }.run(self.root).then_some(())
     }
 
     fn matching(&self, filter: &Filter) -> Option<Answer<Vec<u64>>> {
-        let (mut all, most) = (Answer::<Vec<u64>>::default(), self.shard.rows() as usize / DOUBTFUL_ONE_IN);
+        let mut all = Answer::<Vec<u64>>::default();
+        let most = self.shard.rows() as usize / DOUBTFUL_ONE_IN;
         for alternative in filter.alternatives() {
             let mut best: Option<Answer<_>> = None;
             for (field, name) in filter.fields().iter().enumerate().filter(|(field, _)| alternative.mentions(*field)) {
@@ -121,7 +123,7 @@ impl Reader {
         rows.sort_unstable();
         rows.dedup();
         rows.iter_mut().for_each(|row| *row = self.stored_row(*row));
-        let want = Want { raw: self.view.want.raw || self.files.allow_damage, ..self.view.want };
+        let want = RecordKinds { raw: self.view.want.raw || self.files.allow_damage, ..self.view.want };
         Ok(self.with_view(View { rows: Some(rows.into()), want, ..View::clone(&self.view) }))
     }
 
@@ -162,21 +164,25 @@ impl Reader {
         };
         let answers = parallel::map(&shards, if uses_index { self.threads(shards.len()) } else { 1 }, ask, || {})?;
 
-        let (mut results, mut doubtful, mut pieces, mut start) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut results = Vec::new();
+        let mut doubtful = Vec::new();
+        let mut chunks = Vec::new();
+        let mut start = 0;
         for (answer, rows) in answers.into_iter().zip(self.rows_per_shard()) {
             match answer {
                 Some(answer) => {
                     results.push(answer.known);
                     doubtful.extend(answer.doubtful);
                 }
-                None => pieces.extend(pieces_of(start..start + rows).map(|piece| (false, piece))),
+                None => chunks.extend(chunks_of(start..start + rows).map(|chunk| (false, chunk))),
             }
             start += rows;
         }
         let doubtful = self.subset(doubtful);
-        pieces.extend(pieces_of(0..doubtful.len()).map(|piece| (true, piece)));
+        chunks.extend(chunks_of(0..doubtful.len()).map(|chunk| (true, chunk)));
         let read = |(is_doubtful, rows): &(bool, Range<u64>)| {
-            let (mut result, mut numbers) = (T::default(), rows.clone());
+            let mut result = T::default();
+            let mut numbers = rows.clone();
             let mut scan = Scan::new(if *is_doubtful { &doubtful } else { self }.clone(), rows.clone()).alone();
             let mut visit = |cells: Result<&[Cell<'_>]>| {
                 let row = numbers.next().expect("a scan gives each row once");
@@ -193,13 +199,13 @@ impl Reader {
             }
             Ok(result)
         };
-        results.extend(parallel::map(&pieces, self.threads(pieces.len()), read, || {})?);
+        results.extend(parallel::map(&chunks, self.threads(chunks.len()), read, || {})?);
         Ok(results)
     }
 }
 
-fn pieces_of(rows: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    rows.clone().step_by(PIECE_ROWS as usize).map(move |start| start..rows.end.min(start + PIECE_ROWS))
+fn chunks_of(rows: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    rows.clone().step_by(CHUNK_ROWS as usize).map(move |start| start..rows.end.min(start + CHUNK_ROWS))
 }
 
 impl Shard {

@@ -23,7 +23,8 @@ pub(super) fn publish(ownership: &Ownership, names: &BTreeSet<String>) -> io::Re
 
 /// The data files that the writers in a staging folder have claimed or marked.
 pub(super) fn in_staging(disk: &dyn Disk, staging: &Path) -> io::Result<BTreeSet<String>> {
-    let (mut names, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    let mut names = BTreeSet::new();
+    let mut seen = BTreeSet::new();
     loop {
         // One writer may take over from another while we look.
         let mut writers = entries(disk, staging)?;

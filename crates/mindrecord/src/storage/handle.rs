@@ -30,6 +30,9 @@ static STREAK_WITHOUT_DESCRIPTORS: AtomicU32 = AtomicU32::new(0);
 /// A read has waited if it took longer than this, plus a nanosecond for each byte.
 const SLOW: Duration = Duration::from_micros(100);
 
+/// A map cannot give a file's last page, so a file without a descriptor has this much of its end in memory.
+const TAIL: u64 = 8 << 10;
+
 const NO_SYNC: &str = "this file system cannot sync files, so a power cut may damage what was just written";
 
 /// A file that is kept open, or else opened for each use.
@@ -94,6 +97,8 @@ pub(super) struct InputFile {
     stamp: u64,
     /// The [`fingerprint`] of a file that is not kept open.
     ends: Option<u64>,
+    /// Its last bytes.
+    tail: Vec<u8>,
     /// Whether the file system can say that bytes are in memory. Otherwise the time that a read takes tells.
     tells_if_cached: AtomicBool,
     was_slow: AtomicBool,
@@ -106,8 +111,14 @@ impl InputFile {
     pub fn new(path: &Path, file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let (descriptor, spare) = Descriptor::new(path, file, &metadata);
+        let mut tail = Vec::new();
+        if let Some(file) = &spare {
+            tail.resize(TAIL.min(metadata.len()) as usize, 0);
+            os::read_at(file, metadata.len().saturating_sub(TAIL), &mut tail)?;
+        }
         Ok(Self {
             descriptor,
+            tail,
             length: metadata.len(),
             stamp: stamp(&metadata),
             ends: spare.map(|file| ends(&file, &metadata)).transpose()?,
@@ -162,7 +173,11 @@ impl Input for InputFile {
     }
 
     fn read_if_ready(&self, position: u64, buffer: &mut [u8]) -> io::Result<bool> {
-        if !self.tells_if_cached.load(Relaxed) {
+        let in_tail = position.checked_sub(self.length - self.tail.len() as u64);
+        if let Some(bytes) = in_tail.and_then(|start| self.tail.get(start as usize..)?.get(..buffer.len())) {
+            buffer.copy_from_slice(bytes);
+            return Ok(true);
+        } else if !self.tells_if_cached.load(Relaxed) {
             return Ok(false);
         }
         let is_ready = self.with(|file| Ok(os::read_if_cached(file, position, buffer)))?;

@@ -79,7 +79,8 @@ impl Folder for LocalFolder {
         let (folders, files): (Vec<_>, Vec<_>) = self.disk.list(&self.root)?.into_iter().partition(|entry| entry.1);
         let mut names: BTreeSet<String> = files.into_iter().map(|(name, _)| name).collect();
         for (staging, _) in folders.iter().filter(|(name, _)| staged_base(name).is_some()) {
-            let (disk, staging) = (self.disk.as_ref(), self.root.join(staging));
+            let disk = self.disk.as_ref();
+            let staging = self.root.join(staging);
             if let Some(record) = Record::load(disk, &staging)? {
                 record.due_removals(disk, &self.root, &staging)?.into_iter().for_each(|name| _ = names.remove(name));
                 names.extend(record.moves.into_iter().map(|(_, name)| name));

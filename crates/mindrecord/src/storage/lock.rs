@@ -58,7 +58,8 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
     if !WATCHES_FORKS.swap(true, Ordering::Relaxed) {
         os::at_fork(before_fork, in_parent, in_child);
     }
-    let (mut files, mut tries) = (files(), 0);
+    let mut files = files();
+    let mut tries = 0;
     loop {
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
         match file.try_lock() {

@@ -100,6 +100,8 @@ impl Ownership {
         /// Each try fails only if a live owner has just put a file there, and it does not go on for long.
         const TRIES: usize = 100;
         for _ in 0..TRIES {
+            // First, so that its owner knows why what follows makes it fail.
+            self.discard(&gate.join(TOKEN))?;
             if self.remove_tree(gate)? {
                 return Ok(());
             }

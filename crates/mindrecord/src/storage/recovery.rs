@@ -48,7 +48,8 @@ pub(super) fn recover(ownership: &Ownership, had_predecessor: bool) -> io::Resul
 
 /// Leaves a writer that still has a data file open with a file that nobody reads.
 fn replace_by_copy(ownership: &Ownership, name: &str) -> io::Result<()> {
-    let (disk, path) = (&ownership.disk, ownership.folder.join(name));
+    let disk = &ownership.disk;
+    let path = ownership.folder.join(name);
     let Some(input) = optional(disk.open(&path))? else { return Ok(()) };
     ownership.publish_with(&path, &disk.access(&path)?, true, |mut output| {
         for start in (0..input.len()).step_by(COPY_STEP as usize) {

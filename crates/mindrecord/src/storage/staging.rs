@@ -133,7 +133,11 @@ impl Staging {
                 || Ok::<_, io::Error>((claims::in_staging(disk.as_ref(), &path)?, Record::load(disk.as_ref(), &path)?));
             let is_beyond_us =
                 |error: &io::Error| matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::PermissionDenied);
-            let (claims, record) = match look() {
+            // On NFS, that is what a file gives that its writer has just removed.
+            let is_stale = |error: &io::Error| error.kind() == ErrorKind::StaleNetworkFileHandle;
+            let found =
+                (0..3).fold(look(), |found, _| if found.as_ref().is_err_and(is_stale) { look() } else { found });
+            let (claims, record) = match found {
                 Err(error) if is_beyond_us(&error) && !names::are_related(&self.base, other) => continue,
                 found => found?,
             };
@@ -198,7 +202,9 @@ impl Staging {
     fn carry_out(&self, record: &Record) -> io::Result<()> {
         let mut outcome = record.apply(&self.ownership, self.durable);
         for _ in 0..COMEBACKS {
-            if outcome.is_ok() || self.ownership.is_held()? {
+            // A successor that was ousted in its turn may still take a file out of our gate.
+            let is_missing = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+            if outcome.is_ok() || (!is_missing && self.ownership.is_held()?) {
                 break;
             } else if !self.has_record()? {
                 // Once the record's removal is durable, our staged files may go.

@@ -16,7 +16,8 @@ use crate::{Encryption, Result, WriteOptions, names};
 /// dataset is whole under at least one of the two names. It never overwrites another dataset.
 pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>, encryption: Option<&Encryption>) -> Result<Updated> {
     let locate = |path| storage::check_local(path, "moving").and_then(|()| storage::locate(path, &Default::default()));
-    let ((source, name), (target, base)) = (locate(from.as_ref())?, locate(to.as_ref())?);
+    let (source, name) = locate(from.as_ref())?;
+    let (target, base) = locate(to.as_ref())?;
     let real = |folder: &Arc<dyn Folder>| std::fs::canonicalize(folder.path(".")).ok();
     let same_folder = real(&source).is_some_and(|path| Some(path) == real(&target));
     let options = WriteOptions { encryption: encryption.cloned(), ..WriteOptions::default() };

@@ -12,7 +12,6 @@ use crate::{Encryption, Error, Result, WriteOptions, names};
 
 /// What [`repair`] does beyond the usual.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct RepairOptions {
     /// Gives checksums to rows that have none. That rewrites the files, so it needs room for a second copy.
     pub add_checksums: bool,

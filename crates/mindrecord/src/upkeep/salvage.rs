@@ -10,7 +10,6 @@ use crate::{Error, ReadOptions, Reader, Result, Shard, WriteOptions, Writer};
 
 /// What [`salvage`] saved and what it could not.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Salvaged {
     /// The data files of the new dataset.
     pub files: Vec<PathBuf>,
@@ -26,7 +25,6 @@ pub struct Salvaged {
 
 /// A row that [`salvage`] left out.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct LostRow {
     /// The data file that held it.
     pub path: PathBuf,
@@ -65,7 +63,8 @@ pub fn salvage(
     options.access.narrow(&reader.access()?);
     options.total_rows = Some(reader.len());
 
-    let (mut writer, mut lost_rows) = (Writer::create(target, reader.schema().clone(), &options)?, Vec::new());
+    let mut writer = Writer::create(target, reader.schema().clone(), &options)?;
+    let mut lost_rows = Vec::new();
     let mut lose = |row: u64, error| {
         let reason = match error {
             Error::Damaged { reason, .. } => reason,
@@ -77,7 +76,8 @@ pub fn salvage(
         lost_rows.push(LostRow { path: shard.path(), row, reason });
         Ok(())
     };
-    let (mut scan, mut next) = (reader.scan(), 0);
+    let mut scan = reader.scan();
+    let mut next = 0;
     while let Some(chunk) = scan.next_chunk() {
         match chunk {
             Ok(records) => {
@@ -104,7 +104,8 @@ fn surviving_shards(folder: &Arc<dyn Folder>, name: &str, options: &ReadOptions)
     let discovery = Discovery::new(options);
     let witness =
         Shard::open(folder, name, options).ok().or_else(|| discovery.sets_called(folder, name).ok()?.pop())?;
-    let (mut shards, mut lost) = (Vec::new(), Vec::new());
+    let mut shards = Vec::new();
+    let mut lost = Vec::new();
     for sibling in witness.header.shard_names.iter().filter(|_| witness.header.shard_names.contains(&witness.name)) {
         match Shard::open(folder, sibling, options) {
             Ok(shard) if same_commit(&witness, &shard) => shards.push(shard),

@@ -10,7 +10,6 @@ const MAX_PROBLEMS: usize = 1000;
 
 /// What [`verify`] found.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Report {
     /// The number of data files.
     pub shards: usize,
@@ -33,7 +32,6 @@ impl Report {
 
 /// One thing that is wrong.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Problem {
     /// What it concerns, and so what mends it.
     pub kind: ProblemKind,
@@ -47,7 +45,6 @@ pub struct Problem {
 
 /// What a [`Problem`] concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ProblemKind {
     /// A row is lost. [`salvage`](crate::salvage) saves the others.
     Row,

@@ -39,7 +39,8 @@ impl<'a> Batch<'a> {
     /// it was. It only encodes, and never waits.
     pub fn push(&mut self, values: &[Value<'_>]) -> Result<()> {
         let Writer { pending, codec, header, .. } = &mut *self.writer;
-        let (fields, row) = (header.schema.fields(), pending.len());
+        let fields = header.schema.fields();
+        let row = pending.len();
         if values.len() != fields.len() {
             return Err(Error::Usage(format!(
                 "a row has {} values, but the schema {} fields",
@@ -68,7 +69,8 @@ impl<'a> Batch<'a> {
     /// Makes the pages larger if a row needs it, while the rows that have no places yet wait aside.
     fn grow_if_needed(&mut self) -> Result<()> {
         let Some(needed) = self.larger_page.take() else { return Ok(()) };
-        let (pending, mut aside) = (&mut self.writer.pending, Encoded::default());
+        let pending = &mut self.writer.pending;
+        let mut aside = Encoded::default();
         (self.first..pending.len()).for_each(|row| aside.push_records(pending.raw(row), pending.blob(row)));
         pending.truncate(std::mem::take(&mut self.first));
         self.writer.grow(needed, self.before_trial.as_mut()).inspect_err(|_| self.writer.failed = true)?;
@@ -87,7 +89,8 @@ impl<'a> Batch<'a> {
 
     /// The error for a value of the next row that the caller cannot convert. It names the file, row and field.
     pub fn refusal(&self, field: &str, reason: impl Into<String>) -> Error {
-        let (position, path) = (self.position(), self.writer.set.path.clone());
+        let position = self.position();
+        let path = self.writer.set.path.clone();
         Error::Value {
             path,
             row: self.writer.rows + position as u64,
@@ -130,7 +133,8 @@ impl<'a> Batch<'a> {
         }
         self.place(total)?;
         self.writer.runs[first_run..].iter_mut().for_each(|run| run.trial = Some(self.writer.trials));
-        (self.sent, self.first) = (position, 0);
+        self.sent = position;
+        self.first = 0;
         self.writer.flush()
     }
 
@@ -147,7 +151,8 @@ impl<'a> Batch<'a> {
             self.writer.accept(total, self.has_non_finite);
         }
         // They are the writer's now.
-        (self.first, self.before_trial) = (usize::MAX, None);
+        self.first = usize::MAX;
+        self.before_trial = None;
         if self.writer.is_full() { self.writer.flush() } else { Ok(()) }
     }
 }

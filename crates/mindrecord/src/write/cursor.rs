@@ -54,8 +54,10 @@ impl Cursor {
             cursor.rows = last.first_row + last.rows;
             cursor.open = last.first_slot.is_some() && last.ends_raw_page && last.id + 1 == cursor.groups;
             cursor.slots = last.first_slot.unwrap_or(0) + last.rows;
-            (cursor.raw_page, cursor.raw_used) = (last.raw_page, last.raw_end);
-            (cursor.blob_page, cursor.blob_used) = (last.blob_page, last.blob_end);
+            cursor.raw_page = last.raw_page;
+            cursor.raw_used = last.raw_end;
+            cursor.blob_page = last.blob_page;
+            cursor.blob_used = last.blob_end;
         }
         cursor
     }
@@ -69,13 +71,16 @@ impl Cursor {
         }
         let entry = PAGE_ENTRY + 2 * digits(self.pages + 1) + digits(page_size);
         if !raw_fits {
-            (self.raw_page, self.raw_used, self.slots) = (self.pages, 0, 0);
+            self.raw_page = self.pages;
+            self.raw_used = 0;
+            self.slots = 0;
             self.pages += 1;
             self.list_size += entry;
         }
         self.list_size += entry + digits(self.rows) + digits(self.rows.saturating_add(page_size / SLOT as u32));
         self.list_size += GROUP_ENTRY + digits(self.groups) + digits(self.raw_used);
-        (self.blob_page, self.blob_used) = (self.pages, 0);
+        self.blob_page = self.pages;
+        self.blob_used = 0;
         self.pages += 1;
         self.groups = self.groups.saturating_add(1);
         self.open = true;
@@ -131,7 +136,8 @@ impl Cursor {
     pub fn update_pages(&self, pages: &mut [Page]) {
         pages[self.raw_page as usize].used = self.raw_used;
         let blob_page = &mut pages[self.blob_page as usize];
-        (blob_page.used, blob_page.end_row_id) = (self.blob_used, self.rows);
+        blob_page.used = self.blob_used;
+        blob_page.end_row_id = self.rows;
     }
 }
 
@@ -144,7 +150,8 @@ mod tests {
         for (raw, blob, page_size) in
             [(13, 12, 32 << 10), (20_000, 12, 32 << 10), (30, 30_000, 32 << 10), (99, 1 << 20, 256 << 20)]
         {
-            let (mut cursor, mut pages) = (Cursor::default(), Vec::new());
+            let mut cursor = Cursor::default();
+            let mut pages = Vec::new();
             while pages.len() < 150 {
                 cursor.make_room(raw, blob, page_size);
                 cursor.start_pages(&mut pages);

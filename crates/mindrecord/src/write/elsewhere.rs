@@ -94,9 +94,11 @@ impl Writer {
     /// Writes rows of this writer's schema without copying them, and leaves `rows` empty. Pages do not grow for them.
     pub fn write_encoded(&mut self, rows: &mut EncodedRows) -> Result<()> {
         self.check_usable()?;
-        let (count, page_size) = (rows.encoded.len(), self.header.page_size.into());
+        let count = rows.encoded.len();
+        let page_size = self.header.page_size.into();
         if rows.page_needed > page_size {
-            let (path, needed) = (self.set.path.clone(), rows.page_needed.next_multiple_of(4));
+            let path = self.set.path.clone();
+            let needed = rows.page_needed.next_multiple_of(4);
             return Err(Error::RowTooLarge { path, row: self.rows, field: String::new(), needed, page_size });
         } else if count == 0 {
             return Ok(());

@@ -65,7 +65,8 @@ impl Encoded {
 
     /// The raw records and the blob records of several rows.
     pub fn records(&self, rows: &Range<usize>) -> (&[u8], &[u8]) {
-        let (start, end) = (self.start(rows.start), self.start(rows.end));
+        let start = self.start(rows.start);
+        let end = self.start(rows.end);
         (&self.raw[start.0..end.0], &self.blob[start.1..end.1])
     }
 }

@@ -38,7 +38,8 @@ impl Locked {
 
     /// Only the headers tell which lock to take, and only under it do they stay as they are.
     fn lock(found: &Reader, name: &str, new_base: Option<&str>, options: &WriteOptions) -> Result<Self> {
-        let (folder, names) = (&found.shards()[0].folder, names_of(found));
+        let folder = &found.shards()[0].folder;
+        let names = names_of(found);
         let new_names = new_base.map(|base| names::shard_names(base, names.len())).unwrap_or_default();
         let base = new_base.unwrap_or_else(|| names::base_of(&names));
         let set = NewSet::begin(folder.clone(), base, &[names.clone(), new_names].concat(), options)?;

@@ -26,9 +26,9 @@ use cursor::Cursor;
 pub use elsewhere::{EncodedRows, RowEncoder};
 use encoded::Encoded;
 use locked::Locked;
-pub use options::WriteOptions;
+pub use options::{CommitCheck, WriteOptions};
 use permit::Permit;
-use placement::{Placement, Portion, Run, Spread};
+use placement::{PlacedRun, Placement, Portion, Spread};
 use set::{Adoption, NewSet};
 
 use crate::format::header::{Header, MAX_SHARDS, Version};
@@ -80,7 +80,7 @@ pub struct Writer {
     /// Whether the page size was left to us.
     grows: bool,
     pending: Encoded,
-    runs: Vec<Run>,
+    runs: Vec<PlacedRun>,
     /// Buffers that the threads have or have had, oldest first.
     sent: VecDeque<Arc<Encoded>>,
     rows: u64,
@@ -95,7 +95,6 @@ pub struct Writer {
 
 /// What a commit made.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Committed {
     /// The data files, in order.
     pub files: Vec<PathBuf>,
@@ -126,11 +125,15 @@ impl Writer {
             true => options.check_for_bucket().map(|()| (REMOTE_HEADER_SIZE, REMOTE_PAGE_SIZE))?,
             false => (DEFAULT_HEADER_SIZE, DEFAULT_PAGE_SIZE),
         };
-        let (mut set, names, claimed, naming);
+        let mut set;
+        let names;
+        let claimed;
+        let naming;
         if let Some(permit) = options.permit.as_deref().map(Permit::parse).transpose()? {
             claimed = names::shard_names(&base, permit.shards);
             names = vec![claimed[permit.position].clone()];
-            (set, naming) = (NewSet::join(folder, &base, permit, options)?, Naming::Delegated);
+            set = NewSet::join(folder, &base, permit, options)?;
+            naming = Naming::Delegated;
         } else {
             names = names::shard_names(&base, options.shards);
             claimed =
@@ -156,7 +159,8 @@ impl Writer {
             crate::check_interrupt()?;
             set.add(name, &header)?;
         }
-        let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::new(options, names.len(), 0));
+        let cursors = vec![Cursor::default(); names.len()];
+        let spread = Spread::new(options, names.len(), 0);
         let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
         writer.grows = options.page_size.is_none() && options.permit.is_none();
@@ -295,7 +299,7 @@ impl Writer {
                 self.schema().fields()[position].name()
             ));
         }
-        let is_large = |run: &Run| self.placement.cursors[run.shard].data_size > ADVISED_SHARD_SIZE;
+        let is_large = |run: &PlacedRun| self.placement.cursors[run.shard].data_size > ADVISED_SHARD_SIZE;
         if !self.warned_of_size && self.runs.last().is_some_and(is_large) {
             self.warned_of_size = true;
             self.warnings.push(format!(
@@ -370,7 +374,8 @@ mod tests {
 
     #[test]
     fn a_shard_that_passes_the_advised_size_warns_once() {
-        let (folder, schema) = (tempfile::tempdir().unwrap(), Schema::new([Field::new("a", FieldType::Bytes)]));
+        let folder = tempfile::tempdir().unwrap();
+        let schema = Schema::new([Field::new("a", FieldType::Bytes)]);
         let mut writer = Writer::create(folder.path().join("x"), schema.unwrap(), &WriteOptions::default()).unwrap();
         writer.placement.cursors[0].data_size = ADVISED_SHARD_SIZE - 200;
         let warnings = [(); 3].map(|()| writer.write(&[vec![0; 100].into()]).map(|()| writer.take_warnings().len()));

@@ -1,13 +1,24 @@
 //! How a dataset is written.
 
+use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use crate::format::header::{HEADER_SIZES, MAX_SHARDS, PAGE_SIZES};
 use crate::{Access, Encryption, Error, Result, StorageOptions};
 
+/// Is asked just before a commit. If it fails, so does the commit, and nothing is left of the new rows.
+#[derive(Clone)]
+pub struct CommitCheck(pub Arc<dyn Fn() -> Result<()> + Send + Sync>);
+
+impl fmt::Debug for CommitCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CommitCheck(..)")
+    }
+}
+
 /// How a dataset is written. Start from [`default`](Self::default) and change fields.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct WriteOptions {
     /// The number of data files, from 1 to 1,000. Each batch is cut into one run per shard, so several shards
     /// keep the written order only with [`total_rows`](Self::total_rows).
@@ -41,6 +52,8 @@ pub struct WriteOptions {
     pub storage: StorageOptions,
     /// From a [`Coordinator`](crate::Coordinator): the writer makes one shard of that set, and leaves the commit to it.
     pub permit: Option<String>,
+    /// For a program whose settings, such as the key, may have changed since the writer started.
+    pub before_commit: Option<CommitCheck>,
     /// The most threads that write.
     pub(crate) lanes: usize,
 }
@@ -61,6 +74,7 @@ impl Default for WriteOptions {
             access: Access::default(),
             storage: StorageOptions::default(),
             permit: None,
+            before_commit: None,
             lanes: 4,
         }
     }

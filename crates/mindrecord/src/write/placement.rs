@@ -12,7 +12,7 @@ use crate::format::header::{Header, MAX_SHARDS};
 const MAX_ROWS: u32 = i32::MAX as u32;
 
 /// Consecutive rows that go to one group of one shard.
-pub(super) struct Run {
+pub(super) struct PlacedRun {
     pub shard: usize,
     /// Within the encoded rows.
     pub rows: Range<usize>,
@@ -121,8 +121,10 @@ impl Placement {
     }
 
     /// Adds the runs of a part of a batch. If a limit is in the way it says which, and leaves everything as it was.
-    pub fn place(&mut self, encoded: &Encoded, portion: Portion, runs: &mut Vec<Run>) -> Result<(), String> {
-        let (shards, current, first_run) = (self.cursors.len(), self.current, runs.len());
+    pub fn place(&mut self, encoded: &Encoded, portion: Portion, runs: &mut Vec<PlacedRun>) -> Result<(), String> {
+        let shards = self.cursors.len();
+        let current = self.current;
+        let first_run = runs.len();
         let mut undo = Vec::new();
         let outcome = self.place_all(encoded, portion, runs, &mut undo);
         if outcome.is_err() {
@@ -138,10 +140,11 @@ impl Placement {
         &mut self,
         encoded: &Encoded,
         Portion { rows: mut batch, before, total }: Portion,
-        runs: &mut Vec<Run>,
+        runs: &mut Vec<PlacedRun>,
         undo: &mut Vec<(usize, Cursor)>,
     ) -> Result<(), String> {
-        let (shards, after) = (self.cursors.len(), before + batch.len());
+        let shards = self.cursors.len();
+        let after = before + batch.len();
         let mut fill = |this: &mut Self, shard: usize, count: usize, batch: &mut Range<usize>| {
             undo.push((shard, this.cursors[shard]));
             batch.start += count;
@@ -189,7 +192,8 @@ impl Placement {
             Spread::Rolling(limit) => {
                 let mut trial = *cursor;
                 let fits = |&row: &usize| {
-                    (trial.raw_used, trial.blob_used) = (0, 0);
+                    trial.raw_used = 0;
+                    trial.blob_used = 0;
                     trial.advance(encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
                     trial.data_size <= *limit || trial.rows == 1
                 };
@@ -227,16 +231,17 @@ impl Placement {
         shard: usize,
         encoded: &Encoded,
         rows: Range<usize>,
-        runs: &mut Vec<Run>,
+        runs: &mut Vec<PlacedRun>,
     ) -> Result<(), String> {
         let mut cursor = self.cursors[shard];
         if rows.len() > MAX_ROWS.saturating_sub(cursor.rows) as usize {
             return Err(format!("a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"));
         }
         for row in rows.clone() {
-            let (raw, blob) = (encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
+            let raw = encoded.raw(row).len() as u32;
+            let blob = encoded.blob(row).len() as u32;
             if cursor.make_room(raw, blob, self.page_size) || row == rows.start {
-                runs.push(Run { shard, rows: row..row, start: cursor, trial: None });
+                runs.push(PlacedRun { shard, rows: row..row, start: cursor, trial: None });
             }
             runs.last_mut().expect("the first row starts a run").rows.end += 1;
             cursor.advance(raw, blob);

@@ -46,9 +46,7 @@ fn check_bucket(folder: &Arc<dyn Folder>, base: &str, names: &[String], overwrit
         return Err(Error::Exists { path: folder.path(&name) });
     }
     let old_is_several = overwrite && !Discovery::new(&lenient()).sets_called(folder, base)?.is_empty();
-    // A writer with a shard size does not know its names before its commit.
-    let new_is_several = names.len() > 1 && names[0] != base;
-    if old_is_several || (overwrite && new_is_several && (present.contains(base) || present.contains(&names[0]))) {
+    if old_is_several || (overwrite && names.len() > 1 && (present.contains(base) || present.contains(&names[0]))) {
         return Err(Error::Usage(format!(
             "{}: overwriting with or over several shards cannot be made safe in a bucket, since several objects cannot \
              be replaced at once; choose a new name, or delete the old dataset first",

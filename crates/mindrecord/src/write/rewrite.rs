@@ -31,7 +31,8 @@ pub(crate) fn rewrite(
     for name in &names {
         set.add(&format!("{name}.new"), &header)?;
     }
-    let (cursors, spread) = (vec![Cursor::default(); names.len()], Spread::Ranges(reader.rows_per_shard()));
+    let cursors = vec![Cursor::default(); names.len()];
+    let spread = Spread::Ranges(reader.rows_per_shard());
     let mut writer = Writer::assemble(set, header, cursors, spread, Naming::Fixed { names, removals })?;
     let mut scan = reader.verbatim(true).scan();
     while let Some(records) = scan.next_chunk().transpose()? {
@@ -61,7 +62,8 @@ fn best_page_size(reader: &Reader, compact: bool) -> Result<(u32, Vec<Cursor>)> 
         let mut scan = reader.verbatim(false).scan_range(reader.shard_rows(shard));
         while let Some(records) = scan.next_chunk().transpose()? {
             for place in (0..records.len()).map(|row| records.place(row)) {
-                let (raw, blob) = (place.raw.1 - place.raw.0, place.blob.1 - place.blob.0);
+                let raw = place.raw.1 - place.raw.0;
+                let blob = place.blob.1 - place.blob.0;
                 trials.retain_mut(|(size, cursors)| {
                     cursors[shard].make_room(raw, blob, *size);
                     cursors[shard].advance(raw, blob);

@@ -4,13 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::WriteOptions;
 use super::encoded::Encoded;
 use super::lanes::Lanes;
 use super::lengths::Measuring;
 use super::permit::Permit;
-use super::placement::Run;
+use super::placement::PlacedRun;
 use super::shard::ShardWriter;
+use super::{CommitCheck, WriteOptions};
 use crate::format::header::{Header, Seal};
 use crate::format::table;
 use crate::storage::{Changes, Folder, Intent, Output, Transaction, Warnings, io_error, random_id, read_range};
@@ -54,6 +54,7 @@ pub(crate) struct NewSet {
     /// The dataset, for messages.
     pub(super) path: PathBuf,
     pub(super) encryption: Option<Encryption>,
+    before_commit: Option<CommitCheck>,
     commit_id: String,
     /// The position of the first shard in the set. Those before it are written by other processes.
     first: usize,
@@ -92,6 +93,7 @@ impl NewSet {
             folder,
             path,
             encryption: options.encryption.clone(),
+            before_commit: options.before_commit.clone(),
             commit_id,
             first: 0,
             sorts_index: false,
@@ -134,7 +136,8 @@ impl NewSet {
 
     /// Adds a shard with no rows.
     pub(super) fn add(&mut self, staged: &str, header: &Header) -> Result<()> {
-        let (data, index) = (self.create(staged)?, self.create(&index::name_for(staged))?);
+        let data = self.create(staged)?;
+        let index = self.create(&index::name_for(staged))?;
         let writer = ShardWriter::new(
             Some(data),
             index,
@@ -208,7 +211,7 @@ impl NewSet {
     }
 
     /// Starts to write the runs. `filling` is the number of shards that get rows side by side.
-    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<Run>, filling: usize) -> Result<()> {
+    pub(super) fn write(&mut self, encoded: &Arc<Encoded>, mut runs: Vec<PlacedRun>, filling: usize) -> Result<()> {
         let room = SORTING_ROOM.min(SORTING_ROOM_IN_ALL / filling);
         let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(self.lanes.count()).collect();
         runs.sort_by_key(|run| run.shard);
@@ -217,8 +220,9 @@ impl NewSet {
             shares[shard % self.lanes.count()].push((self.shards[shard].writer.clone(), own));
         }
         for (lane, share) in shares.into_iter().enumerate().filter(|(_, share)| !share.is_empty()) {
-            let (encoded, path) = (encoded.clone(), self.path.clone());
-            let write = move |(shared, runs): (Arc<Mutex<_>>, Vec<Run>)| {
+            let encoded = encoded.clone();
+            let path = self.path.clone();
+            let write = move |(shared, runs): (Arc<Mutex<_>>, Vec<PlacedRun>)| {
                 borrow(&shared, |writer| writer.write(&encoded, &runs, room))
             };
             self.lanes.submit(lane, move || share.into_iter().try_for_each(write).map_err(io_error(path)))?;
@@ -228,7 +232,8 @@ impl NewSet {
 
     /// Has a shard that will get no more rows sort those that wait.
     pub(super) fn leave(&mut self, shard: usize) -> Result<()> {
-        let (shared, path) = (self.shards[shard].writer.clone(), self.path.clone());
+        let shared = self.shards[shard].writer.clone();
+        let path = self.path.clone();
         self.lanes.submit(shard, move || borrow(&shared, |writer| writer.flush_index(0)).map_err(io_error(path)))
     }
 
@@ -253,14 +258,17 @@ impl NewSet {
     /// Completes every file, and returns what gives them these names. The set is then empty again.
     pub fn finish(&mut self, names: &[String]) -> Result<Changes> {
         self.lanes.wait(0)?;
-        let (shared_names, headers) = (Arc::<[String]>::from(names), Arc::new(Mutex::new(Vec::new())));
+        let shared_names = Arc::<[String]>::from(names);
+        let headers = Arc::new(Mutex::new(Vec::new()));
         let mut moves = Vec::new();
         for (shard, (position, name)) in
             std::mem::take(&mut self.shards).into_iter().zip(names.iter().enumerate().skip(self.first))
         {
             moves.push((index::name_for(&shard.staged), index::name_for(name)));
             moves.extend(shard.data_is_staged.then(|| (shard.staged, name.clone())));
-            let (names, headers, path) = (shared_names.clone(), headers.clone(), self.folder.path(name));
+            let names = shared_names.clone();
+            let headers = headers.clone();
+            let path = self.folder.path(name);
             let finish = move || {
                 let header = take(&shard.writer)?.finish(names.clone(), position, shard.live)?;
                 let entry = header.map(|header| (names[position].clone(), header));
@@ -301,6 +309,7 @@ impl NewSet {
     /// Returns the last warnings.
     pub fn commit(self, changes: Changes) -> Result<Vec<String>> {
         check_interrupt()?;
+        self.before_commit.iter().try_for_each(|check| check.0())?;
         drop(self.lanes);
         self.transaction.commit(changes)?;
         Ok(take_warnings(self.folder.as_ref(), &self.path))

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::encoded::Encoded;
 use super::lengths::Measuring;
-use super::placement::Run;
+use super::placement::PlacedRun;
 use crate::format::header::{Header, Seal};
-use crate::format::lengths::{self, Listing};
+use crate::format::lengths::{self, DirectoryLink};
 use crate::format::page::{Page, Place};
 use crate::format::record::{Codec, PREFIX};
 use crate::format::table::{self, Slot};
@@ -16,7 +16,7 @@ use crate::format::{Cell, Malformed};
 use crate::index::{IndexBuilder, Mark};
 use crate::storage::Output;
 
-/// Smaller pieces are gathered before they are written.
+/// Smaller writes are gathered before they are written.
 const DIRECT_WRITE: usize = 64 << 10;
 /// Once a blob page holds the first figure, disk space is reserved up to as much again, and at most the second.
 const RESERVE: RangeInclusive<u32> = 1 << 20..=8 << 20;
@@ -59,7 +59,8 @@ impl ShardWriter {
         seal: Seal,
         lengths: Option<Measuring>,
     ) -> Self {
-        let (index, codec) = (IndexBuilder::new(&header.schema, index), Codec::new(&header.schema, header.version));
+        let index = IndexBuilder::new(&header.schema, index);
+        let codec = Codec::new(&header.schema, header.version);
         Self {
             data,
             index,
@@ -93,13 +94,16 @@ impl ShardWriter {
     }
 
     /// Writes this shard's runs, which are in order.
-    pub fn write(&mut self, encoded: &Encoded, runs: &[Run], room: usize) -> io::Result<()> {
+    pub fn write(&mut self, encoded: &Encoded, runs: &[PlacedRun], room: usize) -> io::Result<()> {
         runs.chunk_by(|a, b| a.trial == b.trial).try_for_each(|runs| {
             if let Some(trial) =
                 runs[0].trial.filter(|&trial| self.before_trial.as_ref().is_none_or(|old| old.trial != trial))
             {
-                let (pages, digest, filling) = (self.header.pages.clone(), self.seal.digest, self.filling);
-                let (index, lengths) = (self.index.mark(), self.lengths.as_ref().map(|lengths| lengths.builder.mark()));
+                let pages = self.header.pages.clone();
+                let digest = self.seal.digest;
+                let filling = self.filling;
+                let index = self.index.mark();
+                let lengths = self.lengths.as_ref().map(|lengths| lengths.builder.mark());
                 self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index, lengths });
             }
             self.write_runs(encoded, runs, room)
@@ -109,15 +113,19 @@ impl ShardWriter {
     /// Forgets the rows of a trial. Their bytes lie in what is unused space again.
     pub fn take_back(&mut self, trial: u64) {
         if let Some(before) = self.before_trial.take_if(|before| before.trial == trial) {
-            (self.header.pages, self.seal.digest, self.filling) = (before.pages, before.digest, before.filling);
+            self.header.pages = before.pages;
+            self.seal.digest = before.digest;
+            self.filling = before.filling;
             self.index.go_back(before.index);
             self.lengths.iter_mut().zip(before.lengths).for_each(|(lengths, mark)| lengths.builder.go_back(mark));
         }
     }
 
-    fn write_runs(&mut self, encoded: &Encoded, runs: &[Run], room: usize) -> io::Result<()> {
+    fn write_runs(&mut self, encoded: &Encoded, runs: &[PlacedRun], room: usize) -> io::Result<()> {
         let mut data = self.data.take().expect("a shard that gets rows has an output");
-        let (mut raws, mut blobs, mut cells) = (Gathered::default(), Gathered::default(), Vec::new());
+        let mut raws = Gathered::default();
+        let mut blobs = Gathered::default();
+        let mut cells = Vec::new();
         for same_raw_page in runs.chunk_by(|a, b| a.start.raw_page == b.start.raw_page) {
             let mut slots = Vec::new();
             for run in same_raw_page {
@@ -126,7 +134,8 @@ impl ShardWriter {
                     self.turn_page(run, data.as_mut())?;
                 }
                 self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
-                let ((raw, blob), at) = (encoded.records(&run.rows), run.start);
+                let (raw, blob) = encoded.records(&run.rows);
+                let at = run.start;
                 raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
                 if fills_blob_pages(run.rows.len(), raw.len(), blob.len()) {
                     self.reserve(at.blob_page, at.blob_used, blob.len() as u32, data.as_mut());
@@ -152,7 +161,8 @@ impl ShardWriter {
 
     /// Reserves space for `length` bytes from `start` in a blob page, and for the rows that are likely to follow.
     fn reserve(&mut self, page: u32, start: u32, length: u32, data: &mut dyn Output) {
-        let (end, at) = (start + length, |offset| self.header.position(page, offset));
+        let end = start + length;
+        let at = |offset| self.header.position(page, offset);
         if end >= *RESERVE.start() && at(end) > self.reserved {
             let until = at(self.header.page_size.min(end + end.min(*RESERVE.end())));
             data.reserve(at(start)..until);
@@ -161,7 +171,7 @@ impl ShardWriter {
     }
 
     /// Settles the pages that `run` leaves behind, and lists those that it starts.
-    fn turn_page(&mut self, run: &Run, data: &mut dyn Output) -> io::Result<()> {
+    fn turn_page(&mut self, run: &PlacedRun, data: &mut dyn Output) -> io::Result<()> {
         if let Some((raw_page, blob_page, settled)) = self.filling {
             data.settle(self.header.position(blob_page, settled)..self.header.position(blob_page + 1, 0))?;
             if raw_page != run.start.raw_page {
@@ -177,15 +187,18 @@ impl ShardWriter {
     fn describe<'a>(
         &mut self,
         encoded: &'a Encoded,
-        run: &Run,
+        run: &PlacedRun,
         slots: &mut Vec<[u8; table::SLOT]>,
         cells: &mut Vec<Cell<'a>>,
     ) -> Result<(), Malformed> {
         let mut cursor = run.start;
         for row in run.rows.clone() {
-            let (raw, blob, before) = (encoded.raw(row), encoded.blob(row), cursor);
+            let raw = encoded.raw(row);
+            let blob = encoded.blob(row);
+            let before = cursor;
             cursor.advance(raw.len() as u32, blob.len() as u32);
-            let (raw_end, blob_end) = (cursor.raw_used, cursor.blob_used);
+            let raw_end = cursor.raw_used;
+            let blob_end = cursor.blob_used;
             let [raw_crc, blob_crc] = encoded.crcs[row];
             let [raw_sum, blob_sum] = [raw_crc, blob_crc].map(|crc| table::checksum(crc, before.rows, blob_end));
             slots.push(Slot { raw_end, blob_end, raw_sum, blob_sum }.to_bytes());
@@ -211,7 +224,7 @@ impl ShardWriter {
     pub fn finish(self, names: Arc<[String]>, position: usize, live: bool) -> io::Result<Option<Vec<u8>>> {
         let Self { data, index, header, seal, lengths, .. } = self;
         let stored = header.data_end().zip(lengths).map(|(at, lengths)| (at, lengths.builder.finish()));
-        let listing = stored.as_ref().map(|(at, [directory, _])| Listing { at: *at, crc: table::crc(directory) });
+        let listing = stored.as_ref().map(|(at, [directory, _])| DirectoryLink { at: *at, crc: table::crc(directory) });
         let seal = Seal { lengths: listing.or(seal.lengths), sorted: index.finish(&names[position])?, ..seal };
         let mut header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
         let mut bytes = header.to_bytes();
@@ -229,9 +242,9 @@ impl ShardWriter {
         }
         if let Some(mut data) = data {
             // A last zero byte keeps a value that ends in ENCRYPT or HASH from being taken for a trailer.
-            let mut parts = stored.iter().flat_map(|(_, parts)| parts).map(Vec::as_slice).chain([&[0][..]]);
-            let append = |at: u64, part: &[u8]| data.write_at(at, part).map(|()| at + part.len() as u64);
-            let end = header.data_end().map(|end| parts.try_fold(end, append)).transpose()?;
+            let mut sections = stored.iter().flat_map(|(_, sections)| sections).map(Vec::as_slice).chain([&[0][..]]);
+            let append = |at: u64, section: &[u8]| data.write_at(at, section).map(|()| at + section.len() as u64);
+            let end = header.data_end().map(|end| sections.try_fold(end, append)).transpose()?;
             if !live {
                 data.write_at(0, &bytes)?;
             }

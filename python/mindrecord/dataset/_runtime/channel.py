@@ -61,7 +61,8 @@ class Channel:
 
     def __init__(self, connection: Any, feeds_engine: bool = False) -> None:
         self._feeds_engine = feeds_engine
-        self.connection, self._numbers = connection, itertools.count()
+        self.connection = connection
+        self._numbers = itertools.count()
         _connections.add(connection)
         self._own: dict[int, _native.Mapping] = {}
         self._theirs: dict[int, _native.Mapping] = {}
@@ -87,7 +88,8 @@ class Channel:
         slab, end = self._ends.get(column, (None, 0))
         offset = end + -end % value.dtype.alignment
         if slab is None or offset + value.nbytes > len(self._own[slab]):
-            slab, offset = self._take_slab(value.nbytes * (more + 1)), 0
+            slab = self._take_slab(value.nbytes * (more + 1))
+            offset = 0
         self._ends[column] = (slab, offset + value.nbytes)
         np.ndarray(value.shape, value.dtype, self._own[slab].lease(), offset)[...] = value
         return _Placed(slab, offset, value.dtype.str, value.shape)
@@ -97,7 +99,8 @@ class Channel:
         if fitting:
             self._spare.remove(slab := min(fitting, key=lambda slab: len(self._own[slab])))
         else:
-            slab, descriptor = next(self._numbers), _native.Mapping.new_file()
+            slab = next(self._numbers)
+            descriptor = _native.Mapping.new_file()
             try:
                 # Later arrays may be larger, and pages that are never written take no memory.
                 os.ftruncate(descriptor, size + size // 2)
@@ -114,8 +117,13 @@ class Channel:
     def send(self, note: object) -> None:
         """Sends the rows that were added, with anything that can be pickled."""
         returned = [self._returned.popleft() for _ in range(len(self._returned))]
-        message, made = (self._rows, note, self._filled, list(self._made), self._dropped, returned), self._made
-        self._rows, self._ends, self._filled, self._made, self._dropped = [], {}, [], {}, []
+        message = (self._rows, note, self._filled, list(self._made), self._dropped, returned)
+        made = self._made
+        self._rows = []
+        self._ends = {}
+        self._filled = []
+        self._made = {}
+        self._dropped = []
         try:
             self.connection.send(message)
             for descriptor in made.values():
@@ -132,7 +140,8 @@ class Channel:
         for slab in dropped:
             del self._theirs[slab]
         self._take_back(returned)
-        leases, may_keep = {slab: self._lease(slab) for slab in filled}, len(_leases) <= _MOST_LEASES
+        leases = {slab: self._lease(slab) for slab in filled}
+        may_keep = len(_leases) <= _MOST_LEASES
         return [tuple(_found(value, leases, may_keep) for value in pickle.loads(row)) for row in rows], note
 
     def _take_back(self, returned: list[tuple[int, bool]]) -> None:
@@ -162,7 +171,8 @@ class Channel:
         """Slabs that arrays still use last as long as those do."""
         self.connection.close()
         _connections.discard(self.connection)
-        self._own, self._theirs = {}, {}
+        self._own = {}
+        self._theirs = {}
 
 
 def _found(value: Any, leases: dict[int, Any], may_keep: bool) -> Any:

@@ -47,9 +47,11 @@ pub struct Preview {
 
 /// One row from each of `count` equal stretches. A fixed step would keep step with labels that come in turn.
 fn spread(reader: &Reader, count: u64) -> Vec<u64> {
-    let (rows, count) = (reader.len(), count.min(reader.len()));
+    let rows = reader.len();
+    let count = count.min(reader.len());
     let pick = |stretch: u64| {
-        let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
+        let start = stretch * rows / count;
+        let end = (stretch + 1) * rows / count;
         start + (stretch.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (end - start)
     };
     (0..count).map(pick).collect()

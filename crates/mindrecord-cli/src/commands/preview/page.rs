@@ -21,7 +21,9 @@ fn escape(text: &str) -> String {
 }
 
 pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: &[u64]) -> Result<String> {
-    let (schema, shards, title) = (reader.schema(), reader.shards(), escape(title));
+    let schema = reader.schema();
+    let shards = reader.shards();
+    let title = escape(title);
     let mut facts = vec![
         count(reader.len(), "row"),
         count(schema.fields().len() as u64, "field"),
@@ -65,7 +67,8 @@ fn percent(count: u64, most: Option<u64>) -> f64 {
 fn class_bars(categories: &[Category]) -> String {
     let most = categories.iter().map(|category| category.count).max();
     let bar = |category: &Category| {
-        let (label, width) = (escape(&category.label()), percent(category.count, most));
+        let label = escape(&category.label());
+        let width = percent(category.count, most);
         format!(
             "<span title=\"{label}\">{label}</span><div><i style=\"width:{width:.1}%\"></i></div><b>{}</b>",
             grouped(category.count)
@@ -128,7 +131,8 @@ fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
 /// A grid of the rows that have an image, and a table of the others.
 fn sample_section(reader: &Reader, samples: &[u64]) -> Result<String> {
     let fields = reader.schema().fields();
-    let (mut grid, mut table) = (String::new(), String::new());
+    let mut grid = String::new();
+    let mut table = String::new();
     for &number in samples {
         mindrecord::check_interrupt()?;
         let row = reader.get(number)?;

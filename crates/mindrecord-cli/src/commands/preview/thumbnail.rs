@@ -52,7 +52,8 @@ fn pixels(array: &Array<'_>) -> Option<([usize; 3], Vec<u8>)> {
     let mut values = Vec::with_capacity(array.len());
     for_each_element(array, |figure| values.push(Figure::float(figure) as f32));
     let finite = values.iter().copied().filter(|value| value.is_finite());
-    let (least, greatest) = (finite.clone().reduce(f32::min)?, finite.reduce(f32::max)?);
+    let least = finite.clone().reduce(f32::min)?;
+    let greatest = finite.reduce(f32::max)?;
     let is_pixels = !array.dtype().is_float() && array.dtype() != DType::Bool && least >= 0.0 && greatest <= 255.0;
     let (offset, scale) = if is_pixels { (0.0, 1.0) } else { (least, 255.0 / (greatest - least)) };
     let source = |at: usize| if is_planar { at % shape[2] * shape[0] * shape[1] + at / shape[2] } else { at };

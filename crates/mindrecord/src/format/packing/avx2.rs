@@ -23,7 +23,8 @@ pub(super) fn pack<T: Integer>(elements: &[u8], out: &mut Vec<u8>) {
 #[target_feature(enable = "avx2")]
 pub(super) fn unpack<T: Integer>(payload: &[u8], out: &mut [u8]) -> Option<()> {
     super::unpack_with::<T>(payload, out, |code, bytes| {
-        let (entry, length) = (&UNPACK.0[usize::from(code)], UNPACK.1[usize::from(code)]);
+        let entry = &UNPACK.0[usize::from(code)];
+        let length = UNPACK.1[usize::from(code)];
         let values = _mm_srav_epi32(_mm_shuffle_epi8(cast(*bytes), cast(entry.shuffle)), cast(entry.shifts));
         (length > 0).then_some((cast(values), length.into()))
     })

@@ -54,7 +54,8 @@ pub fn unpack(dtype: DType, payload: &[u8], out: &mut [u8]) -> Option<()> {
 
 /// The bytes that the elements of each code byte take.
 const QUAD_SIZES: [u8; 256] = {
-    let (mut sizes, mut codes) = ([0; 256], 0);
+    let mut sizes = [0; 256];
+    let mut codes = 0;
     while codes < 256 {
         sizes[codes] = (1 << (codes >> 6)) + (1 << (codes >> 4 & 3)) + (1 << (codes >> 2 & 3)) + (1 << (codes & 3));
         codes += 1;
@@ -67,11 +68,12 @@ pub(super) fn excerpt(payload: &[u8], elements: std::ops::Range<usize>, out: &mu
     let count = count(payload)?;
     let (codes, values) = payload[COUNT..].split_at(count.div_ceil(4));
     let size = |codes: &[u8]| codes.iter().map(|&quad| usize::from(QUAD_SIZES[usize::from(quad)])).sum::<usize>();
-    let (start, own) = (size(&codes[..elements.start / 4]), &codes[elements.start / 4..elements.end.div_ceil(4)]);
+    let start = size(&codes[..elements.start / 4]);
+    let own = &codes[elements.start / 4..elements.end.div_ceil(4)];
     let end = if elements.end == count { values.len() } else { start + size(own) };
     out.clear();
-    for part in [&(elements.len() as u32).to_be_bytes(), own, values.get(start..end)?] {
-        out.extend_from_slice(part);
+    for bytes in [&(elements.len() as u32).to_be_bytes(), own, values.get(start..end)?] {
+        out.extend_from_slice(bytes);
     }
     Some(())
 }
@@ -116,12 +118,14 @@ fn pack_with<T: Integer>(
     let start = out.len();
     out.resize(start + count.div_ceil(4) + elements.len() + WINDOW, 0);
     let (codes, data) = out[start..].split_at_mut(count.div_ceil(4));
-    let (mut used, quad_size) = (0, 4 * size_of::<T>());
+    let mut used = 0;
+    let quad_size = 4 * size_of::<T>();
     let blocks = elements.chunks_exact(BLOCK * quad_size);
     let rest = blocks.remainder().chunks(quad_size).zip(blocks.len() * BLOCK..);
     for (block, codes) in blocks.zip(codes.as_chunks_mut::<BLOCK>().0) {
         prefetch(block.as_ptr().wrapping_add(READ_AHEAD));
-        let (window, mut at) = (&mut data[used..][..WINDOW], 0);
+        let window = &mut data[used..][..WINDOW];
+        let mut at = 0;
         for (quad, code) in block.chunks_exact(quad_size).zip(codes) {
             // The remainder changes nothing, but shows the compiler that the bounds hold.
             at += pack_step::<T>(quad, code, &mut window[at % (BLOCK * WIDEST_QUAD)..], &pack_quad);
@@ -158,7 +162,8 @@ fn pack_step<T: Integer>(
 /// Packs up to four elements.
 #[inline]
 fn pack_plain<T: Integer>(elements: &[u8], out: &mut [u8]) -> (u8, usize) {
-    let (mut codes, mut used) = (0, 0);
+    let mut codes = 0;
+    let mut used = 0;
     for (position, element) in elements.chunks_exact(size_of::<T>()).enumerate() {
         let value: i64 = bytemuck::pod_read_unaligned::<T>(element).into();
         let magnitude = value ^ (value >> 63);
@@ -226,12 +231,14 @@ mod tests {
         for count in (0..40).chain([20_000]) {
             let values = samples::<T>(count);
             let elements: &[u8] = bytemuck::cast_slice(&values);
-            let (mut fast, mut plain) = (Vec::new(), Vec::new());
+            let mut fast = Vec::new();
+            let mut plain = Vec::new();
             pack_fastest::<T>(elements, &mut fast);
             pack_with::<T>(elements, &mut plain, |_, _| None);
             assert_eq!(fast, plain);
 
-            let (mut fast, mut slow) = (vec![0; elements.len()], vec![0; elements.len()]);
+            let mut fast = vec![0; elements.len()];
+            let mut slow = vec![0; elements.len()];
             unpack_fastest::<T>(&plain, &mut fast).unwrap();
             unpack_with::<T>(&plain, &mut slow, |_, _| None).unwrap();
             assert_eq!((fast.as_slice(), slow.as_slice()), (elements, elements));

@@ -24,7 +24,8 @@ pub(super) fn pack<T: Integer>(elements: &[u8], out: &mut Vec<u8>) {
 #[target_feature(enable = "neon")]
 pub(super) fn unpack<T: Integer>(payload: &[u8], out: &mut [u8]) -> Option<()> {
     super::unpack_with::<T>(payload, out, |code, bytes| {
-        let (entry, length) = (&UNPACK.0[usize::from(code)], UNPACK.1[usize::from(code)]);
+        let entry = &UNPACK.0[usize::from(code)];
+        let length = UNPACK.1[usize::from(code)];
         // A negative count shifts to the right.
         let values = vshlq_s32(cast(vqtbl1q_u8(cast(*bytes), cast(entry.shuffle))), vnegq_s32(cast(entry.shifts)));
         (length > 0).then_some((cast(values), length.into()))

@@ -16,7 +16,8 @@ pub(super) static PACK: [Pack; 256] = {
     let mut table = [Pack { shuffle: [ZERO; 16], code: 0, length: 0 }; 256];
     let mut step = 0;
     while step < 256 * 4 {
-        let (flags, element) = (step / 4, step % 4);
+        let flags = step / 4;
+        let element = step % 4;
         let entry = &mut table[flags];
         let code = ((flags >> element) & 1) + ((flags >> (4 + element)) & 1);
         entry.code |= (code as u8) << (6 - 2 * element);
@@ -45,7 +46,8 @@ pub(super) static UNPACK: ([Unpack; 256], [u8; 256]) = {
     let mut lengths = [0; 256];
     let mut step = 0;
     while step < 256 * 4 {
-        let (codes, element) = (step / 4, step % 4);
+        let codes = step / 4;
+        let element = step % 4;
         if codes & (codes >> 1) & 0b0101_0101 == 0 {
             let width = 1 << ((codes >> (6 - 2 * element)) & 3);
             table[codes].shifts[element] = 32 - 8 * width as i32;

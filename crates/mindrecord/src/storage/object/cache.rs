@@ -52,7 +52,8 @@ impl Place {
 impl Cache {
     /// The file has holes, so it takes room only as it fills.
     pub fn open(folder: &Path, size: u64) -> io::Result<Self> {
-        let (sets, mut options) = (size / SET, OpenOptions::new());
+        let sets = size / SET;
+        let mut options = OpenOptions::new();
         os::make_private(&mut options);
         let mut open = || {
             fs::create_dir_all(folder)?;
@@ -66,7 +67,8 @@ impl Cache {
         let digest = Sha256::new().chain_update(version).chain_update(number.to_le_bytes()).finalize();
         let (name, rest) = digest.split_first_chunk()?;
         let hash = u64::from_le_bytes(*rest.first_chunk()?);
-        let (set, first_way) = (hash / WAYS as u64 % self.sets * SET, (hash % WAYS as u64) as usize);
+        let set = hash / WAYS as u64 % self.sets * SET;
+        let first_way = (hash % WAYS as u64) as usize;
         let mut entries = [[0; ENTRY]; WAYS];
         os::read_at(&self.file, set, entries.as_flattened_mut()).ok()?;
         Some(Place { name: *name, set, entries, first_way })
@@ -96,7 +98,8 @@ mod tests {
     #[test]
     fn a_full_or_torn_cache_gives_the_right_block_or_none() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, mut found) = (Cache::open(folder.path(), 2 * SET + 9).unwrap(), vec![0; BLOCK as usize]);
+        let cache = Cache::open(folder.path(), 2 * SET + 9).unwrap();
+        let mut found = vec![0; BLOCK as usize];
         let block = |number: u64| vec![number as u8 + 1; BLOCK as usize];
         (0..200).for_each(|number| cache.put("v", number, &block(number)));
         assert_eq!(cache.file.metadata().unwrap().len(), 2 * SET);

@@ -32,7 +32,7 @@ pub(super) struct Claim {
 }
 
 /// A claim that is in the bucket.
-pub(super) struct Found {
+pub(super) struct StoredClaim {
     pub claim: Claim,
     /// Whether this is the announcement of a deletion.
     pub is_deleting: bool,
@@ -52,7 +52,7 @@ pub(super) fn temporary_folder(base: &str, commit: &str) -> String {
 }
 
 /// All claims that may be about the files of `base`.
-pub(super) fn find(prefix: &Prefix, base: &str) -> io::Result<Vec<Found>> {
+pub(super) fn find(prefix: &Prefix, base: &str) -> io::Result<Vec<StoredClaim>> {
     let staging = prefix.within(&staging_name(base));
     let mut found = Vec::new();
     for (name, entry) in staging.objects("")? {
@@ -75,7 +75,7 @@ pub(super) fn find(prefix: &Prefix, base: &str) -> io::Result<Vec<Found>> {
                 "{place} is an unfinished commit that this version of mindrecord cannot read; upgrade"
             ))
         })?;
-        found.push(Found { claim, is_deleting, stored: entry.modified() });
+        found.push(StoredClaim { claim, is_deleting, stored: entry.modified() });
     }
     Ok(found)
 }

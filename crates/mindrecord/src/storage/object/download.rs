@@ -17,7 +17,7 @@ use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
 /// The headers of a request and its answer take about this much, so a smaller gap is cheaper to read than to skip.
 const GAP: u64 = 1 << 10;
 /// One connection is far slower than several, so long ranges are cut.
-const PIECE: u64 = 2 << 20;
+const CHUNK: u64 = 2 << 20;
 
 pub(crate) struct Object {
     bucket: Arc<Bucket>,
@@ -30,9 +30,10 @@ pub(crate) struct Object {
 pub(super) async fn get(client: &Client, key: &Key, options: GetOptions) -> io::Result<(ObjectMeta, Vec<u8>)> {
     let attempt = || async {
         let answer = client.store.get_opts(key, options.clone()).await?;
-        let (about, length) = (answer.meta.clone(), answer.range.end - answer.range.start);
-        let pieces: Vec<_> = answer.into_stream().try_collect().await?;
-        match pieces.concat() {
+        let about = answer.meta.clone();
+        let length = answer.range.end - answer.range.start;
+        let chunks: Vec<_> = answer.into_stream().try_collect().await?;
+        match chunks.concat() {
             body if body.len() as u64 == length => Ok((about, body)),
             _ => {
                 let short = io::Error::other("the answer ended early");
@@ -60,8 +61,10 @@ impl Object {
 
     /// What the cache knows this version by. Without an ETag, versions cannot be told apart well enough to keep.
     fn version(&self) -> Option<String> {
-        let (settings, ObjectMeta { location, size, e_tag, last_modified, .. }) = (&self.bucket.settings, &*self.about);
-        let (server, bucket) = (settings.server(), &settings.bucket);
+        let ObjectMeta { location, size, e_tag, last_modified, .. } = &*self.about;
+        let settings = &self.bucket.settings;
+        let server = settings.server();
+        let bucket = &settings.bucket;
         Some(format!("{server}\n{bucket}\n{location}\n{size}\n{last_modified}\n{}", e_tag.as_ref()?))
     }
 
@@ -124,7 +127,8 @@ impl Wanted<'_> {
         let first = self.numbers.partition_point(|&number| requests[number].position + self.longest <= start);
         for &number in &self.numbers[first..] {
             let Request { position, buffer, .. } = &mut requests[number];
-            let (from, to) = (start.max(*position), end.min(*position + buffer.len() as u64));
+            let from = start.max(*position);
+            let to = end.min(*position + buffer.len() as u64);
             if *position >= end {
                 break;
             } else if from < to {
@@ -146,7 +150,8 @@ impl Wanted<'_> {
         let mut numbers: Vec<u64> = self.numbers.iter().map(span).flat_map(blocks).collect();
         numbers.sort_unstable();
         numbers.dedup();
-        let (mut missing, mut block) = (Vec::new(), vec![0; BLOCK as usize]);
+        let mut missing = Vec::new();
+        let mut block = vec![0; BLOCK as usize];
         for number in numbers {
             let range = number * BLOCK..self.object.len().min((number + 1) * BLOCK);
             let block = &mut block[..(range.end - range.start) as usize];
@@ -168,9 +173,9 @@ fn merge(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
             _ => joined.push(range),
         }
     }
-    let pieces =
-        |range: Range<u64>| range.clone().step_by(PIECE as usize).map(move |start| start..range.end.min(start + PIECE));
-    joined.into_iter().flat_map(pieces).collect()
+    let chunks =
+        |range: Range<u64>| range.clone().step_by(CHUNK as usize).map(move |start| start..range.end.min(start + CHUNK));
+    joined.into_iter().flat_map(chunks).collect()
 }
 
 /// Serves those of the requests that are to objects, all at once. An error comes with the number of its request.
@@ -197,7 +202,8 @@ pub(crate) fn read_all(requests: &mut [Request<'_>]) -> Result<(), (usize, io::E
     let mut started = Vec::new();
     for wanted in &wanted {
         let failed = |error| (wanted.numbers[0], error);
-        let (ranges, about) = (wanted.plan(requests).map_err(failed)?, wanted.object.about.clone());
+        let ranges = wanted.plan(requests).map_err(failed)?;
+        let about = wanted.object.about.clone();
         let fetch = move |client: Arc<Client>, range: Range<u64>| {
             let about = about.clone();
             async move { Ok((range.start, Object::fetch(&about, &client, range).await?)) }
@@ -229,7 +235,7 @@ mod tests {
     #[test]
     fn near_ranges_are_joined_and_long_ones_cut() {
         let far = 3 * GAP;
-        let merged = merge([0..100, 10..20, 100 + GAP..200 + GAP, far..far + PIECE + 1].into_iter());
-        assert_eq!(merged, [0..200 + GAP, far..far + PIECE, far + PIECE..far + PIECE + 1]);
+        let merged = merge([0..100, 10..20, 100 + GAP..200 + GAP, far..far + CHUNK + 1].into_iter());
+        assert_eq!(merged, [0..200 + GAP, far..far + CHUNK, far + CHUNK..far + CHUNK + 1]);
     }
 }

@@ -45,7 +45,8 @@ fn word_after<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
 
 pub(super) fn judge(error: &object_store::Error, settings: &Settings) -> Failure {
     let causes = || std::iter::successors(error.source(), |&cause| cause.source());
-    let (server, bucket) = (settings.server(), &settings.bucket);
+    let server = settings.server();
+    let bucket = &settings.bucket;
     let root = || settings.scrub(causes().last().map_or_else(|| error.to_string(), ToString::to_string));
     if let Some(reason) = causes().find_map(|cause| cause.downcast_ref::<NoKeys>()) {
         return Failure::Unreachable(io::Error::other(reason.to_string()));

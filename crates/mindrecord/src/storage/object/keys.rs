@@ -19,7 +19,7 @@ const SHORTEST_USE: Duration = Duration::from_secs(1);
 const FETCH_TIME: Duration = Duration::from_secs(120);
 
 /// Where new keys come from.
-pub(super) enum Source {
+pub(super) enum KeySource {
     /// The variables, which the program may have set anew.
     Variables,
     Profile(Profile, HttpClient),
@@ -30,7 +30,7 @@ pub(super) enum Source {
 #[error("{0}")]
 pub(super) struct NoKeys(String);
 
-struct Current {
+struct CurrentKeys {
     keys: Arc<AwsCredential>,
     fetched: Instant,
     /// By the wall clock, which also runs while the machine sleeps.
@@ -40,12 +40,12 @@ struct Current {
 }
 
 pub(super) struct Keys {
-    source: Source,
-    state: Mutex<State>,
+    source: KeySource,
+    state: Mutex<KeyState>,
 }
 
-struct State {
-    current: Option<Current>,
+struct KeyState {
+    current: Option<CurrentKeys>,
     /// The last one is kept, so that the requests that waited for it do not each ask again.
     failure: Option<(Instant, String)>,
 }
@@ -55,7 +55,7 @@ pub(super) fn fits_a_header(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-impl Source {
+impl KeySource {
     async fn fetch(&self) -> Result<(AwsCredential, Option<SystemTime>), String> {
         let (keys, expiry) = match self {
             Self::Variables => {
@@ -67,7 +67,9 @@ impl Source {
             Self::Profile(profile, http) => {
                 let found = tokio::time::timeout(FETCH_TIME, profile.keys(Http(http.clone()))).await;
                 let found = found.map_err(|_| format!("the profile {:?} gave no keys in time", profile.name))??;
-                let (key_id, secret_key, token) = (found.access_key_id, found.secret_access_key, found.session_token);
+                let key_id = found.access_key_id;
+                let secret_key = found.secret_access_key;
+                let token = found.session_token;
                 let token = token.filter(|token| !token.is_empty());
                 (AwsCredential { key_id, secret_key, token }, found.expires_in.map(|time| time.as_system_time()))
             }
@@ -79,9 +81,10 @@ impl Source {
     }
 }
 
-impl Current {
+impl CurrentKeys {
     fn new(keys: AwsCredential, expiry: Option<SystemTime>, earlier: Option<&Self>) -> Self {
-        let (now, fetched) = (SystemTime::now(), Instant::now());
+        let now = SystemTime::now();
+        let fetched = Instant::now();
         let renew_at = expiry.map(|expiry| expiry - MARGIN.min(expiry.duration_since(now).unwrap_or_default() / 2));
         let changed = earlier.filter(|earlier| *earlier.keys == keys).map_or(fetched, |earlier| earlier.changed);
         Self { keys: Arc::new(keys), fetched, renew_at, changed }
@@ -93,19 +96,24 @@ impl Current {
 }
 
 impl Keys {
-    pub fn new(source: Source, first: Option<AwsCredential>) -> Self {
+    pub fn new(source: KeySource, first: Option<AwsCredential>) -> Self {
         Self {
             source,
-            state: Mutex::new(State { current: first.map(|keys| Current::new(keys, None, None)), failure: None }),
+            state: Mutex::new(KeyState {
+                current: first.map(|keys| CurrentKeys::new(keys, None, None)),
+                failure: None,
+            }),
         }
     }
 
     /// The keys and when they last changed, fetched first if they are `stale`. If that fails, the old ones serve on.
-    async fn get(&self, stale: impl Fn(&Current) -> bool) -> Result<(Arc<AwsCredential>, Instant), NoKeys> {
-        let State { current, failure } = &mut *self.state.lock().await;
+    async fn get(&self, stale: impl Fn(&CurrentKeys) -> bool) -> Result<(Arc<AwsCredential>, Instant), NoKeys> {
+        let KeyState { current, failure } = &mut *self.state.lock().await;
         if current.as_ref().is_none_or(stale) && failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= SHORTEST_USE) {
             match self.source.fetch().await {
-                Ok((keys, expiry)) => (*current, *failure) = (Some(Current::new(keys, expiry, current.as_ref())), None),
+                Ok((keys, expiry)) => {
+                    (*current, *failure) = (Some(CurrentKeys::new(keys, expiry, current.as_ref())), None)
+                }
                 Err(reason) => *failure = Some((Instant::now(), reason)),
             }
         }
@@ -116,7 +124,7 @@ impl Keys {
     /// After a refusal of a request that began at `start`: whether there are other keys to try it with.
     pub async fn renew(&self, start: Instant) -> bool {
         let refused = Instant::now();
-        let stale = |current: &Current| current.changed <= start && current.fetched <= refused;
+        let stale = |current: &CurrentKeys| current.changed <= start && current.fetched <= refused;
         self.get(stale).await.is_ok_and(|(_, changed)| changed > start)
     }
 
@@ -132,7 +140,7 @@ impl CredentialProvider for Keys {
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
         let failed = |error: NoKeys| object_store::Error::Generic { store: "S3", source: error.into() };
-        self.get(Current::is_due).await.map(|(keys, _)| keys).map_err(failed)
+        self.get(CurrentKeys::is_due).await.map(|(keys, _)| keys).map_err(failed)
     }
 }
 

@@ -13,23 +13,23 @@ use super::transport::{RawListing, root_element};
 
 /// Whole keys. Those of folders end in a slash.
 #[derive(Default)]
-pub(super) struct Listing {
-    pub objects: BTreeMap<String, Entry>,
+pub(super) struct KeyListing {
+    pub objects: BTreeMap<String, ListedKey>,
     pub folders: BTreeSet<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Page {
-    contents: Vec<Entry>,
-    common_prefixes: Vec<Entry>,
+struct ListingPage {
+    contents: Vec<ListedKey>,
+    common_prefixes: Vec<ListedKey>,
     is_truncated: bool,
     next_continuation_token: String,
     next_marker: String,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Entry {
+pub(super) struct ListedKey {
     #[serde(rename = "Key", alias = "Prefix")]
     key: String,
     #[serde(rename = "ETag")]
@@ -38,13 +38,13 @@ pub(super) struct Entry {
     modified: Option<String>,
 }
 
-impl Entry {
+impl ListedKey {
     pub fn modified(&self) -> Option<SystemTime> {
         humantime::parse_rfc3339(self.modified.as_ref()?).ok()
     }
 }
 
-fn parse(text: &[u8]) -> io::Result<Page> {
+fn parse(text: &[u8]) -> io::Result<ListingPage> {
     let page = match root_element(text) {
         Some(root) if root.starts_with(b"ListBucket") => quick_xml::de::from_reader(text).ok(),
         _ => None,
@@ -53,10 +53,10 @@ fn parse(text: &[u8]) -> io::Result<Page> {
 }
 
 /// What starts with `start`, down to the next slash.
-pub(super) async fn list(client: &Client, start: &str) -> io::Result<Listing> {
+pub(super) async fn list(client: &Client, start: &str) -> io::Result<KeyListing> {
     let mut options = PaginatedListOptions { delimiter: Some("/".into()), ..PaginatedListOptions::default() };
     options.extensions.insert(RawListing::default());
-    let mut all = Listing::default();
+    let mut all = KeyListing::default();
     loop {
         let attempt = || client.store.list_paginated(Some(start), options.clone());
         let answer = match &options.offset {

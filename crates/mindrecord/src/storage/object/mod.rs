@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use download::{Object, read_all};
-use listing::{Entry, Listing};
+use listing::{KeyListing, ListedKey};
 use object_store::path::Path as Key;
 use session::Bucket;
 use settings::Settings;
@@ -44,7 +44,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn key(text: &str) -> io::Result<Key> {
-    let reason = "a key cannot have //, a control character, or . or .. as a part; rename the object";
+    let reason = "a key cannot have //, a control character, or . or .. as a segment; rename the object";
     Key::parse(text).map_err(|_| io::Error::new(io::ErrorKind::InvalidFilename, reason))
 }
 
@@ -79,7 +79,7 @@ impl Prefix {
         Self { start: self.key(folder), ..self.clone() }
     }
 
-    fn listing(&self, stem: &str) -> io::Result<Listing> {
+    fn listing(&self, stem: &str) -> io::Result<KeyListing> {
         let start = self.key(stem);
         self.bucket.run(|client| async move { listing::list(&client, &start).await })
     }
@@ -91,7 +91,7 @@ impl Prefix {
     }
 
     /// The objects whose names start with `stem`, by name.
-    fn objects(&self, stem: &str) -> io::Result<BTreeMap<String, Entry>> {
+    fn objects(&self, stem: &str) -> io::Result<BTreeMap<String, ListedKey>> {
         Ok(self.listing(stem)?.objects.into_iter().filter_map(|(key, entry)| Some((self.name(&key)?, entry))).collect())
     }
 
@@ -170,15 +170,15 @@ impl Folder for Prefix {
 
 /// The folders that match `place`, which is what follows `s3://` in `url` and may have patterns in it.
 pub(super) fn glob(url: &Path, place: &str, options: &StorageOptions) -> Result<Vec<PathBuf>> {
-    let mut parts = place.split('/').filter(|part| !part.is_empty());
-    let mut found = vec![Prefix::new(url, parts.next().unwrap_or_default(), options)?];
-    for part in parts {
-        let pattern = glob::Pattern::new(part).ok().filter(|_| glob::Pattern::escape(part) != part);
+    let mut segments = place.split('/').filter(|segment| !segment.is_empty());
+    let mut found = vec![Prefix::new(url, segments.next().unwrap_or_default(), options)?];
+    for segment in segments {
+        let pattern = glob::Pattern::new(segment).ok().filter(|_| glob::Pattern::escape(segment) != segment);
         for parent in std::mem::take(&mut found) {
-            let mut names = vec![part.to_owned()];
+            let mut names = vec![segment.to_owned()];
             if let Some(pattern) = &pattern {
                 names = parent.folders().map_err(io_error(parent.path("")))?;
-                names.retain(|name| name == part || (pattern.matches(name) && !name.starts_with('.')));
+                names.retain(|name| name == segment || (pattern.matches(name) && !name.starts_with('.')));
                 names.retain(|name| key(name).is_ok());
             }
             found.extend(names.iter().map(|name| parent.within(&format!("{name}/"))));

@@ -82,10 +82,11 @@ impl Bucket {
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
         let session = self.session()?;
-        let ((sender, outcome), work) = (channel(), work(session.client.clone()));
+        let (sender, outcome) = channel();
+        let work = work(session.client.clone());
         let runtime = session.runtime.as_ref().expect("only dropping takes the runtime");
         let task = runtime.spawn(async move { drop(sender.send(work.await)) }).abort_handle();
-        Ok(Pending { process: std::process::id(), parts: Some((outcome, task)) })
+        Ok(Pending { process: std::process::id(), running: Some((outcome, task)) })
     }
 
     /// Runs `work` to its end, or until the thread is interrupted.
@@ -148,9 +149,13 @@ impl Client {
         F: Future<Output = object_store::Result<T>>,
     {
         let _permit = self.permits.acquire().await;
-        let (mut first_failure, mut pause, mut retries, mut renewals) = (None, FIRST_PAUSE, 0, 0);
+        let mut first_failure = None;
+        let mut pause = FIRST_PAUSE;
+        let mut retries = 0;
+        let mut renewals = 0;
         loop {
-            let (start, most) = (Instant::now(), self.settings.max_retries);
+            let start = Instant::now();
+            let most = self.settings.max_retries;
             let (error, most) = match attempt().await.map_err(|error| judge(&error, &self.settings)) {
                 Ok(answer) => {
                     self.has_answered.store(true, Ordering::Relaxed);
@@ -177,7 +182,8 @@ impl Client {
             // Ranks that were turned away together should not come back together.
             let jitter = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
             tokio::time::sleep(pause.mul_f64(0.5 + jitter)).await;
-            (pause, retries) = (LONGEST_PAUSE.min(pause * 2), retries + 1);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            retries += 1;
         }
     }
 }
@@ -185,7 +191,7 @@ impl Client {
 /// Work under way. Dropping it stops the work.
 pub(super) struct Pending<T> {
     process: u32,
-    parts: Option<(Receiver<io::Result<T>>, AbortHandle)>,
+    running: Option<(Receiver<io::Result<T>>, AbortHandle)>,
 }
 
 impl<T> Pending<T> {
@@ -195,7 +201,7 @@ impl<T> Pending<T> {
 
     /// Waits for as long as `patient` does not fail.
     pub fn wait_while(&self, mut patient: impl FnMut() -> io::Result<()>) -> io::Result<T> {
-        let (outcome, _) = self.parts.as_ref().expect("only dropping takes the parts");
+        let (outcome, _) = self.running.as_ref().expect("only dropping takes the running");
         loop {
             patient()?;
             match outcome.recv_timeout(INTERRUPT_INTERVAL) {
@@ -216,13 +222,13 @@ pub(super) trait Abandoned: Send {
 
 impl<T: Send> Abandoned for Pending<T> {
     fn has_ended(&self) -> bool {
-        self.parts.as_ref().is_none_or(|(_, task)| task.is_finished())
+        self.running.as_ref().is_none_or(|(_, task)| task.is_finished())
     }
 }
 
 impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
-        match self.parts.take() {
+        match self.running.take() {
             Some((_, task)) if self.process == std::process::id() => task.abort(),
             inherited => std::mem::forget(inherited),
         }

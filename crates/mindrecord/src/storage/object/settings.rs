@@ -10,7 +10,7 @@ use object_store::client::HttpConnector;
 use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 use reqwest::Url;
 
-use super::keys::{Keys, Source, fits_a_header};
+use super::keys::{KeySource, Keys, fits_a_header};
 use super::profile::Profile;
 use super::transport::Connector;
 use crate::{StorageOptions, parse_size};
@@ -138,8 +138,8 @@ impl Settings {
             Some(Ok(number)) if (least..=10_000).contains(&number) => Ok(number),
             _ => Err(format!("the storage option {name} must be a whole number from {least} to 10000")),
         };
-        let (max_requests, max_retries) =
-            (number("max_requests", MAX_REQUESTS, 1)?, number("max_retries", MAX_RETRIES, 0)?);
+        let max_requests = number("max_requests", MAX_REQUESTS, 1)?;
+        let max_retries = number("max_retries", MAX_RETRIES, 0)?;
         let size = values.remove("cache_size").map_or(Some(CACHE_SIZE), |text| parse_size(&text).ok());
         let size = size.filter(|size| *size >= SMALLEST_CACHE).ok_or("cache_size must be a size of 1MB or more")?;
         let folder = values.remove("cache_dir").map(std::path::absolute).transpose();
@@ -172,7 +172,8 @@ impl Settings {
     /// Without keys, `object_store` asks the machine's metadata address. Here that must be asked for.
     fn settle_credentials(&mut self, are_given: bool, variables: &BTreeMap<String, String>) -> Result<(), String> {
         let mut take = |name| flag(name, self.values.remove(name).as_ref());
-        let (anonymous, instance) = (take("anonymous")?, take("instance_credentials")?);
+        let anonymous = take("anonymous")?;
+        let instance = take("instance_credentials")?;
         let profile = self.values.remove("profile");
         let has = |key| self.get(key).is_some();
         let has_role = instance || (has(Key::WebIdentityTokenFile) && has(Key::RoleArn));
@@ -297,19 +298,19 @@ impl Settings {
                 key => builder = builder.with_config(key, value),
             }
         }
-        let (connector, failed) =
-            (Connector { timeout: self.timeout }, |error: object_store::Error| self.scrub(error.to_string()));
+        let connector = Connector { timeout: self.timeout };
+        let failed = |error: object_store::Error| self.scrub(error.to_string());
         let keys = match &self.renewal {
             Renewal::None => None,
             Renewal::Variables => {
                 let [key_id, secret_key, token] = IDENTITY.map(|key| self.get(key).cloned());
                 let first =
                     key_id.zip(secret_key).map(|(key_id, secret_key)| AwsCredential { key_id, secret_key, token });
-                Some(Arc::new(Keys::new(Source::Variables, first)))
+                Some(Arc::new(Keys::new(KeySource::Variables, first)))
             }
             Renewal::Profile(profile) => {
                 let http = connector.connect(&client).map_err(failed)?;
-                Some(Arc::new(Keys::new(Source::Profile(profile.clone(), http), None)))
+                Some(Arc::new(Keys::new(KeySource::Profile(profile.clone(), http), None)))
             }
         };
         if let Some(keys) = &keys {

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::claims::{self, Claim, DELETING_TIME, Found};
+use super::claims::{self, Claim, DELETING_TIME, StoredClaim};
 use super::download::Object;
-use super::listing::Entry;
+use super::listing::ListedKey;
 use super::publish::{Replaces, abort, complete, copy_parts, delete, has_arrived};
 use super::session::Client;
 use super::upload::{Route, Upload, Uploader, Uploads};
@@ -34,7 +34,7 @@ pub(super) struct NewObjects {
     /// The rivals that were stopped before they had decided.
     stopped: Vec<Claim>,
     /// The objects that were there once the rivals had been stopped.
-    present: BTreeMap<String, Entry>,
+    present: BTreeMap<String, ListedKey>,
     progress: Progress,
     /// A forked child or a delegate must leave the uploads alone.
     process: u32,
@@ -157,7 +157,7 @@ impl NewObjects {
         let now = found.iter().find(|found| found.claim.commit == claim.commit).and_then(|own| own.stored);
         let (deleting, rivals): (Vec<_>, Vec<_>) =
             found.into_iter().filter(|found| found.claim.is_rival_of(claim)).partition(|found| found.is_deleting);
-        for Found { claim: rival, stored, .. } in deleting {
+        for StoredClaim { claim: rival, stored, .. } in deleting {
             let age = now.zip(stored).and_then(|(now, stored)| now.duration_since(stored).ok());
             let announcement = rival.key(&self.prefix, true);
             if age.is_none_or(|age| age < DELETING_TIME) {
@@ -168,7 +168,7 @@ impl NewObjects {
             }
             self.prefix.delete(vec![announcement])?;
         }
-        for Found { claim: rival, .. } in rivals {
+        for StoredClaim { claim: rival, .. } in rivals {
             if rival.settle(&self.prefix)? {
                 // Keys that may not delete leave it, which does no harm.
                 let _ = rival.remove(&self.prefix);
@@ -205,7 +205,7 @@ impl NewObjects {
         self.progress = Progress::Committed;
         // What is left of failed commits is passed over by readers for as long as its claim is there.
         let is_unchanged =
-            |name: &String, now: &Entry| Ok(self.present.get(name).is_some_and(|then| then.tag == now.tag));
+            |name: &String, now: &ListedKey| Ok(self.present.get(name).is_some_and(|then| then.tag == now.tag));
         if removals.is_empty() || self.delete_announced(claim, removals, is_unchanged).unwrap_or(false) {
             self.stopped
                 .iter()
@@ -221,14 +221,14 @@ impl NewObjects {
         &self,
         claim: &Claim,
         names: &[String],
-        should_go: impl Fn(&String, &Entry) -> io::Result<bool> + Sync,
+        should_go: impl Fn(&String, &ListedKey) -> io::Result<bool> + Sync,
     ) -> io::Result<bool> {
         const LOOKS_AT_ONCE: usize = 64;
         let is_stopped = |other: &Claim| self.stopped.iter().any(|rival| rival.commit == other.commit);
         let delete = || {
             claim.store(&self.prefix, true)?;
             let is_at_work =
-                |found: &Found| !found.is_deleting && found.claim.is_rival_of(claim) && !is_stopped(&found.claim);
+                |found: &StoredClaim| !found.is_deleting && found.claim.is_rival_of(claim) && !is_stopped(&found.claim);
             if claims::find(&self.prefix, &self.base)?.iter().any(is_at_work) {
                 return Ok(false);
             }
@@ -260,7 +260,7 @@ impl NewObjects {
         {
             return Ok(true);
         }
-        let is_ours = |name: &String, _: &Entry| {
+        let is_ours = |name: &String, _: &ListedKey| {
             let upload = claim.files.iter().find(|(own, _)| own == name).ok_or_else(unsupported)?.1.clone();
             self.prefix.bucket.run(|client| async move { has_arrived(&client, &upload).await })
         };

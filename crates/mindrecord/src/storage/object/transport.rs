@@ -23,8 +23,8 @@ const MOST_TIMEOUTS: u32 = 10;
 /// So its answer may take a further second for each so many bytes, up to a limit.
 const BYTES_FOR_A_SECOND: usize = 32 << 10;
 const LONGEST_IN_BUFFERS: Duration = Duration::from_secs(180);
-/// A body is handed over in such pieces, and each that is taken is a sign of life.
-const PIECE: usize = 64 << 10;
+/// A body is handed over in such chunks, and each that is taken is a sign of life.
+const CHUNK: usize = 64 << 10;
 /// Far above any range or page of a listing that is asked for.
 const LONGEST_ANSWER: usize = 64 << 20;
 
@@ -67,7 +67,8 @@ pub(super) struct Connector {
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let (client, options) = (ReqwestConnector::default().connect(options)?, options.clone());
+        let client = ReqwestConnector::default().connect(options)?;
+        let options = options.clone();
         Ok(HttpClient::new(Transport {
             client,
             uploader: OnceLock::new(),
@@ -93,7 +94,8 @@ struct Transport {
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         amend::apply(&mut request).map_err(|error| HttpError::new_boxed(HttpErrorKind::Request, error))?;
-        let (own, patience) = (Pulse::new(), patience(&request, self.timeout));
+        let own = Pulse::new();
+        let patience = patience(&request, self.timeout);
         let pulses = [own.clone(), self.link.clone()];
         let mut exchange = std::pin::pin!(self.exchange(request, move || pulses.iter().for_each(|pulse| pulse.beat())));
         loop {
@@ -126,10 +128,10 @@ impl Transport {
         request: HttpRequest,
         beat: impl Fn() + Clone + Send + 'static,
     ) -> Result<HttpResponse, HttpError> {
-        let (wants_range, lists) =
-            (request.headers().contains_key(RANGE), request.extensions().get::<RawListing>().is_some());
+        let wants_range = request.headers().contains_key(RANGE);
+        let lists = request.extensions().get::<RawListing>().is_some();
         let is_about_contents = matches!(*request.method(), Method::GET | Method::HEAD) && !lists;
-        let response = match request.body().content_length() > PIECE {
+        let response = match request.body().content_length() > CHUNK {
             true => self.upload(request, beat.clone()).await?,
             false => self.client.execute(request).await?,
         };
@@ -139,17 +141,19 @@ impl Transport {
             return Ok(response);
         }
         let (mut head, body) = response.into_parts();
-        let (mut body, mut pieces, mut length) = (body.bytes_stream(), Vec::new(), 0);
-        while let Some(piece) = body.try_next().await? {
+        let mut body = body.bytes_stream();
+        let mut chunks = Vec::new();
+        let mut length = 0;
+        while let Some(chunk) = body.try_next().await? {
             beat();
-            length += piece.len();
-            pieces.push(piece);
+            length += chunk.len();
+            chunks.push(chunk);
             if length > LONGEST_ANSWER {
                 return Err(HttpError::new_boxed(HttpErrorKind::Decode, "the answer has no end".into()));
             }
         }
         if head.status.is_success() && !is_about_contents {
-            let text = pieces.concat();
+            let text = chunks.concat();
             let root = root_element(&text);
             if root.as_deref() == Some(b"CopyPartResult") {
                 amend::lift_copy_result(&text, &mut head.headers);
@@ -157,10 +161,10 @@ impl Transport {
                 return Err(HttpError::new(HttpErrorKind::Decode, LateError(String::from_utf8_lossy(&text).into())));
             } else if lists {
                 head.extensions.insert(RawListing(text.into()));
-                pieces = vec!["<ListBucketResult/>".into()];
+                chunks = vec!["<ListBucketResult/>".into()];
             }
         }
-        let frames = stream::iter(pieces.into_iter().map(|piece| Ok(Frame::data(piece))));
+        let frames = stream::iter(chunks.into_iter().map(|chunk| Ok(Frame::data(chunk))));
         Ok(HttpResponse::from_parts(head, HttpResponseBody::new(StreamBody::new(frames))))
     }
 
@@ -170,12 +174,12 @@ impl Transport {
         let (mut head, body) = request.into_parts();
         head.headers.insert(http::header::CONTENT_LENGTH, body.content_length().into());
         let whole = body.collect().await?.to_bytes();
-        let pieces = stream::iter((0..whole.len()).step_by(PIECE)).map(move |start| {
+        let chunks = stream::iter((0..whole.len()).step_by(CHUNK)).map(move |start| {
             beat();
-            Ok::<_, Box<dyn Error + Send + Sync>>(whole.slice(start..whole.len().min(start + PIECE)))
+            Ok::<_, Box<dyn Error + Send + Sync>>(whole.slice(start..whole.len().min(start + CHUNK)))
         });
         let request = client.request(head.method, head.uri.to_string()).headers(head.headers);
-        let response = request.body(reqwest::Body::wrap_stream(pieces)).send().await.map_err(broken)?;
+        let response = request.body(reqwest::Body::wrap_stream(chunks)).send().await.map_err(broken)?;
         Ok(http::Response::from(response).map(|body| HttpResponseBody::new(body.map_err(broken))))
     }
 }

@@ -181,7 +181,8 @@ impl Uploader {
 
     /// Starts to send a part, as soon as there is memory for it.
     fn send(&mut self, number: u64, length: u64) -> io::Result<()> {
-        let (uploads, part) = (self.uploads.clone(), std::mem::take(self.part(number)?));
+        let uploads = self.uploads.clone();
+        let part = std::mem::take(self.part(number)?);
         self.open.remove(&number);
         if !lock(&uploads.begun).contains_key(&self.staged) {
             uploads.begin(vec![(self.staged.clone(), uploads.key_for(&self.staged))])?;
@@ -201,7 +202,8 @@ impl Uploader {
             self.front = (front, crc_fast::crc64_nvme(&bytes[..front as usize]));
         }
         let upload = lock(&uploads.begun)[&self.staged].clone();
-        let (key, bytes) = (upload.key()?, PutPayload::from(bytes));
+        let key = upload.key()?;
+        let bytes = PutPayload::from(bytes);
         let pending = uploads.bucket.start(|client| async move {
             let _permit = permit;
             let put = || client.store.put_part(&key, &upload.id, number as usize, bytes.clone());
@@ -240,8 +242,8 @@ impl Output for Uploader {
         for (number, share) in shares(position..position + bytes.len() as u64) {
             let part = self.part(number)?;
             let place = *part.place.get_or_insert_with(|| uploads.take_place());
-            let piece = bytes.split_off(..(share.end - share.start) as usize).expect("the shares add up");
-            os::write_at(&uploads.waiting_room, place + share.start, piece).map_err(in_waiting_room)?;
+            let chunk = bytes.split_off(..(share.end - share.start) as usize).expect("the shares add up");
+            os::write_at(&uploads.waiting_room, place + share.start, chunk).map_err(in_waiting_room)?;
             // Records grow forwards and their table backwards.
             match part.written.iter_mut().find(|range| range.start <= share.end && share.start <= range.end) {
                 Some(range) => *range = range.start.min(share.start)..range.end.max(share.end),
@@ -273,7 +275,8 @@ impl Output for Uploader {
         self.send(0, length.min(PART))?;
         self.wait(0)?;
         if let Some(upload) = lock(&self.uploads.begun).get_mut(&self.staged) {
-            (upload.parts, upload.front) = (self.sent.values().flatten().cloned().collect(), self.front);
+            upload.parts = self.sent.values().flatten().cloned().collect();
+            upload.front = self.front;
             upload.length = length;
         }
         Ok(())
