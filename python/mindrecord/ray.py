@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from . import _native, config
 from ._base import paths as _paths
+from ._base.credentials import GuardedOptions
 from ._base.sizes import byte_size, is_int
 from ._base.warnings import warn
 from ._files.opening import open_reader
@@ -58,9 +59,9 @@ def _batches(reader: _native.Reader, columns: list[str] | None, where: str | Non
     return pa.RecordBatchReader.from_stream(_Stream(reader if columns is None else reader.select(columns)))
 
 
-def _read(spans: list[_Span], columns: list[str] | None, where: str | None, storage: dict[str, str]) -> Iterator[Any]:
+def _read(spans: list[_Span], columns: list[str] | None, where: str | None, storage: GuardedOptions) -> Iterator[Any]:
     for span in spans:
-        reader = open_reader([span.path], storage, FileNotFoundError)
+        reader = open_reader([span.path], storage.values, FileNotFoundError)
         if reader.layout()[0][1] != span.digest:
             raise RuntimeError(f"{span.path} has changed since read_mindrecord was called; call it again")
         for start in range(span.start, span.stop, _SLICE_ROWS):
@@ -76,7 +77,7 @@ class _MindRecord(Datasource):  # type: ignore[misc]
         self._empty = to_tensors(_batches(reader.slice(0, 0), columns, where).schema.empty_table())
         self._columns = columns
         self._where = where
-        self._storage = storage
+        self._storage = GuardedOptions(storage)
         self._files = reader.layout()
 
     def get_name(self) -> str:
