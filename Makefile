@@ -49,6 +49,7 @@ test-oldest: $(ENV)/oldest/installed
 
 test-interop: export MINDRECORD_TEST_MINDSPORE_PYTHON := $(ENV)/mindspore/bin/python
 test-interop: export MINDRECORD_TEST_PEERS_PYTHON := $(ENV)/peers/bin/python
+test-interop: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
 test-interop: export MINDRECORD_TEST_MINIO := $(MINIO)
 test-interop: $(ENV)/mindspore/installed $(ENV)/peers/installed
 	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
@@ -65,13 +66,14 @@ bench: $(ENV)/mindspore/installed $(ENV)/bench/installed
 	-grep -v '^#' requirements/bench-peers.txt | xargs -L 1 $(ENV)/bench/bin/pip install --quiet
 	$(ENV)/bench/bin/python bench/compare.py --mindspore-python $(ENV)/mindspore/bin/python
 	$(ENV)/bench/bin/python bench/scaling.py
+	$(ENV)/bench/bin/python bench/large_host.py --mindspore-python $(ENV)/mindspore/bin/python
 
 # Needs cargo-fuzz. Without sanitizers it runs on stable Rust.
 fuzz: $(ENV)/test/installed
 	$(ENV)/test/bin/python fuzz/seed.py
 	for target in $$(cargo fuzz list); do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
 
-environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers))
+environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers)) $(ENV)/peers/transformers
 
 clean:
 	rm -rf $(ENV) dist target bench/data
@@ -92,6 +94,11 @@ $(ENV)/mindspore/installed: $(ENV)/mindspore/libraries
 $(ENV)/mindspore/libraries: $(ENV)/mindspore/ready requirements/libraries.txt
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement requirements/libraries.txt
 	touch $@
+
+$(ENV)/peers/installed: $(ENV)/peers/transformers
+$(ENV)/peers/transformers: $(ENV)/peers/ready requirements/transformers.txt
+	rm -rf $@
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-warn-conflicts --target $@ --requirement requirements/transformers.txt
 
 $(ENV)/%/installed: $(ENV)/%/ready dist/built
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps dist/*.whl

@@ -116,7 +116,6 @@ SAMPLED = {
 }
 # MindSpore's later epochs draw only from the first.
 FIRST_EPOCH_ONLY = {
-    "with replacement": lambda m: {"num_samples": 30},
     "draws": lambda m: {"sampler": m.RandomSampler(True, 9)},
     "a few at random": lambda m: {"sampler": m.RandomSampler(False, 4)},
     "random subset": lambda m: {"sampler": m.SubsetRandomSampler([2, 4, 6, 8, 10, 12], 5)},

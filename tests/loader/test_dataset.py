@@ -190,7 +190,7 @@ def test_generators():
     assert ids(ds.GeneratorDataset(lambda: iter(range(9)), "id", num_samples=2)) == [0, 1]
     assert ids(ds.GeneratorDataset([5, 6, 7], "id", batch_sampler=[[2, 0], [1]])) == [[7, 5], [6]]
     (batch,) = next(iter(ds.GeneratorDataset(lambda: ({"k": i} for i in range(3)), "id").batch(2)))
-    assert batch == {"k": [0, 1]}
+    assert batch["k"].tolist() == [0, 1]
 
 
 def test_strings_and_bytes_batch_to_the_widest():
@@ -298,3 +298,20 @@ def test_older_names_work_and_missing_ones_are_explained(path):
     for owner, name, hint in advice:
         with pytest.raises(AttributeError, match=hint):
             getattr(owner, name)
+
+
+def test_dictionaries_are_batched_to_arrays_unless_a_function_makes_the_batch():
+    def first(dataset):
+        return next(dataset.create_tuple_iterator(output_numpy=True))[0]
+
+    rows = ds.GeneratorDataset(lambda: ({"n": n, "ragged": [0] * n, "raw": b"\0"} for n in range(4)), "d")
+    batch = first(rows.batch(2).batch(2))
+    assert (batch["n"].tolist(), batch["ragged"][1], batch["raw"][0]) == ([[0, 1], [2, 3]], [[0] * 2, [0] * 3], [b"\0"] * 2)
+    assert first(rows.batch(2, per_batch_map=lambda dicts, _: {"count": len(dicts)})) == {"count": 2}
+    assert first(rows.batch(2, per_batch_map=lambda dicts, _: [{"n": one["n"]} for one in dicts])) == {"n": [0, 1]}
+
+
+def test_bytes_can_pad_and_a_column_may_have_no_type():
+    rows = ds.GeneratorDataset([(np.array([b"a"] * n), n) for n in (1, 2)], ["b", "n"], [None, np.int64], shuffle=False)
+    padded, _ = next(iter(rows.padded_batch(2, pad_info={"b": (None, b"\xff\xfe")})))
+    assert padded.tolist() == [[b"a", b"\xff\xfe"], [b"a", b"a"]]

@@ -60,11 +60,31 @@ def as_tensor(value: Any) -> Any:
     return _as_array(value)
 
 
-def collate(dicts: list[dict[Any, Any]], shape: Sequence[int]) -> dict[Any, Any]:
-    """A batch of dictionaries, as one dictionary of lists."""
-    if len(shape) > 1:
-        step = len(dicts) // shape[0]
-        dicts = [collate(dicts[start : start + step], shape[1:]) for start in range(0, len(dicts), step)]
+class WholeBatch(dict[Any, Any]):
+    """A dictionary that a function has made for a whole batch, and that is not collated again."""
+
+
+def by_key(dicts: Sequence[dict[Any, Any]]) -> dict[Any, list[Any]]:
     if any(other.keys() != dicts[0].keys() for other in dicts):
         raise RuntimeError("the dictionaries of a batch have different keys")
     return {key: [other[key] for other in dicts] for key in dicts[0]}
+
+
+def _stacked(values: list[Any]) -> Any:
+    """One array, or else the list: of arrays that differ in shape, say, or of bytes, whose last zeros it would drop."""
+    try:
+        array = np.array(values)
+    except ValueError:
+        return values
+    is_text = array.dtype.kind == "U" and all(np.asarray(value).dtype.kind == "U" for value in values)
+    return array if array.dtype.kind in "biuf" or is_text else values
+
+
+def collate(dicts: list[dict[Any, Any]], shape: Sequence[int]) -> dict[Any, Any]:
+    """A batch of dictionaries, as one dictionary of arrays."""
+    if len(shape) > 1:
+        step = len(dicts) // shape[0]
+        dicts = [collate(dicts[start : start + step], shape[1:]) for start in range(0, len(dicts), step)]
+    if isinstance(dicts[0], WholeBatch):
+        return dict(dicts[0])
+    return {key: _stacked(values) for key, values in by_key(dicts).items()}

@@ -17,29 +17,31 @@ from ..dataset import Dataset, config, iterators
 from ..dataset._runtime.context import Context
 from ..dataset._spec import Node
 from ._schedule import Schedule, Start
-from ._seed import is_distributed, torch_seed
+from ._seed import can_reach_ranks, torch_seed
 from ._values import for_torch
 
 __all__ = ["IterableDataset"]
 
 
 def _process_group() -> tuple[int, int]:
-    if is_distributed():
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_world_size(), torch.distributed.get_rank()
     return 1, 0
 
 
-def _is_called_by(module: str) -> bool:
-    """A forked worker has its parent's stack, so this holds there too."""
-    return any(frame.f_globals.get("__name__") == module for frame, _ in traceback.walk_stack(None))
+def _calling_modules() -> Iterator[str]:
+    """A forked worker has its parent's stack, so they are the same there."""
+    return (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
 
 
 def _is_called_by_accelerate() -> bool:
-    return _is_called_by("accelerate.data_loader")
+    return "accelerate.data_loader" in _calling_modules()
 
 
 def _is_starting_workers() -> bool:
-    return _is_called_by("torch.utils.data.dataloader") and torch.utils.data.get_worker_info() is None
+    """Whether the caller is PyTorch's DataLoader, or one like torchdata's."""
+    is_in_loader = any(module.endswith("dataloader") for module in _calling_modules())
+    return is_in_loader and torch.utils.data.get_worker_info() is None
 
 
 def _is_idle_worker() -> bool:
@@ -119,7 +121,7 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         if self._torch_seed is None and self._chosen_seed() is None:
             # Ranks that cannot reach each other must still agree.
             is_alone = self._group()[0] == 1 and (self._share is None or self._share[0] == 1)
-            self._torch_seed = torch_seed() if is_alone or is_distributed() else config.get_seed()
+            self._torch_seed = torch_seed() if is_alone or can_reach_ranks() else config.get_seed()
 
     def _context(self, processes: bool) -> Context:
         count, rank = (self._share or self._group()) if self._shards else (1, 0)

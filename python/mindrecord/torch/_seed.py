@@ -13,15 +13,15 @@ _KEY = "mindrecord/seed"
 _PATIENCE = datetime.timedelta(seconds=30)
 
 
-def is_distributed() -> bool:
-    return bool(torch.distributed.is_available() and torch.distributed.is_initialized())
+def can_reach_ranks() -> bool:
+    return bool(torch.distributed.is_available() and torch.distributed.group.WORLD is not None)
 
 
 def torch_seed() -> int:
     """It goes through the process group's store and is no collective, so ranks may ask at any time and in any order."""
     full = torch.initial_seed()
     seed = int(full ^ full >> 32) % 2**32
-    if not is_distributed() or torch.distributed.get_world_size() == 1:
+    if not can_reach_ranks() or torch.distributed.get_world_size() == 1:
         return seed
     store = torch.distributed.distributed_c10d._get_default_store()
     if torch.distributed.get_rank() > 0:

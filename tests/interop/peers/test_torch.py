@@ -14,7 +14,7 @@ from documents import corpus
 from lightning.pytorch.callbacks import ModelCheckpoint
 from mindrecord.torch import IterableDataset
 from s3_servers import closed_port
-from support import accuracy, command, example, numbered, write
+from support import accuracy, command, example, numbered, run, write
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -190,6 +190,91 @@ def on_ranks(count, script, path):
 def test_two_ranks_stop_and_three_finish_the_epoch(path):
     first, rest = on_ranks(2, RANK, path), on_ranks(3, RANK, path)
     assert (len(first), sorted(first + rest)) == (24, list(range(60)))
+
+
+UNEVEN = """
+    import json, sys
+    import numpy as np, torch, torch.distributed as distributed
+    import mindrecord.dataset as ds
+    from mindrecord.torch import IterableDataset
+
+    path, rank, count = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    distributed.init_process_group("gloo", f"file://{path}.group", rank=rank, world_size=count)
+    torch.manual_seed(rank)
+    rows = ds.MindDataset(path, ["id"])
+    ragged = rows.map(lambda i: (i, np.ones(i % 7)), "id", ["id", "x"])
+    pipelines = {
+        "filter": rows.filter(lambda i: i % 5 > 1).batch(4),
+        "sharded": ds.MindDataset(path, ["id"], num_shards=count, shard_id=rank).filter(lambda i: i % 5 > 1).batch(4),
+        "buckets": ragged.bucket_batch_by_length("x", [2, 5], [5, 3, 2]),
+        "damage": ds.MindDataset(path, on_damage="skip").project("id").batch(1),
+    }
+    seen = {}
+    for name, pipeline in pipelines.items():
+        loader = torch.utils.data.DataLoader(IterableDataset(pipeline), None, num_workers=int(name == "filter"))
+        for _ in range(2):
+            shares = [None] * count
+            distributed.all_gather_object(shares, [batch["id"].tolist() for batch in loader])
+            seen.setdefault(name, []).append(shares)
+    peers = [None] * count
+    distributed.all_gather_object(peers, [row["id"].item() for row in IterableDataset(rows, num_replicas=2, rank=0)])
+    print(json.dumps([seen, peers]))
+    distributed.destroy_process_group()
+"""
+
+
+def test_ranks_that_were_seeded_differently_take_equal_steps_and_together_see_every_row(tmp_path):
+    path = write(tmp_path / "x", numbered(range(60), 500))
+    stored = bytearray((tmp_path / "x").read_bytes())
+    stored[stored.index(bytes([8]) * 500)] = 0
+    (tmp_path / "x").write_bytes(stored)
+    seen, peers = on_ranks(2, UNEVEN, path)
+    passing = {i for i in range(60) if i % 5 > 1}
+    expected = {"filter": passing, "sharded": passing, "buckets": set(range(60)), "damage": set(range(60)) - {7}}
+    for name, rows in expected.items():
+        for first, second in seen[name]:
+            assert (len(first), {i for batch in first + second for i in batch}) == (len(second), rows), name
+    assert peers[0] == peers[1] and len(peers[0]) == 30
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_without_a_seed_of_ours_the_order_follows_from_torchs(path, workers):
+    def order(seed):
+        loader = DataLoader(batches_of(path), None, num_workers=workers)
+        torch.manual_seed(seed)
+        return [epoch(loader), epoch(loader)]
+
+    assert order(1) == order(1) != order(2)
+    torch.manual_seed(1)
+    assert epoch(batches_of(path)) == order(1)[0]
+
+
+def test_transformers_trainer_resumes_with_the_rows_that_it_has_not_seen(path, tmp_path):
+    script = """
+        import os
+        sys.path.insert(0, os.environ["MINDRECORD_TEST_TRANSFORMERS"])
+        import torch, transformers
+        import mindrecord.dataset as ds
+        from mindrecord.torch import IterableDataset
+
+        def train(checkpoint):
+            seen = []
+            class Model(torch.nn.Linear):
+                def forward(self, id):
+                    seen.extend(id.tolist())
+                    return {"loss": self.weight.sum()}
+            options = transformers.TrainingArguments(
+                sys.argv[2], num_train_epochs=2, per_device_train_batch_size=10, save_steps=4, use_cpu=True
+            )
+            rows = IterableDataset(ds.MindDataset(sys.argv[1], ["id"]))
+            transformers.Trainer(Model(1, 1), options, train_dataset=rows).train(checkpoint)
+            return seen
+
+        print([train(None), train(sys.argv[2] + "/checkpoint-4"), train(sys.argv[2] + "/checkpoint-8")])
+    """
+    whole, from_first, from_second = json.loads(run(script, path, tmp_path / "out", timeout=600).splitlines()[-1])
+    assert sorted(whole[:60]) == sorted(whole[60:]) == list(range(60)) and whole[:60] != whole[60:]
+    assert (from_first, from_second) == (whole[40:], whole[80:])
 
 
 ACCELERATED = """

@@ -157,7 +157,7 @@ mod tests {
 
     #[test]
     fn a_panic_goes_to_whoever_joins() {
-        let payload = spawn(|| panic!("on purpose")).unwrap().join().map(|()| ()).unwrap_err();
+        let payload = spawn::<()>(|| panic!("on purpose")).unwrap().join().unwrap_err();
         assert_eq!(payload.downcast_ref(), Some(&"on purpose"));
     }
 }

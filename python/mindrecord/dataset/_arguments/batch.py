@@ -11,6 +11,7 @@ import numpy as np
 
 from ... import _native
 from ..._base import checks
+from ..._base.values import WholeBatch, by_key
 from .._runtime.context import Context, Row
 from .._spec import Deferred
 from .functions import Function, as_row
@@ -47,6 +48,13 @@ def size(given: int | Function) -> int | Deferred:
     return _ChosenSize(given) if callable(given) else checks.integer("batch_size", given, 1, checks.INT32_MAX)
 
 
+def _rows_of(column: list[Any] | np.ndarray[Any, Any] | dict[Any, Any]) -> Any:
+    """A dictionary is the batch as it is, and a list of them becomes one of lists, as in MindSpore."""
+    if isinstance(column, list) and column and all(isinstance(row, dict) for row in column):
+        return [WholeBatch(by_key(column))]
+    return [WholeBatch(column)] if isinstance(column, dict) else column
+
+
 @dataclasses.dataclass
 class PerBatch:
     """A `per_batch_map`, which the engine calls with a batch as one row."""
@@ -57,7 +65,7 @@ class PerBatch:
         result = as_row(self.function(*columns, BatchInfo(epoch, number)))
         if not all(isinstance(column, (list, np.ndarray, dict)) for column in result):
             raise TypeError("per_batch_map must return a list or an array for each column")
-        return tuple([column] if isinstance(column, dict) else column for column in result)
+        return tuple(map(_rows_of, result))
 
 
 def _filler(value: float | str | bytes | None) -> object:
