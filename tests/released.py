@@ -85,3 +85,29 @@ LATER_PIPELINES = {
     "shard step": lambda path: ds.MindDataset(path, ["id"]).shuffle(5).shard(3, 2),
     "taken over": lambda path: _mixed(path, 4, 3),
 }
+
+
+def _many_documents(path):
+    """More than 127 fit into a pack."""
+    rows = ds.MindDataset(path, ["tokens"])
+    return rows.concat([rows] * 7).pack("tokens", 600, "whole").project("tokens")
+
+
+def _ids(path, **options):
+    return ds.MindDataset(path, ["id"], **options)
+
+
+def _by_epoch(info):
+    return 2 + info.get_epoch_num()
+
+
+# Their defaults have changed since, and their states keep the old order.
+CORRECTED_PIPELINES = {
+    "num_samples": lambda path: _ids(path, num_samples=20),
+    "partial sample": lambda path: _ids(path, num_samples=20, shuffle=ds.Shuffle.PARTIAL),
+    "short shards": lambda path: _ids(path).shard(4, 3),
+    "wrapped index": lambda path: _ids(path, sampler=ds.SubsetSampler([3, 31, 64, -40, 7])),
+    "many documents": lambda path: _many_documents(path).repeat(2),
+    "repeated sizes": lambda path: _ids(path).batch(_by_epoch).repeat(2),
+    "held out": lambda path: ((rows := _ids(path)).take(20), rows.skip(20))[1],
+}

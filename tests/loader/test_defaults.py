@@ -1,5 +1,6 @@
 """Default settings give a model the right rows, labels and draws."""
 
+import os
 import pickle
 
 import mindrecord
@@ -226,3 +227,10 @@ def test_every_document_has_its_own_positions_and_border(tmp_path, mode):
     (pack,) = packed(tmp_path, [{"input_ids": np.ones(length, np.int32)} for length in lengths], 4096, mode)
     assert pack["position_ids"] == [position for length in lengths for position in range(length)]
     assert pack["actual_seq_len"] == [*np.cumsum(lengths), *[4096] * (1152 - len(lengths))]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it looks at the files' modes")
+def test_what_is_saved_of_a_private_dataset_is_private(path):
+    path.chmod(0o600)
+    ds.MindDataset(path).map(abs).save(path.with_name("y"), durable=False)
+    assert [file.stat().st_mode & 0o077 for file in path.parent.glob("y*")] == [0, 0]

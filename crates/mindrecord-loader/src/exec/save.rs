@@ -8,7 +8,7 @@ use crate::{Dataset, Error, Item, Kind, Loader, Result, Tensor};
 
 impl Dataset {
     /// Writes the first epoch. Its first row fixes the schema, in which an array's first axis may vary.
-    /// The names of classes are kept.
+    /// The names of classes are kept, and the files are no more open than those that the rows come from.
     ///
     /// With `keep_types`, names and narrow types are kept. Without it they change as in MindSpore: punctuation
     /// becomes `_`, and `uint8` becomes `int32`. Several shards keep the order, unless a filter or stream hides the size.
@@ -44,6 +44,9 @@ impl Loader {
         let columns: Vec<usize> = schema.fields().iter().filter_map(column_of).collect();
 
         let mut options = options.clone();
+        for reader in dataset.steps().flat_map(|dataset| dataset.step.readers()) {
+            options.access.narrow(&reader.access()?);
+        }
         if options.shards > 1 && stream.seeks {
             options.total_rows = Some(self.size()?);
         }

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use mindrecord::Reader;
 use mindrecord_transforms::Transform;
 
 use super::{Distribution, Properties, ResumeConstraint, StreamProperties};
@@ -42,6 +43,11 @@ pub(crate) trait Step: Any + Send + Sync {
     /// If it reads data: a text that differs for other data.
     fn data_identity(&self) -> Option<String> {
         self.source().map(Source::identity)
+    }
+
+    /// The stored datasets that it reads.
+    fn readers(&self) -> Vec<&Reader> {
+        self.source().and_then(Source::reader).into_iter().collect()
     }
 
     /// What it keeps in a resume state, before the first epoch.

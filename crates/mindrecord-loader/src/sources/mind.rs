@@ -139,7 +139,7 @@ impl Source for MindSource {
     }
 
     fn reader(&self) -> Option<&Reader> {
-        self.filler.is_none().then_some(&self.reader)
+        Some(&self.reader)
     }
 
     fn class_names(&self, column: &str) -> Vec<String> {

@@ -35,7 +35,7 @@ pub trait Source: Send + Sync {
     /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
     fn identity(&self) -> String;
 
-    /// The dataset whose rows and fields these are, if any. Only then can they be [packed](crate::Dataset::pack).
+    /// The dataset that its rows and fields come from, if any. Only then can they be [packed](crate::Dataset::pack).
     fn reader(&self) -> Option<&Reader> {
         None
     }

@@ -33,6 +33,11 @@ fn refusal(reason: impl std::fmt::Display) -> Error {
     Error::Plan(format!("pack cannot {reason}"))
 }
 
+/// The reader of a source that has no rows of its own beside.
+fn whole_reader(source: &dyn Source) -> Option<&Reader> {
+    source.reader().filter(|reader| reader.len() == source.files().iter().sum::<u64>())
+}
+
 /// Adds each source's rows, with the names that these columns have there. Returns whether all its rows come.
 fn trace(dataset: &Dataset, columns: &[usize], found: &mut Vec<(Reader, Vec<String>)>) -> Result<bool> {
     let label = dataset.step.label();
@@ -41,7 +46,7 @@ fn trace(dataset: &Dataset, columns: &[usize], found: &mut Vec<(Reader, Vec<Stri
         return Err(refusal(
             "follow sharding, since the ranks would take unequal steps; pack first, and then use shard",
         ));
-    } else if let Some(reader) = dataset.step.source().and_then(Source::reader) {
+    } else if let Some(reader) = dataset.step.source().and_then(whole_reader) {
         found.push((reader.clone(), columns.iter().map(|&at| dataset.columns()[at].clone()).collect()));
         return Ok(keeps_all);
     } else if dataset.properties.kept_rows != KeptRows::None && !dataset.inputs.is_empty() {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use documents::{Documents, Piece};
 use fillers::{Fillers, fillers};
+use mindrecord::Reader;
 use recipes::Recipes;
 use serde::{Deserialize, Serialize};
 pub use settings::{PackMode, Packing, TooLong};
@@ -277,8 +278,12 @@ impl Step for Pack {
         Some(self)
     }
 
+    fn readers(&self) -> Vec<&Reader> {
+        self.documents.corpora.iter().map(|corpus| &corpus.reader).collect()
+    }
+
     fn data_identity(&self) -> Option<String> {
-        Some(self.documents.corpora.iter().map(|corpus| corpus.reader.fingerprint()).collect())
+        Some(self.readers().into_iter().map(Reader::fingerprint).collect())
     }
 
     fn summary(&self) -> serde_json::Value {
@@ -295,7 +300,7 @@ impl Step for Pack {
 /// The Python tests compare packing with a model.
 #[cfg(test)]
 mod tests {
-    use mindrecord::{Array, DType, Field, FieldType, Reader, Schema, WriteOptions, Writer};
+    use mindrecord::{Array, DType, Field, FieldType, Schema, WriteOptions, Writer};
 
     use super::*;
     use crate::{Loader, MindSource, MixInput};
