@@ -30,7 +30,7 @@ mindrecord.write("chats.jsonl", "chats.mindrecord", overwrite=True)
 chats = ds.MindDataset("chats.mindrecord", shuffle=False)
 chats.map(tokenise, "messages", ["input_ids", "labels"]).save("tokens.mindrecord", overwrite=True)
 
-packs = ds.MindDataset("tokens.mindrecord").pack(["input_ids", "labels"], 1024, mode="whole", pad={"labels": IGNORED})
+packs = ds.MindDataset("tokens.mindrecord").pack(["input_ids", "labels"], 1024, mode="whole")
 answers = sum((batch["labels"] == END).sum() for batch in packs.batch(8).create_dict_iterator(output_numpy=True))
 counts = packs.describe()
 print(f"{answers} answers in {counts['packs']} packs, {counts['tokens'] / counts['packs'] / 1024:.1%} full")

@@ -49,7 +49,10 @@ def test_a_dataset_reads_and_takes_more_rows(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("release", "name"), [(one, name) for one in RELEASES for name in saved(one, "states.json")])
 def test_a_state_resumes_the_same_stream(release, name):
-    stored, pipeline = saved(release, "states.json")[name], {**released.PIPELINES, **released.LATER_PIPELINES, **released.CORRECTED_PIPELINES}[name]
+    stored, pipeline = (
+        saved(release, "states.json")[name],
+        {**released.PIPELINES, **released.LATER_PIPELINES, **released.CORRECTED_PIPELINES}[name],
+    )
     iterator = pipeline(FIXTURES / release / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
     iterator.load_state_dict(stored["state"])
     # The rows are promised, but not what is drawn for their images.

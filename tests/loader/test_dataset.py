@@ -306,7 +306,11 @@ def test_dictionaries_are_batched_to_arrays_unless_a_function_makes_the_batch():
 
     rows = ds.GeneratorDataset(lambda: ({"n": n, "ragged": [0] * n, "raw": b"\0"} for n in range(4)), "d")
     batch = first(rows.batch(2).batch(2))
-    assert (batch["n"].tolist(), batch["ragged"][1], batch["raw"][0]) == ([[0, 1], [2, 3]], [[0] * 2, [0] * 3], [b"\0"] * 2)
+    assert (batch["n"].tolist(), batch["ragged"][1], batch["raw"][0]) == (
+        [[0, 1], [2, 3]],
+        [[0] * 2, [0] * 3],
+        [b"\0"] * 2,
+    )
     assert first(rows.batch(2, per_batch_map=lambda dicts, _: {"count": len(dicts)})) == {"count": 2}
     assert first(rows.batch(2, per_batch_map=lambda dicts, _: [{"n": one["n"]} for one in dicts])) == {"n": [0, 1]}
 

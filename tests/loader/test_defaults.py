@@ -234,3 +234,8 @@ def test_what_is_saved_of_a_private_dataset_is_private(path):
     path.chmod(0o600)
     ds.MindDataset(path).map(abs).save(path.with_name("y"), durable=False)
     assert [file.stat().st_mode & 0o077 for file in path.parent.glob("y*")] == [0, 0]
+
+
+def test_callbacks_are_refused_since_they_would_never_be_called(path):
+    with pytest.raises(ValueError, match="callbacks"):
+        ds.MindDataset(path).map(abs, callbacks=[object()])

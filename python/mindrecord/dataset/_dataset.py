@@ -8,7 +8,6 @@ from typing import Any, Callable, Union
 import numpy as np
 
 from .._base import checks
-from .._base.warnings import warn
 from . import config
 from ._arguments import batch, pack, sharding
 from ._arguments.functions import InTurn, RowFunction, Verdict
@@ -60,7 +59,8 @@ class Dataset(Pipeline):
 
         A function returns one value or a tuple. With as many outputs as inputs each takes its input's place;
         otherwise they come first. With `python_multiprocessing`, functions run in worker processes, where
-        ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. The rest have no effect.
+        ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. `callbacks` are refused, and the
+        rest have no effect.
 
         Maps with ``draws="same"`` give the same transform the same draws for a row, which keeps an image and its mask
         together. With ``"independent"`` they differ. Under a seed, two maps that apply one geometric transform to
@@ -70,7 +70,10 @@ class Dataset(Pipeline):
         if not listed or not all(callable(operation) for operation in listed):
             raise ValueError(f"operations must be a transform or function, or a list of them, not {operations!r}")
         if callbacks:
-            warn("map's callbacks are never called by mindrecord")
+            raise ValueError(
+                "mindrecord does not call a map's callbacks, so what they change would stay as it is. Change it in "
+                "your loop between epochs, or go by per_batch_map's BatchInfo"
+            )
         node = Map(
             self._node,
             flatten(map(as_ours, listed)),

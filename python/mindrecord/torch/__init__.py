@@ -17,7 +17,7 @@ from ..dataset import Dataset, config, iterators
 from ..dataset._runtime.context import Context
 from ..dataset._spec import Node
 from ._schedule import Schedule, Start
-from ._seed import can_reach_ranks, torch_seed
+from ._seed import can_reach_ranks, check_seeds_agree, torch_seed
 from ._values import for_torch
 
 __all__ = ["IterableDataset"]
@@ -118,7 +118,10 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
 
     def _settle_seed(self) -> None:
         """Scripts often seed PyTorch after they have made their datasets, so this waits until rows are read."""
-        if self._torch_seed is None and self._chosen_seed() is None:
+        chosen = self._chosen_seed()
+        if chosen is not None and self._shards and torch.utils.data.get_worker_info() is None:
+            check_seeds_agree(chosen, config._times_seeded)
+        elif chosen is None and self._torch_seed is None:
             # Ranks that cannot reach each other must still agree.
             is_alone = self._group()[0] == 1 and (self._share is None or self._share[0] == 1)
             self._torch_seed = torch_seed() if is_alone or can_reach_ranks() else config.get_seed()

@@ -28,3 +28,15 @@ def torch_seed() -> int:
         with contextlib.suppress(RuntimeError):
             store.wait([_KEY], _PATIENCE)
     return int(store.compare_set(_KEY, "", str(seed)))
+
+
+def check_seeds_agree(seed: int, times_seeded: int) -> None:
+    """Ranks that shuffled differently would share out different orders, and so lose some rows and repeat others."""
+    if can_reach_ranks() and torch.distributed.get_world_size() > 1:
+        store = torch.distributed.distributed_c10d._get_default_store()
+        other = int(store.compare_set(f"{_KEY}/{times_seeded}", "", str(seed)))
+        if other != seed:
+            raise ValueError(
+                f"this rank has the seed {seed} in mindrecord.dataset.config, and another {other}, so they would not "
+                "share out the same rows; give all the same, or none. Each row has draws of its own anyway"
+            )

@@ -194,7 +194,7 @@ def test_two_ranks_stop_and_three_finish_the_epoch(path):
 
 UNEVEN = """
     import json, sys
-    import numpy as np, torch, torch.distributed as distributed
+    import numpy as np, pytest, torch, torch.distributed as distributed
     import mindrecord.dataset as ds
     from mindrecord.torch import IterableDataset
 
@@ -218,6 +218,13 @@ UNEVEN = """
             seen.setdefault(name, []).append(shares)
     peers = [None] * count
     distributed.all_gather_object(peers, [row["id"].item() for row in IterableDataset(rows, num_replicas=2, rank=0)])
+    ds.config.set_seed(rank)
+    if rank == 0:
+        next(iter(IterableDataset(rows)))
+    distributed.barrier()
+    if rank == 1:
+        with pytest.raises(ValueError, match="the seed 1 .* another 0"):
+            next(iter(IterableDataset(rows)))
     print(json.dumps([seen, peers]))
     distributed.destroy_process_group()
 """
