@@ -50,7 +50,7 @@ impl Evaluation {
         mindrecord::check_interrupt()?;
         let runtime = self.context.runtime();
         if let Some(producer) = self.producer.take() {
-            self.feed = Some(runtime.scheduler.start(producer));
+            self.feed = Some(Feed::start(producer));
         }
         let Some(feed) = &mut self.feed else { return Ok(None) };
         match runtime.clocks.time(Account::Idle, || feed.next(false))? {

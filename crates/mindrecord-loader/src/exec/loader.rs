@@ -258,7 +258,7 @@ impl Loader {
         let root = self.place.run(&self.runtime).root();
         // Opening is brief, and an interruption in it would waste it.
         let items = mindrecord::interruptible(|| false, || guarded(|| self.place.open(&root)))?;
-        Ok(self.runtime.scheduler.start(Producer::for_loader(root, items, self.place.position)))
+        Ok(Feed::start(Producer::for_loader(root, items, self.place.position)))
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {

@@ -98,6 +98,7 @@ impl Lane {
 /// The leave for one task to run.
 pub(super) struct Permit {
     pub lane: LaneId,
+    pub workload: Workload,
     takes_a_core: bool,
 }
 
@@ -175,8 +176,9 @@ impl Lanes {
         let lane = self.get(id);
         lane.running += 1;
         let takes_a_core = lane.takes_a_core();
+        let permit = Permit { lane: id, workload: lane.workload, takes_a_core };
         self.native_running += usize::from(takes_a_core);
-        Permit { lane: id, takes_a_core }
+        permit
     }
 
     /// `waited` says whether the task was a read that spent most of its time asleep.

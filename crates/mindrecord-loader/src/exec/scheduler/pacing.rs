@@ -1,6 +1,6 @@
 //! How large jobs are, how finely a batch is split, and how far work runs ahead. It follows from what jobs have cost.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::lanes::{Capacity, WAITING_READS};
 
@@ -21,6 +21,9 @@ const FIRST_READS_AHEAD: usize = 8;
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 /// The first batch has this many chunks for each worker, so that all its steps soon work at once.
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
+/// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
+/// with the epoch, and take this share of its time so far.
+const CHUNKS_PER_EPOCH: u32 = 32;
 const SHORTEST_CHUNK: Duration = Duration::from_micros(500);
 
 /// What a job has cost. Times are summed over its tasks, and leave out the waiting for a network.
@@ -57,7 +60,8 @@ pub(super) struct Pacing {
     is_remote: bool,
     latest: Option<Cost>,
     peak_bytes: usize,
-    /// The jobs that were cut since the workers last had nothing to do.
+    /// When the workers last had nothing to do, and how many jobs were cut since.
+    start: Instant,
     since_start: usize,
 }
 
@@ -70,6 +74,7 @@ impl Pacing {
             is_remote,
             latest: None,
             peak_bytes: 1,
+            start: Instant::now(),
             since_start: 0,
         }
     }
@@ -87,6 +92,7 @@ impl Pacing {
 
     /// Notes that the consumer will be waiting for the next job.
     pub fn restart(&mut self) {
+        self.start = Instant::now();
         self.since_start = 0;
     }
 
@@ -113,7 +119,7 @@ impl Pacing {
         let Some(Cost { row_time, row_bytes, .. }) = self.latest else { return to_start.max(1) };
         let lasting = |time: Duration| (row_time.as_nanos() / time.as_nanos()) as usize;
         let is_slow = row_time.as_nanos() > SLOW_NANOSECONDS_PER_BYTE * row_bytes as u128;
-        let for_time = if is_slow { lasting(JOB_TIME) } else { 1 };
+        let for_time = if is_slow { lasting(JOB_TIME.max(self.start.elapsed() / CHUNKS_PER_EPOCH)) } else { 1 };
         let for_memory = self.width.div_ceil(self.working_jobs());
         let chunks = to_start.min(lasting(SHORTEST_CHUNK)).max(for_time).max(for_memory);
         // Each chunk of a remote batch is a request of its own.
@@ -172,8 +178,12 @@ mod tests {
     }
 
     #[test]
-    fn slow_rows_are_always_shared() {
-        assert_eq!(steady(400, 1 << 20).next_shape().chunks, 100);
+    fn slow_rows_are_shared_ever_less_finely() {
+        let after = |seconds| {
+            let start = Instant::now() - Duration::from_secs(seconds);
+            Pacing { start, ..steady(10_500, 1 << 20) }.next_shape().chunks
+        };
+        assert!(after(0) > after(16) && after(32) <= 10);
     }
 
     #[test]
