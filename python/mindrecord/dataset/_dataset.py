@@ -59,8 +59,8 @@ class Dataset(Pipeline):
 
         A function returns one value or a tuple. With as many outputs as inputs each takes its input's place;
         otherwise they come first. With `python_multiprocessing`, functions run in worker processes, where
-        ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. `callbacks` are refused, and the
-        rest have no effect.
+        ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. `callbacks` are refused,
+        and the rest have no effect.
 
         Maps with ``draws="same"`` give the same transform the same draws for a row, which keeps an image and its mask
         together. With ``"independent"`` they differ. Under a seed, two maps that apply one geometric transform to
