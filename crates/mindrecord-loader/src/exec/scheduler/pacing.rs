@@ -9,6 +9,9 @@ use super::lanes::{Capacity, WAITING_READS};
 const JOB_TIME: Duration = Duration::from_millis(4);
 const JOB_BYTES: usize = 768 << 10;
 const JOB_ITEMS: usize = 4096;
+const JOB_GROWTH: usize = 4;
+/// Over a network, the end of a job may cut a long request in two.
+const REMOTE_JOB_TIME: Duration = Duration::from_millis(100);
 /// Finished jobs wait for the consumer up to the prefetch setting, or up to this many bytes if that is less.
 const PREFETCH_BYTES: usize = 128 << 20;
 /// Each worker has a job of its own while all of them take less than this. Beyond it, they share a few.
@@ -58,6 +61,8 @@ pub(super) struct Pacing {
     capacity: Capacity,
     prefetch: usize,
     is_remote: bool,
+    /// The items of the next job.
+    items: usize,
     latest: Option<Cost>,
     peak_bytes: usize,
     /// When the workers last had nothing to do, and how many jobs were cut since.
@@ -72,6 +77,7 @@ impl Pacing {
             capacity,
             prefetch,
             is_remote,
+            items: 1,
             latest: None,
             peak_bytes: 1,
             start: Instant::now(),
@@ -82,6 +88,7 @@ impl Pacing {
     pub fn record(&mut self, cost: Cost) {
         self.peak_bytes = self.peak_bytes.max(cost.peak_bytes);
         self.latest = Some(cost);
+        self.resize_jobs(cost);
         // Where users' code sets the pace, twice the native workers that can keep up with it are plenty.
         let Capacity { native, user } = self.capacity;
         if user > 0 {
@@ -97,16 +104,18 @@ impl Pacing {
     }
 
     pub fn next_shape(&mut self) -> JobShape {
-        let shape = JobShape { items: self.items(), chunks: self.chunks(), patience: JOB_TIME };
+        let shape = JobShape { items: self.items, chunks: self.chunks(), patience: JOB_TIME };
         self.since_start += 1;
         shape
     }
 
-    fn items(&self) -> usize {
-        let Some(Cost { items, time, bytes, waited_bytes, .. }) = self.latest else { return 1 };
-        let by_time = JOB_TIME.as_nanos() as usize * items / (time.as_nanos() as usize).max(1);
+    fn resize_jobs(&mut self, Cost { items, time, bytes, waited_bytes, .. }: Cost) {
+        let wanted = if self.is_remote { REMOTE_JOB_TIME } else { JOB_TIME };
+        let by_time = wanted.as_nanos() as usize * items / (time.as_nanos() as usize).max(1);
         let by_bytes = JOB_BYTES * items / bytes.max(waited_bytes.unwrap_or(0)).max(1);
-        by_time.min(by_bytes).min(4 * items).clamp(1, JOB_ITEMS)
+        let fitting = by_time.min(by_bytes).min(JOB_GROWTH * items).clamp(1, JOB_ITEMS);
+        // A small job that ends late, or ends an epoch, says nothing against larger ones.
+        self.items = if fitting >= 2 * items { self.items.max(fitting) } else { fitting };
     }
 
     /// While the workers start up, they share each batch, ever fewer to one, until each has its own. After that they
@@ -139,6 +148,8 @@ impl Pacing {
     /// How many jobs are cut beyond those. Their reads begin at once if they wait for storage.
     pub fn look_ahead(&self) -> usize {
         let for_reads = match self.latest {
+            // Until jobs have their size, many of them would only be many small requests.
+            Some(Cost { items, waited_bytes: Some(_), .. }) if 2 * items <= self.items => FIRST_READS_AHEAD,
             Some(Cost { waited_bytes: Some(bytes), .. }) => {
                 (READ_AHEAD_BYTES / bytes.max(1)).min((2 * WAITING_READS).div_ceil(self.chunks()))
             }
