@@ -69,7 +69,17 @@ impl Twister {
     }
 }
 
+/// The numbers below `count`, as MindSpore shuffles the rows of MindRecord files.
+#[pyfunction]
+fn stored_shuffle(py: Python<'_>, count: i32, seed: u32) -> PyResult<Bound<'_, PyArray1<i64>>> {
+    let mut rows: Vec<i64> = (0..count.into()).collect();
+    let outcome = py.detach(|| mindrecord_loader::stored_shuffle(&mut rows, seed));
+    outcome.map_err(|fault| PyValueError::new_err(fault.to_string()))?;
+    Ok(PyArray1::from_vec(py, rows))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(stored_shuffle, module)?)?;
     module.add_class::<Chain>()?;
     module.add_class::<WorkerDraws>()?;
     module.add_class::<Twister>()

@@ -10,7 +10,6 @@ import weakref
 from typing import Any, Callable
 
 import numpy as np
-from mindspore.dataset import config
 from mindspore.dataset.transforms.py_transforms_util import Implementation
 
 from ..dataset._foreign import as_ours
@@ -18,7 +17,7 @@ from ..dataset._runtime import seeds
 from ..dataset.transforms._transform import Transform
 from . import operations
 from .corrections import Correction
-from .facts import NO_SEED
+from .facts import chosen_seed
 
 # Ours for each of MindSpore's transforms that draws natively, with the attributes that it was made from.
 _counterparts: weakref.WeakKeyDictionary[Any, tuple[str, Transform | None]] = weakref.WeakKeyDictionary()
@@ -41,11 +40,11 @@ def call(method: Callable[..., Any], theirs: Any, *inputs: Any) -> Any:
     """Takes the place of a transform's `__call__`."""
     row_seed = seeds._row.seed
     is_native = theirs.implementation != Implementation.PY and all(isinstance(one, np.ndarray) for one in inputs)
-    if row_seed is None or not is_native or config.get_seed() == NO_SEED or (ours := _counterpart(theirs)) is None:
+    if row_seed is None or not is_native or chosen_seed() is None or (ours := _counterpart(theirs)) is None:
         return method(theirs, *inputs)
     try:
         # A script may set a seed of its own for each row.
-        outputs = ours._call_with(hash((row_seed, config.get_seed())) % 2**64, inputs)
+        outputs = ours._call_with(hash((row_seed, chosen_seed())) % 2**64, inputs)
     except RuntimeError:
         return method(theirs, *inputs)
     for correction in (Correction.ONE_DRAW, *operations.corrections_of(ours)):

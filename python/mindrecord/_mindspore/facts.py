@@ -8,6 +8,8 @@ import inspect
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from mindspore.dataset import config
+
 from ..dataset import Dataset
 from . import costs, options
 from .corrections import Correction
@@ -26,6 +28,8 @@ class Place(NamedTuple):
     # Whether a later step may end a pass early, or never end it.
     is_cut: bool
     resumes: bool
+    # Whether a later step keeps MindSpore from leaving out, at the source, the rows that resuming skips.
+    makes_skipped: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +58,15 @@ class Translated:
         return dataclasses.replace(self, corrections=self.corrections | corrections)
 
 
+def chosen_seed() -> int | None:
+    seed: int = config.get_seed()
+    return None if seed == NO_SEED else seed
+
+
 def differs(condition: object, what: str) -> None:
-    """Declines under `--exact`."""
-    if condition and options.is_set("exact"):
-        raise Declined(f"{what} would differ")
+    """Declines if there is a seed, by which a script could tell."""
+    if condition and chosen_seed() is not None:
+        raise Declined(f"under a seed, {what} would differ")
 
 
 @functools.cache

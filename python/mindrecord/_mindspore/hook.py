@@ -6,6 +6,7 @@ import time
 from typing import Any, Callable
 
 import mindspore.dataset as theirs
+from mindspore.dataset.engine.datasets import TransferDataset
 from mindspore.dataset.engine.iterators import Iterator
 from mindspore.dataset.transforms.transforms import TensorOperation
 
@@ -13,7 +14,7 @@ from ..dataset import _bridge
 from ..dataset._bridge import asking, question, wrap
 from . import eager, files, iterators, legacy, options, report, settings
 from .facts import Declined
-from .translation import Assignment, bridged, translate
+from .translation import Assignment, bridged, prepare_to_resume, translate
 
 Method = Callable[..., Any]
 
@@ -29,6 +30,8 @@ def _rewrite(dataset: Any, getter_mode: bool) -> Any:
     tree = bridged(step)
     if not (getter_mode or question.get()):
         report.tell(step)
+        if dataset.get_init_step():
+            prepare_to_resume(dataset)
     return tree
 
 
@@ -85,6 +88,18 @@ _iterating("tuple", False)
 def _note_slices(method: Method, transform: Any, *slices: Any) -> None:
     method(transform, *slices)
     transform.noted_slices = slices
+
+
+@wrap(Iterator, "_reset")
+def _reset_iterator(method: Method, iterator: Any, *position: int) -> None:
+    prepare_to_resume(iterator._Iterator__ori_dataset)
+    method(iterator, *position)
+
+
+@wrap(TransferDataset, "_reset")
+def _reset_queue(method: Method, queue: Any, *position: int) -> None:
+    prepare_to_resume(queue)
+    method(queue, *position)
 
 
 @wrap(Iterator, "__next__")

@@ -16,6 +16,7 @@ from ..dataset import Dataset
 from ..dataset._runtime.context import Context
 from ..dataset.iterators import Iterator
 from .report import tally
+from .translation import prepare_to_resume
 
 # Older releases of MindSpore make tensors of text too.
 _SAMPLE_TEXT = theirs._transform_md_to_tensor(theirs.cde.Tensor(np.array("a")), True)
@@ -30,9 +31,14 @@ class _Direct:
         self.dataset = dataset
         self._epochs = epochs
         self._output_numpy = bool(output_numpy)
-        self._rows = Iterator(ours._node.plan, Context(), epochs, True, as_dicts)
+        self._node = ours._node
+        self._as_dicts = as_dicts
+        self._rows = self._start()
         if dataset.get_init_step():
-            self._reset(dataset.get_init_step(), dataset.get_dataset_size())
+            self._move(dataset.get_init_step(), dataset.get_dataset_size())
+
+    def _start(self) -> Iterator:
+        return Iterator(self._node.plan, Context(), self._epochs, True, self._as_dicts)
 
     def __next__(self) -> Any:
         start = time.perf_counter()
@@ -48,6 +54,14 @@ class _Direct:
         return row
 
     def _reset(self, step: int, dataset_size: int) -> None:
+        if self._node.is_dealt():
+            # MindSpore starts its workers again.
+            self._rows.stop()
+            self._rows = self._start()
+        self._move(step, dataset_size)
+
+    def _move(self, step: int, dataset_size: int) -> None:
+        prepare_to_resume(self.dataset)
         epoch, rest = divmod(step, dataset_size)
         if mindspore.dataset.config.get_fast_recovery():
             self._rows.seek(epoch, rest)

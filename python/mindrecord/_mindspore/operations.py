@@ -13,7 +13,7 @@ from ..dataset.transforms._compound import Compound, Function
 from ..dataset.transforms._transform import Transform
 from . import options
 from .corrections import Correction
-from .facts import Declined, differs
+from .facts import Declined
 
 _POLICIES = ("RandAugment", "AutoAugment", "TrivialAugmentWide")
 
@@ -53,10 +53,7 @@ def translate(operation: Any) -> Function:
     except TypeError:
         members = " with these members" if hasattr(operation, "parse_transforms") else ""
         raise Declined(f"mindrecord does not offer {name}{members}") from None
-    if not (is_mindspores(operation) and isinstance(made, Transform)):
-        return made
-    differs(made._chain.is_random, f"the draws of {name}")
-    return decoding(made)
+    return decoding(made) if is_mindspores(operation) else made
 
 
 def keeps_bytes(operation: Function) -> bool:

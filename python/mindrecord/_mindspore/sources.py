@@ -9,15 +9,20 @@ import mindspore.dataset as theirs
 
 from .. import config
 from .. import dataset as ours
+from .._base.text import function_name
 from ..dataset._bridge import Bridge
+from ..dataset._runtime.context import Context
 from . import costs, settings
+from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs
 from .operations import decoding, workers_of
+from .records import Reading
 from .registry import rule
-from .samplers import give_sampler
+from .samplers import by_epoch, give_sampler, is_users, seed_or_any
 
 _SOURCE = "num_samples num_shards shard_id shuffle sampler"
-_LEVELS = ["false", "files", "global", "infile", "partial", "adaptive"]
+# The values of `shuffle_flag` for files of records.
+_IN_ORDER, _FILES, _GLOBAL = range(3)
 
 
 @rule(Bridge, arguments="node owner allows_bytes")
@@ -39,6 +44,24 @@ def _mind(node: Any, _: list[Translated], place: Place) -> Translated:
     return Translated(dataset, work=work).with_raw(stored).correcting(corrections)
 
 
+class _Indexed:
+    """A script's source. It decides for itself which of the indices from a sampler of the script's are too large."""
+
+    _ANY_LENGTH = 2**62
+
+    def __init__(self, source: Any, takes_any_index: bool) -> None:
+        self._length = self._ANY_LENGTH if takes_any_index else len(source)
+        self._read = InWorker([source.__getitem__])
+        self.__name__ = function_name(source)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> Any:
+        # Our samplers count a negative index from the end.
+        return self._read(index - self._ANY_LENGTH if index >= self._ANY_LENGTH // 2 else index)
+
+
 @rule(
     theirs.GeneratorDataset,
     theirs.NumpySlicesDataset,
@@ -52,18 +75,24 @@ def _generator(node: Any, _: list[Translated], place: Place) -> Translated:
     forks = bool(node.python_multiprocessing and workers > 1 and is_indexed)
     if forks:
         settings.check("processes")
-    differs(forks, "the random numbers in worker processes")
     given = {"schema": _schema(node.schema), "num_parallel_workers": workers, "python_multiprocessing": forks}
+    columns = (node.column_names or None, node.column_types or None)
     if getattr(node, "has_batch_sampler", False):
         if node.collate_fn is not None or not hasattr(node.sampler, "sampler") or place.resumes:
             raise Declined("mindrecord takes only a plain batch_sampler, without a collate_fn, and from its start")
-        given["batch_sampler"] = node.sampler.sampler
-    elif not is_indexed:
-        given["num_samples"] = node.num_samples
-    dataset = ours.GeneratorDataset(node.source, node.column_names or None, node.column_types or None, **given)
-    corrections = give_sampler(dataset, node, place) if is_indexed and "batch_sampler" not in given else ()
-    is_heavy = forks or "batch_sampler" in given
-    return Translated(dataset, work=costs.HEAVY if is_heavy else costs.PYTHON_ROW).correcting(corrections)
+        differs(forks, "the draws of worker processes with a batch_sampler")
+        dataset = ours.GeneratorDataset(node.source, *columns, batch_sampler=node.sampler.sampler, **given)
+        return Translated(dataset, work=costs.HEAVY)
+    work = costs.HEAVY if forks else costs.PYTHON_ROW
+    if not is_indexed:
+        return Translated(
+            ours.GeneratorDataset(node.source, *columns, num_samples=node.num_samples, **given), work=work
+        )
+    dataset = ours.GeneratorDataset(_Indexed(node.source, is_users(node.sampler)), *columns, **given)
+    corrections = give_sampler(dataset, node, place, len(node.source))
+    runs_users_code = not isinstance(node, (theirs.NumpySlicesDataset, theirs.PaddedDataset))
+    dataset._node.dealing = dealing(place, workers, forks, workers == 1) if runs_users_code else None
+    return Translated(dataset, work=work).correcting(corrections)
 
 
 @rule(theirs.Cifar10Dataset, theirs.Cifar100Dataset, theirs.MnistDataset, arguments=f"{_SOURCE} dataset_dir usage")
@@ -89,24 +118,33 @@ def _schema(schema: Any) -> Any:
     return made
 
 
-def _records(node: Any) -> dict[str, Any]:
-    """The arguments that files of records share."""
-    interleaves = len(node.dataset_files) > 1 and workers_of(node) > 1
-    differs(node.shuffle_flag or interleaves or node.num_shards > 1, "the order of the records")
-    shards = {"num_shards": node.num_shards, "shard_id": node.shard_id} if node.num_shards > 1 else {}
-    order = {"shuffle": ours.Shuffle(_LEVELS[node.shuffle_flag]), "num_samples": max(node.num_samples, 0)}
-    return {"dataset_files": node.dataset_files, "num_parallel_workers": workers_of(node), **shards, **order}
+def _records(node: Any, dataset: Any, by_rows: bool) -> Translated:
+    """Puts MindSpore's order on all the rows of some files of records."""
+    if node.shuffle_flag not in (_IN_ORDER, _FILES, _GLOBAL):
+        raise Declined("this source has no such shuffle")
+    counts = dataset._node.source(Context(0, processes=False)).files()
+    reading = Reading(counts, workers_of(node), node.num_shards, node.shard_id, by_rows, node.shuffle_flag != _IN_ORDER)
+    if not reading.is_as_stored():
+        dataset.use_sampler(by_epoch(reading.order(seed_or_any()).first(dataset._node.sampler.num_samples)))
+    return Translated(dataset.shuffle(reading.buffer_size()) if node.shuffle_flag == _GLOBAL else dataset)
+
+
+def _in_order(node: Any) -> dict[str, Any]:
+    return {"num_samples": max(node.num_samples, 0), "num_parallel_workers": workers_of(node), "shuffle": False}
 
 
 @rule(
     theirs.TFRecordDataset, arguments=f"{_SOURCE} dataset_files schema columns_list shard_equal_rows compression_type"
 )
 def _tfrecord(node: Any, _: list[Translated], place: Place) -> Translated:
-    own = {name: getattr(node, name) for name in ("columns_list", "shard_equal_rows", "compression_type")}
-    return Translated(ours.TFRecordDataset(schema=_schema(node.schema), **own, **_records(node)))
+    if node.compression_type and node.num_samples > 0 and node.num_shards > 1:
+        raise Declined("with num_samples, it shares out compressed files in a way of its own")
+    own = {name: getattr(node, name) for name in ("columns_list", "compression_type")}
+    dataset = ours.TFRecordDataset(node.dataset_files, _schema(node.schema), **own, **_in_order(node))
+    return _records(node, dataset, node.shard_equal_rows)
 
 
 @rule(theirs.CSVDataset, arguments=f"{_SOURCE} dataset_files field_delim column_defaults column_names")
 def _csv(node: Any, _: list[Translated], place: Place) -> Translated:
     own = {name: getattr(node, name) for name in ("field_delim", "column_defaults", "column_names")}
-    return Translated(ours.CSVDataset(**own, **_records(node)))
+    return _records(node, ours.CSVDataset(node.dataset_files, **own, **_in_order(node)), True)

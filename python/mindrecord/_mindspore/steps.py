@@ -1,69 +1,46 @@
-"""A rule for each step. Each names the arguments that it knows."""
+"""A rule for each step but `map`. Each names the arguments that it knows."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import mindspore.dataset as theirs
 from mindspore.dataset.engine import datasets
 
 from .. import dataset as ours
-from ..dataset._runtime.context import Context
-from ..dataset.transforms._transform import Geometric, Transform
-from ..dataset.vision._image import OfImage
-from . import costs, operations, settings
+from . import costs, settings
+from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs
 from .operations import workers_of
 from .registry import rule
 
 
 @rule(
-    datasets.MapDataset,
-    arguments="operations input_columns output_columns python_multiprocessing callbacks max_rowsize offload",
-)
-def _map(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    if node.callbacks or node.offload:
-        raise Declined("it has callbacks, or is offloaded")
-    settings.check("map")
-    source = inputs[0]
-    columns = node.input_columns or source.dataset.get_col_names()[:1]
-    outputs = node.output_columns or columns
-    listed = operations.opened(node.operations)
-    made = [operations.translate(operation) for operation in listed]
-    forks = node.python_multiprocessing and not all(isinstance(one, Transform) for one in made)
-    if forks:
-        settings.check("processes")
-    differs(forks, "the random numbers in worker processes")
-    dataset = source.dataset.map(made, columns, outputs, workers_of(node), python_multiprocessing=forks)
-    is_heavy = forks or any(isinstance(one, (OfImage, Geometric, ours.vision.Decode)) for one in made)
-    after = source.then(dataset, [*columns, *outputs], source.work + (costs.HEAVY if is_heavy else costs.STEP))
-    if source.raw.intersection(columns) and all(map(operations.keeps_bytes, made)):
-        after = after.with_raw(outputs)
-    return after.correcting(one for operation in made for one in operations.corrections_of(operation))
-
-
-@rule(
     datasets.BatchDataset,
     arguments="batch_size drop_remainder per_batch_map input_columns output_columns python_multiprocessing max_rowsize",
 )
-def _batch(node: Any, inputs: list[Translated], _: Place) -> Translated:
+def _batch(node: Any, inputs: list[Translated], place: Place) -> Translated:
     source = inputs[0]
     function = node.per_batch_map
-    if function and node.python_multiprocessing:
-        settings.check("processes")
-    differs(function and node.python_multiprocessing, "the random numbers in worker processes")
-    mapping = {"input_columns": node.input_columns or None, "output_columns": node.output_columns or None}
-    given = (
-        {"per_batch_map": function, "python_multiprocessing": node.python_multiprocessing, **mapping}
-        if function
-        else {}
-    )
     size = node.batch_size_func or node.batch_size
-    workers = workers_of(node) if function else node.num_parallel_workers
-    dataset = source.dataset.batch(size, node.drop_remainder, workers, **given)
-    return source.then(
-        dataset, (node.input_columns or source.raw) if function else (), costs.of_batch(source.work, size)
+    work = costs.of_batch(source.work, size)
+    if not function:
+        return source.then(source.dataset.batch(size, node.drop_remainder, node.num_parallel_workers), work=work)
+    if node.python_multiprocessing:
+        settings.check("processes")
+    workers = workers_of(node)
+    dataset = source.dataset.batch(
+        size,
+        node.drop_remainder,
+        workers,
+        per_batch_map=InWorker([function]),
+        input_columns=node.input_columns or None,
+        output_columns=node.output_columns or None,
+        python_multiprocessing=node.python_multiprocessing,
     )
+    dataset._node.dealing = dealing(place, workers, node.python_multiprocessing, workers == 1)
+    return source.then(dataset, node.input_columns or source.raw, work)
 
 
 @rule(datasets.PaddedBatchDataset, arguments="batch_size drop_remainder pad_info")
@@ -93,8 +70,10 @@ def _buckets(node: Any, inputs: list[Translated], _: Place) -> Translated:
 def _shuffle(node: Any, inputs: list[Translated], place: Place) -> Translated:
     if not node.reshuffle_each_epoch:
         raise Declined("the parts of a split must agree on the order")
-    can_seek = inputs[0].dataset._node.plan(Context(processes=False)).can_seek()
-    differs(place.is_cut or not can_seek, "the order of later epochs")
+    rows = inputs[0].dataset._node
+    # To learn how many rows an epoch has left unread, the engine would draw for them a second time.
+    is_counted = place.is_cut and rows.is_dealt() and not rows.inspect().is_sized()
+    differs(is_counted, "the order of later epochs")
     return inputs[0].then(inputs[0].dataset.shuffle(node.buffer_size))
 
 
@@ -103,9 +82,16 @@ def _filter(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return inputs[0].then(inputs[0].dataset.filter(node.predicate, node.input_columns or None, workers_of(node)))
 
 
-@rule(datasets.RepeatDataset, datasets.SkipDataset, datasets.TakeDataset, arguments="count")
-def _counting(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    return inputs[0].then(getattr(inputs[0].dataset, type(node).__name__.removesuffix("Dataset").lower())(node.count))
+@rule(datasets.RepeatDataset, arguments="count")
+def _repeat(node: Any, inputs: list[Translated], _: Place) -> Translated:
+    return inputs[0].then(inputs[0].dataset.repeat(node.count))
+
+
+@rule(datasets.SkipDataset, datasets.TakeDataset, arguments="count")
+def _cut(node: Any, inputs: list[Translated], _: Place) -> Translated:
+    kind = "skip" if isinstance(node, datasets.SkipDataset) else "take"
+    rows = inputs[0].dataset
+    return inputs[0].then(rows if node.count == -1 else ours.Dataset(rows._node.then(kind, count=node.count)))
 
 
 @rule(datasets.ProjectDataset, arguments="columns")
@@ -132,18 +118,28 @@ def _zip(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return _joined(inputs[0].dataset.zip([one.dataset for one in inputs[1:]]), inputs, sum(one.work for one in inputs))
 
 
+def _shares(node: Any, inputs: list[ours.Dataset]) -> Iterator[ours.Dataset]:
+    """A rank's rows of each input of a concatenation, whose rows go to the ranks in turn."""
+    shards = node._sampler.num_shards
+    are_steps = [is_step for is_step, _ in node._children_flag_and_nums]
+    # The turns go on from epoch to epoch, but without those of a source that comes last.
+    turns = sum(node.children_sizes_ if are_steps[-1] else node.children_sizes_[:-1])
+    if any(are_steps) and turns % shards:
+        raise Declined("each epoch gives this rank other rows of the concatenation, and another number of them")
+    before = 0
+    for child, rows, (is_step, count) in zip(node.children, inputs, node._children_flag_and_nums):
+        if count == 0 or (count < shards and isinstance(child, theirs.MindDataset)):
+            raise Declined("mindrecord does not offer this sampling of a concatenation")
+        # MindSpore has handed the sampler on to each source.
+        yield rows.shard(shards, (node._sampler.shard_id - before) % shards, equal_shards=False) if is_step else rows
+        before += count
+
+
 @rule(datasets.ConcatDataset, arguments="datasets")
 def _concat(node: Any, inputs: list[Translated], _: Place) -> Translated:
-    dataset: Any = inputs[0].dataset.concat([one.dataset for one in inputs[1:]])
-    # MindSpore has handed a `DistributedSampler` on to the inputs that are sources, and shards the others itself.
-    sharded = [
-        not is_step and rows >= getattr(node._sampler, "num_shards", 0) and rows > 0
-        for is_step, rows in node._children_flag_and_nums
-    ]
-    is_distributed = type(node._sampler) is theirs.DistributedSampler
-    if is_distributed and all(is_step for is_step, _ in node._children_flag_and_nums):
-        differs(True, "this rank's share")
-        dataset.use_sampler(ours.DistributedSampler(node._sampler.num_shards, node._sampler.shard_id, False))
-    elif type(node._sampler) is not theirs.SequentialSampler and not (is_distributed and all(sharded)):
+    parts = [one.dataset for one in inputs]
+    if type(node._sampler) is theirs.DistributedSampler:
+        parts = list(_shares(node, parts))
+    elif type(node._sampler) is not theirs.SequentialSampler:
         raise Declined("mindrecord does not offer this sampling of a concatenation")
-    return _joined(dataset, inputs, max(one.work for one in inputs))
+    return _joined(parts[0].concat(parts[1:]), inputs, max(one.work for one in inputs))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import mindspore.dataset as theirs
@@ -13,9 +14,18 @@ from ..dataset import Dataset, config
 from ..dataset._bridge import Bridge
 from ..dataset._foreign import as_ours
 from ..dataset.transforms._transform import Transform
-from . import costs, operations, settings, sources, steps  # noqa: F401, importing registers the rules
-from .facts import Declined, Place, Translated
+from . import costs, maps, operations, settings, sources, steps  # noqa: F401, importing registers the rules
+from .facts import Declined, Place, Translated, chosen_seed
 from .registry import rule_for
+
+_PASS_SKIPS_ON = (
+    datasets.TransferDataset,
+    datasets.BatchDataset,
+    datasets.PaddedBatchDataset,
+    datasets.MapDataset,
+    datasets.ProjectDataset,
+    datasets.RenameDataset,
+)
 
 
 @dataclasses.dataclass
@@ -44,6 +54,11 @@ class Assignment:
         names = (_name(one) for one in operations.opened(getattr(self.node, "operations", [])))
         return f"{type(self.node).__name__}({', '.join(names)})".removesuffix("()")
 
+    def all(self) -> Iterator[Assignment]:
+        yield self
+        for one in self.inputs:
+            yield from one.all()
+
     def served(self) -> Assignment:
         self.is_served = True
         for one in self.inputs:
@@ -58,12 +73,27 @@ def _name(operation: Any) -> str:
 
 def translate(dataset: Any) -> Assignment:
     config._settings["prefetch_size"] = theirs.config.get_prefetch_size()
-    return _assign(dataset, Place(False, bool(dataset.get_init_step())))
+    return _assign(dataset, Place(False, bool(dataset.get_init_step()), False))
+
+
+def prepare_to_resume(dataset: Any) -> None:
+    """MindSpore resumes a shuffle by reading its way from the first epoch, and from then on every pipeline.
+
+    Our engine could seek, but not where that would change what is drawn.
+    """
+    everything = list(translate(dataset).all())
+    shuffles = any(isinstance(one.node, datasets.ShuffleDataset) for one in everything)
+    may_draw = any(one.dataset._node.is_dealt() if one.ours else not one.is_queue for one in everything)
+    if shuffles and may_draw and chosen_seed() is not None:
+        theirs.config.set_fast_recovery(False)
 
 
 def _assign(node: Any, place: Place) -> Assignment:
-    cuts = isinstance(node, datasets.ZipDataset) or (isinstance(node, datasets.RepeatDataset) and node.count == -1)
-    inputs = [_assign(child, place._replace(is_cut=place.is_cut or cuts)) for child in node.children]
+    cuts = isinstance(node, (datasets.ZipDataset, datasets.TakeDataset)) or (
+        isinstance(node, datasets.RepeatDataset) and node.count == -1
+    )
+    before = Place(place.is_cut or cuts, place.resumes, place.makes_skipped or not isinstance(node, _PASS_SKIPS_ON))
+    inputs = [_assign(child, before) for child in node.children]
     step = _attempt(node, inputs, place)
     if step.ours is None and type(node) is datasets.MapDataset and inputs[0].ours is not None:
         return _split(step, place)

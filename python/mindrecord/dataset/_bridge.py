@@ -42,6 +42,9 @@ class Feed:
     def _is_new_tree(self) -> bool:
         """Recovery builds a tree from the old objects. Only the thread that reads the source is new."""
         last, self._thread = self._thread, threading.get_native_id()
+        if last not in (None, self._thread) and self._node.is_dealt():
+            # MindSpore starts its workers again, and with them their generators.
+            vars(self).pop("_rows").stop()
         return last != self._thread
 
     @functools.cached_property
@@ -85,6 +88,9 @@ class _Steps(Feed):
             self._epoch = max(self.sampler.turns.pop(self._thread, 0) - 1, 0)
             self._rows.seek(self._epoch, int(step))
         elif step != self._next:
+            if self._next == self._size:
+                # Dealt steps keep their generators only if the epoch is read to its end.
+                next(self._rows, None)
             self._epoch += int(step < self._next)
             self._rows.seek(self._epoch, int(step))
         self._next = step + 1
@@ -173,7 +179,9 @@ class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
         self.origin = self._origin()
         node, counts = self.origin.node, question.get() == "get_dataset_size"
         plan = node.plan(Context(processes=False))
-        if (plan.can_seek() or (counts and (plan.is_sized() or node.repeat_count() == -1))) and node.count():
+        # A dealt step resumes as MindSpore's does only if it is not given the rows that are skipped.
+        seeks = plan.can_seek() or (plan.is_sized() and node.is_dealt())
+        if (seeks or (counts and (plan.is_sized() or node.repeat_count() == -1))) and node.count():
             self.source = _Steps(self.origin, self._is_glance or counts)
             self.source_len = len(self.source)
             # For the size of a sampler in Python, MindSpore would read all rows.

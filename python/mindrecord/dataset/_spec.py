@@ -43,6 +43,8 @@ class Dealing(NamedTuple):
 
     workers: int
     seed: int
+    # Whether the rows that resuming skips are made all the same.
+    makes_skipped: bool
 
 
 class Call(NamedTuple):
@@ -143,6 +145,9 @@ class Node:
         while node.inputs:
             node = node.inputs[0]
             yield node
+
+    def is_dealt(self) -> bool:
+        return self.dealing is not None or any(node.is_dealt() for node in self.inputs)
 
     def has_sharding(self) -> bool:
         return self.call.name == "shard" or any(node.has_sharding() for node in self.inputs)

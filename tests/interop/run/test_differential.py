@@ -12,17 +12,47 @@ SCRIPTS = Path(__file__).with_name("scripts")
 def test_random_pipelines_give_stocks_rows(tmp_path):
     script = SCRIPTS / "random_pipelines.py"
     stock, _ = results(script, 0, 120, folder=tmp_path)
-    ours, told = results(script, 0, 120, flags=["--exact", "--explain"], folder=tmp_path)
-    parts = dict(part.split("\n", 1) for part in (told + "\n").split("\nseed ")[1:])
-    read_by_mindspore = [seed for seed, part in parts.items() if "MindDataset: MindSpore" in part]
+    ours, told = results(script, 0, 120, flags=["--explain"], folder=tmp_path)
     for seed, seen in stock.items():
         # After `_reset`, stock's shuffled MindDataset gives other rows, even repeated ones. We go on rightly.
-        reset, stocks = ours[seed].pop("reset"), seen.pop("reset")
-        assert reset in (stocks, seen["resumed"]) or seed in read_by_mindspore, seed
+        resumed = seen["resumed"]
+        assert ours[seed].pop("reset", resumed) in (seen.pop("reset", resumed), resumed), seed
         assert ours[seed] == seen, seed
-    assert min(told.count(": mindrecord\n"), told.count(": MindSpore, because")) > 200
-    for reason in ("does not offer AdjustGamma", "does not offer Unique", "it has callbacks", "order would differ"):
+    assert told.count(": mindrecord\n") > 5 * told.count(": MindSpore, because") > 200
+    assert "mindrecord: corrected" not in told
+    for reason in ("does not offer AdjustGamma", "does not offer Unique", "it has callbacks"):
         assert reason in told
+
+
+def test_scripts_that_lean_on_their_seed_get_stocks_draws(tmp_path):
+    stock, _ = results(SCRIPTS / "draws.py", folder=tmp_path)
+    ours, told = results(SCRIPTS / "draws.py", flags=["--strict"], folder=tmp_path)
+    for name, epochs in stock.items():
+        assert len(set(epochs)) > 1, name
+        assert ours[name] == epochs, name
+    assert "mindrecord: corrected" not in told
+
+
+def test_samplers_that_repeat_or_mistake_rows_are_corrected_and_others_kept(tmp_path):
+    command = (SCRIPTS / "sampling.py", write(tmp_path / "rows", numbered(range(23))))
+    stock, _ = results(*command)
+    ours, told = results(*command, flags=[])
+    assert results(*command, flags=["--exact"])[0] == stock
+    assert {name for name in stock if ours[name] == stock[name]} == {name for name in stock if name.startswith("kept")}
+    assert [name for name in stock if ours[name][0] != stock[name][0]] == ["num_samples"]
+    assert [len(set(epoch)) for epoch in ours["num_samples"]] == [20] * 3
+    for name in ("weighted", "weighted without replacement", "stored sample"):
+        assert len({frozenset(epoch) for epoch in ours[name]}) == 3
+    assert not set().union(*ours["train"]) & set().union(*ours["held out"])
+    assert told.count("mindrecord: corrected") == 3
+
+
+def test_training_with_augmentation_gives_the_same_losses(tmp_path):
+    script = Path(__file__).parents[3] / "examples" / "same_losses.py"
+    stock, _ = results(script, folder=tmp_path)
+    ours, _ = results(script, flags=["--strict"], folder=tmp_path)
+    assert ours == pytest.approx(stock, rel=1e-4)
+    assert stock[-1] < stock[0] / 2
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 //! The order of an epoch. It is a function of the seed and the epoch, worked out on row numbers before any read.
 
 mod computed;
-mod seeded;
+pub(crate) mod seeded;
 mod sharding;
 mod shuffle;
 

@@ -29,8 +29,8 @@ impl Minstd {
     }
 }
 
-/// `std::shuffle` driven by `minstd_rand0`.
-pub(super) fn shuffle<T>(items: &mut [T], seed: u32) -> Result<()> {
+/// `std::shuffle` driven by `minstd_rand0`, with which MindSpore orders the rows of MindRecord files.
+pub fn shuffle<T>(items: &mut [T], seed: u32) -> Result<()> {
     let mut random = Minstd((seed % MODULUS).max(1));
     if items.len() > PAIRED_UP_TO {
         for start in (1..items.len()).step_by(INTERRUPT_EVERY) {

@@ -17,6 +17,8 @@ pub(crate) struct DealtSpec {
     workers: std::num::NonZeroUsize,
     /// That of the generators of built-in transforms.
     seed: u32,
+    /// Whether it makes the rows that a resumed run skips. MindSpore spares only the steps that no cut or join follows.
+    makes_skipped: bool,
 }
 
 impl StepSpec for DealtSpec {
@@ -139,9 +141,9 @@ impl PlanStream for DealtItems {
         Ok(item)
     }
 
-    /// To resume, MindSpore too leaves out the earlier rows before they reach a step.
     fn skip(&mut self, count: u64) -> Result<u64> {
-        if let (Progress::Unread(items), true) = (&mut self.state, self.context.run.is_seeking()) {
+        let is_spared = self.context.run.is_seeking() && !self.step.spec.makes_skipped;
+        if let (Progress::Unread(items), true) = (&mut self.state, is_spared) {
             return items.skip(count);
         }
         let mut skipped = 0;
@@ -179,7 +181,7 @@ mod tests {
     /// The number of the worker that each row went to.
     fn workers(rows: &Dataset) -> Dataset {
         let numbers = mapped(rows, |_, _| vec![crate::dealt_worker().unwrap() as u64]);
-        DealtSpec { workers: 3.try_into().unwrap(), seed: 0 }.deal(&numbers)
+        DealtSpec { workers: 3.try_into().unwrap(), seed: 0, makes_skipped: false }.deal(&numbers)
     }
 
     #[test]

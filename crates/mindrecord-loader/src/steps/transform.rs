@@ -27,12 +27,16 @@ pub(crate) struct TransformSpec {
     decoder: Option<Attached<Arc<dyn Function>>>,
     /// Steps with the same salt draw the same for a row.
     salt: Option<u64>,
+    /// Keeps it from being fused with the step before.
+    #[serde(default)]
+    stands_alone: bool,
 }
 
 impl StepSpec for TransformSpec {
     fn build(self, inputs: &[Dataset], attachments: &Attachments<'_>) -> Result<Dataset> {
         let column = self.column.as_ref().or(inputs[0].columns().first()).map_or("", String::as_str);
-        inputs[0].add_transforms(column, self.transforms, attachments.optional(self.decoder)?, self.salt)
+        let decoder = attachments.optional(self.decoder)?;
+        inputs[0].add_transforms(column, self.transforms, decoder, self.salt, self.stands_alone)
     }
 }
 
@@ -71,7 +75,7 @@ impl Dataset {
         transforms: Vec<Transform>,
         decoder: Option<Arc<dyn Function>>,
     ) -> Result<Self> {
-        self.add_transforms(name, transforms, decoder, None)
+        self.add_transforms(name, transforms, decoder, None, false)
     }
 
     fn add_transforms(
@@ -80,10 +84,12 @@ impl Dataset {
         transforms: Vec<Transform>,
         decoder: Option<Arc<dyn Function>>,
         salt: Option<u64>,
+        stands_alone: bool,
     ) -> Result<Self> {
         let column = self.columns.position(name)?;
         let decodes = transforms.iter().any(Transform::decodes);
-        let fused = decoder.is_none().then(|| self.step.fuse(self, column, &transforms, salt)).flatten();
+        let fused =
+            (decoder.is_none() && !stands_alone).then(|| self.step.fuse(self, column, &transforms, salt)).flatten();
         let longer = match fused {
             Some(fused) => fused?,
             None => Transformed::new(column, name, transforms, decoder, salt)?.after(self),
@@ -116,13 +122,15 @@ impl Dataset {
 struct Draws {
     latest: Rng,
     /// For rows that are dealt to a worker, whose one generator goes on from task to task.
-    kept: Option<(usize, Arc<Mutex<BTreeMap<usize, Rng>>>)>,
+    kept: Option<(usize, Arc<ByWorker>)>,
 }
+
+type ByWorker = Mutex<BTreeMap<usize, Rng>>;
 
 impl Draws {
     fn of_task(context: &StepContext) -> Self {
         let Some(worker) = context.worker else { return Self { latest: Rng::new(0), kept: None } };
-        let generators = context.kept::<Mutex<BTreeMap<usize, Rng>>>();
+        let generators = context.kept::<ByWorker>();
         let latest = lock(&generators).remove(&worker.number);
         let latest = latest.unwrap_or_else(|| Rng::mindspore(worker.seed, worker.number as u32));
         Self { latest, kept: Some((worker.number, generators)) }

@@ -6,7 +6,9 @@ import io
 import json
 import os
 import random
+import struct
 import sys
+from pathlib import Path
 
 import mindspore as ms
 import mindspore.dataset as ds
@@ -25,7 +27,39 @@ def jpeg(number):
     return file.getvalue()
 
 
+def checksum(data):
+    value = 0xFFFFFFFF
+    for byte in data:
+        value ^= byte
+        for _ in range(8):
+            value = value >> 1 ^ 0x82F63B78 * (value & 1)
+    value ^= 0xFFFFFFFF
+    return struct.pack("<I", ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def tfrecord(number):
+    def field(tag, body):
+        return bytes([tag << 3 | 2, len(body)]) + body
+
+    features = (field(1, field(1, name) + field(2, field(3, field(1, bytes([number]))))) for name in (b"id", b"x"))
+    record = field(1, b"".join(features))
+    length = struct.pack("<Q", len(record))
+    return length + checksum(length) + record + checksum(record)
+
+
+def write_other_formats():
+    for number, rows in enumerate([range(7), range(7, 11), range(11, 20), range(20, ROWS)]):
+        Path(f"uneven{number}.tfrecord").write_bytes(b"".join(map(tfrecord, rows)))
+        Path(f"even{number}.tfrecord").write_bytes(b"".join(map(tfrecord, range(number * 6, number * 6 + 6))))
+        Path(f"{number}.csv").write_text("id,x\n" + "".join(f"{row},{row * 2}\n" for row in rows))
+    pixels = np.random.RandomState(0).randint(0, 255, (10000, 3073), np.uint8)
+    pixels[:, 0] %= 10
+    Path("cifar").mkdir(exist_ok=True)
+    Path("cifar/test_batch.bin").write_bytes(pixels.tobytes())
+
+
 def write():
+    write_other_formats()
     writer = FileWriter("rows", 3, overwrite=True)
     writer.set_header_size(1 << 16)
     writer.set_page_size(1 << 15)
@@ -50,26 +84,120 @@ class Indexed:
         return np.int64(i), np.arange(3, dtype=np.int32) * int(i)
 
 
+class Drawing(Indexed):
+    def __getitem__(self, i):
+        return np.int64(i), np.array([np.random.randint(100), random.randrange(100), i], np.int32)
+
+
+def jitter(x):
+    return x + np.array(np.random.randint(50) + random.randrange(50), x.dtype)
+
+
+class Backwards(ds.Sampler):
+    def __iter__(self):
+        return iter(range(ROWS - 1, 3, -2))
+
+
+def sampling(draw, kind):
+    """None that `mindrecord run` corrects."""
+    samplers = [
+        lambda: ds.SequentialSampler(3, 15),
+        lambda: ds.SubsetSampler(draw.sample(range(ROWS), 12)),
+        lambda: ds.SubsetRandomSampler(draw.sample(range(ROWS), 12)),
+        lambda: ds.DistributedSampler(2, 1, draw.random() < 0.7, draw.choice([None, 9])),
+        ds.RandomSampler,
+    ]
+    if not kind.startswith("mind"):
+        samplers += [lambda: ds.RandomSampler(draw.random() < 0.5, 14), *([] if kind == "processes" else [Backwards])]
+    if draw.random() < 0.35:
+        return {"sampler": draw.choice(samplers)()}
+    shards = {"num_shards": 3, "shard_id": draw.randrange(3)} if draw.random() < 0.4 else {}
+    return {"shuffle": draw.random() < 0.6, **shards}
+
+
+def records(draw, kind):
+    options = {
+        "shuffle": draw.choice([False, ds.Shuffle.FILES, ds.Shuffle.GLOBAL]),
+        "num_parallel_workers": draw.randint(1, WORKERS),
+        "num_samples": draw.choice([None, None, 9]),
+        **({"num_shards": 2, "shard_id": draw.randrange(2)} if draw.random() < 0.5 else {}),
+    }
+    # With all three, a resumed run of MindSpore's loses the order that it would have had. Ours keeps it.
+    if options["shuffle"] == ds.Shuffle.GLOBAL and "num_shards" in options:
+        options["num_samples"] = None
+    if kind == "csv":
+        return ds.CSVDataset([f"{number}.csv" for number in range(4)], column_defaults=[0, 0], **options)
+    by_rows = draw.random() < 0.5
+    files = [f"{'uneven' if by_rows else 'even'}{number}.tfrecord" for number in range(4)]
+    return ds.TFRecordDataset(files, columns_list=["id", "x"], shard_equal_rows=by_rows, **options)
+
+
+def concatenation(draw):
+    parts = [
+        ds.NumpySlicesDataset({"id": np.arange(n), "x": np.arange(n) + n}, shuffle=False)
+        for n in (13, 2, draw.choice([7, 9, 9]))
+    ]
+    parts = [part.map(lambda x: x, "x") if draw.random() < 0.5 else part for part in parts]
+    rows = parts[0].concat(parts[1:])
+    rows.use_sampler(ds.DistributedSampler(3, draw.randrange(3), False))
+    return rows
+
+
+def augmentations(draw):
+    """Those whose pixels are MindSpore's to the bit. test_registry.py has the draws of all."""
+    choices = [
+        vision.HorizontalFlip(),
+        vision.RandomHorizontalFlip(),
+        vision.RandomVerticalFlip(0.3),
+        vision.RandomCrop(6, 2),
+        vision.RandomSolarize((10, 200)),
+        vision.RandomPosterize((2, 7)),
+        vision.CutOut(3),
+        transforms.RandomApply([vision.RandomVerticalFlip(), vision.Invert()]),
+        transforms.RandomChoice([vision.Invert(), vision.RandomHorizontalFlip()]),
+        vision.AdjustGamma(2.0),
+        lambda image: 255 - image,
+    ]
+    return draw.sample(choices, draw.randint(1, 3))
+
+
 def source(draw):
     """It has the columns `id` and `x`, and perhaps others."""
-    options = {"shuffle": draw.random() < 0.6}
-    if draw.random() < 0.4:
-        options |= {"num_shards": 3, "shard_id": draw.randrange(3)}
-    kind = draw.choice(["mind", "mind", "mind", "mind images", "indexed", "generator", "slices", "folder"])
+    kinds = ["mind", "mind images", "indexed", "generator", "slices", "folder", "csv", "tfrecord", "concatenation"]
+    kind = draw.choice([*kinds, *kinds, "mind", "mind images", "cifar", "processes"])
+    options = sampling(draw, kind)
+    if kind in ("csv", "tfrecord"):
+        return records(draw, kind)
+    if kind == "concatenation":
+        return concatenation(draw)
     if kind == "indexed":
         return ds.GeneratorDataset(Indexed(), ["id", "x"], **options)
+    if kind == "processes":
+        return ds.GeneratorDataset(Drawing(), ["id", "x"], num_parallel_workers=WORKERS, **options)
     if kind == "generator":
         return ds.GeneratorDataset(lambda: (Indexed()[i] for i in range(ROWS)), ["id", "x"], shuffle=False)
     if kind == "slices":
         return ds.NumpySlicesDataset({"id": np.arange(ROWS), "x": np.arange(ROWS * 3).reshape(-1, 3)}, **options)
     if kind == "mind":
         return ds.MindDataset("rows0", ["id", "x", *draw.choice([[], [], ["name"], ["raw"]])], WORKERS, **options)
-    if kind == "folder":
+    if kind == "cifar":
+        rows = ds.Cifar10Dataset("cifar", "test", sampler=ds.RandomSampler(num_samples=ROWS)).rename("label", "id")
+    elif kind == "folder":
         rows = ds.ImageFolderDataset("images", num_parallel_workers=WORKERS, **options).rename("label", "id")
     else:
         rows = ds.MindDataset("rows0", ["id", "image"], WORKERS, **options)
-    last = draw.choice([vision.HWC2CHW(), vision.AdjustGamma(2.0), vision.HorizontalFlip()])
-    return rows.map([vision.Decode(), vision.Resize((8, 9)), vision.CenterCrop(6), last], "image", "x")
+    fixed = [*([] if kind == "cifar" else [vision.Decode()]), vision.CenterCrop(6)]
+    if draw.random() < 0.5:
+        rows = rows.map(fixed, "image")
+        fixed = []
+    last = draw.choice([[], [vision.HWC2CHW()]])
+    return rows.map([*fixed, *augmentations(draw), *last], "image", "x", draw.randint(1, WORKERS))
+
+
+def can_split(rows):
+    """`mindrecord run` corrects the splits of a shuffled source, but for a MindDataset's."""
+    is_corrected = hasattr(rows, "sampler") and rows.is_shuffled() and not isinstance(rows, ds.MindDataset)
+    return not (is_corrected or rows.is_sharded() or isinstance(getattr(rows, "sampler", None), ds.Sampler))
 
 
 def step(draw, rows):
@@ -77,10 +205,11 @@ def step(draw, rows):
     steps = [
         lambda: (
             rows.split([0.6, 0.4], randomize=draw.random() < 0.5)[draw.randrange(2)]
-            if size > 8 and not rows.is_sharded()
+            if size > 8 and can_split(rows)
             else rows
         ),
         lambda: rows.map(lambda x: x + 1, "x"),
+        lambda: rows.map(jitter, "x", python_multiprocessing=True) if draw.random() < 0.4 else rows,
         lambda: rows.map([transforms.TypeCast(ms.float32), lambda x: x * 2], "x"),
         lambda: rows.map(transforms.Slice(slice(0, 2)), "x") if rows.output_shapes()[-1] == [3] else rows,
         lambda: unique(rows) if rows.output_shapes()[rows.get_col_names().index("id")] == [] else rows,
@@ -143,6 +272,10 @@ def epochs(iterator, count):
     return [" ".join(map(digest, iterator)) for _ in range(count)]
 
 
+def has_shuffle(rows):
+    return type(rows).__name__ == "ShuffleDataset" or any(map(has_shuffle, rows.children))
+
+
 def observe(seed):
     print(f"\nseed {seed}", file=sys.stderr, flush=True)
     rows = pipeline(seed)
@@ -158,9 +291,11 @@ def observe(seed):
     rows.set_init_step(start)
     seen["resumed"] = epochs(rows.create_tuple_iterator(num_epochs=3, output_numpy=True), 2)
     iterator = pipeline(seed).create_tuple_iterator(num_epochs=3, output_numpy=True)
-    next(iterator)
-    iterator._reset(start, size)
-    seen["reset"] = epochs(iterator, 2)
+    # MindSpore's engine can hang in a `_reset` that reads its way from the first epoch, as it does for a shuffle.
+    if type(iterator).__module__.startswith("mindrecord") or not has_shuffle(rows):
+        next(iterator)
+        iterator._reset(start, size)
+        seen["reset"] = epochs(iterator, 2)
     return seen
 
 
