@@ -6,9 +6,7 @@ import io
 import json
 import os
 import random
-import struct
 import sys
-from pathlib import Path
 
 import mindspore as ms
 import mindspore.dataset as ds
@@ -27,39 +25,7 @@ def jpeg(number):
     return file.getvalue()
 
 
-def checksum(data):
-    value = 0xFFFFFFFF
-    for byte in data:
-        value ^= byte
-        for _ in range(8):
-            value = value >> 1 ^ 0x82F63B78 * (value & 1)
-    value ^= 0xFFFFFFFF
-    return struct.pack("<I", ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def tfrecord(number):
-    def field(tag, body):
-        return bytes([tag << 3 | 2, len(body)]) + body
-
-    features = (field(1, field(1, name) + field(2, field(3, field(1, bytes([number]))))) for name in (b"id", b"x"))
-    record = field(1, b"".join(features))
-    length = struct.pack("<Q", len(record))
-    return length + checksum(length) + record + checksum(record)
-
-
-def write_other_formats():
-    for number, rows in enumerate([range(7), range(7, 11), range(11, 20), range(20, ROWS)]):
-        Path(f"uneven{number}.tfrecord").write_bytes(b"".join(map(tfrecord, rows)))
-        Path(f"even{number}.tfrecord").write_bytes(b"".join(map(tfrecord, range(number * 6, number * 6 + 6))))
-        Path(f"{number}.csv").write_text("id,x\n" + "".join(f"{row},{row * 2}\n" for row in rows))
-    pixels = np.random.RandomState(0).randint(0, 255, (10000, 3073), np.uint8)
-    pixels[:, 0] %= 10
-    Path("cifar").mkdir(exist_ok=True)
-    Path("cifar/test_batch.bin").write_bytes(pixels.tobytes())
-
-
 def write():
-    write_other_formats()
     writer = FileWriter("rows", 3, overwrite=True)
     writer.set_header_size(1 << 16)
     writer.set_page_size(1 << 15)
@@ -122,9 +88,6 @@ def records(draw, kind):
         "num_samples": draw.choice([None, None, 9]),
         **({"num_shards": 2, "shard_id": draw.randrange(2)} if draw.random() < 0.5 else {}),
     }
-    # With all three, a resumed run of MindSpore's loses the order that it would have had. Ours keeps it.
-    if options["shuffle"] == ds.Shuffle.GLOBAL and "num_shards" in options:
-        options["num_samples"] = None
     if kind == "csv":
         return ds.CSVDataset([f"{number}.csv" for number in range(4)], column_defaults=[0, 0], **options)
     by_rows = draw.random() < 0.5
@@ -276,6 +239,13 @@ def has_shuffle(rows):
     return type(rows).__name__ == "ShuffleDataset" or any(map(has_shuffle, rows.children))
 
 
+def loses_its_order(rows):
+    """Whether a resumed run of MindSpore's has another order than an unbroken one. Ours has the same."""
+    if isinstance(rows, (ds.TFRecordDataset, ds.CSVDataset)):
+        return rows.shuffle_flag == 2 and (rows.num_shards > 1 or rows.num_samples > 0)
+    return any(map(loses_its_order, rows.children))
+
+
 def observe(seed):
     print(f"\nseed {seed}", file=sys.stderr, flush=True)
     rows = pipeline(seed)
@@ -286,6 +256,8 @@ def observe(seed):
         "epochs": epochs(rows.create_tuple_iterator(num_epochs=3 if seed % 2 else -1, output_numpy=True), 3),
         "tensors": [{name: digest([value]) for name, value in row.items()} for row in rows.create_dict_iterator(1)],
     }
+    if loses_its_order(rows):
+        return seen
     start = random.Random(seed).randrange(size, 2 * size)
     rows = pipeline(seed)
     rows.set_init_step(start)
