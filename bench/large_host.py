@@ -194,9 +194,7 @@ def main():
         shards.mkdir()
         write_shards(shards)
         few, many = (measured(options.repeat, "many_shards", shards, limit) for limit in (1024, 4096))
-        print(
-            f"1,000 shards under ulimit -n 1024: {few / many:.0%} of their rate under 4096"
-        )
+        print(f"1,000 shards under ulimit -n 1024: {few / many:.0%} of their rate under 4096")
 
 
 if __name__ == "__main__":

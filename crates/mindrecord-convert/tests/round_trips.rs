@@ -90,8 +90,7 @@ proptest! {
         let schema = Schema::new(["a", "b", "c"].into_iter().zip(kinds).map(|(name, kind)| Field::new(name, kind))).unwrap();
         let rows: Vec<_> = rows.into_iter().map(|(a, b, c)| vec![a.into(), b.into(), c.into()]).collect();
         let (reader, expected) = write(&folder.path().join("d"), schema, &rows);
-        let mut raw = ExportOptions::default();
-        raw.raw = true;
+        let raw = ExportOptions { raw: true, ..ExportOptions::default() };
         for path in ["d.csv", "d.jsonl"].map(|name| folder.path().join(name)) {
             export(&reader, &path, ExportFormat::of_path(&path).unwrap(), &raw, &mut drop).unwrap();
             let as_text = options(|options| drop(options.types.insert("c".into(), FieldType::String)));

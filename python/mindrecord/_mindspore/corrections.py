@@ -14,6 +14,7 @@ class Correction(enum.Enum):
     POLICY = "an augmentation policy: MindSpore's blanks up to a quarter of the images, and this one follows its paper"
     FILL = "the fill of RandomRotation: MindSpore swaps its red and blue"
     NORMALIZE_PAD = "NormalizePad: with channels last, MindSpore scrambles the pixels"
+    SMOOTHING = "OneHot of a batch with smoothing: MindSpore marks only the last label"
     ONE_DRAW = (
         "a random transform that Python calls: under a seed MindSpore gives every row the same draws, "
         "and here each row has its own"

@@ -30,6 +30,8 @@ class Place(NamedTuple):
     resumes: bool
     # Whether a later step keeps MindSpore from leaving out, at the source, the rows that resuming skips.
     makes_skipped: bool
+    # Whether a later step takes a training or held-out set, for which every iterator needs the same order.
+    is_split: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Translated:
         corrections = frozenset(corrections)
         if corrections and options.is_set("exact"):
             raise Declined(f"--exact is set, and mindrecord would correct {min(one.value for one in corrections)}")
-        return dataclasses.replace(self, corrections=self.corrections | corrections)
+        # A correction is worth the cost of handing items over.
+        work = max(self.work, costs.HANDOVER) if corrections else self.work
+        return dataclasses.replace(self, corrections=self.corrections | corrections, work=work)
 
 
 def chosen_seed() -> int | None:

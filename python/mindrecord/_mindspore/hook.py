@@ -90,6 +90,16 @@ def _note_slices(method: Method, transform: Any, *slices: Any) -> None:
     transform.noted_slices = slices
 
 
+@wrap(theirs.Dataset, "split")
+def _note_split(method: Method, dataset: Any, sizes: Any, randomize: bool = True) -> Any:
+    parts = method(dataset, sizes, randomize)
+    start = 0
+    for part in parts:
+        part.noted_split = (randomize, start)
+        start += part.count
+    return parts
+
+
 @wrap(Iterator, "_reset")
 def _reset_iterator(method: Method, iterator: Any, *position: int) -> None:
     prepare_to_resume(iterator._Iterator__ori_dataset)

@@ -152,6 +152,8 @@ def _map(node: Any, inputs: list[Translated], place: Place) -> Translated:
     if source.raw.intersection(columns) and all(map(operations.keeps_bytes, made)):
         after = after.with_raw(outputs)
     corrections = {correction for one in listed if one.is_native for correction in operations.corrections_of(one.made)}
+    if any(map(operations.smooths, made)) and source.dataset.get_batch_size() != 1:
+        corrections.add(Correction.SMOOTHING)
     if forks and draws_natively and chosen_seed() is not None:
         corrections.add(Correction.ONE_DRAW)
     return after.correcting(corrections)

@@ -8,7 +8,7 @@ import mindspore.dataset as theirs
 import numpy as np
 
 from ..dataset._foreign import as_ours, is_mindspores
-from ..dataset.transforms import Concatenate, Duplicate, PadEnd, Slice
+from ..dataset.transforms import Concatenate, Duplicate, OneHot, PadEnd, Slice
 from ..dataset.transforms._compound import Compound, Function
 from ..dataset.transforms._transform import Transform
 from . import options
@@ -58,6 +58,10 @@ def translate(operation: Any) -> Function:
 
 def keeps_bytes(operation: Function) -> bool:
     return isinstance(operation, (PadEnd, Slice, Duplicate, Concatenate))
+
+
+def smooths(operation: Function) -> bool:
+    return isinstance(operation, OneHot) and operation._steps[0]["smoothing_rate"] > 0
 
 
 def corrections_of(operation: Function) -> set[Correction]:

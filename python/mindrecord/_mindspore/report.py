@@ -36,14 +36,10 @@ def _lines(step: Assignment) -> list[str]:
     return [*lines, f"{step.name}: {who}"]
 
 
-def _steps(step: Assignment) -> list[Assignment]:
-    """All but the device queue, which is always MindSpore's."""
-    return [*(earlier for one in step.inputs for earlier in _steps(one)), *([] if step.is_queue else [step])]
-
-
 def tell(last: Assignment) -> None:
     text = "".join(f"\n  {line}" for line in _lines(last))
-    steps = _steps(last)
+    # The device queue is always MindSpore's.
+    steps = [step for step in last.all() if not step.is_queue]
     served = [step for step in steps if step.is_served]
     ledger.note_pipeline()
     if options.is_set("strict") and len(served) < len(steps):

@@ -54,9 +54,11 @@ def _split_at(chain: list[Any]) -> int | None:
     return is_range.index(True, 1) if True in is_range[1:] else None
 
 
-def seed_or_any() -> int:
-    seed = chosen_seed()
-    return int.from_bytes(os.urandom(4), "little") if seed is None else seed
+def seed_of_order(is_split: bool = False) -> int:
+    """Without a seed it is any number, but the splits of one dataset must agree on the order that they cut up."""
+    if is_split or chosen_seed() is not None:
+        return int(theirs.config.get_seed())
+    return int.from_bytes(os.urandom(4), "little")
 
 
 def by_epoch(order: Order) -> ours.Sampler:
@@ -75,7 +77,7 @@ def _counterpart(sampler: Any) -> Any:
     return made
 
 
-def _ordinary(chain: list[Any], rows: int) -> tuple[list[ours.Sampler], set[Correction]]:
+def _ordinary(chain: list[Any], rows: int, place: Place) -> tuple[list[ours.Sampler], set[Correction]]:
     """For any source but a `MindDataset`."""
     if any(type(sampler) is theirs.PKSampler for sampler in chain):
         differs(True, "the picks of PKSampler")
@@ -88,14 +90,13 @@ def _ordinary(chain: list[Any], rows: int) -> tuple[list[ours.Sampler], set[Corr
     if all(type(sampler) is theirs.SequentialSampler for sampler in chain):
         return [_counterpart(sampler) for sampler in chain], set()
     split = _split_at(chain)
-    # The splits of one dataset must agree on the order that they cut up.
-    seed = seed_or_any() if split is None else theirs.config.get_seed()
+    seed = seed_of_order(place.is_split or split is not None)
     order = None
     for position, sampler in enumerate(chain):
         picks = orders.BY_SAMPLER[type(sampler)](sampler, rows if order is None else order.length, seed)
         order = picks if order is None else order.picking(picks)
         if position == split and order.varies:
-            order = orders.kept_apart(order, seed_or_any())
+            order = orders.kept_apart(order, seed_of_order())
     assert order is not None
     is_sound = order.correction is None or (order.correction is Correction.SAME_SAMPLE and seed != chosen_seed())
     return [by_epoch(order)], set() if is_sound else {order.correction}  # type: ignore[arg-type]
@@ -157,7 +158,9 @@ def give_sampler(dataset: Any, node: Any, place: Place, rows: int | None = None)
     repeats_rows = bool(node.num_samples and getattr(chain[0], "replacement", False))
     if repeats_rows:
         chain[0] = theirs.RandomSampler(False, chain[0].num_samples, chain[0].shuffle)
-    samplers, corrections = (_stored if isinstance(node, theirs.MindDataset) else _ordinary)(chain, rows)
+    samplers, corrections = (
+        _stored(chain, rows) if isinstance(node, theirs.MindDataset) else _ordinary(chain, rows, place)
+    )
     for position, sampler in enumerate(samplers):
         (dataset.add_sampler if position else dataset.use_sampler)(sampler)
     return (corrections - {Correction.SAME_SAMPLE}) | {Correction.NUM_SAMPLES} if repeats_rows else corrections

@@ -18,7 +18,7 @@ from .facts import Declined, Place, Translated, differs
 from .operations import decoding, workers_of
 from .records import Reading
 from .registry import rule
-from .samplers import by_epoch, give_sampler, is_users, seed_or_any
+from .samplers import by_epoch, give_sampler, is_users, seed_of_order
 
 _SOURCE = "num_samples num_shards shard_id shuffle sampler"
 # The values of `shuffle_flag` for files of records.
@@ -118,14 +118,16 @@ def _schema(schema: Any) -> Any:
     return made
 
 
-def _records(node: Any, dataset: Any, by_rows: bool) -> Translated:
+def _records(node: Any, place: Place, dataset: Any, by_rows: bool) -> Translated:
     """Puts MindSpore's order on all the rows of some files of records."""
     if node.shuffle_flag not in (_IN_ORDER, _FILES, _GLOBAL):
         raise Declined("this source has no such shuffle")
     counts = dataset._node.source(Context(0, processes=False)).files()
     reading = Reading(counts, workers_of(node), node.num_shards, node.shard_id, by_rows, node.shuffle_flag != _IN_ORDER)
     if not reading.is_as_stored():
-        dataset.use_sampler(by_epoch(reading.order(seed_or_any()).first(dataset._node.sampler.num_samples)))
+        dataset.use_sampler(
+            by_epoch(reading.order(seed_of_order(place.is_split)).first(dataset._node.sampler.num_samples))
+        )
     return Translated(dataset.shuffle(reading.buffer_size()) if node.shuffle_flag == _GLOBAL else dataset)
 
 
@@ -141,10 +143,10 @@ def _tfrecord(node: Any, _: list[Translated], place: Place) -> Translated:
         raise Declined("with num_samples, it shares out compressed files in a way of its own")
     own = {name: getattr(node, name) for name in ("columns_list", "compression_type")}
     dataset = ours.TFRecordDataset(node.dataset_files, _schema(node.schema), **own, **_in_order(node))
-    return _records(node, dataset, node.shard_equal_rows)
+    return _records(node, place, dataset, node.shard_equal_rows)
 
 
 @rule(theirs.CSVDataset, arguments=f"{_SOURCE} dataset_files field_delim column_defaults column_names")
 def _csv(node: Any, _: list[Translated], place: Place) -> Translated:
     own = {name: getattr(node, name) for name in ("field_delim", "column_defaults", "column_names")}
-    return _records(node, ours.CSVDataset(node.dataset_files, **own, **_in_order(node)), True)
+    return _records(node, place, ours.CSVDataset(node.dataset_files, **own, **_in_order(node)), True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from ..dataset._foreign import as_ours
 from ..dataset.transforms._transform import Transform
 from . import costs, maps, operations, settings, sources, steps  # noqa: F401, importing registers the rules
 from .facts import Declined, Place, Translated, chosen_seed
+from .holdout import holdout_of
 from .registry import rule_for
 
 _PASS_SKIPS_ON = (
@@ -73,7 +75,7 @@ def _name(operation: Any) -> str:
 
 def translate(dataset: Any) -> Assignment:
     config._settings["prefetch_size"] = theirs.config.get_prefetch_size()
-    return _assign(dataset, Place(False, bool(dataset.get_init_step()), False))
+    return _assign(dataset, Place(False, bool(dataset.get_init_step()), False, False))
 
 
 def prepare_to_resume(dataset: Any) -> None:
@@ -92,7 +94,13 @@ def _assign(node: Any, place: Place) -> Assignment:
     cuts = isinstance(node, (datasets.ZipDataset, datasets.TakeDataset)) or (
         isinstance(node, datasets.RepeatDataset) and node.count == -1
     )
-    before = Place(place.is_cut or cuts, place.resumes, place.makes_skipped or not isinstance(node, _PASS_SKIPS_ON))
+    makes_skipped = place.makes_skipped or not isinstance(node, _PASS_SKIPS_ON)
+    before = place._replace(is_cut=place.is_cut or cuts, makes_skipped=makes_skipped)
+    if (holdout := holdout_of(node)) is not None:
+        whole = _assign(holdout.whole, before._replace(is_split=True))
+        with contextlib.suppress(Declined):
+            if whole.ours is not None:
+                return Assignment(node, [whole], holdout.translate(whole.ours))
     inputs = [_assign(child, before) for child in node.children]
     step = _attempt(node, inputs, place)
     if step.ours is None and type(node) is datasets.MapDataset and inputs[0].ours is not None:

@@ -50,6 +50,13 @@ def test_scripts_that_lean_on_their_seed_get_stocks_draws(tmp_path):
     assert "mindrecord: corrected" not in told
 
 
+def test_each_random_transform_draws_as_stocks_in_a_pipeline(tmp_path):
+    stock, _ = results(SCRIPTS / "augmentations.py", folder=tmp_path)
+    ours, _ = results(SCRIPTS / "augmentations.py", flags=["--strict"], folder=tmp_path)
+    for name, pixels in stock.items():
+        assert ours[name] == pytest.approx(pixels, abs=2), name
+
+
 def test_samplers_that_repeat_or_mistake_rows_are_corrected_and_others_kept(tmp_path):
     command = (SCRIPTS / "sampling.py", write(tmp_path / "rows", numbered(range(23))))
     stock, _ = results(*command)
@@ -62,6 +69,12 @@ def test_samplers_that_repeat_or_mistake_rows_are_corrected_and_others_kept(tmp_
         assert len({frozenset(epoch) for epoch in ours[name]}) == 3
     assert not set().union(*ours["train"]) & set().union(*ours["held out"])
     assert told.count("mindrecord: corrected") == 3
+
+
+def test_sets_that_are_cut_from_shuffled_rows_share_none(tmp_path):
+    pairs, told = results(SCRIPTS / "sampling.py", write(tmp_path / "rows", numbered(range(23))), "held out", flags=[])
+    assert [(len(train), sorted(train + held_out)) for train, held_out in pairs] == [(15, list(range(23)))] * 18
+    assert told.count("mindrecord: corrected a split") == 1
 
 
 def test_training_with_augmentation_gives_the_same_losses(tmp_path):
@@ -83,7 +96,10 @@ def test_the_device_queue_gets_stocks_stream(queued, library, flags):
     path, stock = queued
     ours, told = results(SCRIPTS / "device_queue.py", path, library, flags=flags)
     assert told.count("BatchDataset: mindrecord") == (len(stock) if flags else 0)
-    for kind, seen in stock.items():
+    # Only under `mindrecord run` are the draws MindSpore's, which start again at a `_reset`.
+    assert ours.pop("drawn", None) == (stock["drawn"] if flags else None)
+    for kind in ("plain", "repeated", "filtered"):
+        seen = stock[kind]
         size = len(seen["whole"]) // 3
         assert seen["whole"][:size] != seen["whole"][size : 2 * size]
         assert ours[kind] == {**seen, "reset": seen["whole"][size + 2 :]}, kind

@@ -339,7 +339,8 @@ mod tests {
     #[test]
     fn a_transform_with_a_salt_is_fused_with_no_other_that_draws() {
         let flip = |rows: &Dataset, salt| {
-            rows.add_transforms("id", parsed(r#"{"op": "RandomHorizontalFlip", "prob": 0.5}"#), None, salt).unwrap()
+            rows.add_transforms("id", parsed(r#"{"op": "RandomHorizontalFlip", "prob": 0.5}"#), None, salt, false)
+                .unwrap()
         };
         let steps = |first, second| flip(&flip(&in_order(1), first), second).steps().count();
         assert_eq!([steps(None, None), steps(Some(1), None), steps(None, Some(1))], [2, 3, 3]);

@@ -1,6 +1,8 @@
 """Prints the batches that reach the device queue. With the argument `own`, the pipelines are mindrecord's."""
 
 import json
+import os
+import random
 import sys
 import threading
 
@@ -14,6 +16,7 @@ if sys.argv[2] == "own":
     import mindrecord.dataset as library
 else:
     library = ds
+WORKERS = min(2, os.cpu_count())
 seen, arrival = [], threading.Condition()
 
 
@@ -43,6 +46,11 @@ def arrived(count):
 def pipeline(kind):
     ds.config.set_seed(7)
     rows = library.MindDataset(sys.argv[1], ["id"], 1, num_shards=2, shard_id=1)
+    if kind == "drawn":
+        rows = library.NumpySlicesDataset({"id": range(12)})
+        rows = rows.map(
+            lambda i: i + 100 * random.randrange(99), num_parallel_workers=WORKERS, python_multiprocessing=True
+        )
     if kind == "filtered":
         rows = rows.filter(lambda i: i >= 0, ["id"], 1)
     if kind == "repeated":
@@ -78,4 +86,5 @@ datasets.TransferDataset.__init__ = tapped
 # This alone needs a device. It is told the size, the batch size, the types, the shapes and the input indexes.
 _cell_graph_executor.init_dataset = lambda queue, *facts, **_: declared.append(repr(facts))
 ms.set_context(mode=ms.PYNATIVE_MODE)
-print(json.dumps({kind: observe(kind) for kind in ("plain", "repeated", "filtered")}))
+kinds = ["plain", "repeated", "filtered", *(["drawn"] if library is ds else [])]
+print(json.dumps({kind: observe(kind) for kind in kinds}))

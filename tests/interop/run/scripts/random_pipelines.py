@@ -158,8 +158,8 @@ def source(draw):
 
 
 def can_split(rows):
-    """`mindrecord run` corrects the splits of a shuffled source, but for a MindDataset's."""
-    is_corrected = hasattr(rows, "sampler") and rows.is_shuffled() and not isinstance(rows, ds.MindDataset)
+    """`mindrecord run` corrects the splits of shuffled rows, but for a MindDataset's."""
+    is_corrected = rows.is_shuffled() and not isinstance(rows, ds.MindDataset)
     return not (is_corrected or rows.is_sharded() or isinstance(getattr(rows, "sampler", None), ds.Sampler))
 
 

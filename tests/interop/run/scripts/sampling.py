@@ -51,10 +51,26 @@ CASES = {
 }
 
 
-def epochs(make):
-    ds.config.set_seed(5)
-    rows = make().create_tuple_iterator(num_epochs=3, output_numpy=True)
+def read(dataset):
+    rows = dataset.create_tuple_iterator(num_epochs=3, output_numpy=True)
     return [[row[0].item() for row in rows] for _ in range(3)]
 
 
-print(json.dumps({name: epochs(make) for name, make in CASES.items()}))
+def epochs(make):
+    ds.config.set_seed(5)
+    return read(make())
+
+
+def held_out(whole, seed):
+    """The rows that a training and a held-out set have in three epochs, for each way to cut them."""
+    ds.config.set_seed(seed)
+    rows = whole().map(lambda value: value, num_parallel_workers=1)
+    pairs = [(rows.take(15), rows.skip(15)), rows.split([15, 8]), rows.split([15, 8], randomize=False)]
+    return [[sorted(set().union(*read(part))) for part in pair] for pair in pairs]
+
+
+if sys.argv[2:] == ["held out"]:
+    wholes = [numbers, stored, lambda: numbers(shuffle=False).shuffle(9)]
+    print(json.dumps([pair for whole in wholes for seed in (5, 5489) for pair in held_out(whole, seed)]))
+else:
+    print(json.dumps({name: epochs(make) for name, make in CASES.items()}))
