@@ -118,6 +118,7 @@ def main():
     if len(cores) < 2:
         parser.error("it takes two cores")
     job.system, job.corpus, job.batch, job.workers = "mindrecord", None, batch, len(cores) // 2
+    job.no_sync = False
     job.dir.mkdir(parents=True, exist_ok=True)
 
     pipe, other_end = multiprocessing.Pipe()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 
 import foreign
 import mindrecord as mr
@@ -49,6 +50,89 @@ def test_every_way_to_name_splits(here, files):
     assert [[row["id"] for row in one] for one in (rows, mr.open("out.val"))] == [[1], [2]]
     assert "out.val" in notes
     assert [(row["id"], row["split"]) for row in converted("in", split="all")[0]] == [(1, "train"), (2, "val")]
+
+
+def photos(root, outer, inner=("cat", "dog")):
+    return put(root / "in", {f"{first}/{second}/1.jpg": JPEG for first in outer for second in inner})
+
+
+def folders_in(path, depth=0):
+    return {row["file_name"].split("/")[depth] for row in mr.open(path)}
+
+
+@pytest.mark.parametrize(
+    ("training", "held_out"),
+    [
+        ("trainval", "test"),
+        ("train_val", "test"),
+        ("trainset", "valset"),
+        ("train", "holdout"),
+        ("train", "unseen"),
+        ("TrainImages", "TestImages"),
+        ("seg_train", "seg_test"),
+        ("训练集", "测试集"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["{split}/{label}", "all/{split}/{label}", "{label}/{split}"])
+def test_folders_of_splits_are_no_classes(here, training, held_out, layout):
+    folders = [layout.format(split=split, label=label) for split in (training, held_out) for label in ("cat", "dog")]
+    converted(put(here / "in", {f"{folder}/1.jpg": JPEG for folder in folders}))
+    for path, split in [("out", training), (f"out.{held_out}", held_out)]:
+        assert classes_in(path) == ["cat", "dog"]
+        assert folders_in(path, layout.split("/").index("{split}")) == {split}
+
+
+def test_a_held_out_folder_is_not_joined_with_another_that_is_named_beside_it(here):
+    photos(here, ["data", "test"])
+    with pytest.warns(UserWarning, match="by itself"):
+        mr.write(["in/data", "in/test"], "out")
+    assert (folders_in("out.data"), folders_in("out.test")) == ({"data"}, {"test"})
+
+
+@pytest.mark.parametrize("outer", [["a b", "c"], ["fold1", "fold2", "fold3"], ["gallery", "query", "train"]])
+def test_folders_that_may_be_splits_are_refused_with_advice_that_works(here, outer):
+    photos(here, outer)
+    message = command("convert", "in", "x", code=1).stderr
+    one, both, classes = re.search(r"one with (.*) or all with (.*); if .* so with (.*)", message).groups()
+    for name, advice in [("one", one), ("both", both), ("classes", classes)]:
+        command("convert", "in", name, *shlex.split(advice))
+    assert (classes_in("one"), folders_in("one")) == (["cat", "dog"], {outer[0]})
+    assert classes_in("both") == ["cat", "dog"] * len(outer)
+    assert mr.open("classes").class_names() == outer
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["cat/siamese", "cat/tabby", "dog/pug", "dog/collie"],
+        ["cat/2023", "cat/2024", "dog/2023", "dog/2024"],
+        ["car/batch_1", "car/batch_2", "train/batch_1", "train/batch_2"],
+        ["cat/images", "dog/images"],
+        ["cat/raw", "dog/raw"],
+        ["car/coupe", "car/van", "train/steam", "train/diesel"],
+        [f"{label}/{place}" for label in ("bird", "cat", "dog") for place in ("indoor", "outdoor")],
+        ["contest", "testimony", "trainer", "valley"],
+    ],
+)
+def test_class_folders_may_have_folders_in_them(here, folders):
+    converted(put(here / "in", {f"{folder}/1.jpg": JPEG for folder in folders}))
+    assert classes_in("out") == sorted(folder.split("/")[0] for folder in folders)
+
+
+@pytest.mark.parametrize(
+    ("training", "held_out", "split"),
+    [
+        ("trainData.csv", "testData.csv", "test"),
+        ("traindata.csv", "valdata.csv", "val"),
+        ("MNISTTrain.csv", "MNISTTest.csv", "test"),
+        ("trainval.csv", "test.csv", "test"),
+        ("train_HumanEval.csv", "held-out.csv", "heldout"),
+        ("trainset/a.csv", "valset/a.csv", "val"),
+    ],
+)
+def test_a_split_is_found_within_a_name(here, training, held_out, split):
+    rows, _ = converted(put(here / "in", {training: "id\n1\n", held_out: "id\n2\n"}))
+    assert [[row["id"] for row in one] for one in (rows, mr.open(f"out.{split}"))] == [[1], [2]]
 
 
 def test_a_file_of_no_split_is_not_joined_with_held_out_rows(here):

@@ -51,6 +51,8 @@ CHANGES = {
     "repair": lambda: command("repair", "x0"),
     "salvage": lambda: command("repair", "x0", "--salvage", "y"),
     "convert": lambda: command("convert", "x0", "y"),
+    "write": lambda: mr.write(mr.open("x0", where="id > 0"), "y"),
+    "save": lambda: mr.dataset.MindDataset("x0").save("y"),
     "mv": lambda: command("mv", "x0", "y"),
     "mv elsewhere": lambda: os.mkdir("other") or command("mv", "x0", "other/y"),
     "export": lambda: command("export", "x0", "y.parquet") or command("export", "x0", "files/"),
@@ -99,6 +101,25 @@ def test_what_is_decrypted_is_for_its_owner_alone(tmp_path):
         command(*arguments, MINDRECORD_KEY=KEY)
     assert [path.stat().st_mode & 0o077 for path in (tmp_path / "out").iterdir()] == [0, 0, 0]
     assert modes(tmp_path / "out") == {0o600}
+
+
+@pytest.mark.parametrize("saves", [False, True])
+def test_rows_that_were_opened_with_a_key_stay_private_without_it(tmp_path, saves):
+    mr.set_enc_key(KEY)
+    write("x", numbered([1], 400))
+    rows = mr.dataset.MindDataset("x") if saves else mr.open("x")
+    mr.set_enc_key(None)
+    os.mkdir("out")
+    rows.save("out/y") if saves else mr.write(rows, "out/y")
+    assert modes(tmp_path / "out") == {0o600}
+
+
+def test_an_encrypted_dataset_keeps_its_mode_when_it_moves(tmp_path):
+    mr.set_enc_key(KEY)
+    write("x", numbered([1], 400))
+    os.mkdir("other")
+    command("mv", "x", "other/y", MINDRECORD_KEY=KEY)
+    assert modes(tmp_path) == {0o644}
 
 
 @pytest.mark.parametrize("first_key", [None, KEY[::-1]])

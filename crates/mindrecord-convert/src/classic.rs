@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use mindrecord::{DType, FieldType};
+use mindrecord::{Access, DType, FieldType};
 
+use crate::privacy::Privacy;
 use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
 use crate::{CifarKind, ConvertOptions, Datum, Error, Result, Split, cifar, datum, files, mnist};
 
@@ -35,7 +36,7 @@ pub(crate) struct CifarTable {
     path: PathBuf,
     columns: Vec<Column>,
     batches: Vec<cifar::Batch>,
-    _unpacked: Option<crate::spool::ScratchFolder>,
+    unpacked: Option<crate::spool::ScratchFolder>,
 }
 
 impl CifarTable {
@@ -58,13 +59,19 @@ impl CifarTable {
         let mut batches = cifar::find(root, kind, wanted_split(options)?)?;
         batches.sort_by_key(|batch| batch.split);
         let labels = kind.labels().iter().map(|&label| (label, cifar::class_names(folder, label)));
-        Ok(Self { path: path.into(), columns: columns(cifar::SHAPE, labels), batches, _unpacked: unpacked })
+        Ok(Self { path: path.into(), columns: columns(cifar::SHAPE, labels), batches, unpacked })
     }
 }
 
 impl Table for CifarTable {
     fn name(&self) -> String {
         self.path.display().to_string()
+    }
+
+    fn access(&self) -> Result<Access> {
+        // Those of an archive are our own copies.
+        let batches = self.batches.iter().filter(|_| self.unpacked.is_none());
+        Ok(Privacy::of(batches.map(|batch| &batch.path), &self.path))
     }
 
     fn size(&self) -> u64 {
@@ -128,6 +135,11 @@ impl MnistTable {
 impl Table for MnistTable {
     fn name(&self) -> String {
         self.path.display().to_string()
+    }
+
+    fn access(&self) -> Result<Access> {
+        let paths = self.splits.iter().flat_map(|split_files| [&split_files.images, &split_files.labels]);
+        Ok(Privacy::of(paths, &self.path))
     }
 
     fn size(&self) -> u64 {

@@ -24,6 +24,7 @@ mod number;
 mod options;
 mod picture;
 mod plan;
+mod privacy;
 mod run;
 pub mod sources;
 mod split;

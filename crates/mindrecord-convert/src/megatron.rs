@@ -6,9 +6,10 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use mindrecord::{DType, FieldType};
+use mindrecord::{Access, DType, FieldType};
 
 use crate::error::{At, Error, Result};
+use crate::privacy::Privacy;
 use crate::table::{self, Column, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
 use crate::{Datum, datum, files, tokens};
 
@@ -253,6 +254,10 @@ fn length(spans: &[Range<u64>]) -> usize {
 impl Table for MegatronTable {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn access(&self) -> Result<Access> {
+        Ok(Privacy::of(self.pairs.iter().flat_map(|pair| [&pair.index, &pair.tokens]), &self.pairs[0].index))
     }
 
     fn size(&self) -> u64 {

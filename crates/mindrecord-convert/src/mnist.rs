@@ -11,7 +11,7 @@ use crate::{Split, files, unpack};
 /// A file of images and the file of their labels.
 pub(crate) struct SplitFiles {
     pub images: PathBuf,
-    labels: PathBuf,
+    pub labels: PathBuf,
     pub split: Split,
     pub rows: u64,
     pub shape: [usize; 3],

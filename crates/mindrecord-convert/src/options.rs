@@ -200,7 +200,11 @@ impl Spelling {
     }
 
     pub(crate) fn split(self, name: &str) -> String {
-        if self == Self::Flags { format!("--split {name}") } else { format!("split={name:?}") }
+        match self {
+            Self::Flags if name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)) => format!("--split {name}"),
+            Self::Flags => format!("--split '{}'", name.replace('\'', r"'\''")),
+            Self::Keywords => format!("split={name:?}"),
+        }
     }
 
     pub(crate) fn text_column(self) -> &'static str {

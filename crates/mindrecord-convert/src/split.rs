@@ -27,31 +27,80 @@ impl Split {
     }
 }
 
-/// The words that name a split, with those that mean the same side by side.
-const SPLITS: [&[&str]; 4] =
-    [&["train", "training"], &["test", "testing"], &["val", "valid", "validation", "dev"], &["eval", "evaluation"]];
+/// The words that name a split, with those that mean the same side by side. All after `train` are held out.
+const SPLITS: [&[&str]; 6] = [
+    &["trainval", "trainvalid", "trainvalidation"],
+    &["train", "training", "trn", "训练"],
+    &["test", "testing", "tst", "测试"],
+    &["val", "valid", "validation", "dev", "验证"],
+    &["eval", "evaluation"],
+    &["holdout", "heldout"],
+];
+/// What follows such a word without a break and adds nothing to it, as in `valset`.
+const SET_ENDINGS: [&str; 3] = ["set", "split", "集"];
+/// What follows it to say what the split holds, as in `traindata`. Not every ending may: `testimony` is no split.
+const CONTENT_ENDINGS: [&str; 12] =
+    ["data", "dataset", "db", "dir", "features", "file", "files", "images", "img", "imgs", "list", "samples"];
 
 fn group(word: &str) -> Option<usize> {
     SPLITS.iter().position(|words| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The word that names a split within a name such as `c4-train.00001.json` or `val2017`, in lower case.
+/// The word for a split that `word` is, or is but for one of the endings, in lower case.
+fn split_word<'a>(word: &str, endings: impl IntoIterator<Item = &'a &'a str>) -> Option<String> {
+    let word = word.to_lowercase();
+    let stems = endings.into_iter().filter_map(|ending| word.strip_suffix(ending));
+    stems.chain([&*word]).find(|stem| group(stem).is_some()).map(String::from)
+}
+
+/// The words that capitals mark in a run of letters, such as `MNIST`, `Train` and `Data`.
+fn capitalized_words(run: &str) -> Vec<&str> {
+    let mut starts = vec![0];
+    for (at, capital) in run.match_indices(char::is_uppercase).filter(|&(at, _)| at > 0) {
+        if run[..at].ends_with(char::is_lowercase) || run[at + capital.len()..].starts_with(char::is_lowercase) {
+            starts.push(at);
+        }
+    }
+    starts.push(run.len());
+    starts.windows(2).map(|ends| &run[ends[0]..ends[1]]).collect()
+}
+
+/// The last of some words that names a split, by itself or with the one before it, as in `held_out`.
+fn last_split_word(words: &[&str]) -> Option<String> {
+    let named = |word: &str| split_word(word, SET_ENDINGS.iter().chain(&CONTENT_ENDINGS));
+    (0..words.len()).rev().find_map(|at| named(&words[at.saturating_sub(1)..=at].concat()).or_else(|| named(words[at])))
+}
+
+/// The word that names a split within a name such as `c4-train.00001.json`, `val2017` or `testData`, in lower case.
 pub(crate) fn split_in_name(name: &str) -> Option<String> {
-    name.rsplit(|c: char| !c.is_alphabetic()).find(|word| group(word).is_some()).map(str::to_lowercase)
+    let runs: Vec<_> = name.split(|c: char| !c.is_alphabetic()).collect();
+    // A word that stands apart counts first, so `train_HumanEval` is for training.
+    last_split_word(&runs).or_else(|| last_split_word(&Vec::from_iter(runs.into_iter().flat_map(capitalized_words))))
 }
 
 /// Whether a name is that of a split and no more, but for a year or a number.
 pub(crate) fn is_split(name: &str) -> bool {
-    group(name.trim_end_matches(|c: char| !c.is_alphabetic())).is_some()
+    split_word(name.trim_end_matches(|c: char| !c.is_alphabetic()), &SET_ENDINGS).is_some()
 }
 
-/// Those of some splits that the user means by `asked`: the one of that very name, or else those of like meaning.
+/// Those of some splits that the user means by `asked`: the one of that very name, or else those of like meaning,
+/// or else the only one with such a word in its name. For want of any other, `train` means `trainval`.
 pub(crate) fn meant<'a>(asked: &str, splits: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
-    let exact: Vec<_> = splits.clone().filter(|&split| split == asked).collect();
-    let is_alike = |split: &&str| {
-        group(asked).is_some() && is_split(split) && split_in_name(split).and_then(|word| group(&word)) == group(asked)
+    if let Some(exact) = splits.clone().find(|&split| split == asked) {
+        return vec![exact];
+    }
+    let with_word = |word: &str| -> Vec<&'a str> {
+        let is_alike = |split: &&str| split_in_name(split).is_some_and(|own| group(&own) == group(word));
+        splits.clone().filter(is_alike).collect()
     };
-    if exact.is_empty() { splits.filter(is_alike).collect() } else { exact }
+    let mut alike = with_word(asked);
+    if alike.is_empty() && group(asked) == group("train") {
+        alike = with_word("trainval");
+    }
+    if alike.len() > 1 {
+        alike.retain(|split| is_split(split));
+    }
+    alike
 }
 
 /// Whether a name is that of a split of rows that are not trained on.

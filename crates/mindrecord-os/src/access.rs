@@ -1,6 +1,6 @@
 //! Who may open a file, so that what is made from a private file stays private.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
 
@@ -33,7 +33,12 @@ impl Access {
 
     /// What an existing file allows. A link is followed.
     pub fn of(path: &Path) -> io::Result<Self> {
-        imp::access(path)
+        std::fs::metadata(path).map(|metadata| Self::from_metadata(path, &metadata))
+    }
+
+    /// The same for a file whose metadata is at hand. A folder allows what it lets users do with its files.
+    pub fn from_metadata(path: &Path, metadata: &Metadata) -> Self {
+        imp::access(path, metadata)
     }
 
     /// Whether some users may not read.
@@ -68,11 +73,12 @@ mod imp {
 
     use super::*;
 
-    pub fn access(path: &Path) -> io::Result<Access> {
-        let metadata = std::fs::metadata(path)?;
-        let mode = metadata.mode() & 0o666 | OWNER;
-        let list = (mode & OTHERS_READ == 0).then(|| list_of(path)).flatten();
-        Ok(Access { mode, owners: Some((metadata.uid(), metadata.gid())), list })
+    pub fn access(path: &Path, metadata: &Metadata) -> Access {
+        // Only those who may enter a folder can read or write in it.
+        let usable = if metadata.is_dir() { (metadata.mode() & 0o111) * 0o6 } else { 0o666 };
+        let mode = metadata.mode() & usable | OWNER;
+        let list = (mode & OTHERS_READ == 0 && mode & GROUP != 0).then(|| list_of(path)).flatten();
+        Access { mode, owners: Some((metadata.uid(), metadata.gid())), list }
     }
 
     pub fn create(access: &Access, options: &mut OpenOptions, path: &Path) -> io::Result<File> {
@@ -93,9 +99,7 @@ mod imp {
 
     #[cfg(target_os = "linux")]
     fn list_of(path: &Path) -> Option<Vec<u8>> {
-        /// The longest attribute that Linux allows.
-        const LONGEST: usize = 64 << 10;
-        let mut list = vec![0; LONGEST];
+        let mut list = vec![0; rustix::fs::getxattr_query(path, LIST).ok()?];
         let length = rustix::fs::getxattr(path, LIST, &mut list[..]).ok()?;
         Some(list[..length].to_vec())
     }
@@ -126,8 +130,8 @@ mod imp {
 mod imp {
     use super::*;
 
-    pub fn access(path: &Path) -> io::Result<Access> {
-        std::fs::metadata(path).map(|_| Access::default())
+    pub fn access(_: &Path, _: &Metadata) -> Access {
+        Access::default()
     }
 
     pub fn create(_: &Access, options: &mut OpenOptions, path: &Path) -> io::Result<File> {

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::errors::{Raise, call, warn};
+use crate::reader::Reader;
 use crate::schema::Schema;
 use crate::writer::WriteOptions;
 use crate::{arrow, ndarray};
@@ -95,6 +96,9 @@ struct Settings {
     end_token: Option<String>,
     #[pyo3(default)]
     skip_bad: bool,
+    /// The dataset that the rows come from.
+    #[pyo3(default)]
+    source: Option<Py<Reader>>,
 }
 
 impl Converter {
@@ -155,6 +159,9 @@ impl Converter {
         options.skip_bad = settings.skip_bad;
         options.index = settings.index.map_or(Index::Automatic, Index::Fields);
         options.write = write.0.clone();
+        if let Some(source) = &settings.source {
+            options.write.access.narrow(&call(py, || source.get().inner.access())?);
+        }
         options.spelling = Spelling::Keywords;
         call(py, || check_destination(&destination, &options))?;
         Ok(Self { destination, options })

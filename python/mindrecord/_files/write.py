@@ -17,6 +17,7 @@ from .._base import paths as _paths
 from .._base.sizes import byte_size
 from .._base.warnings import warn
 from . import huggingface as _huggingface
+from .rows import Rows
 
 # Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
 _SLICE_BYTES = 8 << 20
@@ -221,6 +222,7 @@ def write(
     settings = _conversion_settings(columns, types, fill, classes, index, description)
     settings.update(condition=where, split=split, shuffle=shuffle, skip_bad=skip_bad)
     settings.update(tokenizer=tokenizer, text_column=text_column, end_token=end_token)
+    settings.update(source=data._reader if isinstance(data, Rows) else None)
     destination = _paths.writable(path)
     if files is not None:
         return _native.Converter(destination, options, settings).write_files(files)

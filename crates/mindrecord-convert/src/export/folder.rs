@@ -39,7 +39,7 @@ pub(super) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         return Err(Error::Usage(format!("{} exists and is no empty folder; choose another name", path.display())));
     }
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let mut access = super::access_for(reader)?;
+    let mut access = reader.access()?;
     if let Ok(replaced) = Access::of(path) {
         access.narrow(&replaced);
     }

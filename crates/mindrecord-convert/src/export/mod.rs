@@ -98,7 +98,7 @@ fn place_file(
             return Err(mindrecord::Error::Exists { path: path.into() }.into());
         }
     }
-    let mut access = access_for(reader)?;
+    let mut access = reader.access()?;
     if let Ok(replaced) = Access::of(path) {
         access.narrow(&replaced);
     }
@@ -121,11 +121,6 @@ fn parent(path: &Path) -> Result<&Path> {
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
     fs::metadata(folder).at(folder).map(|_| folder)
-}
-
-/// Who may read what is made of a dataset. What was encrypted is for the user alone.
-fn access_for(reader: &Reader) -> Result<Access> {
-    Ok(if reader.is_encrypted() { Access::owner_only() } else { reader.access()? })
 }
 
 /// Makes hidden files and folders.

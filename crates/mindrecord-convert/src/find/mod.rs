@@ -5,8 +5,10 @@ mod gather;
 mod pipe;
 mod places;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+
+use mindrecord::Access;
 
 use crate::arrow::files::{IpcTable, ParquetTable};
 use crate::classic::{self, CifarTable, MnistTable};
@@ -16,6 +18,7 @@ use crate::folder::{self, FolderTable};
 use crate::json::JsonTable;
 use crate::lines::LineTable;
 use crate::megatron::MegatronTable;
+use crate::privacy::Privacy;
 use crate::table::Table;
 use crate::tfrecord::TfRecordTable;
 use crate::webdataset::TarTable;
@@ -35,6 +38,8 @@ pub(crate) struct Sources {
     /// What rows must meet, unless the tables see to it.
     pub condition: Option<String>,
     pub notices: Vec<String>,
+    /// What the files that were found allow. A table answers for any others that it reads.
+    pub access: Access,
     /// The splits that the paths name, and the first file whose path names none.
     named_splits: BTreeSet<String>,
     unnamed: Option<String>,
@@ -44,7 +49,9 @@ pub(crate) struct Sources {
 pub(crate) struct Inputs {
     paths: Vec<PathBuf>,
     /// The temporary copies of those that were pipes.
-    _copies: Vec<crate::spool::ScratchFolder>,
+    copies: Vec<crate::spool::ScratchFolder>,
+    /// Whether one of them is standard input.
+    has_stdin: bool,
 }
 
 impl Inputs {
@@ -57,7 +64,23 @@ impl Inputs {
             paths.push(copy.unwrap_or_else(|| path.into()));
             copies.extend(folder);
         }
-        Ok(Self { paths, _copies: copies })
+        Ok(Self { paths, copies, has_stdin: given.iter().any(|path| path.as_ref() == Path::new("-")) })
+    }
+
+    /// What the files allow, and their folders up to those that the user named. A pipe does not tell who may read it.
+    fn access(&self, found: &[Located]) -> Access {
+        let mut privacy = Privacy::default();
+        let named: HashSet<_> = self.paths.iter().map(PathBuf::as_path).collect();
+        for path in found.iter().map(|located| &located.path) {
+            if !self.copies.iter().any(|copy| path.starts_with(copy.path())) {
+                privacy.add(path, path.ancestors().filter(|folder| named.contains(folder)).last().unwrap_or(path));
+            }
+        }
+        let stdin = Path::new("/dev/stdin");
+        if self.has_stdin && stdin.is_file() {
+            privacy.add_alone(stdin);
+        }
+        privacy.access()
     }
 }
 
@@ -113,6 +136,7 @@ impl Sources {
         let (mut found, mut empty) = search.finish(&mut sources.notices)?;
         places::add_partitions(&mut found);
         let by_column = places::add_splits(&mut found, options)?;
+        sources.access = inputs.access(&found);
         sources.named_splits = found.iter().filter_map(|located| located.split.clone()).collect();
         let unnamed = found.iter().find(|located| located.split.is_none() && !located.has_own_splits());
         sources.unnamed = unnamed.map(|located| located.path.display().to_string());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mindrecord::{DType, FieldType};
+use mindrecord::{Access, DType, FieldType};
 
 use super::layout::Layout;
 use super::metadata::{self, Metadata};
@@ -12,6 +12,7 @@ use super::{is_recording, list_images, upright};
 use crate::error::{At, Error, Result};
 use crate::files::left_out;
 use crate::flatten::{Members, NamedRows};
+use crate::privacy::Privacy;
 use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, files, split};
 
@@ -45,6 +46,7 @@ pub(crate) struct FolderTable {
     /// Files that cannot be samples, and why.
     strays: Vec<(PathBuf, &'static str)>,
     notices: Vec<String>,
+    privacy: Privacy,
 }
 
 /// The files that are samples, the others, and whether the first are images.
@@ -86,10 +88,16 @@ impl FolderTable {
         let names = folders.iter().map(|folder| Ok(files::name(&folder.canonicalize().at(folder)?)));
         let names = names.collect::<Result<Vec<_>>>()?;
         let words: BTreeSet<_> = names.iter().filter_map(|name| split::split_in_name(name)).collect();
+        // A folder called `test` that has no folders in it may be a class.
+        let is_held_out = |(folder, name): (&PathBuf, &String)| {
+            split::is_split(name) && split::is_held_out(name) && files::folders(folder).is_ok_and(|own| !own.is_empty())
+        };
+        let are_splits = words.len() > 1
+            || (folders.iter().zip(&names).any(is_held_out) && !names.iter().all(|name| split::is_held_out(name)));
         let mut table = Self::default();
         let mut splits = BTreeSet::new();
         for (folder, name) in folders.iter().zip(names) {
-            let is_split = words.len() > 1 || (options.chosen_split().is_some() && split::is_split(&name));
+            let is_split = are_splits || (options.chosen_split().is_some() && split::is_split(&name));
             table.add(folder, name, is_split, options, &mut splits)?;
         }
         let splits = splits.iter().map(|split| &**split);
@@ -121,6 +129,9 @@ impl FolderTable {
         splits: &mut BTreeSet<Arc<str>>,
     ) -> Result<()> {
         let (paths, mut others, has_images) = list_samples(folder)?;
+        for table in others.iter().filter(|path| metadata::is_metadata(path) || metadata::is_class_list(path)) {
+            self.privacy.add(table, folder);
+        }
         let mut metadata = Metadata::take(folder, &mut others, options)?;
         let listed = metadata::listed_classes(folder, &mut others);
         self.notices.append(&mut metadata.notices);
@@ -136,11 +147,12 @@ impl FolderTable {
             }
         }
         let folders: BTreeSet<_> = names.iter().map(|name| folders_of(name)).collect();
-        let layout = Layout::of(&folders);
+        let is_explained = is_split
+            || split::is_split(&own_name)
+            || ["label", "split"].into_iter().any(|column| metadata.has_column(column));
+        let layout = Layout::of(&folders, is_explained, options);
         let is_flat = folders.iter().all(Vec::is_empty);
-        if metadata.rows.is_empty() {
-            layout.check(folder, &folders)?;
-        }
+        layout.check(folder, &folders, !metadata.rows.is_empty())?;
         if !is_flat {
             self.classes.extend(layout.listed_classes(folder)?.into_iter().map(Arc::from));
         }
@@ -161,7 +173,7 @@ impl FolderTable {
                 .or(layout.class(&folders))
                 .or((is_flat && !is_split).then_some(&*own_name));
             let class = class.map(|class| shared(&mut self.classes, class));
-            let size = files::size(&folder.join(&name));
+            let size = self.privacy.add(&folder.join(&name), folder);
             self.samples.push(Sample { root: self.roots.len(), name, split, class, size, described });
         }
         let absent = metadata
@@ -260,6 +272,10 @@ impl Table for FolderTable {
 
     fn notices(&self) -> Vec<String> {
         self.notices.clone()
+    }
+
+    fn access(&self) -> Result<Access> {
+        Ok(self.privacy.access())
     }
 
     fn splits(&self) -> Vec<String> {

@@ -11,6 +11,7 @@ use super::listed::{Cell, ListedTable};
 use super::metadata;
 use crate::error::{At, Error, Result};
 use crate::files::left_out;
+use crate::privacy::Privacy;
 use crate::table::{Column, Indexed, Place};
 use crate::{ConvertOptions, Datum, files, parse_type};
 
@@ -83,5 +84,6 @@ pub(crate) fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTabl
     let mut others = files::walk(folder)?;
     others.retain(|path| !used.contains(path));
     notices.extend(left_out(&others, &format!("{METADATA} does not list it")));
-    Ok(ListedTable { name, columns, rows, description: about["description"].as_str().map(String::from), notices })
+    let description = about["description"].as_str().map(String::from);
+    Ok(ListedTable { name, columns, rows, description, notices, access: Privacy::of(&used, folder) })
 }

@@ -1,10 +1,10 @@
 //! Which of the folders above a sample is its split, and which its class.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::split::{is_split, split_in_name};
-use crate::{Error, Result, files};
+use crate::{ConvertOptions, Error, Result, files};
 
 /// Folders that hold samples whatever their class.
 const CONTAINERS: [&str; 9] = ["images", "image", "imgs", "img", "jpegimages", "audio", "wavs", "clips", "videos"];
@@ -21,6 +21,14 @@ const ANNOTATIONS: [&str; 9] = [
     "gt",
 ];
 
+/// With a number, these name a portion of the samples, as in `fold1` or `cam_2`.
+const PORTIONS: [&str; 14] = [
+    "batch", "cam", "camera", "chunk", "clip", "day", "fold", "part", "run", "session", "set", "shard", "split",
+    "video",
+];
+/// More folders than this are not taken for splits unless their names say so.
+const MOST_SPLITS: usize = 4;
+
 fn is_among(names: &[&str], name: &str) -> bool {
     names.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
@@ -32,30 +40,84 @@ pub(crate) fn are_splits(names: &BTreeSet<&str>) -> bool {
     are_several || (!names.is_empty() && names.iter().all(|name| is_split(name)))
 }
 
+/// Whether some folders are numbered portions, years or dates, and so no classes.
+fn are_portions(names: &BTreeSet<&str>) -> bool {
+    names.iter().all(|name| {
+        let word = name.trim_end_matches(|c: char| !c.is_alphabetic());
+        let is_date = word.is_empty() && name.len() >= 4 && (name.starts_with("19") || name.starts_with("20"));
+        is_date || (word != *name && is_among(&PORTIONS, word))
+    })
+}
+
+/// Whether there are several folders, and the names of at least half of them tell a split.
+fn are_partly_splits(names: &BTreeSet<&str>) -> bool {
+    names.len() > 1 && 2 * names.iter().filter_map(|name| split_in_name(name)).count() >= names.len()
+}
+
+/// The folders that recur within most of those at some depth, as classes do within splits, if there are several.
+fn recurring<'a>(folders: &BTreeSet<Vec<&'a str>>, depth: usize) -> Option<BTreeSet<&'a str>> {
+    let mut within = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for (outer, below) in folders.iter().filter_map(|names| names.get(depth..)?.split_first()) {
+        within.entry(outer).or_default().extend(below.iter().find(|name| !is_among(&CONTAINERS, name)));
+    }
+    let fullest = within.values().max_by_key(|inner| inner.len())?;
+    // A small split may lack some classes.
+    let alike = within.values().filter(|inner| 2 * inner.intersection(fullest).count() > inner.len()).count();
+    (fullest.len() > 1 && alike > 1 && 2 * alike > within.len()).then(|| fullest.clone())
+}
+
 /// The depths, among the folders below the root, of splits and classes.
 pub(super) struct Layout {
     split: Option<usize>,
     class: usize,
+    /// Why the folders that are taken for classes may as well be splits, and how the user can tell which.
+    doubt: Option<String>,
 }
 
 impl Layout {
-    /// `folders` are those that hold samples, each as its names below the root.
-    pub fn of(folders: &BTreeSet<Vec<&str>>) -> Self {
+    /// `folders` are those that hold samples, each as its names below the root. With `is_explained`, the root's name or
+    /// its metadata tell splits or labels, so that nothing is inferred from folders that recur.
+    pub fn of(folders: &BTreeSet<Vec<&str>>, is_explained: bool, options: &ConvertOptions) -> Self {
         let level =
             |depth: usize| -> BTreeSet<&str> { folders.iter().filter_map(|names| names.get(depth).copied()).collect() };
+        let are_given_classes = |depth: usize| {
+            let given = options.classes.get("label");
+            given.is_some_and(|given| level(depth).iter().all(|name| given.iter().any(|class| class == name)))
+        };
+        let inner_classes = |depth: usize| {
+            let inner = recurring(folders, depth).filter(|inner| !are_splits(inner) && !are_portions(inner));
+            inner.filter(|_| !is_explained && !are_given_classes(depth))
+        };
+        let has_splits = |depth: usize| {
+            are_splits(&level(depth)) || (are_partly_splits(&level(depth)) && inner_classes(depth).is_some())
+        };
         // One folder that holds everything is passed over, if what is in it explains more.
         let is_wrapper = |depth: usize| {
             let names = level(depth);
-            let below = level(depth + 1);
             let is_container = names.first().is_some_and(|name| is_among(&CONTAINERS, name));
-            names.len() == 1 && !are_splits(&names) && !below.is_empty() && (is_container || are_splits(&below))
+            names.len() == 1
+                && !are_splits(&names)
+                && !level(depth + 1).is_empty()
+                && (is_container || has_splits(depth + 1))
         };
         let top = (0..).find(|&depth| !is_wrapper(depth)).expect("folders are not endlessly deep");
+        let outer = level(top);
         let below = level(top + 1);
-        if are_splits(&level(top)) {
-            Self { split: Some(top), class: top + 1 + usize::from(is_wrapper(top + 1)) }
-        } else {
-            Self { split: (below.len() > 1 && are_splits(&below)).then_some(top + 1), class: top }
+        let splits_first = || Self { split: Some(top), class: top + 1 + usize::from(is_wrapper(top + 1)), doubt: None };
+        if has_splits(top) {
+            return splits_first();
+        } else if (below.len() > 1 && are_splits(&below))
+            || (are_partly_splits(&below) && !is_explained && recurring(folders, top).is_some())
+        {
+            return Self { split: Some(top + 1), class: top, doubt: None };
+        }
+        let may_be_splits = |inner: &BTreeSet<&str>| {
+            let is_likely = outer.len() <= inner.len() || outer.iter().any(|name| is_split(name));
+            (is_likely && outer.len() <= MOST_SPLITS) || are_portions(&outer)
+        };
+        match inner_classes(top).filter(may_be_splits) {
+            Some(_) if options.split.is_some() => splits_first(),
+            inner => Self { split: None, class: top, doubt: inner.map(|inner| doubt(&outer, &inner, options)) },
         }
     }
 
@@ -74,11 +136,13 @@ impl Layout {
         Ok(if names.iter().any(|name| is_among(&CONTAINERS, name)) { Vec::new() } else { names })
     }
 
-    /// Refuses a dataset for detection or segmentation, whose folders would pass for classes.
-    pub fn check(&self, root: &Path, folders: &BTreeSet<Vec<&str>>) -> Result<()> {
+    /// Refuses a dataset for detection or segmentation, whose folders would pass for classes, and one whose classes
+    /// are in doubt.
+    pub fn check(&self, root: &Path, folders: &BTreeSet<Vec<&str>>, has_metadata: bool) -> Result<()> {
         let classes: BTreeSet<_> = folders.iter().map(|names| self.class(names)).collect();
         let containers = folders
             .iter()
+            .filter(|_| !has_metadata)
             .filter_map(|names| Some(&names[..=names.iter().position(|name| is_among(&CONTAINERS, name))?]));
         for container in containers.collect::<BTreeSet<_>>() {
             let images = root.join(container.join("/"));
@@ -97,6 +161,22 @@ impl Layout {
                 }
             }
         }
-        Ok(())
+        self.doubt.as_ref().map_or(Ok(()), |reason| Err(Error::input(root.display(), reason)))
     }
+}
+
+fn doubt(outer: &BTreeSet<&str>, inner: &BTreeSet<&str>, options: &ConvertOptions) -> String {
+    let outer = Vec::from_iter(outer.iter().map(|&name| name.to_owned()));
+    let inner = Vec::from_iter(inner);
+    format!(
+        "its folders, such as {:?} and {:?}, hold the same folders, such as {:?} and {:?}, so they may be splits and no \
+         classes; if they are splits, take one with {} or all with {}; if they are classes, say so with {}",
+        outer[0],
+        outer[1],
+        inner[0],
+        inner[1],
+        options.spelling.split(&outer[0]),
+        options.spelling.split("all"),
+        options.spelling.classes("label", &outer)
+    )
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use mindrecord::Access;
+
 use crate::picture::from_png;
 use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table};
 use crate::{Datum, Error, Result, files};
@@ -21,6 +23,7 @@ pub(crate) struct ListedTable {
     pub(super) rows: Vec<Vec<Cell>>,
     pub(super) description: Option<String>,
     pub(super) notices: Vec<String>,
+    pub(super) access: Access,
 }
 
 fn file_bytes(row: &[Cell]) -> u64 {
@@ -72,6 +75,10 @@ impl ListedTable {
 impl Table for ListedTable {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn access(&self) -> Result<Access> {
+        Ok(self.access.clone())
     }
 
     fn size(&self) -> u64 {

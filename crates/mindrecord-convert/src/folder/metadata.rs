@@ -15,6 +15,10 @@ pub(crate) fn is_metadata(path: &Path) -> bool {
     ["metadata.jsonl", "metadata.csv", "metadata.parquet"].contains(&&*files::unpacked_name(path))
 }
 
+pub(super) fn is_class_list(path: &Path) -> bool {
+    path.ends_with("val_annotations.txt")
+}
+
 /// Keeps all the rows of a table in memory.
 struct Collector<'a> {
     reading: &'a Reading<'a>,
@@ -121,7 +125,7 @@ impl Metadata {
 /// The class of each image in Tiny ImageNet's `val`, which a list beside them gives, by its path below the root.
 pub(super) fn listed_classes(root: &Path, paths: &mut Vec<PathBuf>) -> BTreeMap<String, String> {
     let mut classes = BTreeMap::new();
-    for list in paths.extract_if(.., |path| path.ends_with("val_annotations.txt")) {
+    for list in paths.extract_if(.., |path| is_class_list(path)) {
         let folder = list.with_file_name("images");
         let folder = folder.strip_prefix(root).unwrap_or(&folder).to_string_lossy().replace('\\', "/");
         // If it cannot be read, its images are refused for having no class.

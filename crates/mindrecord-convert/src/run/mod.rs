@@ -173,6 +173,7 @@ impl<'a> Opened<'a> {
     /// The user's, and no more open than any source.
     fn write_options(&self) -> Result<WriteOptions> {
         let mut settings = self.reading.options.write.clone();
+        settings.access.narrow(&self.sources.access);
         for source in &self.sources.list {
             settings.access.narrow(&source.table.access()?);
         }

@@ -101,8 +101,13 @@ impl Reader {
         self.shards().iter().any(|shard| shard.input.medium() == Medium::Network)
     }
 
-    /// Who may open all of the dataset's files. Whatever is made from its rows should allow no more.
+    /// The most that anything made from the rows should allow. What was encrypted is for the user alone.
     pub fn access(&self) -> Result<Access> {
+        if self.is_encrypted() { Ok(Access::owner_only()) } else { self.file_access() }
+    }
+
+    /// Who may open all of the dataset's files.
+    pub(crate) fn file_access(&self) -> Result<Access> {
         let mut access = Access::default();
         for shard in self.shards() {
             for name in [shard.name.clone(), crate::index::name_for(&shard.name)] {

@@ -40,7 +40,7 @@ pub(crate) fn rename_in(
     let (mut set, old_set) = match other_folder {
         None => (set, None),
         Some(folder) => {
-            let options = WriteOptions { access: reader.access()?, ..options.clone() };
+            let options = WriteOptions { access: reader.file_access()?, ..options.clone() };
             (NewSet::begin(folder.clone(), base, &new_names, &options)?, Some(set))
         }
     };

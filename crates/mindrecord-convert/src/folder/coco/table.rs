@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use mindrecord::{Array, DType, Value};
+use mindrecord::{Access, Array, DType, Value};
 
 use super::{Objects, turning};
 use crate::folder::{read_image, upright};
+use crate::privacy::Privacy;
 use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table};
 use crate::{Datum, Notation, Result, datum, files};
 
@@ -65,6 +66,10 @@ impl CocoTable {
 impl Table for CocoTable {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn access(&self) -> Result<Access> {
+        Ok(Privacy::of(self.images.iter().map(|image| self.folder.join(&image.file)), &self.folder))
     }
 
     fn size(&self) -> u64 {
