@@ -239,3 +239,27 @@ def test_what_is_saved_of_a_private_dataset_is_private(path):
 def test_callbacks_are_refused_since_they_would_never_be_called(path):
     with pytest.raises(ValueError, match="callbacks"):
         ds.MindDataset(path).map(abs, callbacks=[object()])
+
+
+def test_an_iterable_may_grow_between_iterators():
+    class Growing:
+        count = 2
+
+        def __len__(self):
+            return self.count
+
+        def __iter__(self):
+            return iter(range(self.count))
+
+    source = Growing()
+    dataset = ds.GeneratorDataset(source, "n")
+    for source.count in (2, 5):
+        assert [int(n) for (n,) in dataset] == list(range(source.count))
+
+
+def test_two_datasets_of_the_same_arrays_cannot_be_cut_into_sets_that_overlap():
+    numbers = np.arange(10)
+    train = ds.NumpySlicesDataset({"n": numbers}).take(8)
+    held_out = ds.NumpySlicesDataset({"n": numbers}).skip(8)
+    with pytest.raises(ValueError, match="would overlap"):
+        list(train), list(held_out)

@@ -96,7 +96,8 @@ class _Generated(Sampled):
     rows: _Rows
     columns: list[str]
     indexable: bool
-    length: int | None
+    # What tells the length of an epoch, which may change between iterators.
+    sized: Sized | None
     in_processes: bool | None
 
     def source(self, context: Context) -> _native.Source:
@@ -116,12 +117,14 @@ class _Generated(Sampled):
     def steps(self, context: Context) -> Sequence[Step]:
         if self.indexable:
             return super().steps(context)
-        stream = _native.Callback.stream(context.reader(self.rows.in_order), self.columns, self.length)
+        length = None if self.sized is None else len(self.sized)
+        stream = _native.Callback.stream(context.reader(self.rows.in_order), self.columns, length)
         limit = self.sampler.num_samples
         return [Step("stream", {"stream": stream}), *([Step("take", {"count": limit})] if limit else [])]
 
     def data_key(self) -> Hashable:
-        return id(self.rows.source), self.selection()
+        source = self.rows.source
+        return tuple(map(id, source.given if isinstance(source, _Slices) else [source])), self.selection()
 
     def describe(self) -> str:
         settings = self.settings() if self.indexable else {"num_samples": self.sampler.num_samples}
@@ -182,8 +185,9 @@ class GeneratorDataset(SampledDataset):
         workers = checks.workers(num_parallel_workers)
         chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
 
-        sized = source if batch_sampler is None else batch_sampler
-        length, indexable = len(sized) if isinstance(sized, Sized) else None, indexable and batch_sampler is None
+        items = source if batch_sampler is None else batch_sampler
+        sized = items if isinstance(items, Sized) else None
+        indexable = indexable and batch_sampler is None
         if batch_sampler is not None:
             source = _Batched(source, batch_sampler, collate_fn or _collate)
         elif isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools"):
@@ -194,7 +198,7 @@ class GeneratorDataset(SampledDataset):
         if python_multiprocessing is not None:
             checks.flag("python_multiprocessing", python_multiprocessing)
         name = type(self).__name__
-        super().__init__(_Generated(chosen, workers, name, rows, columns, indexable, length, python_multiprocessing))
+        super().__init__(_Generated(chosen, workers, name, rows, columns, indexable, sized, python_multiprocessing))
 
     def use_sampler(self, new_sampler: Sampler) -> None:
         """Replaces the sampler of an indexable source, in place."""
@@ -209,7 +213,9 @@ def _schema_names(schema: Any) -> list[str]:
 
 class _Slices:
     def __init__(self, columns: Iterable[Any]) -> None:
-        self._columns = [np.asarray(column) for column in columns]
+        # Datasets that are made of the same objects have the same rows.
+        self.given = list(columns)
+        self._columns = [np.asarray(column) for column in self.given]
         self._columns = [np.asarray(column.tolist()) if column.dtype == object else column for column in self._columns]
         if not self._columns or any(column.ndim == 0 for column in self._columns) or len(self._columns[0]) == 0:
             raise ValueError("data must have at least one row")
