@@ -25,7 +25,7 @@ class Declined(Exception):
 class Place(NamedTuple):
     """What comes after a step."""
 
-    # Whether a later step may end a pass early, or never end it.
+    # Whether a later step may end a pass early.
     is_cut: bool
     resumes: bool
     # Whether a later step keeps MindSpore from leaving out, at the source, the rows that resuming skips.

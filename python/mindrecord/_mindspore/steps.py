@@ -70,10 +70,8 @@ def _buckets(node: Any, inputs: list[Translated], _: Place) -> Translated:
 def _shuffle(node: Any, inputs: list[Translated], place: Place) -> Translated:
     if not node.reshuffle_each_epoch:
         raise Declined("the parts of a split must agree on the order")
-    rows = inputs[0].dataset._node
-    # To learn how many rows an epoch has left unread, the engine would draw for them a second time.
-    is_counted = place.is_cut and rows.is_dealt() and not rows.inspect().is_sized()
-    differs(is_counted, "the order of later epochs")
+    # MindSpore reads the rest of an epoch that is cut short. Our engine goes on as if it had only where it can seek.
+    differs(place.is_cut and not inputs[0].dataset._node.inspect().can_seek(), "the order of later epochs")
     return inputs[0].then(inputs[0].dataset.shuffle(node.buffer_size))
 
 
@@ -82,8 +80,14 @@ def _filter(node: Any, inputs: list[Translated], _: Place) -> Translated:
     return inputs[0].then(inputs[0].dataset.filter(node.predicate, node.input_columns or None, workers_of(node)))
 
 
+def _check_unread(inputs: list[Translated], place: Place) -> None:
+    """MindSpore draws also for the passes over these that an epoch never reaches, and our engine does not."""
+    differs(place.is_cut and any(one.dataset._node.is_dealt() for one in inputs), "the draws of later epochs")
+
+
 @rule(datasets.RepeatDataset, arguments="count")
-def _repeat(node: Any, inputs: list[Translated], _: Place) -> Translated:
+def _repeat(node: Any, inputs: list[Translated], place: Place) -> Translated:
+    _check_unread(inputs if node.count > 1 else [], place)
     return inputs[0].then(inputs[0].dataset.repeat(node.count))
 
 
@@ -136,7 +140,8 @@ def _shares(node: Any, inputs: list[ours.Dataset]) -> Iterator[ours.Dataset]:
 
 
 @rule(datasets.ConcatDataset, arguments="datasets")
-def _concat(node: Any, inputs: list[Translated], _: Place) -> Translated:
+def _concat(node: Any, inputs: list[Translated], place: Place) -> Translated:
+    _check_unread(inputs[1:], place)
     parts = [one.dataset for one in inputs]
     if type(node._sampler) is theirs.DistributedSampler:
         parts = list(_shares(node, parts))

@@ -91,9 +91,7 @@ def prepare_to_resume(dataset: Any) -> None:
 
 
 def _assign(node: Any, place: Place) -> Assignment:
-    cuts = isinstance(node, (datasets.ZipDataset, datasets.TakeDataset)) or (
-        isinstance(node, datasets.RepeatDataset) and node.count == -1
-    )
+    cuts = isinstance(node, (datasets.ZipDataset, datasets.TakeDataset))
     makes_skipped = place.makes_skipped or not isinstance(node, _PASS_SKIPS_ON)
     before = place._replace(is_cut=place.is_cut or cuts, makes_skipped=makes_skipped)
     if (holdout := holdout_of(node)) is not None:

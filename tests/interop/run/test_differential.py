@@ -41,9 +41,10 @@ def test_random_pipelines_give_stocks_rows(tmp_path):
         assert reason in told
 
 
-def test_scripts_that_lean_on_their_seed_get_stocks_draws(tmp_path):
-    stock, _ = results(SCRIPTS / "draws.py", folder=tmp_path)
-    ours, told = results(SCRIPTS / "draws.py", flags=["--strict"], folder=tmp_path)
+@pytest.mark.parametrize(("cases", "flags"), [("whole", ["--strict"]), ("cut", [])])
+def test_scripts_that_lean_on_their_seed_get_stocks_draws(tmp_path, cases, flags):
+    stock, _ = results(SCRIPTS / "draws.py", cases, folder=tmp_path)
+    ours, told = results(SCRIPTS / "draws.py", cases, flags=flags, folder=tmp_path)
     for name, epochs in stock.items():
         assert len(set(epochs)) > 1, name
         assert ours[name] == epochs, name

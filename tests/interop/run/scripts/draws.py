@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import random
+import sys
+from itertools import islice
 
 import mindspore.dataset as ds
 import numpy as np
@@ -115,12 +117,36 @@ def two_shuffled_sources_in_a_zip():
     return ds.zip(tuple(ds.NumpySlicesDataset({name: np.arange(9)}) for name in "ab"))
 
 
+def flipped():
+    return images().map(vision.RandomHorizontalFlip())
+
+
+def drawn_and_cut():
+    """A later step ends each epoch early. Some of these are left to MindSpore."""
+    steps = {
+        "shuffle": lambda: flipped().shuffle(4),
+        "repeat": lambda: flipped().repeat(2),
+        "concat": lambda: flipped() + flipped(),
+        "filter": lambda: images().filter(lambda image: image.sum() % 5 > 0).shuffle(4),
+    }
+    return {
+        **{f"{name}, take": lambda make=make: make().take(5) for name, make in steps.items()},
+        **{
+            f"{name}, zip": lambda make=make: make().zip(images().rename("image", "other").take(5))
+            for name, make in steps.items()
+        },
+        "concat, later rows": lambda: (flipped() + flipped()).shuffle(30).take(9),
+        "endless": lambda: flipped().shuffle(4).repeat().batch(7),
+    }
+
+
 def digests(make):
     ds.config.set_seed(11)
     rows = make().create_tuple_iterator(num_epochs=3, output_numpy=True)
-    epochs = [repr([[np.round(value, 4).tolist() for value in row] for row in rows]) for _ in range(3)]
+    epochs = [repr([[np.round(value, 4).tolist() for value in row] for row in islice(rows, 30)]) for _ in range(3)]
     return [hashlib.sha1(epoch.encode()).hexdigest()[:6] for epoch in epochs]
 
 
 ds.config.set_num_parallel_workers(WORKERS)
-print(json.dumps({make.__name__: digests(make) for make in CASES}))
+cases = drawn_and_cut() if sys.argv[1:] == ["cut"] else {make.__name__: make for make in CASES}
+print(json.dumps({name: digests(make) for name, make in cases.items()}))

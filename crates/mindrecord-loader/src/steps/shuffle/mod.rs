@@ -174,7 +174,7 @@ fn start(context: &StepContext, epoch: EpochSpec, length: Option<u64>) -> Result
         _ => inherited.map_or((since, 0), |draws| (epoch.first, draws)),
     };
     for number in counted..epoch.number {
-        draws += context.input(0).open(EpochSpec { number, counting: true, ..epoch })?.skip(u64::MAX)?;
+        draws += context.input(0).open(EpochSpec { number, ..epoch })?.skip(u64::MAX)?;
     }
     let note = Drawn::Before { epoch: epoch.number.wrapping_add(1), since, rank, draws };
     Ok((if since == 0 { seed } else { derive(seed, since) }, draws, Some(note)))
