@@ -11,9 +11,9 @@ import numpy as np
 from .facts import Declined
 from .orders import Order, Reshuffled, Rows, twister
 
-# A global shuffle is that of the files, and then a buffer of this many files' rows, or at least of this many rows.
+# A global shuffle is that of the files, and then a buffer of this many files' rows, but of no more than this many.
 _BUFFERED_FILES = 4
-_LEAST_BUFFER = 10_000
+_LARGEST_BUFFER = 10_000
 
 
 class Reading(NamedTuple):
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
         return Order(length, lambda epoch: self._interleaved(self._spans(files(epoch))), self.shuffles)
 
     def buffer_size(self) -> int:
-        return max(-(-sum(self.counts) // self.shards) // len(self.counts) * _BUFFERED_FILES, _LEAST_BUFFER)
+        return min(-(-sum(self.counts) // self.shards) // len(self.counts) * _BUFFERED_FILES, _LARGEST_BUFFER)
 
     def _spans(self, files: Rows) -> list[range]:
         """The rows that this rank takes of each file."""
