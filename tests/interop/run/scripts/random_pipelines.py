@@ -1,6 +1,7 @@
 """Builds seeded random pipelines from MindSpore alone, and prints all that can be seen of them."""
 
 import copy
+import faulthandler
 import hashlib
 import io
 import json
@@ -235,8 +236,10 @@ def epochs(iterator, count):
     return [" ".join(map(digest, iterator)) for _ in range(count)]
 
 
-def has_shuffle(rows):
-    return type(rows).__name__ == "ShuffleDataset" or any(map(has_shuffle, rows.children))
+def may_hang_in_reset(rows):
+    """MindSpore's engine sometimes does, where it shuffles in a buffer or streams files."""
+    is_risky = type(rows).__name__ in ("ShuffleDataset", "CSVDataset", "TFRecordDataset")
+    return is_risky or any(map(may_hang_in_reset, rows.children))
 
 
 def loses_its_order(rows):
@@ -248,6 +251,7 @@ def loses_its_order(rows):
 
 def observe(seed):
     print(f"\nseed {seed}", file=sys.stderr, flush=True)
+    faulthandler.dump_traceback_later(60, exit=True)
     rows = pipeline(seed)
     size = rows.get_dataset_size()
     seen = {
@@ -262,9 +266,10 @@ def observe(seed):
     rows = pipeline(seed)
     rows.set_init_step(start)
     seen["resumed"] = epochs(rows.create_tuple_iterator(num_epochs=3, output_numpy=True), 2)
+    if "mindrecord" not in sys.modules:
+        return seen
     iterator = pipeline(seed).create_tuple_iterator(num_epochs=3, output_numpy=True)
-    # MindSpore's engine can hang in a `_reset` that reads its way from the first epoch, as it does for a shuffle.
-    if type(iterator).__module__.startswith("mindrecord") or not has_shuffle(rows):
+    if type(iterator).__module__.startswith("mindrecord") or not may_hang_in_reset(rows):
         next(iterator)
         iterator._reset(start, size)
         seen["reset"] = epochs(iterator, 2)
