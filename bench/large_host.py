@@ -187,8 +187,9 @@ def main():
             consumer, order, lock = measured(options.repeat, "serial_shares", workload, folder)
             serial = consumer + order + lock
             print(
-                f"{workload}, serial share of processor time: {serial:.2%} (consumer {consumer:.2%}, order {order:.2%}, "
-                f"lock {lock:.2%}). Derived by Amdahl's law for 24 cores: {1 / (serial + (1 - serial) / 24):.1f}x one"
+                f"{workload}, serial share of processor time: {serial:.2%} "
+                f"(consumer {consumer:.2%}, order {order:.2%}, lock {lock:.2%}). "
+                f"Derived by Amdahl's law for 24 cores: {1 / (serial + (1 - serial) / 24):.1f}x one"
             )
         shards = Path(scratch) / "shards"
         shards.mkdir()

@@ -106,7 +106,7 @@ SAMPLED = {
     "distributed files": lambda m: {"sampler": m.DistributedSampler(4, 1, m.Shuffle.FILES)},
     "few of a shard": lambda m: {"num_shards": 2, "shard_id": 1, "num_samples": 5},
     "offset": lambda m: {"sampler": m.DistributedSampler(4, 3, False, offset=0)},
-    "subset": lambda m: {"sampler": m.SubsetSampler([5, 1, 1, 24])},
+    "subset": lambda m: {"sampler": m.SubsetSampler([5, 1, 1, 22])},
     "padded": lambda m: {
         "padded_sample": {"id": -1, "data": b"pad", "tokens": np.array([7], np.int32)},
         "num_padded": 2,

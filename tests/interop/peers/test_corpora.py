@@ -79,5 +79,7 @@ def test_ids_are_those_of_tokenizers(tmp_path, parts):
     texts = ["ab ab  abab\n", "", "AB 数据 it's</s>", "😀 ab"]
     foreign.put(tmp_path, {"tokenizer.json": foreign.tokenizer(["ab", "数据"], **parts)})
     (tmp_path / "x.json").write_text(json.dumps([{"text": text} for text in texts]))
-    theirs = tokenizers.Tokenizer.from_file("tokenizer.json").compile().encode_batch(texts)
+    # A truncation in the file would lose text, so it is ignored, as transformers ignores it.
+    foreign.put(tmp_path, {"whole.json": foreign.tokenizer(["ab", "数据"], **{**parts, "truncation": None})})
+    theirs = tokenizers.Tokenizer.from_file("whole.json").compile().encode_batch(texts)
     assert converted("x.json", tokenizer="tokenizer.json")[0] == [{"input_ids": list(one.ids)} for one in theirs]

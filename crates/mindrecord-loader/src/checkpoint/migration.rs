@@ -15,6 +15,7 @@ use crate::plan::Distribution;
 use crate::sources::sampled::Sampled;
 use crate::sources::streamed::Streamed;
 use crate::steps::batch::Batch;
+use crate::steps::mix::Mix;
 use crate::steps::pack::{Pack, SEGMENTS};
 use crate::steps::prelude::*;
 use crate::steps::repeat::Repeat;
@@ -54,8 +55,8 @@ impl State {
             AnyVersion::Present(saved) => saved.release.or((saved.version == 2).then_some(SECOND)),
         };
         let Some(release) = release else { return Ok(None) };
-        let uneven = distribution.map(|distribution| Distribution { evens_out: false, ..distribution });
-        let share = uneven.map_or(Ok(dataset.clone()), |distribution| dataset.distribute(&distribution))?;
+        let at_sources = distribution.map(|distribution| Distribution { is_at_sources: true, ..distribution });
+        let share = at_sources.map_or(Ok(dataset.clone()), |distribution| dataset.distribute(&distribution))?;
         let plan = rewritten(&share, &|dataset| as_released(dataset, release))?;
         let identity = Identity::new(&Stage::all(&plan));
         Ok(Some(EarlierPlan { release, plan: rewritten(&plan, &with_wrapped_indices)?, identity }))
@@ -85,6 +86,9 @@ fn as_released(dataset: Dataset, release: Release) -> Result<Dataset> {
         }
         limited.may_join = true;
         dataset.with_step(limited)
+    } else if let Some(mix) = last::<Mix>(&dataset) {
+        // Its inputs may have other sizes now.
+        mix.of_inputs(&dataset)?
     } else if let Some(fixed) = (release == FIRST).then(|| with_fixed_shares(&dataset)).flatten() {
         fixed?
     } else {

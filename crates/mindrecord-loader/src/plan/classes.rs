@@ -7,44 +7,62 @@ use crate::{Error, Result};
 
 /// By column, the name of each class by its number. A number that no class has gets an empty name.
 #[derive(Clone, Default)]
-pub(crate) struct Classes(BTreeMap<String, Arc<[String]>>);
+pub(crate) struct Classes(BTreeMap<String, ClassList>);
+
+#[derive(Clone)]
+struct ClassList {
+    names: Arc<[String]>,
+    /// The column was made from those numbers, as a one-hot vector is, and may no longer hold them.
+    is_derived: bool,
+}
 
 impl FromIterator<(String, Arc<[String]>)> for Classes {
     fn from_iter<T: IntoIterator<Item = (String, Arc<[String]>)>>(columns: T) -> Self {
-        Self(columns.into_iter().filter(|(_, names)| !names.is_empty()).collect())
+        let named = columns.into_iter().filter(|(_, names)| !names.is_empty());
+        Self(named.map(|(column, names)| (column, ClassList { names, is_derived: false })).collect())
     }
 }
 
 impl Classes {
+    /// The names of the numbers in a column, if it is sure to hold them still.
     pub fn of(&self, column: &str) -> &[String] {
-        self.0.get(column).map_or(&[], |names| names)
+        self.0.get(column).filter(|list| !list.is_derived).map_or(&[], |list| &list.names)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (String, Arc<[String]>)> {
-        self.0.iter().map(|(column, names)| (column.clone(), names.clone()))
+    /// The classes of the columns of several datasets side by side.
+    pub fn joined<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(all.into_iter().flat_map(|classes| classes.0.clone()).collect())
     }
 
     /// The classes of the columns that `rename` gives a name.
     pub fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Self {
-        self.iter().filter_map(|(column, names)| Some((rename(&column)?, names))).collect()
+        Self(self.0.iter().filter_map(|(column, list)| Some((rename(column)?, list.clone()))).collect())
+    }
+
+    /// After a column has been made from its own values. Its list still tells whether datasets can be put together.
+    pub fn mark_derived(&mut self, column: &str) {
+        self.0.get_mut(column).into_iter().for_each(|list| list.is_derived = true);
     }
 
     /// The classes of rows that come from several datasets, in all of which a number must mean the same.
     pub fn agreed<'a>(datasets: impl Iterator<Item = &'a Self>, describe: impl Fn(usize) -> String) -> Result<Self> {
-        let mut agreed = BTreeMap::<String, Vec<String>>::new();
+        let mut agreed = BTreeMap::<String, (Vec<String>, bool)>::new();
         for (dataset, classes) in datasets.enumerate() {
-            for (column, names) in &classes.0 {
-                add(agreed.entry(column.clone()).or_default(), names).map_err(|conflict| {
+            for (column, list) in &classes.0 {
+                let (names, is_derived) = agreed.entry(column.clone()).or_default();
+                *is_derived |= list.is_derived;
+                add(names, &list.names).map_err(|conflict| {
                     Error::Classes(format!(
                         "the labels in column {column:?} of {} mean other classes than those before it: {conflict}. \
-                         Convert the sources in one command, which gives them one list of classes, or give each \
-                         the same classes",
+                         Convert the sources in one command, which gives them one list of classes, give each \
+                         the same classes, or renumber the labels with a map of that column alone",
                         describe(dataset)
                     ))
                 })?;
             }
         }
-        Ok(agreed.into_iter().map(|(column, names)| (column, names.into())).collect())
+        let list = |(column, (names, is_derived))| (column, ClassList { names: Vec::into(names), is_derived });
+        Ok(Self(agreed.into_iter().map(list).collect()))
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct StreamProperties {
     pub skips_damage: bool,
     /// Items may come twice, so that all ranks have as many.
     pub may_fill_up: bool,
+    /// It is one rank's share already, or comes from code that may see to that itself.
+    pub may_be_share: bool,
     /// A digest of which rank's share this is.
     pub rank: u64,
 }
@@ -36,6 +38,7 @@ impl StreamProperties {
         remote: false,
         skips_damage: false,
         may_fill_up: true,
+        may_be_share: false,
         rank: 0,
     };
 
@@ -51,6 +54,7 @@ impl StreamProperties {
             remote: all.remote || one.remote,
             skips_damage: all.skips_damage || one.skips_damage,
             may_fill_up: all.may_fill_up && one.may_fill_up,
+            may_be_share: all.may_be_share || one.may_be_share,
             rank: crate::random::derive(all.rank, one.rank),
         })
     }
@@ -146,6 +150,7 @@ impl Properties {
 
     /// Of a step that takes one rank's share. The seeds of a row do not depend on the ranks.
     pub fn of_sharding(stream: StreamProperties, resume: ResumeConstraint, ranks: u64) -> Self {
+        let stream = StreamProperties { may_be_share: true, ..stream };
         Self { spread: Some(Spread::Ranks(ranks)), shifts_seeds: false, ..Self::new(stream, resume) }
     }
 

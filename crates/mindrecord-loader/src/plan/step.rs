@@ -77,14 +77,15 @@ pub(crate) trait Step: Any + Send + Sync {
 
     /// One rank's share of the pipeline. Whatever is sharded already stays as it is.
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
-        dataset.map_inputs(|input| input.distribute(distribution))
+        dataset.distribute_inputs(distribution)
     }
 
     /// The items of all ranks, and the rank whose share the pipeline gives, if one sharding can be taken out of it.
     fn without_sharding(&self, dataset: &Dataset) -> Option<(Dataset, Rank)> {
-        let [input] = &dataset.inputs[..] else { return None };
-        let (whole, rank) = input.step.without_sharding(input)?;
-        (dataset.properties.resume != ResumeConstraint::SameWidth).then(|| (dataset.with_inputs(&[whole]), rank))
+        let inputs = dataset.inputs.iter().map(|input| input.step.without_sharding(input));
+        let (wholes, ranks): (Vec<Dataset>, Vec<Rank>) = inputs.collect::<Option<_>>()?;
+        let rank = *ranks.first().filter(|first| ranks.iter().all(|rank| rank == *first))?;
+        (dataset.properties.resume != ResumeConstraint::SameWidth).then(|| (dataset.with_inputs(&wholes), rank))
     }
 
     /// If the pipeline is a sharded source and some steps: the same, as an input of a sharded concatenation in which

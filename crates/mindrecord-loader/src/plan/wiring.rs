@@ -25,8 +25,11 @@ impl Wiring {
         let inputs = before.positions(inputs)?;
         let mut provenances: Vec<_> = (0..before.len()).map(Provenance::Kept).collect();
         inputs.iter().enumerate().for_each(|(number, &column)| provenances[column] = Provenance::Made(number));
-        let is_kept = |name: &str| before.position(name).is_ok_and(|at| matches!(provenances[at], Provenance::Kept(_)));
-        let classes = before.classes.renamed(|name| is_kept(name).then(|| name.into()));
+        // A function of a label alone is how users renumber it. One of several columns mostly hands it on.
+        let hands_on = |name: &str| inputs.len() > 1 && outputs.iter().any(|output| output.as_ref() == name);
+        let is_input = |name: &str| inputs.iter().any(|&column| before.names[column] == name);
+        let mut classes = before.classes.renamed(|name| (!is_input(name) || hands_on(name)).then(|| name.into()));
+        inputs.iter().for_each(|&column| classes.mark_derived(&before.names[column]));
         if inputs.len() != outputs.len() {
             provenances.retain(|provenance| matches!(provenance, Provenance::Kept(_)));
             provenances.splice(..0, (0..outputs.len()).map(Provenance::Made));

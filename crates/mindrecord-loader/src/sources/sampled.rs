@@ -170,6 +170,7 @@ impl Step for Sampled {
             shuffled,
             remote: self.source.is_remote(),
             may_fill_up: self.dealing.equal && !self.dealing.is_done && self.shardings().all(Sharding::fills_up),
+            may_be_share: self.dealing.is_done,
             rank: self.shardings().fold(0, |rank, sharding| crate::random::derive(rank, sharding.id)),
             ..StreamProperties::STORED
         };

@@ -46,7 +46,13 @@ impl Step for Streamed {
 
     fn properties(&self, _: &[StreamProperties]) -> Properties {
         let sized = self.0.size().is_some();
-        let stream = StreamProperties { seeks: false, sized, may_fill_up: false, ..StreamProperties::STORED };
+        let stream = StreamProperties {
+            seeks: false,
+            sized,
+            may_fill_up: false,
+            may_be_share: true,
+            ..StreamProperties::STORED
+        };
         Properties { orders_by_user_code: true, ..Properties::new(stream, ResumeConstraint::SamePipeline) }
     }
 

@@ -166,7 +166,7 @@ impl Step for Buckets {
     }
 
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
-        dataset.distribute_afterwards(distribution)
+        dataset.distribute_by_value(distribution)
     }
 }
 

@@ -92,14 +92,15 @@ impl Step for Filter {
     }
 
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
-        dataset.distribute_afterwards(distribution)
+        dataset.distribute_by_value(distribution)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::testing::*;
-    use crate::{Sampler, Sharding};
+    use crate::{Rank, Sampler, Sharding};
 
     #[test]
     fn it_keeps_the_rows_that_pass() {
@@ -119,5 +120,21 @@ mod tests {
             assert_eq!(distinct(shares.concat()), passing);
         }
         assert_eq!(sorted(of_ranks(4, false, |_| without_thirds(&shuffled(100))).concat()), passing);
+    }
+
+    #[test]
+    fn so_they_do_of_several_sharded_datasets() {
+        let sharded = |first, id| numbers(first, 50, vec![Sampler::Sharded(Sharding::new(4, id, 1))]);
+        let both = |id| Dataset::concat(&[sharded(0, id), sharded(50, id)]).unwrap();
+        let shares = of_ranks(4, true, |id| without_thirds(&both(id)));
+        assert!(shares.iter().all(|share| share.len() == 17));
+        assert!(distinct(shares.concat()).into_iter().eq((0..100).filter(|id| id % 3 > 0)));
+    }
+
+    #[test]
+    fn a_sharding_that_cannot_be_moved_past_it_is_refused() {
+        let rows = without_thirds(&shuffled(100).shard(4, 0, true).unwrap().take(9));
+        let refusal = rows.distribute(&Distribution::new(Rank { count: 4, id: 0, equal: true }, 0)).err().unwrap();
+        assert!(refusal.to_string().contains("unequal numbers of steps"));
     }
 }

@@ -67,7 +67,10 @@ pub struct Quota {
     pub size: u64,
 }
 
-struct Mix {
+pub(crate) struct Mix {
+    /// The name and the weight of each dataset, and the size, as they were given.
+    weights: Vec<(String, f64)>,
+    asked_size: Option<u64>,
     quotas: Arc<[Quota]>,
     /// For each dataset, the epochs after which it starts afresh.
     periods: Arc<[u64]>,
@@ -130,6 +133,7 @@ impl Dataset {
         let shares: Vec<f64> = inputs.iter().map(|one| one.weight / sum).collect();
         // The factor makes up for shares such as a third, which a float holds only nearly.
         let lasts = |(&size, share): (&u64, &f64)| (size as f64 / share * (1.0 + 8.0 * f64::EPSILON)) as u64;
+        let asked_size = size;
         let size = size.or(sizes.iter().zip(&shares).filter(|(_, share)| **share > 0.0).map(lasts).min()).unwrap_or(0);
         if !(1..=MAX_SIZE).contains(&size) {
             return Err(Error::Plan(format!("the size of a mix must be from 1 to {MAX_SIZE}")));
@@ -143,6 +147,8 @@ impl Dataset {
         }
         let period = |dataset| REPLAYED_ROWS.checked_div(stored_rows(dataset)).map_or(u64::MAX, |epochs| epochs.max(1));
         let step = Mix {
+            weights: inputs.iter().map(|one| (one.name.clone(), one.weight)).collect(),
+            asked_size,
             quotas: quotas.as_slice().into(),
             periods: datasets.iter().map(period).collect(),
             has_source_column: source_column.is_some(),
@@ -154,6 +160,18 @@ impl Dataset {
 }
 
 impl Mix {
+    /// The same mix, with its quotas worked out again from the inputs that `mixed` has now.
+    pub fn of_inputs(&self, mixed: &Dataset) -> Result<Dataset> {
+        let input = |((name, weight), dataset): (&(String, f64), &Dataset)| MixInput {
+            name: name.clone(),
+            dataset: dataset.clone(),
+            weight: *weight,
+        };
+        let inputs: Vec<_> = self.weights.iter().zip(mixed.inputs.iter()).map(input).collect();
+        let source_column = mixed.columns().last().filter(|_| self.has_source_column);
+        Ok(Dataset::mix(&inputs, self.asked_size, source_column.map(String::as_str))?.0)
+    }
+
     fn size(&self) -> u64 {
         self.quotas.iter().map(|quota| quota.items).sum()
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::exec::{EMPTY_EPOCHS, InTurn, Turns};
+use crate::plan::Distribution;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +46,11 @@ impl Step for Repeat {
 
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
         job.input(context, items)
+    }
+
+    fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        let is_endless = distribution.is_endless || self.count.is_none();
+        dataset.distribute_inputs(&Distribution { is_endless, ..*distribution })
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::exec::skipping;
+use crate::plan::Distribution;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,6 +49,13 @@ impl Step for Skip {
 
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
         job.input(context, items)
+    }
+
+    fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        match self.count {
+            0 => dataset.distribute_inputs(distribution),
+            _ => dataset.distribute_by_position(distribution),
+        }
     }
 }
 

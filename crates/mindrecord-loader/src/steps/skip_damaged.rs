@@ -110,8 +110,8 @@ impl Step for SkipDamaged {
     }
 
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
-        let share = dataset.map_inputs(|input| input.distribute(distribution))?;
-        Ok(share.with_step(Self { makes_up: distribution.evens_out && share.stream().may_fill_up, ..*self }))
+        let share = dataset.distribute_inputs(distribution)?;
+        Ok(share.with_step(Self { makes_up: distribution.evens_out(&share), ..*self }))
     }
 }
 
@@ -209,5 +209,14 @@ mod tests {
         assert_eq!(distinct(shares.concat()).len(), 210);
         assert_eq!(of_ranks(3, false, |_| with_damage(|row| row == 0)).concat().len(), 299);
         assert!(of_ranks(3, true, |_| with_damage(|_| true)).concat().is_empty());
+    }
+
+    #[test]
+    fn ranks_share_a_split_of_the_intact_rows() {
+        let split = crate::Split { total: 300, ranges: std::iter::once(0..280).collect(), randomize: true, seed: 4 };
+        let part = || with_damage(|row| row % 3 == 0).split(split.clone());
+        let shares = of_ranks(3, true, |_| part());
+        assert!(shares.iter().all(|share| share.len() == shares[0].len()));
+        assert_eq!(distinct(shares.concat()), sorted(ids(&part())));
     }
 }

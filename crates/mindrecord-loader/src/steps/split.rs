@@ -192,6 +192,9 @@ impl Step for Chosen {
     }
 
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        if !dataset.stream().seeks && distribution.evens_out(dataset) {
+            return dataset.inputs[0].split(self.split.clone()).distribute_by_value(distribution);
+        }
         let shuffle = if self.split.randomize { Shuffle::Adaptive } else { Shuffle::Off };
         dataset.inputs[0].split_sharded(self.split.clone(), &Sharding { shuffle, ..distribution.sharding() })
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::prelude::*;
+use crate::plan::Distribution;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,6 +47,10 @@ impl Step for Take {
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
         job.input(context, items)
     }
+
+    fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
+        dataset.distribute_by_position(distribution)
+    }
 }
 
 struct Taking {
@@ -83,5 +88,16 @@ mod tests {
         assert_eq!(epochs(&in_order(5).take(2)), [[0, 1], [0, 1]]);
         assert_eq!(ids(&in_order(2).take(5)), [0, 1]);
         assert_eq!(ids(&in_order(2).repeat(None).take(5)), [0, 1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn ranks_share_the_rows_that_it_picks_from_an_order_that_stays() {
+        assert!(sorted(of_ranks(4, true, |_| in_order(100).take(80)).concat()).into_iter().eq(0..80));
+        assert!(sorted(of_ranks(4, true, |_| in_order(100).skip(80)).concat()).into_iter().eq(80..100));
+    }
+
+    #[test]
+    fn of_shuffled_rows_it_limits_the_steps_of_each_rank() {
+        assert_eq!(distinct(of_ranks(4, true, |_| shuffled(100).take(10)).concat()).len(), 40);
     }
 }

@@ -180,7 +180,7 @@ impl Transformed {
     fn after(self, dataset: &Dataset) -> Dataset {
         let mut columns = dataset.columns.clone();
         if !self.chain.transforms().iter().all(|transform| matches!(transform, Transform::TypeCast { .. })) {
-            columns.classes = columns.classes.renamed(|name| (name != self.name).then(|| name.into()));
+            columns.classes.mark_derived(&self.name);
         }
         dataset.then_with_columns(self, columns)
     }

@@ -25,7 +25,7 @@ impl Dataset {
             return Err(Error::Plan("at least one dataset is needed".into()));
         }
         let names = datasets.iter().flat_map(|dataset| dataset.columns().iter().cloned()).collect();
-        let classes = datasets.iter().flat_map(|dataset| dataset.columns.classes.iter()).collect();
+        let classes = crate::plan::Classes::joined(datasets.iter().map(|dataset| &dataset.columns.classes));
         Ok(Self::new(Arc::new(Zip(datasets.len())), datasets, Columns::new(names, classes)?))
     }
 }

@@ -231,7 +231,11 @@ impl Shared {
         Assignment { link, permit, duty }: Assignment,
         caller: Caller,
     ) -> Option<Assignment> {
-        let outcome = duty.run(&link, &permit);
+        let outcome = match duty.run(&link, &permit) {
+            // A job holds files open. They are closed here, before whoever has stopped the feed hears that it has ended.
+            Outcome::Ran(..) if link.is_stopped() => Outcome::Stopped,
+            outcome => outcome,
+        };
         self.finish(&link, permit, outcome, caller)
     }
 
@@ -244,10 +248,11 @@ impl Shared {
         let has_delivery = feed.take_wake_up();
         let ended = state.remove_if_ended(link.id);
         let next = self.dispatch(state, caller);
-        if has_delivery || ended.is_some() {
+        let has_news = has_delivery || ended.is_some();
+        drop((unwanted, ended));
+        if has_news {
             link.changed.notify_one();
         }
-        drop((unwanted, ended));
         next
     }
 }
