@@ -108,7 +108,7 @@ CORRECTED_PIPELINES = {
     "short shards": lambda path: _ids(path).shard(4, 3),
     "wrapped index": lambda path: _ids(path, sampler=ds.SubsetSampler([3, 31, 64, -40, 7])),
     "many documents": lambda path: _many_documents(path).repeat(2),
-    "mixed documents": lambda path: ds.mix([_many_documents(path), _many_documents(path)], [3, 1]),
+    "mixed documents": lambda path: ds.mix([_many_documents(path), _many_documents(path).repeat(5)], [1, 1], 12),
     "mixed sample": lambda path: ds.mix([_ids(path, num_samples=40), _ids(path)], [3, 1]),
     "repeated sizes": lambda path: _ids(path).batch(_by_epoch).repeat(2),
     "held out": lambda path: ((rows := _ids(path)).take(20), rows.skip(20))[1],

@@ -1,6 +1,7 @@
 """Default settings give a model the right rows, labels and draws."""
 
 import os
+import gc
 import pickle
 
 import mindrecord
@@ -97,6 +98,14 @@ def test_rows_that_were_trained_on_cannot_be_held_out_afterwards(path):
         items(rows.skip(80))
 
 
+def test_nor_can_they_once_the_training_set_is_gone(path):
+    items(ds.MindDataset(path).repeat(1).take(80))
+    gc.collect()
+    with pytest.raises(ValueError, match="Use split"):
+        items(ds.MindDataset(path).skip(80))
+    assert len(items(ds.MindDataset(path).skip(90))) == 10
+
+
 def test_take_and_skip_stay_free_where_they_cannot_leak(path):
     fixed = ds.MindDataset(path, shuffle=False)
     train, held_out = fixed.take(80).shuffle(80), fixed.skip(80)
@@ -155,6 +164,18 @@ def test_maps_with_the_same_draws_keep_an_image_and_its_mask_together(name, befo
     assert len({row["image"].tobytes() for row in items(dataset.repeat(2))}) > 30
 
 
+def test_they_do_so_however_the_transforms_are_spread_over_maps():
+    flip = vision.RandomHorizontalFlip()
+    dataset = pairs().map(flip, "image", draws="same").map(flip, "image", draws="same")
+    assert all(agreeing(dataset.map([flip, flip], "mask", draws="same")))
+    assert len({row["image"].tobytes() for row in items(dataset)}) == 2
+
+
+def test_boxes_are_not_moved_like_a_picture():
+    with pytest.raises(ValueError, match="as if they were a picture"):
+        pairs().rename("mask", "boxes").map(vision.RandomHorizontalFlip(), "boxes", draws="same")
+
+
 def labelled(path, classes):
     mindrecord.write({"label": np.arange(len(classes), dtype=np.int32)}, path, classes={"label": classes})
     return ds.MindDataset(path)
@@ -175,11 +196,19 @@ def test_class_names_survive_save_unless_the_labels_were_changed(tmp_path):
     assert saved(ds.ImageFolderDataset(tmp_path / "photos")) == ["ant", "bee"]
 
 
+def with_two_columns(rows):
+    doubled = ds.zip([rows, rows.rename("label", "other")])
+    return doubled.map(lambda other, label: (other, label), ["other", "label"])
+
+
 @pytest.mark.parametrize("join", [lambda a, b: a + b, lambda a, b: ds.mix([a, b], [1, 1])], ids=["concat", "mix"])
 def test_other_class_lists_are_not_joined_by_number(tmp_path, join):
     first, second = labelled(tmp_path / "a", ["cat", "dog"]), labelled(tmp_path / "b", ["ant", "cat"])
     with pytest.raises(ValueError, match='0 is "ant" there, and "cat" before'):
         items(join(first.batch(1), second.batch(1)))
+    for changed in (lambda rows: rows.map(ds.transforms.OneHot(2)), with_two_columns):
+        with pytest.raises(ValueError, match="renumber the labels"):
+            items(join(changed(first), changed(second)))
     assert len(items(join(first, second.map(lambda label: np.int32([2, 0])[label])))) == 4
 
 

@@ -160,6 +160,10 @@ class Node:
         """For a source: what is equal for another one with the same rows."""
         return None
 
+    def reads_files(self) -> bool:
+        """Whether it is a source whose `data_key` means the same rows for as long as the process lives."""
+        return False
+
     def first_step(self) -> int:
         if self.init_step is not None:
             return self.init_step

@@ -37,7 +37,7 @@ def _window(node: Node) -> _Window:
     name = node.call.name
     if isinstance(node, Cut):
         return node.window
-    if name in _KEEPS_POSITIONS:
+    if name in _KEEPS_POSITIONS or (name == "repeat" and node.repeat_count() == 1):
         return _window(node.inputs[0])
     if name == "batch":
         before = _window(node.inputs[0])
@@ -61,6 +61,8 @@ class Cut(Node):
 _cuts: weakref.WeakSet[Cut] = weakref.WeakSet()
 # For the rows of each node, the orders in which each window has been read. `None` is the stored one.
 _uses: weakref.WeakKeyDictionary[Node, dict[tuple[int, float], set[Hashable]]] = weakref.WeakKeyDictionary()
+# The same by `data_key`, for files: those outlast their nodes, as when a function opens, trains and returns.
+_uses_of_files: dict[Hashable, dict[tuple[int, float], set[Hashable]]] = {}
 _VARYING = "varying"
 
 
@@ -80,6 +82,11 @@ def _would_overlap(cut: Cut, order: Hashable, own: set[tuple[Node, int, float]])
         for (start, stop), orders in list(windows.items()):
             if (orders != {order} or order == _VARYING) and is_other(_Window(rows, start, stop)):
                 return True
+    # Of datasets that are gone, only the other part of one cut counts. A look at the first rows is none.
+    for (start, stop), orders in list(_uses_of_files.get(cut.window.rows.data_key(), {}).items()):
+        is_adjacent = start < stop and (stop == cut.window.start or start == cut.window.stop)
+        if is_adjacent and (orders != {order} or order == _VARYING) and (cut.window.rows, start, stop) not in own:
+            return True
     return order == _VARYING and any(is_other(other.window) for other in list(_cuts))
 
 
@@ -104,3 +111,6 @@ def check_holdout(node: Node, seed: int | None, is_first_epoch: bool) -> None:
                 "afterwards"
             )
         _uses.setdefault(window.rows, {}).setdefault((window.start, window.stop), set()).add(order)
+        if window.rows.reads_files():
+            uses = _uses_of_files.setdefault(window.rows.data_key(), {})
+            uses.setdefault((window.start, window.stop), set()).add(order)

@@ -15,14 +15,32 @@ from ..transforms._transform import Transform
 from ..vision import Decode, RandomCropDecodeResize
 from .functions import Function, InTurn, RowFunction, as_row
 
+# Columns that hold positions in a picture.
+_COORDINATES = ("bbox", "bboxes", "box", "boxes", "keypoints", "landmarks")
+
 
 def _geometry(operation: Function) -> list[str]:
     return operation._random_geometry() if isinstance(operation, Transform) else []
 
 
-def _salts(operations: Sequence[Function]) -> list[int | None]:
-    """For each random transform, a number that the same transform in another map has too."""
-    seen: collections.Counter[str] = collections.Counter()
+def _check_is_picture(columns: list[str] | None, first: Function | None) -> None:
+    if columns and len(columns) == 1 and columns[0] in _COORDINATES and isinstance(first, Transform):
+        for moves in first._geometry():
+            raise ValueError(
+                f"{moves} would move the numbers in column {columns[0]!r} as if they were a picture. Move boxes and "
+                "points together with their image, in a function of your own"
+            )
+
+
+def _seen_before(node: Node, columns: list[str]) -> collections.Counter[str]:
+    """How often each random transform has run on these columns, in the earlier maps that draw alike."""
+    if isinstance(node, Map) and node.draws == "same" and set(columns) & set(node.outputs or node.given_columns()):
+        return node.seen.copy()
+    return _seen_before(node.inputs[0], columns) if len(node.inputs) == 1 else collections.Counter()
+
+
+def _salts(operations: Sequence[Function], seen: collections.Counter[str]) -> list[int | None]:
+    """For each random transform, a number that the same transform of another column has too. It adds to `seen`."""
     salts: list[int | None] = []
     for operation in operations:
         if not isinstance(operation, Transform) or not (operation._chain.is_random or not operation._native):
@@ -63,7 +81,12 @@ class Map(Node):
     ) -> None:
         self.columns, self.outputs, self.draws = inputs, outputs, draws
         self.geometry = [one for operation in operations for one in _geometry(operation)]
-        rest = collections.deque(zip(operations, _salts(operations) if draws == "same" else [None] * len(operations)))
+        _check_is_picture(inputs, next(iter(operations), None))
+        salts: list[int | None] = [None] * len(operations)
+        if draws == "same":
+            self.seen = _seen_before(rows, inputs or rows.inspect().columns()[:1])
+            salts = _salts(operations, self.seen)
+        rest = collections.deque(zip(operations, salts))
         steps = self._native_steps(rest, workers) if inputs is None or len(inputs) == 1 else []
         columns = {"input_columns": inputs, "output_columns": outputs}
         if rest:
@@ -72,6 +95,9 @@ class Map(Node):
             steps.append(Step("rename", columns))
         how = {"num_parallel_workers": workers, "python_multiprocessing": in_processes or None, "draws": draws}
         super().__init__([rows], steps, Call("map", (operations,), {**columns, **how}))
+
+    def given_columns(self) -> list[str]:
+        return self.columns or self.inputs[0].inspect().columns()[:1]
 
     def _native_steps(self, rest: collections.deque[tuple[Function, int | None]], workers: int | None) -> list[Step]:
         """Takes the first operations. One that decodes, or has a generator of its own, begins a step."""
@@ -146,7 +172,7 @@ def _moved(node: Node, is_seeded: bool) -> list[_Moved]:
         return [one._replace(columns=one.columns & set(kept)) for one in moved]
     if not isinstance(node, Map) or not (moved or node.geometry):
         return moved
-    inputs = node.columns or node.inputs[0].inspect().columns()[:1]
+    inputs = node.given_columns()
     own = [_Moved(transform, node, frozenset(inputs)) for transform in node.geometry]
     for first, second in ((a, b) for a in moved for b in own):
         _check_pair(first, second, is_seeded)

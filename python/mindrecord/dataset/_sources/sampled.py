@@ -62,6 +62,9 @@ class Sampled(Node):
     def runs_user_code(self) -> bool:
         return False
 
+    def reads_files(self) -> bool:
+        return self.data_key() is not None and not self.runs_user_code()
+
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_opened": None}
 
