@@ -1,7 +1,7 @@
 """Default settings give a model the right rows, labels and draws."""
 
-import os
 import gc
+import os
 import pickle
 
 import mindrecord
