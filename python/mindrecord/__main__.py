@@ -4,7 +4,7 @@ import signal
 import sys
 
 from . import _native
-from ._mindspore import launch
+from ._integrations.mindspore import launch
 
 
 def main() -> int:

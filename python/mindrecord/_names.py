@@ -1,9 +1,12 @@
 """The names that the package offers."""
 
+from ._files.filereader import FileReader as FileReader
+from ._files.filewriter import FileWriter as FileWriter
+from ._files.mindpage import MindPage as MindPage
 from ._files.rows import Rows as Rows
 from ._files.rows import open as open
 from ._files.write import write as write
-from ._mindspore.launch import run as run
+from ._integrations.mindspore.launch import run as run
 from .common.exceptions import *  # noqa: F403
 from .common.status import FAILED as FAILED
 from .common.status import SUCCESS as SUCCESS
@@ -11,9 +14,6 @@ from .config import set_dec_mode as set_dec_mode
 from .config import set_enc_key as set_enc_key
 from .config import set_enc_mode as set_enc_mode
 from .config import set_hash_mode as set_hash_mode
-from .filereader import FileReader as FileReader
-from .filewriter import FileWriter as FileWriter
-from .mindpage import MindPage as MindPage
 from .tools.cifar10_to_mr import Cifar10ToMR as Cifar10ToMR
 from .tools.cifar100_to_mr import Cifar100ToMR as Cifar100ToMR
 from .tools.csv_to_mr import CsvToMR as CsvToMR

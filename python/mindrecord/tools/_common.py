@@ -10,9 +10,9 @@ from typing import Any
 
 from .. import _native
 from .._base import paths as _paths
+from .._files.filewriter import FileWriter
 from ..common.exceptions import PathNotExistsError
 from ..common.status import SUCCESS, MSRStatus
-from ..filewriter import FileWriter
 
 Row = dict[str, Any]
 

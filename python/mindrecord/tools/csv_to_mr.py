@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import _native, config
 from .._base import paths as _paths
-from ..filewriter import FileWriter
+from .._files.filewriter import FileWriter
 from . import _common
 
 __all__ = ["CsvToMR"]

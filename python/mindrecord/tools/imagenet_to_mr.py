@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from .. import _native
 from .._base import paths as _paths
 from .._base.warnings import warn
+from .._files.filewriter import FileWriter
 from ..common.exceptions import PathNotExistsError
-from ..filewriter import FileWriter
 from . import _common
 
 __all__ = ["ImageNetToMR"]

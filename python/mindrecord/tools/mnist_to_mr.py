@@ -7,8 +7,8 @@ import os
 
 from .. import _native
 from .._base import paths as _paths
+from .._files.filewriter import FileWriter
 from ..common.status import SUCCESS, MSRStatus
-from ..filewriter import FileWriter
 from . import _common
 
 __all__ = ["MnistToMR"]

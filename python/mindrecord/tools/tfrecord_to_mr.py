@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _native
 from .._base import paths as _paths
-from ..filewriter import FileWriter
+from .._files.filewriter import FileWriter
 from . import _common
 
 __all__ = ["TFRecordToMR"]

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pytest
 import ray
 import support
+from mindrecord._integrations.ray.datasets import _MindRecord
 from mindrecord.ray import read_mindrecord, write_mindrecord
 from ray.data.extensions import ArrowTensorArray
 from support import ids, numbered, read, write
@@ -68,7 +69,7 @@ def test_columns_and_a_condition_from_a_bucket(bucket):
     assert dataset.take_all() == [{"id": number} for number in range(1, 300, 3)]
     assert bucket.proxy.fetched < 1_000_000
     assert bucket.options["secret_access_key"] not in repr(dataset) + dataset.stats()
-    source = mindrecord.ray._MindRecord(path, None, None, bucket.options)
+    source = _MindRecord(path, None, None, bucket.options)
     assert bucket.options["secret_access_key"].encode() not in pickle.dumps(source)
     with pytest.raises(ValueError, match="nope"):
         read_mindrecord(path, where="nope == 1")

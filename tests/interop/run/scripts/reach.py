@@ -10,7 +10,7 @@ import threading
 import mindspore.dataset as ds
 import mindspore.dataset.vision.c_transforms as c_vision
 import numpy as np
-from mindrecord._mindspore import registry, settings, translation
+from mindrecord._integrations.mindspore import registry, settings, translation
 from mindspore.dataset.transforms import c_transforms, py_transforms
 from mindspore.dataset.vision import py_transforms as py_vision
 from mindspore.mindrecord import FileWriter

@@ -11,10 +11,10 @@ from typing import Any
 import mindspore.dataset as theirs
 from mindspore.dataset.engine import datasets
 
-from ..dataset import Dataset, config
-from ..dataset._bridge import Bridge
-from ..dataset._foreign import as_ours
-from ..dataset.transforms._transform import Transform
+from ...dataset import Dataset, config
+from ...dataset._bridge import Bridge
+from ...dataset._foreign import as_ours
+from ...dataset.transforms._transform import Transform
 from . import costs, maps, operations, settings, sources, steps  # noqa: F401, importing registers the rules
 from .facts import Declined, Place, Translated, chosen_seed
 from .holdout import holdout_of

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from mindspore.dataset.engine.datasets import SkipDataset, TakeDataset
 
-from ..dataset import Dataset
-from ..dataset._arguments.sharding import Split
+from ...dataset import Dataset
+from ...dataset._arguments.sharding import Split
 from .corrections import Correction
 from .facts import Declined, Translated
 

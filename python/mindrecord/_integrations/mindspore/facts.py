@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mindspore.dataset import config
 
-from ..dataset import Dataset
+from ...dataset import Dataset
 from . import costs, options
 from .corrections import Correction
 

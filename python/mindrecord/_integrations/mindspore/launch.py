@@ -47,7 +47,7 @@ def run(*, exact: bool = False, explain: bool = False, strict: bool = False) -> 
     """
     import runpy
 
-    from .._base import checks  # It imports NumPy, for which the command should not wait.
+    from ..._base import checks  # It imports NumPy, for which the command should not wait.
 
     flags = {"exact": exact, "explain": explain, "strict": strict}
     _reach_children({name: checks.flag(name, value) for name, value in flags.items()})

@@ -7,9 +7,10 @@ from typing import Any, Callable
 
 from mindspore.mindrecord import config as their_config
 
-from .. import config, filereader, filewriter, mindpage
-from ..common import exceptions, status
-from ..tools import cifar10_to_mr, cifar100_to_mr, csv_to_mr, imagenet_to_mr, mnist_to_mr, tfrecord_to_mr
+from ... import config
+from ..._files import filereader, filewriter, mindpage
+from ...common import exceptions, status
+from ...tools import cifar10_to_mr, cifar100_to_mr, csv_to_mr, imagenet_to_mr, mnist_to_mr, tfrecord_to_mr
 
 _CLASSES = [
     filereader.FileReader,

@@ -12,9 +12,9 @@ from typing import Any, Callable
 import numpy as np
 from mindspore.dataset.transforms.py_transforms_util import Implementation
 
-from ..dataset._foreign import as_ours
-from ..dataset._runtime import seeds
-from ..dataset.transforms._transform import Transform
+from ...dataset._foreign import as_ours
+from ...dataset._runtime import seeds
+from ...dataset.transforms._transform import Transform
 from . import operations
 from .corrections import Correction
 from .facts import chosen_seed

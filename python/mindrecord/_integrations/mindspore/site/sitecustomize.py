@@ -33,7 +33,7 @@ class _Watcher:
 
 def _hook() -> None:
     try:
-        from mindrecord._mindspore import start
+        from mindrecord._integrations.mindspore import start
     except ImportError as error:
         print(f"mindrecord: {sys.executable} runs MindSpore's own datasets: {error}", file=sys.stderr)
     else:
@@ -56,7 +56,7 @@ def _chain() -> None:
 
 def _close_ledger(keeper: int) -> None:
     if os.getpid() == keeper:
-        from mindrecord._mindspore import ledger
+        from mindrecord._integrations.mindspore import ledger
 
         ledger.close()
 

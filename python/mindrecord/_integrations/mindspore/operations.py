@@ -7,10 +7,10 @@ from typing import Any
 import mindspore.dataset as theirs
 import numpy as np
 
-from ..dataset._foreign import as_ours, is_mindspores
-from ..dataset.transforms import Concatenate, Duplicate, OneHot, PadEnd, Slice
-from ..dataset.transforms._compound import Compound, Function
-from ..dataset.transforms._transform import Transform
+from ...dataset._foreign import as_ours, is_mindspores
+from ...dataset.transforms import Concatenate, Duplicate, OneHot, PadEnd, Slice
+from ...dataset.transforms._compound import Compound, Function
+from ...dataset.transforms._transform import Transform
 from . import options
 from .corrections import Correction
 from .facts import Declined

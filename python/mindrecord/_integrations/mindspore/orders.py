@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 import mindspore.dataset as theirs
 import numpy as np
 
-from .._native import Twister, stored_shuffle
+from ..._native import Twister, stored_shuffle
 from .corrections import Correction
 from .facts import Declined
 

@@ -1,4 +1,4 @@
-"""A pipeline as a PyTorch dataset. Importing this module imports PyTorch."""
+"""The iterable dataset: its ranks, its workers and its state."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ import torch
 import torch.distributed
 import torch.utils.data
 
-from .._base import checks
-from ..dataset import Dataset, config, iterators
-from ..dataset._runtime.context import Context
-from ..dataset._spec import Node
-from ._schedule import Schedule, Start
-from ._seed import can_reach_ranks, check_seeds_agree, torch_seed
-from ._values import for_torch
+from ..._base import checks
+from ...dataset import Dataset, config, iterators
+from ...dataset._runtime.context import Context
+from ...dataset._spec import Node
+from .schedule import Schedule, Start
+from .seed import can_reach_ranks, check_seeds_agree, torch_seed
+from .values import for_torch
 
 __all__ = ["IterableDataset"]
 

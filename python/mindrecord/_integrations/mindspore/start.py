@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 import sys
 
-from .. import _native
-from .._base.warnings import warn
+from ... import _native
+from ..._base.warnings import warn
 from . import options
 
 _VERSIONS = ("2.7", "2.8", "2.9", "2.10")

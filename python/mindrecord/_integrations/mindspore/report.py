@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from ..dataset import _bridge
+from ...dataset import _bridge
 from . import ledger, options
 from .translation import Assignment
 

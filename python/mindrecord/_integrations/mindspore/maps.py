@@ -11,13 +11,13 @@ import mindspore.dataset as theirs
 from mindspore.dataset.engine import datasets
 from mindspore.dataset.transforms.py_transforms_util import Implementation
 
-from .. import dataset as ours
-from ..dataset._arguments.functions import Function, InTurn, RowFunction
-from ..dataset._foreign import is_mindspores
-from ..dataset._runtime.context import Context
-from ..dataset._spec import Dealing, Deferred
-from ..dataset.transforms._transform import Geometric, Transform
-from ..dataset.vision._image import OfImage
+from ... import dataset as ours
+from ...dataset._arguments.functions import Function, InTurn, RowFunction
+from ...dataset._foreign import is_mindspores
+from ...dataset._runtime.context import Context
+from ...dataset._spec import Dealing, Deferred
+from ...dataset.transforms._transform import Geometric, Transform
+from ...dataset.vision._image import OfImage
 from . import costs, operations, settings
 from .corrections import Correction
 from .dealing import InWorker, Native, dealing

@@ -8,7 +8,7 @@ from typing import Any
 import mindspore.dataset as theirs
 from mindspore.dataset.engine import datasets
 
-from .. import dataset as ours
+from ... import dataset as ours
 from . import costs, settings
 from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs

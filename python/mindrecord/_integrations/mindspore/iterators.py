@@ -12,9 +12,9 @@ import mindspore
 import numpy as np
 from mindspore.dataset.engine import iterators as theirs
 
-from ..dataset import Dataset
-from ..dataset._runtime.context import Context
-from ..dataset.iterators import Iterator
+from ...dataset import Dataset
+from ...dataset._runtime.context import Context
+from ...dataset.iterators import Iterator
 from .report import tally
 from .translation import prepare_to_resume
 

@@ -11,9 +11,9 @@ from typing import Any
 import mindspore.dataset as theirs
 from mindspore.dataset.engine.samplers import IterSampler
 
-from .. import dataset as ours
-from .._native import stored_shuffle
-from ..dataset.samplers import _ByEpoch
+from ... import dataset as ours
+from ..._native import stored_shuffle
+from ...dataset.samplers import _ByEpoch
 from . import orders
 from .corrections import Correction
 from .facts import Declined, Place, check_arguments, chosen_seed, differs

@@ -10,8 +10,8 @@ from mindspore.dataset.engine.datasets import TransferDataset
 from mindspore.dataset.engine.iterators import Iterator
 from mindspore.dataset.transforms.transforms import TensorOperation
 
-from ..dataset import _bridge
-from ..dataset._bridge import asking, question, wrap
+from ...dataset import _bridge
+from ...dataset._bridge import asking, question, wrap
 from . import eager, files, iterators, legacy, options, report, settings
 from .facts import Declined
 from .translation import Assignment, bridged, prepare_to_resume, translate

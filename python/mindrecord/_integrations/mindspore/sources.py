@@ -7,11 +7,11 @@ from typing import Any
 
 import mindspore.dataset as theirs
 
-from .. import config
-from .. import dataset as ours
-from .._base.text import function_name
-from ..dataset._bridge import Bridge
-from ..dataset._runtime.context import Context
+from ... import config
+from ... import dataset as ours
+from ..._base.text import function_name
+from ...dataset._bridge import Bridge
+from ...dataset._runtime.context import Context
 from . import costs, settings
 from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs

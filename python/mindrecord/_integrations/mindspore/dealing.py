@@ -13,12 +13,12 @@ from typing import Any
 import mindspore.dataset as theirs
 import numpy as np
 
-from .._base.text import function_name
-from .._native import WorkerDraws
-from ..dataset._arguments.functions import Function
-from ..dataset._runtime import seeds
-from ..dataset._spec import Dealing
-from ..dataset.transforms._transform import Transform, is_pil
+from ..._base.text import function_name
+from ..._native import WorkerDraws
+from ...dataset._arguments.functions import Function
+from ...dataset._runtime import seeds
+from ...dataset._spec import Dealing
+from ...dataset.transforms._transform import Transform, is_pil
 from .facts import Place, chosen_seed
 
 _seeded_processes: set[int] = set()

@@ -1,0 +1,1 @@
+"""What joins us to other frameworks. Use it through `mindrecord.run`, `mindrecord.torch` and `mindrecord.ray`."""
