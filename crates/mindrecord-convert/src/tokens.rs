@@ -70,22 +70,28 @@ impl Tokenizer {
             .map_err(|cause| format!("the tokenizer fails on this text: {cause}"))?;
         let mut ids: Vec<u32> = tokens.into_iter().map(|token| token.id()).collect();
         if ids != self.specials {
-            self.drop_doubles(&mut ids);
+            self.drop_doubles(text.trim(), &mut ids);
         }
         ids.extend(self.end.filter(|end| ids.last() != Some(end)));
         let words: Vec<[u8; 4]> = ids.into_iter().map(u32::to_le_bytes).collect();
         Ok(datum::view(DType::Int32, &[words.len()], words.into_flattened()))
     }
 
-    /// Text that a chat template has rendered has its start and end tokens already.
-    fn drop_doubles(&self, ids: &mut Vec<u32>) {
+    /// Text that a chat template has rendered has its start and end tokens already. It must spell them out, since
+    /// an unknown word may have the same id.
+    fn drop_doubles(&self, text: &str, ids: &mut Vec<u32>) {
+        let spelling = |id: u32| self.inner.decode(&[id], &DecodeOptions::keep_specials()).unwrap_or_default();
         let counts = || (1..=self.specials.len()).rev();
         let mut starts = counts().map(|count| &self.specials[..count]);
-        if let Some(start) = starts.find(|&start| ids.strip_prefix(start).is_some_and(|rest| rest.starts_with(start))) {
+        if let Some(start) = starts.find(|&start| ids.strip_prefix(start).is_some_and(|rest| rest.starts_with(start)))
+            && text.starts_with(spelling(start[0]).trim())
+        {
             ids.drain(..start.len());
         }
         let mut ends = counts().map(|count| &self.specials[self.specials.len() - count..]);
-        if let Some(end) = ends.find(|&end| ids.strip_suffix(end).is_some_and(|rest| rest.ends_with(end))) {
+        if let Some(end) = ends.find(|&end| ids.strip_suffix(end).is_some_and(|rest| rest.ends_with(end)))
+            && text.ends_with(spelling(end[end.len() - 1]).trim())
+        {
             ids.truncate(ids.len() - end.len());
         }
     }

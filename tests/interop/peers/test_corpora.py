@@ -76,8 +76,8 @@ FRAMED = {
 
 @pytest.mark.parametrize("parts", [PAIRS, FRAMED])
 def test_ids_are_those_of_tokenizers(tmp_path, parts):
-    # None begins with the start token or ends with the end token, which we would not double.
-    texts = ["ab ab  abab\n", "", "AB 数据 it's</s> ab", "ab 😀"]
+    # None ends with the end token, which we would not double. An unknown word has the id of the start token.
+    texts = ["ab ab  abab\n", "", "AB 数据 it's</s> ab", "😀 ab"]
     foreign.put(tmp_path, {"tokenizer.json": foreign.tokenizer(["ab", "数据"], **parts)})
     (tmp_path / "x.json").write_text(json.dumps([{"text": text} for text in texts]))
     # A truncation in the file would lose text, so it is ignored, as transformers ignores it.

@@ -85,15 +85,9 @@ fn each_step_has_its_own_workers_and_no_more() {
 #[test]
 fn steps_work_at_the_same_time() {
     let room = Room::default();
-    let only_for = |dataset: &Dataset, rows: std::ops::Range<u64>| {
-        let room = room.clone();
-        let visit = move |id: Vec<u64>, _| {
-            room.visit(id[0], if rows.contains(&id[0]) { 12 } else { 0 }, PATIENCE);
-            id
-        };
-        mapped(dataset, visit).with_workers(4)
-    };
-    let dataset = only_for(&only_for(&only_for(&in_order(12), 8..12), 4..8), 0..4).batch(12).unwrap();
+    // Rows move on after a while, since one that stayed could keep an earlier row from the later steps.
+    let step = |dataset: &Dataset| room.map(dataset, 12, 10 * MOMENT).with_workers(4);
+    let dataset = step(&step(&step(&in_order(3000)))).batch(100).unwrap();
     rest(&mut Loader::new(&dataset, 0).with_threads(24));
     assert_eq!(room.read(|attendance| attendance.most), 12);
 }
