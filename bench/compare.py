@@ -23,6 +23,8 @@ RACES = {
     "cifar_train": ["mindspore", "run"],
     "train_images": ["mindspore", "run", "bagz"],
     "eval_images": ["mindspore", "run", "bagz"],
+    "python_source": ["mindspore", "run"],
+    "sink_tokens": ["run"],
 }
 JOBS = {
     "jpeg": ["mindspore", "opencv", "dali", "torchvision"],

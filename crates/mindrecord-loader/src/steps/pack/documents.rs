@@ -165,24 +165,22 @@ impl Documents {
             return Ok(window);
         }
         let last_start = self.total(gap) + window as u64;
-        // The ends of the rows that a window can touch together with the first token of the next.
+        // The ends of the latest rows: as many as any window has touched so far. It never shrinks, so it is the answer.
         let mut ends = VecDeque::new();
         let mut start = 0;
-        let mut most = 1;
         for _lap in 0..2 {
             self.walk(0, gap, |_, stored, _| {
                 if stored + gap > 0 {
-                    while ends.front().is_some_and(|&end| end + window as u64 <= start + 1) {
+                    if ends.front().is_some_and(|&end| end + window as u64 <= start + 1) {
                         ends.pop_front();
                     }
                     start += stored + gap;
                     ends.push_back(start);
-                    most = most.max(ends.len());
                 }
                 if start < last_start { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
         }
-        Ok(most)
+        Ok(ends.len().max(1))
     }
 
     /// As [`Lengths::walk`], through all corpora.
