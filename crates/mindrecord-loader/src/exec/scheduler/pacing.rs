@@ -26,7 +26,7 @@ const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
 /// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
 /// with the epoch, and take this share of its time so far.
-const CHUNKS_PER_EPOCH: u32 = 32;
+const CHUNKS_PER_EPOCH: u32 = 256;
 const SHORTEST_CHUNK: Duration = Duration::from_micros(500);
 
 /// What a job has cost. Times are summed over its tasks, and leave out the waiting for a network.
@@ -192,7 +192,7 @@ mod tests {
     fn slow_rows_are_shared_ever_less_finely() {
         let after = |seconds| {
             let start = Instant::now() - Duration::from_secs(seconds);
-            Pacing { start, ..steady(10_500, 1 << 20) }.next_shape().chunks
+            Pacing { start, ..steady(1300, 1 << 20) }.next_shape().chunks
         };
         assert!(after(0) > after(16) && after(32) <= 10);
     }
