@@ -55,10 +55,10 @@ def napping(system, rows, maps, workers, in_processes):
 
 
 def share_of_ideal(system, maps, in_processes, rows=4096, workers=16):
-    """A whole epoch, from the first request on, over the rate of workers that never wait."""
+    """A whole epoch, with the start of its workers, over the rate of workers that never wait."""
     dataset = napping(system, rows, maps, workers, in_processes).batch(32)
-    batches = dataset.create_tuple_iterator(num_epochs=1, output_numpy=True)
     start = time.perf_counter()
+    batches = dataset.create_tuple_iterator(num_epochs=1, output_numpy=True)
     assert np.array_equal(np.concatenate([ids for (ids,) in batches]), np.arange(rows))
     return rows * NAP / workers / (time.perf_counter() - start)
 
@@ -73,8 +73,9 @@ def processes(system):
 
 def first_batch(system, size=256, workers=32):
     """Its time, over the ideal."""
-    batches = napping(system, 4 * size, 1, workers, False).batch(size).create_tuple_iterator(None, 1, True)
+    dataset = napping(system, 4 * size, 1, workers, False).batch(size)
     start = time.perf_counter()
+    batches = dataset.create_tuple_iterator(num_epochs=1, output_numpy=True)
     assert len(next(batches)[0]) == size
     return (time.perf_counter() - start) / (size * NAP / workers)
 

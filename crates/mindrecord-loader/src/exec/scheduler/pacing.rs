@@ -125,7 +125,10 @@ impl Pacing {
             0 if self.width > 1 && !self.is_remote => self.width * FIRST_CHUNKS_PER_WORKER,
             earlier => self.width / (earlier + 1),
         };
-        let Some(Cost { row_time, row_bytes, .. }) = self.latest else { return to_start.max(1) };
+        let Some(Cost { row_time, row_bytes, .. }) = self.latest else {
+            // Users' code may be slow, and a long chunk of it would leave the next step's workers idle.
+            return to_start.max(if self.capacity.user > 0 && !self.is_remote { self.width } else { 1 });
+        };
         let lasting = |time: Duration| (row_time.as_nanos() / time.as_nanos()) as usize;
         let is_slow = row_time.as_nanos() > SLOW_NANOSECONDS_PER_BYTE * row_bytes as u128;
         let for_time = if is_slow { lasting(JOB_TIME.max(self.start.elapsed() / CHUNKS_PER_EPOCH)) } else { 1 };
@@ -186,6 +189,12 @@ mod tests {
         assert_eq!(pacing.next_shape().chunks, 1);
         pacing.restart();
         assert_eq!([(); 4].map(|()| pacing.next_shape().chunks), [192, 12, 8, 6]);
+    }
+
+    #[test]
+    fn users_code_is_shared_finely_until_its_cost_is_known() {
+        let mut pacing = Pacing::new(Capacity { native: 2, user: 8 }, 16, false);
+        assert_eq!([(); 4].map(|()| pacing.next_shape().chunks), [80, 10, 10, 10]);
     }
 
     #[test]
