@@ -63,6 +63,7 @@ class WriteOptions:
         encryption: Encryption | None = None,
         storage: dict[str, str] | None = None,
         permit: str | None = None,
+        sources: list[str] = ...,
     ) -> None: ...
 
 class Coordinator:

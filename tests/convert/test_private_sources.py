@@ -9,6 +9,7 @@ from pathlib import Path
 
 import foreign
 import mindrecord as mr
+import mindrecord.dataset as ds
 import pytest
 from foreign import put
 
@@ -66,6 +67,40 @@ def test_one_private_file_or_folder_makes_the_dataset_private(kind):
             mr.write(root, "out", durable=False, **options)
             assert modes() == {0o644 & mask}, path
         path.chmod(usual)
+
+
+def tfrecord(root):
+    put(root, {"a": foreign.tfrecord(foreign.examples(range(3)))})
+
+
+def image_net(root):
+    put(root, {"cat/1.jpg": JPEG, "map": "cat 0\n"})
+
+
+ID = {"id": type("FixedLenFeature", (), {"shape": [], "dtype": "int64", "default_value": None})()}
+OTHER_WAYS = {
+    "Cifar100ToMR": (SOURCES["cifar"], lambda: mr.Cifar100ToMR("in", "out").transform()),
+    "MnistToMR": (foreign.mnist, lambda: mr.MnistToMR("in", "out").transform()),
+    "ImageNetToMR": (image_net, lambda: mr.ImageNetToMR("in/map", "in", "out").transform()),
+    "TFRecordToMR": (tfrecord, lambda: mr.TFRecordToMR("in/a", "out", ID).transform()),
+    "MnistDataset": (foreign.mnist, lambda: ds.MnistDataset("in").take(1).save("out")),
+    "ImageFolderDataset": (SOURCES["images"], lambda: ds.ImageFolderDataset("in").save("out")),
+    "TFRecordDataset": (tfrecord, lambda: ds.TFRecordDataset("in/a", columns_list=["id"]).save("out")),
+    "CSVDataset": (SOURCES["tables"], lambda: ds.CSVDataset(["in/year=1/a.csv", "in/year=2/a.csv"]).save("out")),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_WAYS)
+def test_so_it_does_with_mindspores_converters_and_save(name):
+    make, convert = OTHER_WAYS[name]
+    make(Path("in"))
+    convert()
+    assert modes() == {0o644}
+    for path in filter(Path.is_file, Path("in").rglob("*")):
+        path.chmod(0o600)
+        convert()
+        assert modes() == {0o600}, path
+        path.chmod(0o644)
 
 
 def test_every_split_of_a_private_folder_is_private(here):

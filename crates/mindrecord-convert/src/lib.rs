@@ -45,6 +45,7 @@ pub use folder::list_images;
 pub use json::write::{is_terminal_control, row_to_json};
 pub use options::{ConvertOptions, CsvOptions, Format, Index, Progress, Report, Spelling, parse_type};
 pub use picture::to_png;
+pub use privacy::access_for;
 pub use run::{Conversion, check_destination, convert};
 pub use split::{Split, split_destinations};
 pub use spool::RowSpool;

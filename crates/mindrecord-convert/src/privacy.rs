@@ -6,6 +6,15 @@ use std::path::{Path, PathBuf};
 
 use mindrecord::Access;
 
+/// What a dataset may allow if it is made of these files and folders. Those that others may read change nothing.
+pub fn access_for(sources: &[PathBuf]) -> Access {
+    let mut privacy = Privacy::default();
+    for path in sources {
+        privacy.add_alone(path);
+    }
+    privacy.access
+}
+
 /// What the private ones among some files and their folders allow. The others leave a new file to the umask.
 #[derive(Default)]
 pub(crate) struct Privacy {

@@ -32,7 +32,8 @@ impl WriteOptions {
     /// Raises `RuntimeError` if a setting is out of range.
     #[new]
     #[pyo3(signature = (*, shards=1, shard_size=None, whole_batches=false, overwrite=false, durable=true,
-        header_size=None, page_size=None, compact=false, encryption=None, storage=None, permit=None))]
+        header_size=None, page_size=None, compact=false, encryption=None, storage=None, permit=None,
+        sources=Vec::new()))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
@@ -47,6 +48,7 @@ impl WriteOptions {
         encryption: Option<&Encryption>,
         storage: Option<BTreeMap<String, String>>,
         permit: Option<String>,
+        sources: Vec<PathBuf>,
     ) -> PyResult<Self> {
         let mut options = mindrecord::WriteOptions::default();
         options.shards = shards;
@@ -60,6 +62,7 @@ impl WriteOptions {
         options.encryption = encryption.map(|encryption| encryption.0.clone());
         options.storage = storage.into_iter().flatten().collect();
         options.permit = permit;
+        options.access.narrow(&mindrecord_convert::access_for(&sources));
         options.before_commit = Some(key_check(py)?);
         options.check().map(|()| Self(options)).map_err(Raise::raise)
     }

@@ -59,3 +59,13 @@ def storage(options: StorageOptions) -> dict[str, str]:
         if not isinstance(value, (str, int, float, os.PathLike)):
             raise TypeError(f"storage_options[{name!r}] must be a text, a number, a truth value or a path")
     return {name: os.fspath(value) if isinstance(value, os.PathLike) else str(value) for name, value in given.items()}
+
+
+def with_contents(path: str) -> list[str]:
+    """A path, and if it is a folder, all that lies directly in it."""
+    return [path, *(os.path.join(path, name) for name in (os.listdir(path) if os.path.isdir(path) else []))]
+
+
+def with_tree(folder: str) -> list[str]:
+    """A folder, and all that lies in it at any depth."""
+    return [folder, *(os.path.join(at, name) for at, folders, files in os.walk(folder) for name in folders + files)]

@@ -181,6 +181,7 @@ class Pipeline:
             durable=checks.flag("durable", durable),
             encryption=encryption._encryption(writing=True),
             storage=_paths.storage(storage_options),
+            sources=self._node.foreign_paths(),
         )
         path = _paths.writable(file_name)
         checks.flag("keep_types", keep_types)

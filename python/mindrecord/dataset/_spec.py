@@ -160,6 +160,10 @@ class Node:
         """For a source: what is equal for another one with the same rows."""
         return None
 
+    def foreign_paths(self) -> list[str]:
+        """The files of other formats that its rows come from, and their folders."""
+        return [path for node in self.inputs for path in node.foreign_paths()]
+
     def reads_files(self) -> bool:
         """Whether it is a source whose `data_key` means the same rows for as long as the process lives."""
         return False

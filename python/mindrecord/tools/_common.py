@@ -48,10 +48,11 @@ def prepare(writer: FileWriter, types: Mapping[str, str], description: str, inde
     return writer
 
 
-def write_all(*outputs: tuple[FileWriter, Iterable[Row]]) -> None:
-    """Writes each writer's rows, and commits none before all are written."""
+def write_all(sources: list[str], *outputs: tuple[FileWriter, Iterable[Row]]) -> None:
+    """Writes each writer's rows, and commits none before all are written. None is more open than the `sources`."""
     with contextlib.ExitStack() as stack:
         for writer, rows in outputs:
+            writer._set(sources=sources)
             stack.enter_context(writer)
             for batch in _batches(iter(rows)):
                 writer.write_raw_data(batch)
@@ -101,7 +102,7 @@ class CifarToMR:
             writer = prepare(FileWriter(self.destination + suffix), types, f"img_{usage}", index)
             source = _native.open_cifar(self.source, self._classes, usage)
             outputs.append((writer, jpeg_rows(source, self._labels)))
-        write_all(*outputs)
+        write_all(_paths.with_contents(self.source), *outputs)
         return SUCCESS
 
     def transform(self, fields: Sequence[str] | None = None) -> None:

@@ -91,7 +91,8 @@ class ImageNetToMR:
         if not folders:
             raise PathNotExistsError(f"{self.image_dir} has none of the folders that {self.map_file} names")
         _tell([folder for folder in listed if folder not in folders], "there is no such folder")
-        _common.write_all((self._writer(), self._rows(folders)))
+        sources = [self.map_file, self.image_dir, *(path for folder in folders for path in _paths.with_tree(folder))]
+        _common.write_all(sources, (self._writer(), self._rows(folders)))
         return 0
 
     def transform(self) -> None:

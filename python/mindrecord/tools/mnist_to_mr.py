@@ -40,7 +40,8 @@ class MnistToMR:
             raise FileNotFoundError(f"{self.source} has no MNIST file such as train-images-idx3-ubyte.gz")
         sources = {usage: _native.open_mnist(self.source, usage) for usage in ("train", "test")}
         _common.write_all(
-            *((self._writer(usage), _common.jpeg_rows(rows, ["label"])) for usage, rows in sources.items())
+            _paths.with_contents(self.source),
+            *((self._writer(usage), _common.jpeg_rows(rows, ["label"])) for usage, rows in sources.items()),
         )
         return SUCCESS
 

@@ -121,7 +121,7 @@ class TFRecordToMR:
         """Converts as `transform` does."""
         writer = FileWriter(self.destination)
         writer.add_schema(self.mindrecord_schema, "TFRecord to MindRecord")
-        _common.write_all((writer, self.tfrecord_iterator()))
+        _common.write_all([self.source], (writer, self.tfrecord_iterator()))
 
     def transform(self) -> None:
         """Writes the dataset."""

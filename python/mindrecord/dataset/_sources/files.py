@@ -71,6 +71,10 @@ class _Files(Sampled):
     def data_key(self) -> Hashable:
         return self.name, repr(self.arguments), self.selection()
 
+    def foreign_paths(self) -> list[str]:
+        named = self.arguments[0]
+        return _paths.with_contents(named) if isinstance(named, str) else list(named)
+
     def describe(self) -> str:
         return call_text(self.name, self.arguments[0], **self.settings())
 
@@ -161,6 +165,9 @@ class _Images(Sampled):
 
     def data_key(self) -> Hashable:
         return self.folder, repr((self.extensions, self.labels)), self.selection()
+
+    def foreign_paths(self) -> list[str]:
+        return _paths.with_tree(self.folder)
 
     def describe(self) -> str:
         return call_text("ImageFolderDataset", self.folder, decode=self.decodes or None, **self.settings())
