@@ -47,7 +47,7 @@ def test_tiny_imagenet(here):
     put(root, {"val/val_annotations.txt": "c.JPEG\tn2\t0\t0\t9\t9\n"})
     found = [marks(converted(root, split=part)[0]) for part in ("train", "val", "test")]
     assert found == [[("train", 0), ("train", 1)], [("val", 1)], [("test", None)]]
-    with pytest.raises(ValueError, match=r"d\.JPEG.*--split"):
+    with pytest.raises(ValueError, match=r"d\.JPEG.*split=.all"):
         converted(root, split="all")
 
 

@@ -131,7 +131,7 @@ def test_joined_csv_files_lose_their_second_header(here):
 
 def test_a_first_line_like_the_others_is_told_of(here):
     put(here, {"sms.tsv": "ham\tSee you\nspam\tWin now\nham\tOk\n", "named.tsv": "label\ttext\nham\tSee you!\n"})
-    assert "--no-header" in converted("sms.tsv")[1]
+    assert "no_header=True" in converted("sms.tsv")[1]
     assert converted("named.tsv") == ([{"label": "ham", "text": "See you!"}], "")
 
 

@@ -72,6 +72,16 @@ impl From<Error> for mindrecord_loader::Error {
     }
 }
 
+impl From<mindrecord_loader::Error> for Error {
+    fn from(error: mindrecord_loader::Error) -> Self {
+        match error {
+            mindrecord_loader::Error::Dataset(error) => Self::Dataset(error),
+            mindrecord_loader::Error::Source(cause) => cause.downcast().map_or_else(Self::Caller, |own| *own),
+            other => Self::Caller(other.into()),
+        }
+    }
+}
+
 /// Adds the path to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;

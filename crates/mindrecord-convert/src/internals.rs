@@ -1,9 +1,9 @@
 //! Entry points for the fuzzers, which cannot reach private modules.
 
-use crate::cifar::pickle::Pickle;
-use crate::csv::records::{Dialect, check_boundaries};
-use crate::json::objects::Objects;
-use crate::{json, megatron, tfrecord};
+use crate::formats::cifar::pickle::Pickle;
+use crate::formats::csv::records::{Dialect, check_boundaries};
+use crate::formats::json::objects::Objects;
+use crate::formats::{json, megatron, tfrecord};
 
 /// Splits text in the dialect that its first byte chooses, and checks where it would be cut.
 pub fn csv(bytes: &[u8]) {
@@ -11,7 +11,15 @@ pub fn csv(bytes: &[u8]) {
         return;
     };
     let quotes = [None, Some(true), Some(false), None][usize::from(choice >> 2 & 3)];
-    check_boundaries(text, Dialect { delimiter: b",;\t "[usize::from(choice & 3)], quotes, spaced: choice & 16 != 0 });
+    check_boundaries(
+        text,
+        Dialect {
+            delimiter: b",;\t "[usize::from(choice & 3)],
+            quotes,
+            spaced: choice & 16 != 0,
+            spelling: crate::Spelling::Flags,
+        },
+    );
 }
 
 /// Cuts and parses text, and checks it against another parser and against our own writer.

@@ -1,52 +1,42 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-mod arrow;
-mod cifar;
-mod classic;
-mod csv;
-mod dataset;
-mod datum;
+mod discover;
 mod error;
 mod export;
-mod files;
-mod find;
-mod flatten;
-mod folder;
+mod formats;
+mod infer;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
-mod json;
-mod lines;
-mod megatron;
-mod mnist;
-mod number;
+mod io;
+mod media;
 mod options;
-mod picture;
-mod plan;
-mod privacy;
-mod run;
-pub mod sources;
-mod split;
-mod spool;
+mod pipeline;
+mod steps;
 mod table;
-mod text;
-mod tfrecord;
 mod tokens;
-mod unpack;
-mod webdataset;
 
-pub use arrow::write::ArrowBatches;
-pub use cifar::CifarKind;
-pub use datum::{Datum, Notation};
+/// Files of other formats as sources for the loader, with the columns that MindSpore's sources have.
+pub mod sources {
+    pub use crate::formats::cifar::CifarSource;
+    pub use crate::formats::csv::CsvSource;
+    pub use crate::formats::folder::ImageFolderSource;
+    pub use crate::formats::mnist::MnistSource;
+    pub use crate::formats::tfrecord::{FeatureColumn, FeatureKind, TfRecordSource};
+}
+
+pub use discover::split::{Split, split_destinations};
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions, export, export_to, replace_file};
-pub use folder::list_images;
-pub use json::write::{is_terminal_control, row_to_json};
-pub use options::{ConvertOptions, CsvOptions, Format, Index, Progress, Report, Spelling, parse_type};
-pub use picture::to_png;
-pub use privacy::access_for;
-pub use run::{Conversion, check_destination, convert};
-pub use split::{Split, split_destinations};
-pub use spool::RowSpool;
-pub use tfrecord::{Example, Feature, TfRecordReader};
+pub use formats::arrow::write::ArrowBatches;
+pub use formats::cifar::CifarKind;
+pub use formats::json::write::{is_terminal_control, row_to_json};
+pub use formats::tfrecord::{Example, Feature, TfRecordReader};
+pub use io::privacy::access_for;
+pub use media::list_images;
+pub use media::picture::to_png;
+pub use options::{Arguments, Classes, ConvertOptions, CsvOptions, Fill, Spelling, TokenOptions, Types, parse_type};
+pub use pipeline::{Conversion, Loaded, LoadedRow, Progress, Report, check_destination, convert};
+pub use table::datum::{Datum, Notation};
+pub use table::spool::RowSpool;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use mindrecord::{DType, Value};
 use tokenizers::{DecodeOptions, EncodeOptions, Override, Token};
 
+use crate::ConvertOptions;
 use crate::error::{At, Error, Result};
-use crate::{ConvertOptions, datum, json};
+use crate::formats::json;
+use crate::table::datum;
 
 /// The column that takes the place of the text.
 pub(crate) const COLUMN: &str = "input_ids";
@@ -27,8 +29,8 @@ fn whole() -> EncodeOptions {
 impl Tokenizer {
     /// Loads the tokenizer that the options name, if they name one.
     pub fn open(options: &ConvertOptions) -> Result<Option<Self>> {
-        let Some(path) = &options.tokenizer else {
-            return match options.text_column.is_some() || options.end_token.is_some() {
+        let Some(path) = &options.tokens.tokenizer else {
+            return match options.tokens.text_column.is_some() || options.tokens.end_token.is_some() {
                 true => Err(Error::Usage("a text column or an end token needs a tokenizer; name one".into())),
                 false => Ok(None),
             };
@@ -56,7 +58,7 @@ impl Tokenizer {
                 Error::Usage(format!("{token:?} is not one token of {file}; give the token's text, such as </s>"))
             })
         };
-        let end = options.end_token.as_ref().map(find).transpose()?.map(|token| token.id());
+        let end = options.tokens.end_token.as_ref().map(find).transpose()?.map(|token| token.id());
         let mut specials = Vec::new();
         inner.encode_into("", &whole(), &mut specials).map_err(|cause| refuse(&cause))?;
         Ok(Some(Self { inner, specials: specials.into_iter().map(|token| token.id()).collect(), end }))

@@ -120,7 +120,7 @@ fn an_empty_number_is_nan_or_the_fill_and_never_rounds_an_integer() {
     assert_mentions(&refusal("t.csv", large), &["line 3", "9007199254740993", "--fill a="]);
     assert_mentions(&refusal("t.csv", "a\n9007199254740993\n0.5"), &["line 2", "--type a=float64"]);
     let filled = file("t.csv", large.replace("\n,", "\nNA,") + "3,x", |options| {
-        (options.fill, options.null_words) = (Some("-1".into()), vec!["NA".into()]);
+        (options.fill.numbers, options.null_words) = (Some("-1".into()), vec!["NA".into()]);
     });
     assert_eq!(filled.unwrap().0[..2], [r#"{"a":9007199254740993,"b":"NA"}"#, r#"{"a":-1,"b":"NA"}"#]);
     assert_mentions(&file("t.csv", large, typed("a", "int64")).unwrap_err(), &["line 3", "--fill"]);
@@ -223,4 +223,17 @@ fn a_broken_json_line_spoils_only_itself() {
     assert_mentions(&report.skipped[2], &["line 4"]);
     assert_mentions(&refusal("t.json", "[{\"a\":1},"), &["cut short"]);
     assert_mentions(&refusal("t.jsonl", r#"{"a.b":1,"a":{"b":2}}"#), &["line 1", "twice"]);
+}
+
+#[test]
+fn a_loaded_table_tells_places_and_missing_cells() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.csv");
+    std::fs::write(&path, "id,name,score\n007,a,1.5\n008,,\n").unwrap();
+    let hinted = options(|options| {
+        options.type_hints.extend(["id", "absent"].map(|name| (name.into(), parse_type("int32").unwrap())));
+    });
+    let loaded = mindrecord_convert::Conversion::of_files(&[&path], &hinted, &mut drop).unwrap().load().unwrap();
+    assert!(loaded.rows[1].place.ends_with("t.csv, line 3"));
+    assert_eq!(loaded.rows[1].values, [Some(8.into()), Some("".into()), None]);
 }

@@ -1,17 +1,17 @@
 //! Conversions whose schema is inferred: `mindrecord.write` and `CsvToMR`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mindrecord_convert::{
-    Conversion, ConvertOptions, Datum, Error, Format, Index, Notation, Report, RowSpool, Spelling, check_destination,
-    convert, parse_type,
+    Arguments, Conversion, ConvertOptions, Datum, Error, Notation, Report, RowSpool, Spelling, check_destination,
+    convert,
 };
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
 
+use crate::encryption::Encryption;
 use crate::errors::{Raise, call, warn};
 use crate::reader::Reader;
 use crate::schema::Schema;
@@ -64,41 +64,19 @@ fn datum(object: &Bound<'_, PyAny>, simplify: &Bound<'_, PyAny>, depth: usize) -
     })
 }
 
+/// Reads keywords whose values JSON can hold.
+fn arguments(keywords: &Bound<'_, PyDict>) -> PyResult<Arguments> {
+    let text: String = keywords.py().import("json")?.call_method1("dumps", (keywords,))?.extract()?;
+    let keywords = serde_json::from_str(&text)
+        .map_err(|reason| PyValueError::new_err(format!("an option's value cannot be used: {reason}")))?;
+    Arguments::from_keywords(keywords).map_err(Raise::raise)
+}
+
 /// The settings of one call of `mindrecord.write`.
 #[pyclass(frozen, module = "mindrecord._native")]
 pub struct Converter {
     destination: PathBuf,
     options: ConvertOptions,
-}
-
-/// A dict of these keys.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Settings {
-    columns: Option<Vec<String>>,
-    types: BTreeMap<String, String>,
-    fill: Option<String>,
-    fill_columns: BTreeMap<String, String>,
-    classes: BTreeMap<String, Vec<String>>,
-    index: Option<Vec<String>>,
-    description: Option<String>,
-    #[pyo3(default)]
-    condition: Option<String>,
-    #[pyo3(default)]
-    split: Option<String>,
-    #[pyo3(default)]
-    shuffle: Option<u64>,
-    #[pyo3(default)]
-    tokenizer: Option<PathBuf>,
-    #[pyo3(default)]
-    text_column: Option<String>,
-    #[pyo3(default)]
-    end_token: Option<String>,
-    #[pyo3(default)]
-    skip_bad: bool,
-    /// The dataset that the rows come from.
-    #[pyo3(default)]
-    source: Option<Py<Reader>>,
 }
 
 impl Converter {
@@ -127,44 +105,35 @@ fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
     warn(py, &warnings).map(|()| reports().map(|report| report.rows).sum())
 }
 
-/// Some advice on files names flags, which only the command has.
-fn raise_for_files(error: Error) -> PyErr {
-    match error {
-        Error::Input { .. } if error.to_string().contains(" --") => {
-            PyValueError::new_err(format!("{error} (in the command `mindrecord convert`)"))
-        }
-        other => other.raise(),
-    }
-}
-
 #[pymethods]
 impl Converter {
+    /// `write` has the key and the storage, and `keywords` the user's options. `source` is the dataset that the rows
+    /// come from, and `source_key` the key for any that is named by its path.
     #[new]
-    fn new(py: Python<'_>, destination: PathBuf, write: &WriteOptions, settings: Settings) -> PyResult<Self> {
-        let mut options = ConvertOptions::default();
-        for (column, kind) in settings.types {
-            options.types.insert(column, parse_type(&kind).map_err(Raise::raise)?);
+    #[pyo3(signature = (destination, write, keywords, source=None, source_key=None))]
+    fn new(
+        destination: PathBuf,
+        write: &WriteOptions,
+        keywords: &Bound<'_, PyDict>,
+        source: Option<&Reader>,
+        source_key: Option<&Encryption>,
+    ) -> PyResult<Self> {
+        let py = keywords.py();
+        let mut read = mindrecord::ReadOptions::default();
+        read.encryption = source_key.map(|key| key.0.clone());
+        read.storage = write.0.storage.clone();
+        let mut options = arguments(keywords)?.into_options(read, write.0.clone()).map_err(Raise::raise)?;
+        if let Some(source) = source {
+            options.write.access.narrow(&call(py, || source.inner.access())?);
         }
-        options.columns = settings.columns;
-        options.classes = settings.classes;
-        options.description = settings.description;
-        options.fill = settings.fill;
-        options.fill_columns = settings.fill_columns;
-        options.filter = settings.condition;
-        options.split = settings.split;
-        options.shuffle = settings.shuffle;
-        options.tokenizer = settings.tokenizer;
-        options.text_column = settings.text_column;
-        options.end_token = settings.end_token;
-        options.skip_bad = settings.skip_bad;
-        options.index = settings.index.map_or(Index::Automatic, Index::Fields);
-        options.write = write.0.clone();
-        if let Some(source) = &settings.source {
-            options.write.access.narrow(&call(py, || source.get().inner.access())?);
-        }
-        options.spelling = Spelling::Keywords;
         call(py, || check_destination(&destination, &options))?;
         Ok(Self { destination, options })
+    }
+
+    /// The name and the help of each keyword, and whether it is a switch.
+    #[staticmethod]
+    fn keywords() -> Vec<(String, String, bool)> {
+        Arguments::keywords()
     }
 
     /// Where each of a source's splits is written.
@@ -204,7 +173,7 @@ impl Converter {
     }
 
     fn write_files(&self, py: Python<'_>, sources: Vec<PathBuf>) -> PyResult<u64> {
-        tell(py, call(py, || convert(&sources, &self.destination, &self.options, &mut drop).map_err(raise_for_files))?)
+        tell(py, call(py, || convert(&sources, &self.destination, &self.options, &mut drop))?)
     }
 
     fn write_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<u64> {
@@ -227,15 +196,16 @@ pub fn convert_csv(
     columns: Option<Vec<String>>,
 ) -> PyResult<u64> {
     let mut options = ConvertOptions::default();
-    options.format = Some(Format::Csv);
+    options.format = Some("csv".into());
+    options.spelling = Spelling::Command;
     options.columns = columns;
-    options.index = Index::All;
+    options.index_all = true;
     options.write = write.0.clone();
     options.description = Some("csv_schema".into());
     options.csv.literal = true;
     let raise = |error: Error| match error {
         Error::Usage(reason) => PyRuntimeError::new_err(reason),
-        other => raise_for_files(other),
+        other => other.raise(),
     };
     let convert = || {
         check_destination(&destination, &options)?;

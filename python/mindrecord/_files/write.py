@@ -14,9 +14,9 @@ import numpy as np
 
 from .. import _native, config
 from .._base import paths as _paths
-from .._base.sizes import byte_size
 from .._base.warnings import warn
 from . import huggingface as _huggingface
+from . import options as _options
 from .rows import Rows
 
 # Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
@@ -118,31 +118,6 @@ def _write_frame(converter: _native.Converter, frame: Any) -> int:
     return converter.write_stream(stream)
 
 
-def _type_name(kind: Any) -> str:
-    if isinstance(kind, Mapping):
-        return f"{kind['type']}{list(kind['shape']) if 'shape' in kind else ''}"
-    return kind if isinstance(kind, str) else {str: "string", bytes: "bytes"}.get(kind) or np.dtype(kind).name
-
-
-def _conversion_settings(
-    columns: Sequence[str] | None,
-    types: Mapping[str, Any] | None,
-    fill: float | Mapping[str, float | str] | None,
-    classes: Mapping[str, Sequence[str]] | None,
-    index: Sequence[str] | None,
-    description: str | None,
-) -> dict[str, Any]:
-    return {
-        "columns": columns,
-        "types": {name: _type_name(kind) for name, kind in (types or {}).items()},
-        "fill": None if fill is None or isinstance(fill, Mapping) else str(fill),
-        "fill_columns": {name: str(value) for name, value in fill.items()} if isinstance(fill, Mapping) else {},
-        "classes": dict(classes or {}),
-        "index": index,
-        "description": description,
-    }
-
-
 def _files(data: Any) -> list[str] | None:
     """The paths, if that is what the data is."""
     paths = data if isinstance(data, (list, tuple)) and data else [data]
@@ -151,28 +126,7 @@ def _files(data: Any) -> list[str] | None:
 
 
 def write(
-    data: Any,
-    path: _paths.Path,
-    *,
-    columns: Sequence[str] | None = None,
-    types: Mapping[str, Any] | None = None,
-    fill: float | Mapping[str, float | str] | None = None,
-    classes: Mapping[str, Sequence[str]] | None = None,
-    where: str | None = None,
-    split: str | None = None,
-    shuffle: int | None = None,
-    tokenizer: _paths.Path | None = None,
-    text_column: str | None = None,
-    end_token: str | None = None,
-    skip_bad: bool = False,
-    index: Sequence[str] | None = None,
-    description: str | None = None,
-    shards: int = 1,
-    shard_size: int | str | None = None,
-    overwrite: bool = False,
-    compact: bool = False,
-    durable: bool = True,
-    storage_options: _paths.StorageOptions = None,
+    data: Any, path: _paths.Path, *, durable: bool = True, storage_options: _paths.StorageOptions = None, **options: Any
 ) -> int:
     """Writes a dataset, with a schema inferred from all the values, and returns the number of rows written.
 
@@ -180,61 +134,42 @@ def write(
     values become JSON text, and a missing number becomes NaN, each with a warning. What the format cannot hold is a
     `ValueError` that names the columns, and then nothing is written.
 
+    It takes every option of ``mindrecord convert``. One with a value for each column is a dict, such as
+    ``types={"zip": "string"}``, and one with several values is a list.
+
     Args:
         data: An Arrow table or stream, a data frame, a Hugging Face dataset, a dict of arrays or lists, or an iterable
             of dicts. Or a file or folder of any format that ``mindrecord convert`` reads, or a list of those.
         path: The data file. With several shards, each has its number added.
-        columns: The columns to keep, by default all.
-        types: The types of some columns, such as ``{"zip": "string", "box": "float32[-1, 4]"}``.
-        fill: What stands for missing numbers in place of NaN, or a dict of such values for some columns.
-        classes: The class names of some label columns.
-        where: A condition that rows must meet, such as ``"label in (1, 4)"``.
-        split: The one split to take, such as ``"train"``, or ``"all"`` for one dataset with a column ``split``. By
-            default each split becomes a dataset: ``train`` at `path`, and others as in ``photos.val.mindrecord``.
-        shuffle: A seed, with which the rows are written in random order.
-        tokenizer: A Hugging Face ``tokenizer.json``, with which a column of text becomes ``input_ids``.
-        text_column: The column to tokenize, by default ``text``.
-        end_token: A token, such as ``"</s>"``, to put after the tokens of each row.
-        skip_bad: Leave out broken images and malformed lines of files, each with a warning.
-        index: The fields to index, by default integers, truth values and short strings.
-        description: A text to keep with the schema.
-        shards: The number of shards, each a consecutive range of the rows.
-        shard_size: In place of `shards`, start a new shard at this size, such as ``"1GB"``.
-        overwrite: Replace a dataset of this name, once the new one is whole.
-        compact: Fit the header and page sizes to the data.
         durable: Sync the files before returning.
         storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
     """
     files = _files(data)
     if files is not None and not isinstance(path, (str, bytes, os.PathLike)):
         raise TypeError("data comes first and the path second")
-    if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):
-        raise ValueError(f"shuffle must be a seed from 0 to 2**64 - 1, not {shuffle!r}")
-    options = _native.WriteOptions(
-        shards=shards,
-        shard_size=None if shard_size is None else byte_size(shard_size),
-        overwrite=overwrite,
-        durable=durable,
-        compact=compact,
-        storage=_paths.storage(storage_options),
-        encryption=config._encryption(writing=True),
-    )
-    settings = _conversion_settings(columns, types, fill, classes, index, description)
-    settings.update(condition=where, split=split, shuffle=shuffle, skip_bad=skip_bad)
-    settings.update(tokenizer=tokenizer, text_column=text_column, end_token=end_token)
-    settings.update(source=data._reader if isinstance(data, Rows) else None)
+    keywords = _options.keywords(**options)
+    storage = _paths.storage(storage_options)
+    settings = _native.WriteOptions(durable=durable, storage=storage, encryption=config._encryption(writing=True))
+    source = data._reader if isinstance(data, Rows) else None
+
+    def converter(destination: str) -> _native.Converter:
+        return _native.Converter(destination, settings, keywords, source, config._encryption())
+
     destination = _paths.writable(path)
     if files is not None:
-        return _native.Converter(destination, options, settings).write_files(files)
-    splits = _huggingface.splits(data) if split is None else {}
+        return converter(destination).write_files(files)
+    splits = _huggingface.splits(data) if "split" not in keywords else {}
     if len(splits) < 2:
-        return _write_objects(_native.Converter(destination, options, settings), data)
+        return _write_objects(converter(destination), data)
     destinations = _native.Converter.split_destinations(destination, list(splits))
-    converters = [_native.Converter(one, options, settings) for one in destinations]
+    converters = [converter(one) for one in destinations]
     rows = sum(map(_write_objects, converters, splits.values()))
     for name, one in zip(splits, destinations):
         warn(f"the split {name!r} was written to {one}, by itself")
     return rows
+
+
+_options.describe(write)
 
 
 def _write_objects(converter: _native.Converter, data: Any) -> int:

@@ -14,7 +14,8 @@ from ..._base.credentials import GuardedOptions
 from ..._base.sizes import byte_size, is_int
 from ..._base.warnings import warn
 from ..._files.opening import open_reader
-from ..._files.write import _conversion_settings, _type_name, write
+from ..._files.options import keywords, type_name
+from ..._files.write import write
 
 try:
     import pyarrow as pa
@@ -171,7 +172,7 @@ def _common_field(name: str, fields: list[dict[str, Any] | None]) -> dict[str, A
     axes = zip(*(field.get("shape", ()) for field in present))
     shape = [lengths[0] if len(set(lengths)) == 1 else -1 for lengths in axes]
     if len(present) < len(fields) or len(kinds) > 1 or shape.count(-1) > 1:
-        found = " and ".join(sorted({"absent" if field is None else _type_name(field) for field in fields}))
+        found = " and ".join(sorted({"absent" if field is None else type_name(field) for field in fields}))
         raise ValueError(
             f"column {name!r} is {found} in different shards; make its values alike, or settle it with types or fill"
         )
@@ -240,7 +241,7 @@ def _write_alike(job: _Job, count: int, path: str, options: dict[str, Any], sett
     ]
     page_size = max(size for _, _, size in layouts)
     others = [shard for shard, layout in enumerate(layouts) if layout != (fields, indexed, page_size)]
-    shapes = {name: _type_name(field) for name, field in fields.items() if "shape" in field}
+    shapes = {name: type_name(field) for name, field in fields.items() if "shape" in field}
     settings = {**settings, "types": {**settings["types"], **shapes}, "index": indexed}
     written.update(job.run(others, path, {**options, "page_size": page_size}, settings))
     return list(written.values())
@@ -291,7 +292,7 @@ def write_mindrecord(
     size = None if shard_size is None else byte_size(shard_size)
     target = _paths.anchor(_paths.writable(path))
     options: dict[str, Any] = {"storage": _paths.storage(storage_options)}
-    settings = _conversion_settings(None, types, fill, classes, index, description)
+    settings = keywords(types=types, fill=fill, classes=classes, index=index, description=description)
     # A place that cannot be written should come to light before the pipeline runs.
     _native.Coordinator(target, _native.WriteOptions(shards=shards or 1, overwrite=overwrite, **options)).discard()
 

@@ -1,0 +1,116 @@
+//! Tells the line that names the columns from titles, units and data.
+
+use std::collections::BTreeMap;
+
+use super::records::Record;
+use crate::Notation;
+use crate::infer::number;
+
+/// Titles and export details take no more lines than this.
+const LONGEST_PREAMBLE: usize = 30;
+
+pub(super) fn is_number(cell: &str) -> bool {
+    number::is_numeral(cell, Notation::Point) || number::is_numeral(cell, Notation::Comma)
+}
+
+/// The columns in which these records have numbers and nothing else.
+pub(super) fn number_columns(records: &[Record<'_>], width: usize) -> Vec<usize> {
+    let has_numbers = |&column: &usize| {
+        let mut cells =
+            records.iter().map(|record| record.get(column)).filter(|cell| !cell.trim().is_empty()).peekable();
+        cells.peek().is_some() && cells.all(is_number)
+    };
+    (0..width).filter(has_numbers).collect()
+}
+
+/// The position of the first record that is as wide and as full as a header must be.
+pub(super) fn find_header(sample: &[Record<'_>]) -> Option<usize> {
+    let (usual, _) = usual_width(sample);
+    let width = sample.iter().filter(|record| record.len() == usual).map(Record::used).max()?;
+    let could_name = |record: &Record<'_>| {
+        // pandas leaves its index unnamed, and R leaves out that cell.
+        let named = record.filled() + usize::from(record.get(0).is_empty() && record.used() == width);
+        let is_wide = record.len() >= width || (record.len() > 2 && record.len() + 1 == width);
+        !record.is_blank() && is_wide && named * 2 > width
+    };
+    let first = sample.iter().take(LONGEST_PREAMBLE).position(could_name);
+    let first = first.or_else(|| sample.iter().position(|record| !record.is_blank()))?;
+    // Details such as `Exported,2024-01-31` can be as wide as a narrow table. A blank line ends them.
+    let gap = sample.iter().skip(first).take(LONGEST_PREAMBLE).position(Record::is_blank).map(|gap| first + gap);
+    let second = gap.and_then(|gap| Some(gap + sample[gap..].iter().position(|record| !record.is_blank())?));
+    let is_header = |&second: &usize| {
+        let record = &sample[second];
+        let numbers = number_columns(&sample[second + 1..], width);
+        let continues_table = second > first + 2 && number_columns(&sample[first + 1..second], width) == numbers;
+        let names_numbers = !numbers.is_empty() && numbers.iter().all(|&column| is_word(record.get(column)));
+        record.filled() >= width && !record.iter().any(is_number) && names_numbers && !continues_table
+    };
+    Some(second.filter(is_header).unwrap_or(first))
+}
+
+/// Whether a cell is text that does not merely stand for a missing number.
+fn is_word(cell: &str) -> bool {
+    const MISSING: [&str; 12] = ["", "-", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "\\n"];
+    let cell = cell.trim();
+    !is_number(cell) && number::parse(cell, Notation::Plain).is_none() && !MISSING.contains(&&*cell.to_lowercase())
+}
+
+/// Whether a header has a number over each column of numbers, and these are no series such as years or 0, 1, 2.
+pub(super) fn looks_like_data(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
+    let columns = number_columns(rows, header.len());
+    let cells: Vec<_> =
+        columns.iter().map(|&column| header.get(column).trim()).filter(|cell| !cell.is_empty()).collect();
+    let is_series = |names: Vec<i64>| {
+        let are_years = names.iter().all(|name| (1800..2200).contains(name)) && names.len() > 1;
+        names.is_sorted_by(|a, b| a < b) && (are_years || names.iter().copied().eq(0..names.len() as i64))
+    };
+    let integers = cells.iter().map(|cell| cell.parse().ok()).collect::<Option<Vec<i64>>>();
+    let is_lone_zero = cells.len() == 1 && header.filled() > 1;
+    !cells.is_empty() && cells.iter().all(|cell| is_number(cell)) && (is_lone_zero || !integers.is_some_and(is_series))
+}
+
+/// Whether the first row has words over numbers throughout, as units or a second header have.
+pub(super) fn looks_like_units(rows: &[Record<'_>], width: usize) -> bool {
+    let [first, rest @ ..] = rows else { return false };
+    let columns = number_columns(rest, width);
+    let words = columns.iter().filter(|&&column| is_word(first.get(column))).count();
+    let mut others = (0..width).filter(|column| !columns.contains(column));
+    let is_otherwise_bare = width > 1 && others.all(|column| !is_word(first.get(column)));
+    rest.len() > 1 && !first.iter().any(is_number) && (words > 1 || (words == 1 && is_otherwise_bare))
+}
+
+/// The kinds of characters that a cell has, as bits.
+fn make_up(cell: &str) -> u8 {
+    let kind = |c: char| match c {
+        _ if c.is_numeric() => 1,
+        _ if c.is_uppercase() => 2,
+        _ if c.is_lowercase() => 4,
+        _ if c.is_alphabetic() => 8,
+        _ if c.is_whitespace() => 16,
+        _ => 32,
+    };
+    cell.trim().chars().fold(0, |kinds, c| kinds | kind(c))
+}
+
+/// Whether something shows that a line holds names: a word over numbers, or else short and plain cells that do not
+/// recur, of which one is unlike all below it.
+pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
+    if rows.is_empty() || !number_columns(rows, header.len()).is_empty() {
+        return true;
+    }
+    let columns = || header.iter().map(str::trim).enumerate().filter(|(_, cell)| !cell.is_empty());
+    let could_name = |(column, cell): (usize, &str)| {
+        let is_plain =
+            cell.chars().count() <= 32 && cell.split(' ').count() <= 3 && !cell.contains(['/', '.', '!', '?']);
+        is_plain && rows.iter().all(|row| row.get(column).trim() != cell)
+    };
+    let is_unlike = |(column, cell): (usize, &str)| rows.iter().all(|row| make_up(row.get(column)) != make_up(cell));
+    columns().all(could_name) && columns().any(is_unlike)
+}
+
+/// The usual number of cells, and how many records have it. Lines of one cell count for less, being titles.
+pub(super) fn usual_width(sample: &[Record<'_>]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    sample.iter().filter(|record| !record.is_blank()).for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
+    counts.into_iter().rev().max_by_key(|&(width, count)| count * width.min(3)).unwrap_or((1, 0))
+}

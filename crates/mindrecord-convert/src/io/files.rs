@@ -1,0 +1,106 @@
+//! Opening files and listing folders, the same way for every format.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::error::{At, Result};
+use crate::io::unpack;
+
+/// Large enough that system calls cost nothing beside parsing.
+pub(crate) const BUFFER: usize = 128 << 10;
+
+/// The first bytes of a file, unpacked if it is compressed.
+pub(crate) fn head(path: &Path, count: usize) -> Result<Vec<u8>> {
+    read_up_to(unpack::open(path)?.reader, count).at(path)
+}
+
+/// The size of a file, or 0 if that cannot be had. Reading it will tell why.
+pub(crate) fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |about| about.len())
+}
+
+/// Up to `count` bytes. Memory is claimed as they arrive, so a false length costs nothing.
+pub(crate) fn read_up_to(reader: impl Read, count: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count.min(BUFFER));
+    reader.take(count as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The last component of a path, as text.
+pub(crate) fn name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Whether a system or an editor, and not the user, put a file or folder of this name there.
+pub(crate) fn is_clutter(name: &str) -> bool {
+    const NAMES: [&str; 8] =
+        ["Thumbs.db", "ehthumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "$RECYCLE.BIN", "@eaDir", "Icon\r"];
+    name.starts_with('.') || NAMES.iter().any(|clutter| clutter.eq_ignore_ascii_case(name))
+}
+
+/// What a folder holds, without clutter, sorted by name.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).at(folder)? {
+        let entry = entry.at(folder)?;
+        if !is_clutter(&entry.file_name().to_string_lossy()) {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+/// The files in a folder and in all folders below it, without clutter, sorted by name at each level.
+pub(crate) fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    fn add(folder: &Path, above: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
+        let real = folder.canonicalize().at(folder)?;
+        // A link to a folder above would be followed for ever.
+        if above.contains(&real) {
+            return Ok(());
+        }
+        above.push(real);
+        for path in list(folder)? {
+            mindrecord::check_interrupt()?;
+            if path.is_dir() { add(&path, above, found)? } else { found.push(path) }
+        }
+        above.pop();
+        Ok(())
+    }
+    let mut found = Vec::new();
+    let mut above = Vec::from_iter(
+        folder.parent().and_then(|parent| parent.canonicalize().ok()).filter(|_| folder.file_name().is_some()),
+    );
+    add(folder, &mut above, &mut found)?;
+    Ok(found)
+}
+
+/// The folders in a folder, without clutter, sorted by name.
+pub(crate) fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(list(folder)?.into_iter().filter(|path| path.is_dir()).collect())
+}
+
+/// A file's name in lower case, without any ending such as `.gz`.
+pub(crate) fn unpacked_name(path: &Path) -> String {
+    let name = name(path).to_lowercase();
+    unpack::EXTENSIONS.iter().find_map(|packed| name.strip_suffix(packed)).unwrap_or(&name).to_owned()
+}
+
+/// A file's extension in lower case, under any ending such as `.gz`.
+pub(crate) fn extension(path: &Path) -> String {
+    unpacked_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+}
+
+/// A notice for files that were left out, if there are any.
+pub(crate) fn left_out(names: &[impl AsRef<Path>], reason: &str) -> Option<String> {
+    Some(format!("{}: left out, as {reason} ({} such files in all)", names.first()?.as_ref().display(), names.len()))
+}
+
+/// Whether a file only describes the tables around it. Spark leaves `_SUCCESS`, and people leave notes.
+pub(crate) fn is_description(path: &Path) -> bool {
+    const NAMES: [&str; 5] = ["dataset_info.json", "dataset_infos.json", "features.json", "sizes.json", "license"];
+    let name = self::name(path).to_lowercase();
+    let is_note = ["md", "py", "yaml", "yml"].contains(&&*self::extension(path)) || name.starts_with("readme");
+    name.starts_with('_') || name.ends_with("_stats.json") || is_note || NAMES.contains(&&*name)
+}

@@ -1,0 +1,82 @@
+//! Files that are samples: images, sounds and videos.
+
+pub(crate) mod picture;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use mindrecord_transforms::{ImageFormat, ImageInfo, check_image};
+
+use crate::io::files;
+use crate::table::{LONGEST_ROW, Place, Sink};
+use crate::{Error, Result};
+
+const EXTENSIONS: [&str; 9] = ["jpg", "jpeg", "jpe", "jfif", "png", "bmp", "tif", "tiff", "webp"];
+/// Images that nothing here decodes. They count, so that they are reported and not passed over.
+const UNDECODED: [&str; 7] = ["gif", "heic", "heif", "avif", "jxl", "ppm", "pgm"];
+const RECORDINGS: [&str; 17] = [
+    "wav", "flac", "mp3", "ogg", "opus", "m4a", "aac", "aif", "aiff", "au", "sph", "mp4", "avi", "mkv", "mov", "webm",
+    "mpg",
+];
+
+/// Whether a file is an image by its extension, in any letter case, or failing that by its first bytes.
+pub(crate) fn is_image(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    // Two letters are all that marks a BMP file, and text may start with them.
+    let looks_it = |head: Vec<u8>| ImageFormat::of(&head).is_some_and(|format| format != ImageFormat::Bmp);
+    EXTENSIONS.iter().chain(&UNDECODED).any(|&known| known == extension)
+        || (!is_recording(path)
+            && path.is_file()
+            && fs::File::open(path).and_then(|file| files::read_up_to(file, 16)).is_ok_and(looks_it))
+}
+
+/// Whether a file is a sound or a video, by its extension.
+pub(crate) fn is_recording(path: &Path) -> bool {
+    RECORDINGS.contains(&&*files::extension(path))
+}
+
+/// The images in a folder and in all folders below it, sorted, and the other files.
+/// Hidden files and those that systems leave, such as `Thumbs.db`, are in neither list.
+pub fn list_images(folder: impl AsRef<Path>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    Ok(files::walk(folder.as_ref())?.into_iter().partition(|path| is_image(path)))
+}
+
+/// Whether some bytes start as an image of a format that is not decoded: GIF, HEIF, AVIF, JPEG XL or Netpbm.
+fn is_undecoded(bytes: &[u8]) -> bool {
+    let is_netpbm = matches!(bytes, [b'P', b'1'..=b'6', next, ..] if next.is_ascii_whitespace());
+    let marks: [(usize, &[u8]); 4] = [(0, b"GIF8"), (4, b"ftyp"), (4, b"JXL "), (0, b"\xff\x0a")];
+    is_netpbm || marks.iter().any(|(at, mark)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)))
+}
+
+/// The bytes of a sample's file, or nothing if it was reported as a bad row.
+pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+    mindrecord::check_interrupt()?;
+    let bytes = match fs::metadata(path) {
+        Ok(about) if !about.is_file() => Err("it is not a regular file".into()),
+        Ok(about) if about.len() > LONGEST_ROW as u64 => Err("it is over 256 MiB, which no page holds".into()),
+        _ => fs::read(path).map_err(|cause| format!("it cannot be read: {cause}")),
+    };
+    bytes.map(Some).or_else(|reason| sink.bad_row(Error::input(path.display(), reason)).map(|()| None))
+}
+
+/// The same for an image, which is decoded as a check, with what that found if its format is one that is decoded.
+pub(crate) fn read_image(path: &Path, sink: &mut dyn Sink) -> Result<Option<(Vec<u8>, Option<ImageInfo>)>> {
+    let Some(bytes) = read(path, sink)? else { return Ok(None) };
+    match check_image(&bytes) {
+        Ok(info) => Ok(Some((bytes, Some(info)))),
+        Err(_) if is_undecoded(&bytes) && !sink.reading().options.skip_bad => {
+            let option = sink.reading().options.spelling.on("skip_bad");
+            let text = &format!("kept as it is, but Decode does not read its format; {option} leaves such images out");
+            sink.remark(Place::whole(&path.display().to_string()), text);
+            Ok(Some((bytes, None)))
+        }
+        Err(cause) => sink.bad_row(Error::input(path.display(), cause)).map(|()| None),
+    }
+}
+
+/// An image that `Decode` will turn as viewers do.
+pub(crate) fn upright(file: Vec<u8>) -> Vec<u8> {
+    let mut file = file.into();
+    mindrecord_transforms::mark_upright(&mut file);
+    file.into_owned()
+}

@@ -1,0 +1,308 @@
+//! What every input format is to the converter: pieces of rows, which can be read side by side and more than once.
+
+pub(crate) mod datum;
+pub(crate) mod flatten;
+pub(crate) mod source;
+pub(crate) mod spool;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use mindrecord::FieldType;
+
+use crate::steps::Steps;
+use crate::{ConvertOptions, Datum, Error, Result};
+
+/// A piece of about this size stays in a processor's cache while it is parsed and encoded.
+pub(crate) const PIECE_BYTES: usize = 512 << 10;
+/// No page holds a longer row.
+pub(crate) const LONGEST_ROW: usize = 256 << 20;
+
+pub(crate) trait Table: Sync {
+    /// The file or folder, for messages.
+    fn name(&self) -> String;
+
+    /// The bytes that its pieces [`read`](Piece::read) in all.
+    fn size(&self) -> u64;
+
+    /// Cuts the rows into pieces, in order.
+    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()>;
+
+    /// If the types and the number of rows are known without reading the rows, declares the columns and
+    /// returns that number.
+    fn outline(&self, _sink: &mut dyn Sink) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Called once all pieces have been scanned. Returns whether they would give other values from now on.
+    fn settle(&self, _options: &ConvertOptions) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// What the user should know of the table as a whole, once it is settled.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The splits that it tells apart by itself. Some tables know them only once their first piece is scanned.
+    fn splits(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether a column that is absent is a missing value, rather than a sign of other data.
+    fn is_sparse(&self) -> bool {
+        false
+    }
+
+    /// The same table with only the rows that meet a condition, if it can find them without reading all.
+    fn narrowed(&self, _condition: &str) -> Option<Box<dyn Table>> {
+        None
+    }
+
+    /// The most that a dataset which is made of it may allow.
+    fn access(&self) -> Result<mindrecord::Access> {
+        Ok(mindrecord::Access::default())
+    }
+
+    /// Whether it is known to have no rows.
+    fn is_empty(&self) -> bool {
+        false
+    }
+
+    /// The description that the data brings with it.
+    fn description(&self) -> Option<String> {
+        None
+    }
+}
+
+pub(crate) type Scanner<'a> = Box<dyn FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a>;
+
+/// Whole rows, which any thread can scan.
+pub(crate) struct Piece<'a> {
+    /// The bytes of the source that it stands for.
+    pub read: u64,
+    /// About the bytes that its rows take in memory.
+    pub weight: usize,
+    /// Declares the columns to a sink, and gives it the rows.
+    pub scan: Scanner<'a>,
+}
+
+impl<'a> Piece<'a> {
+    pub fn new(read: u64, weight: usize, scan: impl FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a) -> Self {
+        Self { read, weight, scan: Box::new(scan) }
+    }
+}
+
+/// Takes a table's pieces.
+pub(crate) trait Pieces<'a> {
+    fn reading(&self) -> &'a Reading<'a>;
+
+    fn push(&mut self, piece: Piece<'a>) -> Result<()>;
+}
+
+/// Takes the rows of one piece.
+pub(crate) trait Sink {
+    fn reading(&self) -> &Reading<'_>;
+
+    /// Whether the values will be written. If not, the pass only looks at their types, and counts the rows.
+    fn is_writing(&self) -> bool;
+
+    /// Declares a column, and returns the number that its cells must carry, unless it is not wanted.
+    fn column(&mut self, column: &Column) -> Result<Option<usize>>;
+
+    /// Takes the cells of a row, and leaves `cells` empty.
+    fn row(&mut self, place: Place<'_>, cells: &mut Cells<'_>) -> Result<()>;
+
+    /// Reports a row that cannot be read. The scan goes on if that is allowed.
+    fn bad_row(&mut self, error: Error) -> Result<()>;
+
+    /// Tells of something. Of all remarks with one text, the user gets the first place and their number.
+    fn remark(&mut self, place: Place<'_>, text: &str);
+}
+
+pub(crate) type Cells<'a> = Vec<(usize, Datum<'a>)>;
+
+/// Which columns are read, and how far objects are taken apart.
+#[derive(Clone)]
+pub(crate) struct Reading<'a> {
+    pub options: &'a ConvertOptions,
+    /// What rows must meet, unless their tables see to that.
+    pub condition: Option<String>,
+    pub steps: Steps,
+    /// Objects whose keys have turned out to be data.
+    pub free_keyed: BTreeSet<String>,
+}
+
+/// Whether `name` is the column `asked` or a member of it.
+pub(crate) fn is_within(name: &str, asked: &str) -> bool {
+    name.strip_prefix(asked).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(options: &'a ConvertOptions, condition: Option<String>) -> Self {
+        Self { options, condition, steps: Steps::default(), free_keyed: BTreeSet::new() }
+    }
+
+    /// Whether a column is to be written.
+    pub fn is_chosen(&self, name: &str) -> bool {
+        let asked = self.options.columns.as_ref();
+        asked.is_none_or(|asked| asked.iter().any(|asked| is_within(name, asked)))
+            || self.options.tokenized_column() == Some(name)
+            || self.steps.gives(name)
+    }
+
+    /// Whether a column is to be written, or the condition or a step may need it.
+    pub fn wants(&self, name: &str) -> bool {
+        self.is_chosen(name)
+            || self.steps.takes(name)
+            || self.condition.as_ref().is_some_and(|condition| condition.contains(name))
+    }
+
+    /// Whether an object or struct is one value, and not a column for each member.
+    pub fn keeps_whole(&self, name: &str) -> bool {
+        self.options.type_of(name).is_some() || self.free_keyed.contains(name) || self.steps.takes(name)
+    }
+}
+
+/// The index holds a second copy of each value, and nobody looks up prose by its whole text.
+pub(crate) const LONGEST_INDEXED: usize = 256;
+
+/// What a format knows of a column before any value is read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Column {
+    pub name: String,
+    /// Any number of an array's axes may be -1 here, for lengths that only the values tell.
+    pub kind: Option<FieldType>,
+    /// Whether `kind` is that of a field, to be kept as it is.
+    pub is_field: bool,
+    pub classes: Arc<[String]>,
+    pub index: Indexed,
+    /// Whether it comes from a dataset whose index is sorted.
+    pub is_sorted: bool,
+    /// Whether to leave the column out if it has no values.
+    pub is_optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Indexed {
+    #[default]
+    Unknown,
+    No,
+    At(usize),
+}
+
+impl Column {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub fn field(name: impl Into<String>, kind: FieldType) -> Self {
+        Self { kind: Some(kind), is_field: true, ..Self::named(name) }
+    }
+}
+
+/// Declares columns that every row has.
+pub(crate) fn declare(sink: &mut dyn Sink, columns: &[Column]) -> Result<Vec<Option<usize>>> {
+    columns.iter().map(|column| sink.column(column)).collect()
+}
+
+/// Gives the sink a row of columns that [`declare`] declared.
+pub(crate) fn emit<'a>(
+    sink: &mut dyn Sink,
+    place: Place<'_>,
+    slots: &[Option<usize>],
+    row: impl IntoIterator<Item = Datum<'a>>,
+) -> Result<()> {
+    let mut cells = Vec::with_capacity(slots.len());
+    cells.extend(slots.iter().zip(row).filter_map(|(&slot, datum)| Some((slot?, datum))));
+    sink.row(place, &mut cells)
+}
+
+/// Gathers items into runs of about [`PIECE_BYTES`], and gives each with its bytes and the number of its first item.
+/// An error comes after the items before it.
+pub(crate) fn in_runs<T>(
+    mut next: impl FnMut() -> Result<Option<T>>,
+    size: impl Fn(&T) -> usize,
+    mut visit: impl FnMut(Vec<T>, usize, u64) -> Result<()>,
+) -> Result<()> {
+    /// Even an item of no bytes takes some once it is a row.
+    const OVERHEAD: usize = 64;
+    let mut first = 0;
+    loop {
+        let mut run = Vec::new();
+        let mut bytes = 0;
+        let has_more = loop {
+            match next() {
+                Ok(Some(item)) => {
+                    bytes += size(&item);
+                    run.push(item);
+                }
+                ended => break ended.map(|_| false),
+            }
+            if bytes + OVERHEAD * run.len() >= PIECE_BYTES {
+                break Ok(true);
+            }
+        };
+        let count = run.len() as u64;
+        visit(run, bytes, first)?;
+        first += count;
+        if !has_more? {
+            return Ok(());
+        }
+    }
+}
+
+/// Where a row is in its source.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub file: &'a str,
+    /// `line`, `row` or `record`, or nothing if the whole file is one row.
+    pub unit: &'static str,
+    pub number: u64,
+}
+
+impl<'a> Place<'a> {
+    pub fn whole(file: &'a str) -> Self {
+        Self { file, unit: "", number: 0 }
+    }
+
+    pub fn line(file: &'a str, number: u64) -> Self {
+        Self { file, unit: "line", number }
+    }
+
+    pub fn row(file: &'a str, number: u64) -> Self {
+        Self { file, unit: "row", number }
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.file)?;
+        if self.unit.is_empty() { Ok(()) } else { write!(f, ", {} {}", self.unit, self.number) }
+    }
+}
+
+/// The start of a text, quoted, for messages.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+pub(crate) fn changed(place: impl fmt::Display) -> Error {
+    Error::input(place, "the source changed while it was being read; try again once nothing writes to it")
+}
+
+/// What is wrong with a row that may be skipped, or the error that ends the conversion.
+pub(crate) fn unless_skipping(options: &crate::ConvertOptions, error: Error) -> Result<String> {
+    match error {
+        Error::Input { .. } if options.skip_bad => Ok(error.to_string()),
+        Error::Input { place, reason } => {
+            let flag = options.spelling.on("skip_bad");
+            Err(Error::Input { place, reason: format!("{reason}; fix it, or leave out all such with {flag}") })
+        }
+        other => Err(other),
+    }
+}
