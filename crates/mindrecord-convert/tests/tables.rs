@@ -141,24 +141,14 @@ fn headers_keep_their_names() {
 fn each_ambiguity_names_its_line_and_the_flag_that_settles_it() {
     type Settle = fn(&mut ConvertOptions);
     let cases: [(&str, [&str; 2], Settle, &str); 7] = [
-        (
-            "a;b\n1.234;x\n",
-            ["line 2", "--decimal"],
-            |o| o.csv.notation = Some(Notation::Comma),
-            r#"{"a":1234,"b":"x"}"#,
-        ),
+        ("a;b\n1.234;x\n", ["line 2", "--decimal"], |o| o.csv.decimal = Some(Notation::Comma), r#"{"a":1234,"b":"x"}"#),
         (
             "a,b\n\"1,234\",x\n",
             ["line 2", "--decimal"],
-            |o| o.csv.notation = Some(Notation::Point),
+            |o| o.csv.decimal = Some(Notation::Point),
             r#"{"a":1234,"b":"x"}"#,
         ),
-        (
-            "5.1,a\n4.9,b\n",
-            ["line 1", "--no-header"],
-            |o| o.csv.header_line = Some(0),
-            r#"{"column_1":4.9,"column_2":"b"}"#,
-        ),
+        ("5.1,a\n4.9,b\n", ["line 1", "--no-header"], |o| o.csv.no_header = true, r#"{"column_1":4.9,"column_2":"b"}"#),
         ("a,b\nkg,m\n1,2\n3,4", ["line 2", "--drop-lines 2"], |o| o.csv.drop_lines = vec![2], r#"{"a":3,"b":4}"#),
         (
             "a,b\nx,2\ny,3\nTotal,5",
