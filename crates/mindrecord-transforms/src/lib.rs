@@ -18,7 +18,7 @@ mod step;
 pub use buffer::Memory;
 pub use chain::{Chain, Scratch};
 pub use column::{Column, Kind, Object, Tensor};
-pub use decode::{ImageFormat, ImageInfo, Orientation, UPRIGHT_MARK, check_image, mark_upright};
+pub use decode::{CellReader, ImageFormat, ImageInfo, Orientation, UPRIGHT_MARK, check_image, mark_upright};
 pub use draws::Draws;
 pub use error::{Cause, OutOfMemory, Undecodable};
 pub use kernels::array::{copy_corner, repeat};

@@ -1,5 +1,6 @@
 //! Image files of every format, told apart by their contents.
 
+mod cells;
 mod format;
 mod jpeg;
 mod orientation;
@@ -7,6 +8,7 @@ mod palette;
 
 use std::io::Cursor;
 
+pub use cells::CellReader;
 pub use format::ImageFormat;
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
 use mindrecord::DType;
@@ -47,9 +49,6 @@ pub fn check_image(bytes: &[u8]) -> Result<ImageInfo, Cause> {
     Decoder::default().decode(Cpu::detect(), file, &Window::at(0, 0, [1, 1].into()), &mut Planes::default())?;
     Ok(info)
 }
-
-const CUT_SHORT: &str = "the JPEG image is damaged, cut short before its end; replace it, or \
-    pass Decode(allow_truncated=True) to fill the rest in with grey";
 
 const DEEP_GREY: &str = "the image is grey with more than 8 bits, as scans and depth maps are, and most of its levels \
     would be lost; keep them with Decode(unchanged=True), or take the high byte with Decode(to_8_bits=True)";
@@ -170,10 +169,7 @@ impl Decoder {
         match codec {
             Codec::Jpeg(jpeg) => {
                 self.is_patched |=
-                    self.jpeg.decode(cpu, &jpeg, allow_truncated, window, rgb).map_err(|fault| match fault {
-                        jpeg::Damage::Short => Undecodable(CUT_SHORT.into()).into(),
-                        fault => format.damaged(fault),
-                    })?;
+                    self.jpeg.decode(cpu, &jpeg, allow_truncated, window, rgb).map_err(jpeg::Damage::into_cause)?;
                 return Ok(());
             }
             Codec::OtherJpeg { mut decoder, adobe } => self.other_jpeg(&mut decoder, adobe),

@@ -1,5 +1,10 @@
 //! Why a JPEG is refused.
 
+use crate::{Cause, ImageFormat, Undecodable};
+
+const CUT_SHORT: &str = "the JPEG image is damaged, cut short before its end; replace it, or \
+    pass Decode(allow_truncated=True) to fill the rest in with grey";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Damage {
     #[error("a Huffman table is invalid")]
@@ -10,4 +15,10 @@ pub(crate) enum Damage {
     Short,
     #[error("a scan is invalid, or there are too many")]
     Scan,
+}
+
+impl Damage {
+    pub fn into_cause(self) -> Cause {
+        if self == Self::Short { Undecodable(CUT_SHORT.into()).into() } else { ImageFormat::Jpeg.damaged(self) }
+    }
 }

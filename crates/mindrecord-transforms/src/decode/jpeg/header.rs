@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::damage::Damage;
 use super::idct::{Block, POSITIONS};
 use crate::kernels::planes::Size;
 
@@ -20,7 +21,7 @@ pub(crate) struct Jpeg<'a> {
     pub size: Size,
     /// Luma first. Chroma has one block in each unit.
     pub(super) components: SmallVec<[Component; 3]>,
-    pub(super) is_progressive: bool,
+    pub is_progressive: bool,
     pub(super) tables: Tables<'a>,
     /// The header of the first scan.
     pub(super) first_scan: &'a [u8],
@@ -127,6 +128,11 @@ impl<'a> Jpeg<'a> {
             }
         }
         None
+    }
+
+    /// A block takes a bit at least. This stops a small file from claiming much memory.
+    pub(super) fn check_length(&self) -> Result<(), Damage> {
+        if self.size.height * self.size.width / 512 > self.data.len() { Err(Damage::Short) } else { Ok(()) }
     }
 
     pub fn is_grey(&self) -> bool {

@@ -9,6 +9,7 @@ mod damage;
 mod header;
 mod huffman;
 mod idct;
+mod means;
 mod progressive;
 mod samples;
 mod sequential;
@@ -16,6 +17,7 @@ mod sequential;
 use self::coded::Coded;
 pub(crate) use self::damage::Damage;
 pub(crate) use self::header::{Jpeg, exif, scanned_components, tidy};
+pub(crate) use self::means::BlockMeans;
 use self::progressive::Progressive;
 use self::samples::Canvas;
 use self::sequential::Sequential;
@@ -40,9 +42,8 @@ impl Decoder {
         window: &Window,
         rgb: &mut Planes,
     ) -> Result<bool, Damage> {
-        // A block takes a bit at least. This stops a small file from claiming much memory.
-        if jpeg.size.height * jpeg.size.width / 512 > jpeg.data.len() && !may_be_cut {
-            return Err(Damage::Short);
+        if !may_be_cut {
+            jpeg.check_length()?;
         }
         let Self { coded, sequential, progressive, canvas } = self;
         let units = canvas.prepare(jpeg, window);
