@@ -7,7 +7,7 @@ from . import _native
 
 __version__: str = _native.__version__
 
-# ``open``, ``run`` and ``write`` are left out, so that a star import does not hide the built-in.
+# A star import gives MindSpore's names alone, so that it hides neither the built-in ``open`` nor a script's own names.
 __all__ = [
     "FAILED",
     "SUCCESS",
@@ -28,6 +28,16 @@ __all__ = [
 if TYPE_CHECKING:
     from ._names import *  # noqa: F403
 else:
+
+    class _StarNames(list):
+        """``help`` shows the names that are ``in`` this list, while a star import takes its items."""
+
+        def __contains__(self, name: str) -> bool:
+            is_function = callable(globals().get(name)) and name.islower() and not name.startswith("_")
+            return is_function or name == "Rows" or super().__contains__(name)
+
+    __all__ = _StarNames(__all__)
+
     # The command needs none of the names, and NumPy would be most of its time to start.
     def __dir__() -> list[str]:
         offered = vars(_import_module("._names", __name__))

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod commands;
+mod html;
 mod summary;
 mod terminal;
 
@@ -15,6 +16,8 @@ use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::commands::Command;
+pub use crate::html::head_as_html;
+pub use crate::terminal::Bar;
 
 /// How a command ended, as its exit code.
 #[derive(Clone, Copy, PartialEq, Eq)]

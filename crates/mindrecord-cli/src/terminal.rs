@@ -77,15 +77,19 @@ pub struct Bar {
 }
 
 impl Bar {
+    /// Shows a spinner until the total is known.
     pub fn new(verb: &'static str) -> Self {
         let bar =
             ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_finish(ProgressFinish::AndClear);
         let mut bar = Self { bar, verb, shown: None };
         bar.set(0, None);
-        bar.bar.enable_steady_tick(TICK);
+        if !bar.bar.is_hidden() {
+            bar.bar.enable_steady_tick(TICK);
+        }
         bar
     }
 
+    /// Shows how far a conversion or an export has come.
     pub fn advance(&mut self, progress: Progress) {
         match progress.total_bytes {
             Some(total) => {
@@ -96,6 +100,7 @@ impl Bar {
         }
     }
 
+    /// Shows how many rows are done.
     pub fn set(&mut self, rows: u64, total: Option<u64>) {
         self.show(rows, total, false);
     }
@@ -109,7 +114,7 @@ impl Bar {
                     format!("{verb} {{wide_bar}} {{decimal_bytes}}/{{decimal_total_bytes}}, {{msg}}, {{eta}} left")
                 }
                 Some(_) => format!("{verb} {{wide_bar}} {{human_pos}}/{{human_len}} rows, {{eta}} left"),
-                None => "Reading {spinner} {human_pos} rows".into(),
+                None => format!("{verb} {{spinner}} {{human_pos}} rows"),
             };
             self.bar.set_style(ProgressStyle::with_template(&template).expect("the template is well formed"));
             self.bar.set_length(total.unwrap_or(0));

@@ -16,6 +16,7 @@ mod mapping;
 mod ndarray;
 mod plan;
 mod prefetch;
+mod progress;
 mod reader;
 mod schema;
 mod shared;

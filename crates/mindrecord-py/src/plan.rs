@@ -170,7 +170,8 @@ impl Plan {
         keep_types: bool,
         options: &WriteOptions,
     ) -> PyResult<()> {
-        warn(py, &call(py, || self.loader(&context)?.save(path, keep_types, &options.0))?.warnings)
+        let save = || self.loader(&context)?.save(path, keep_types, &options.0, crate::progress::rows_bar("Saving"));
+        warn(py, &call(py, save)?.warnings)
     }
 }
 

@@ -96,6 +96,11 @@ impl Reader {
         py.detach(|| self.inner.fingerprint())
     }
 
+    /// The first rows as an HTML table.
+    fn head_as_html(&self, py: Python<'_>, count: u64) -> PyResult<String> {
+        call(py, || mindrecord_cli::head_as_html(&self.inner, count))
+    }
+
     fn select(&self, py: Python<'_>, columns: Vec<String>) -> PyResult<Self> {
         Ok(Self::wrap(py, self.inner.select(&columns).map_err(Raise::raise)?))
     }

@@ -7,8 +7,11 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, SupportsIndex, overload
 
+import numpy as np
+
 from .. import _native
 from .._base import paths as _paths
+from . import frames
 from .opening import PinnedFiles
 
 Row = dict[str, Any]
@@ -16,9 +19,29 @@ Row = dict[str, Any]
 # A subclass's `__getitem__` may itself call `__getitems__`.
 _in_subclass = contextvars.ContextVar("in_subclass", default=False)
 
+_NOTEBOOK_ROWS = 10
+# Longer bytes than a digest are files, which nobody reads in print.
+_LONGEST_PRINTED = 32
+
+
+class RowWithBytes(Row):
+    """A row that prints the size of its bytes in place of them."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(f"{name!r}: {_printed(value)}" for name, value in self.items()) + "}"
+
+
+def _printed(value: object) -> str:
+    return f"<{len(value):,} bytes>" if isinstance(value, bytes) and len(value) > _LONGEST_PRINTED else repr(value)
+
 
 class Rows(Sequence[Row]):
     """The rows of a dataset, each a dict as `FileReader` gives it. Made by `mindrecord.open`.
+
+    ``rows[3]`` is a row, and a slice, a list of positions or a mask gives a list of rows. ``rows["label"]`` is a whole
+    column: an array if it has numbers of one shape, and otherwise a list.
 
     It pickles as its arguments and opens its files again on first use, so it suits
     ``torch.utils.data.DataLoader``. Credentials go only to workers of ``multiprocessing`` and Ray. An encryption key
@@ -39,6 +62,7 @@ class Rows(Sequence[Row]):
         self._columns = None if columns is None else list(columns)
         self._where = where
         self._opened: _native.Reader | None = self._open()
+        self._has_bytes = any(field["type"] == "bytes" for field in self._opened.schema().fields().values())
 
     def _open(self) -> _native.Reader:
         reader = self._files.open()
@@ -72,11 +96,37 @@ class Rows(Sequence[Row]):
     @overload
     def __getitem__(self, index: SupportsIndex) -> Row: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Row]: ...
-    def __getitem__(self, index: SupportsIndex | slice) -> Row | list[Row]:
+    def __getitem__(self, index: str) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice | Iterable[SupportsIndex]) -> list[Row]: ...
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return self._reader.take(range(len(self))[index])
+            return self._fetch(range(len(self))[index])
+        if isinstance(index, str):
+            return frames.read_columns(self._select([index]))[index]
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0) > 0:
+            return self._take(self._positions(np.asarray(index)))
         return self._take([index])[0]
+
+    def _positions(self, index: np.ndarray[Any, Any]) -> Any:
+        if index.ndim != 1 or (index.size > 0 and index.dtype.kind not in "biu"):
+            raise TypeError("a list must have the positions of rows; for several columns, use to_pandas(columns)")
+        if index.dtype.kind != "b":
+            return index.tolist()
+        if len(index) != len(self):
+            raise IndexError(f"the mask has {len(index)} values, but the dataset has {len(self)} rows")
+        return np.flatnonzero(index).tolist()
+
+    def _select(self, columns: Sequence[str]) -> _native.Reader:
+        fields = self._reader.schema().fields()
+        for name in columns:
+            if name not in fields:
+                raise KeyError(f"there is no column {name!r}; the columns are {list(fields)}")
+        return self._reader.select(list(columns))
+
+    def _fetch(self, positions: Sequence[int]) -> list[Row]:
+        rows = self._reader.take(positions)
+        return list(map(RowWithBytes, rows)) if self._has_bytes else rows
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[Row]:
         """Returns the rows at these positions, read together unless a subclass has a `__getitem__` of its own."""
@@ -94,16 +144,38 @@ class Rows(Sequence[Row]):
         for row in rows:
             if not -length <= row < length:
                 raise IndexError(f"there is no row {row}: the dataset has {length} rows")
-        return self._reader.take([row % length for row in rows])
+        return self._fetch([row % length for row in rows])
 
     def __iter__(self) -> Iterator[Row]:
         if type(self).__getitem__ is not Rows.__getitem__:
             return (self[index] for index in range(len(self)))
-        return self._reader.scan(0, len(self))
+        rows = self._reader.scan(0, len(self))
+        return map(RowWithBytes, rows) if self._has_bytes else rows
+
+    def to_pandas(self, columns: Sequence[str] | None = None) -> Any:
+        """Returns a pandas ``DataFrame`` of all fields, or of these. Only those are read."""
+        if isinstance(columns, str):
+            raise TypeError("columns must be a list of names")
+        if columns is None:
+            return frames.to_pandas(self._reader)
+        return frames.to_pandas(self._select(columns))[list(columns)]
+
+    def to_polars(self) -> Any:
+        """Returns a Polars ``LazyFrame``. A query reads only the fields that it uses."""
+        return frames.to_polars(self._reader)
+
+    def to_duckdb(self, connection: Any = None) -> Any:
+        """Returns a DuckDB relation, which needs pyarrow. A query reads only the fields that it uses."""
+        return frames.to_duckdb(self._reader, connection)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """Returns the rows as an Arrow stream, which pyarrow, pandas, Polars and DuckDB take. Arrays become lists."""
+        """Returns the rows as an Arrow stream, with all their fields. Arrays become lists."""
         return _native.arrow_stream(self._reader)
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the first rows as a table, with small pictures of their images."""
+        shown = f"The first {_NOTEBOOK_ROWS} of " if len(self) > _NOTEBOOK_ROWS else ""
+        return f"{self._reader.head_as_html(_NOTEBOOK_ROWS)}<p>{shown}{len(self):,} rows</p>"
 
     def __repr__(self) -> str:
         files = self._reader.files()

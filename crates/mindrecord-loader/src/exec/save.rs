@@ -19,13 +19,21 @@ impl Dataset {
         keep_types: bool,
         options: &WriteOptions,
     ) -> Result<Committed> {
-        Loader::new(self, seed).save(path, keep_types, options)
+        Loader::new(self, seed).save(path, keep_types, options, |_, _| {})
     }
 }
 
 impl Loader {
     /// Writes the whole of the present epoch, as [`Dataset::save`] does.
-    pub fn save(mut self, path: impl AsRef<Path>, keep_types: bool, options: &WriteOptions) -> Result<Committed> {
+    ///
+    /// `progress` is told the rows written, and the rows in all if they are known without a pass over the data.
+    pub fn save(
+        mut self,
+        path: impl AsRef<Path>,
+        keep_types: bool,
+        options: &WriteOptions,
+        mut progress: impl FnMut(u64, Option<u64>),
+    ) -> Result<Committed> {
         let dataset = self.plan().clone();
         let stream = dataset.stream();
         if stream.endless {
@@ -47,13 +55,15 @@ impl Loader {
         for reader in dataset.steps().flat_map(|dataset| dataset.step.readers()) {
             options.access.narrow(&reader.access()?);
         }
-        if options.shards > 1 && stream.seeks {
-            options.total_rows = Some(self.size()?);
+        let total = stream.seeks.then(|| self.size()).transpose()?;
+        if options.shards > 1 && total.is_some() {
+            options.total_rows = total;
         }
         let mut writer = Writer::create(path, schema, &options)?;
-        for item in std::iter::once(Ok(first)).chain(self) {
+        for (done, item) in (1..).zip(std::iter::once(Ok(first)).chain(self)) {
             mindrecord::check_interrupt()?;
             write(&mut writer, &item?, &columns, &fields)?;
+            progress(done, total);
         }
         Ok(writer.commit()?)
     }

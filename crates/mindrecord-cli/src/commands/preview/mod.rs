@@ -1,7 +1,6 @@
 //! `mindrecord preview`
 
 mod page;
-mod thumbnail;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -11,7 +10,7 @@ use mindrecord::Reader;
 
 use crate::arguments::{Dataset, Subset};
 use crate::summary::summarize;
-use crate::terminal;
+use crate::{html, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,15 +62,10 @@ impl Preview {
         let first = reader.shards()[0].path();
         let title = self.dataset.path.file_name().or(first.file_name()).unwrap_or_default().to_string_lossy();
         let out = self.out.or(self.output).unwrap_or_else(|| format!("{}.html", title.replace(['*', '?'], "")).into());
-        let is_preview = || {
-            let mut start = [0; page::START.len()];
-            let read = std::fs::File::open(&out).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
-            read.is_ok() && start == page::START.as_bytes()
-        };
         mindrecord_convert::replace_file(
             &reader,
             &out,
-            self.overwrite || (out.is_file() && is_preview()),
+            self.overwrite || html::is_page_of("preview", &out),
             |mut file| {
                 let samples = spread(&reader, self.samples);
                 let page = page::render(&title, &reader, &summarize(&reader)?, &samples)?;

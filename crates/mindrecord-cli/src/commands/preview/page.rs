@@ -1,29 +1,17 @@
-//! The HTML of a preview. Every text of the dataset's passes through [`escape`].
+//! The HTML of a preview.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use mindrecord::{Field, Reader, Result, Row, Shard, Value};
+use mindrecord::{Field, Reader, Result, Row, Shard};
 
-use super::thumbnail;
 use crate::commands::info::is_indexed;
-use crate::summary::{Category, Figure, Numbers, Summary, class_name, for_each_element, shorten};
-use crate::terminal::{count, grouped, inert, size};
+use crate::html::{self, brief, escape};
+use crate::summary::{Category, Figure, Numbers, Summary};
+use crate::terminal::{count, grouped, size};
 
-pub const START: &str =
-    "<!doctype html>\n<meta charset=\"utf-8\">\n<meta name=\"generator\" content=\"mindrecord preview\">\n";
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 const SHOWN_CLASSES: usize = 12;
-const SHOWN_ELEMENTS: usize = 8;
-
-fn escape(text: &str) -> String {
-    let entity = |c: char| if "&<>\"'".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() };
-    inert(text).chars().map(entity).collect()
-}
 
 pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: &[u64]) -> Result<String> {
     let schema = reader.schema();
     let shards = reader.shards();
-    let title = escape(title);
     let mut facts = vec![
         count(reader.len(), "row"),
         count(schema.fields().len() as u64, "field"),
@@ -32,15 +20,10 @@ pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: 
     ];
     facts.extend(Some(escape(schema.description())).filter(|text| !text.is_empty()));
     let cards: String = summaries.iter().map(|summary| card(summary, is_indexed(schema, summary.field))).collect();
-    Ok(format!(
-        "{START}<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n<p>{}</p>\n\
-         <h2>Fields</h2>\n<div class=\"cards\">\n{cards}</div>\n{}",
-        include_str!("style.css"),
-        facts.join(" · "),
-        sample_section(reader, samples)?,
-    ))
+    let samples = sample_section(reader, samples)?;
+    let body =
+        format!("<p>{}</p>\n<h2>Fields</h2>\n<div class=\"cards\">\n{cards}</div>\n{samples}", facts.join(" · "));
+    Ok(html::page("preview", title, &body))
 }
 
 fn card(summary: &Summary<'_>, is_indexed: bool) -> String {
@@ -93,28 +76,9 @@ fn histogram(numbers: &Numbers, what: &str) -> String {
     )
 }
 
-/// A value in a few words, with a label as its class's name.
-fn brief(field: &Field, value: &Value<'_>) -> String {
-    if let Some(class) = class_name(field, value) {
-        return class.into();
-    }
-    match value {
-        Value::Bool(truth) => truth.to_string(),
-        Value::Int(integer) => integer.to_string(),
-        Value::Float(float) => Figure::Float(*float).to_string(),
-        Value::Str(text) => shorten(text, 200),
-        Value::Bytes(bytes) => size(bytes.len() as u64),
-        Value::Array(array) => {
-            let mut first = Vec::new();
-            for_each_element(array, |figure| first.extend((first.len() < SHOWN_ELEMENTS).then(|| figure.to_string())));
-            format!("[{}{}]", first.join(", "), if array.len() > SHOWN_ELEMENTS { ", …" } else { "" })
-        }
-    }
-}
-
 /// The first image of a row with its label, if it has an image.
 fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
-    let image = STANDARD.encode(row.values().iter().find_map(thumbnail::of)?);
+    let image = row.values().iter().find_map(html::picture)?;
     let scalars = fields.iter().zip(row.values()).filter(|(field, _)| field.kind().is_scalar());
     let rank =
         |field: &Field| (!field.classes().is_empty(), field.name().contains("label"), field.name().contains("class"));
@@ -123,7 +87,7 @@ fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
     let details: String =
         scalars.map(|(field, value)| escape(&format!("{}: {}", field.name(), brief(field, value))) + "\n").collect();
     Some(format!(
-        "<figure title=\"{details}row {number}\"><img alt=\"row {number}\" src=\"data:image/png;base64,{image}\">\
+        "<figure title=\"{details}row {number}\"><img alt=\"row {number}\" src=\"{image}\">\
          <figcaption>{caption}</figcaption></figure>\n"
     ))
 }
@@ -132,25 +96,21 @@ fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
 fn sample_section(reader: &Reader, samples: &[u64]) -> Result<String> {
     let fields = reader.schema().fields();
     let mut grid = String::new();
-    let mut table = String::new();
+    let mut table = Vec::new();
     for &number in samples {
         mindrecord::check_interrupt()?;
         let row = reader.get(number)?;
-        if let Some(figure) = figure(fields, number, &row) {
-            grid += &figure;
-            continue;
+        match figure(fields, number, &row) {
+            Some(figure) => grid += &figure,
+            None => table.push((number, row)),
         }
-        let cell = |(field, value)| format!("<td>{}</td>", escape(&brief(field, value)));
-        table +=
-            &format!("<tr><th>{number}</th>{}</tr>\n", fields.iter().zip(row.values()).map(cell).collect::<String>());
     }
     let mut section = if samples.is_empty() { String::new() } else { "<h2>Samples</h2>\n".to_owned() };
     if !grid.is_empty() {
         section += &format!("<div class=\"grid\">\n{grid}</div>\n");
     }
     if !table.is_empty() {
-        let header: String = fields.iter().map(|field| format!("<th>{}</th>", escape(field.name()))).collect();
-        section += &format!("<div class=\"rows\"><table>\n<tr><th>row</th>{header}</tr>\n{table}</table></div>\n");
+        section += &format!("<div class=\"rows\">{}</div>\n", html::table(fields, &table));
     }
     Ok(section)
 }
