@@ -35,7 +35,7 @@ def test_a_name_gives_a_column(rows):
     assert rows["image"][2] == png(2)
     assert rows["box"].dtype == np.float32 and rows["box"].shape == (12, 2)
     assert [len(ids) for ids in rows["ids"]] == list(range(1, 13))
-    with pytest.raises(KeyError, match="no column 'labl'.*'label'"):
+    with pytest.raises(KeyError, match=r"no column 'labl'.*'label'"):
         rows["labl"]
 
 
@@ -84,6 +84,7 @@ def test_help_shows_every_function_and_a_star_import_hides_no_builtin():
 
 
 SLOW_WORK = {
+    "Reading": "mindrecord.write(({'n': time.sleep(0.01) or n} for n in range(30)), sys.argv[1])",
     "Saving": "ds.GeneratorDataset(lambda: ((time.sleep(0.01) or n,) for n in range(30)), ['n']).save(sys.argv[1])",
 }
 

@@ -36,7 +36,10 @@ pub use formats::tfrecord::{Example, Feature, TfRecordReader};
 pub use io::privacy::access_for;
 pub use media::list_images;
 pub use media::picture::to_png;
-pub use options::{Arguments, Classes, ConvertOptions, CsvOptions, Fill, Spelling, TokenOptions, Types, parse_type};
+pub use options::{
+    Arguments, Classes, ConvertOptions, CsvOptions, Fill, Spelling, TokenOptions, TrainOn, Types, parse_type,
+};
 pub use pipeline::{Conversion, Loaded, LoadedRow, Progress, Report, check_destination, convert};
 pub use table::datum::{Datum, Notation};
 pub use table::spool::RowSpool;
+pub use tokens::Tokenizer;

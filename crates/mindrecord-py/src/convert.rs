@@ -13,6 +13,7 @@ use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, Py
 
 use crate::encryption::Encryption;
 use crate::errors::{Raise, call, warn};
+use crate::progress;
 use crate::reader::Reader;
 use crate::schema::Schema;
 use crate::writer::WriteOptions;
@@ -88,7 +89,8 @@ impl Converter {
         let py = capsule.py();
         let batches = arrow::take_stream(capsule)?;
         let spool = self.spool();
-        call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut drop))
+        let mut bar = progress::conversion_bar();
+        call(py, || Conversion::of_batches(batches, spool, &self.options)?.write(&self.destination, &mut bar))
     }
 }
 
@@ -147,6 +149,7 @@ impl Converter {
         crate::interpreter::outlive_exit();
         let py = dicts.py();
         let mut spool = self.spool();
+        let mut reading = progress::rows_bar("Reading");
         for (number, item) in dicts.try_iter()?.enumerate() {
             py.check_signals()?;
             let item = item?;
@@ -168,12 +171,18 @@ impl Converter {
                 members.push((name.into(), value));
             }
             if as_columns { spool.push_columns(&members) } else { spool.push_row(&members) }.map_err(Raise::raise)?;
+            if !as_columns {
+                reading(number as u64 + 1, None);
+            }
         }
-        tell(py, call(py, || Conversion::of_rows(spool, &self.options)?.write(&self.destination, &mut drop))?)
+        drop(reading);
+        let write =
+            || Conversion::of_rows(spool, &self.options)?.write(&self.destination, &mut progress::conversion_bar());
+        tell(py, call(py, write)?)
     }
 
     fn write_files(&self, py: Python<'_>, sources: Vec<PathBuf>) -> PyResult<u64> {
-        tell(py, call(py, || convert(&sources, &self.destination, &self.options, &mut drop))?)
+        tell(py, call(py, || convert(&sources, &self.destination, &self.options, &mut progress::conversion_bar()))?)
     }
 
     fn write_stream(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<u64> {

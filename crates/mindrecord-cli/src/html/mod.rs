@@ -81,7 +81,10 @@ fn cell(field: &Field, value: &Value<'_>) -> String {
 pub fn table(fields: &[Field], rows: &[(u64, Row)]) -> String {
     let header: String = fields.iter().map(|field| format!("<th>{}</th>", escape(field.name()))).collect();
     let line = |(number, row): &(u64, Row)| {
-        format!("<tr><th>{number}</th>{}</tr>\n", fields.iter().zip(row.values()).map(|(field, value)| cell(field, value)).collect::<String>())
+        format!(
+            "<tr><th>{number}</th>{}</tr>\n",
+            fields.iter().zip(row.values()).map(|(field, value)| cell(field, value)).collect::<String>()
+        )
     };
     format!("<table>\n<tr><th>row</th>{header}</tr>\n{}</table>", rows.iter().map(line).collect::<String>())
 }

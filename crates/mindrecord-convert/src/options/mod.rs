@@ -15,7 +15,7 @@ pub use self::arguments::Arguments;
 pub use self::columns::{Classes, Fill, Types, parse_type};
 pub use self::csv::CsvOptions;
 pub use self::spelling::Spelling;
-pub use self::tokens::TokenOptions;
+pub use self::tokens::{TokenOptions, TrainOn};
 use crate::formats;
 
 /// How to read the sources of a conversion, and how to write its result.
@@ -108,6 +108,7 @@ impl ConvertOptions {
     }
 
     pub(crate) fn tokenized_column(&self) -> Option<&str> {
-        self.tokens.tokenizer.as_ref().map(|_| self.tokens.text_column.as_deref().unwrap_or("text"))
+        let is_plain = self.tokens.tokenizer.is_some() && !self.tokens.chat;
+        is_plain.then(|| self.tokens.text_column.as_deref().unwrap_or("text"))
     }
 }

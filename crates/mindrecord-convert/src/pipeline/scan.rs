@@ -71,6 +71,8 @@ pub(super) struct Scan<'a> {
     slots: Vec<ScannedColumn>,
     /// The slots of the source's constants, once they are declared.
     constants: Option<Vec<Option<usize>>>,
+    /// How many rows had been encoded before the last.
+    encoded_before: usize,
     done: Scanned,
 }
 
@@ -85,7 +87,7 @@ impl<'a> Scan<'a> {
     ) -> Self {
         let encoding = plan.map(|plan| Encoding::new(plan, reading.options));
         let done = Scanned { rows: buffer, ..Scanned::default() };
-        Self { reading, source, observes, encoding, slots: Vec::new(), constants: None, done }
+        Self { reading, source, observes, encoding, slots: Vec::new(), constants: None, encoded_before: 0, done }
     }
 
     pub fn finish(mut self) -> Result<Scanned> {
@@ -136,6 +138,7 @@ impl Sink for Scan<'_> {
                 cells.extend(slot.map(|slot| (slot, datum.clone())));
             }
         }
+        self.encoded_before = self.done.rows.encoded.records().len();
         let Self { done, slots, encoding, reading, .. } = self;
         done.count += 1;
         for (number, datum) in cells.iter_mut() {
@@ -174,6 +177,10 @@ impl Sink for Scan<'_> {
         }
         cells.clear();
         Ok(())
+    }
+
+    fn has_kept_row(&self) -> bool {
+        self.done.rows.encoded.records().len() > self.encoded_before
     }
 
     fn bad_row(&mut self, error: Error) -> Result<()> {

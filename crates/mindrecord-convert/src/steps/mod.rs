@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::table::{Scanner, Sink};
+use crate::tokens::chat::ChatStep;
 use crate::{ConvertOptions, Result};
 
 pub(crate) trait RowStep: Send + Sync {
@@ -32,8 +33,10 @@ pub(crate) struct Steps(Arc<[Box<dyn RowStep>]>);
 
 impl Steps {
     /// Those that the options ask for.
-    pub fn open(_options: &ConvertOptions) -> Result<Self> {
-        let steps: Vec<Box<dyn RowStep>> = Vec::new();
+    pub fn open(options: &ConvertOptions) -> Result<Self> {
+        let mut steps: Vec<Box<dyn RowStep>> = Vec::new();
+        // It comes last, since it asks which rows were kept.
+        steps.extend(ChatStep::open(options)?.map(|step| Box::new(step) as _));
         Ok(Self(steps.into()))
     }
 

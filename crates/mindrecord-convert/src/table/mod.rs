@@ -114,6 +114,11 @@ pub(crate) trait Sink {
     /// Takes the cells of a row, and leaves `cells` empty.
     fn row(&mut self, place: Place<'_>, cells: &mut Cells<'_>) -> Result<()>;
 
+    /// Whether the last row met the condition.
+    fn has_kept_row(&self) -> bool {
+        true
+    }
+
     /// Reports a row that cannot be read. The scan goes on if that is allowed.
     fn bad_row(&mut self, error: Error) -> Result<()>;
 
@@ -182,6 +187,8 @@ pub(crate) struct Column {
     pub is_sorted: bool,
     /// Whether to leave the column out if it has no values.
     pub is_optional: bool,
+    /// Whether its objects all have the same members, so that a null stands for one that an object lacks.
+    pub pads_objects: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

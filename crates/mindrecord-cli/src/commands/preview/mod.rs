@@ -1,5 +1,6 @@
 //! `mindrecord preview`
 
+mod chats;
 mod page;
 
 use std::io::Write;
@@ -15,7 +16,8 @@ use crate::{html, terminal};
 const EXAMPLES: &str = "\
 Examples:
   mindrecord preview train.mindrecord
-  mindrecord preview train.mindrecord cats.html --where 'label == 3' -n 200";
+  mindrecord preview train.mindrecord cats.html --where 'label == 3' -n 200
+  mindrecord preview sft.mindrecord --tokenizer MODEL_FOLDER";
 
 /// Write one self-contained HTML page with the schema, histograms and sample images
 ///
@@ -36,6 +38,9 @@ pub struct Preview {
     /// Show this many rows, taken from all over the dataset
     #[arg(short = 'n', long, value_name = "N", default_value_t = 48, value_parser = clap::value_parser!(u64).range(0..=2000))]
     samples: u64,
+    /// Show input_ids as text with this tokenizer.json or model's folder, and mark the tokens that are learned
+    #[arg(long, value_name = "PATH")]
+    tokenizer: Option<PathBuf>,
     /// Replace an existing file. An earlier preview is replaced anyway
     #[arg(long)]
     overwrite: bool,
@@ -59,6 +64,7 @@ fn spread(reader: &Reader, count: u64) -> Vec<u64> {
 impl Preview {
     pub fn run(self) -> Result<()> {
         let reader = self.subset.of(self.dataset.open()?)?;
+        let tokenizer = self.tokenizer.as_deref().map(mindrecord_convert::Tokenizer::load).transpose()?;
         let first = reader.shards()[0].path();
         let title = self.dataset.path.file_name().or(first.file_name()).unwrap_or_default().to_string_lossy();
         let out = self.out.or(self.output).unwrap_or_else(|| format!("{}.html", title.replace(['*', '?'], "")).into());
@@ -68,7 +74,7 @@ impl Preview {
             self.overwrite || html::is_page_of("preview", &out),
             |mut file| {
                 let samples = spread(&reader, self.samples);
-                let page = page::render(&title, &reader, &summarize(&reader)?, &samples)?;
+                let page = page::render(&title, &reader, &summarize(&reader)?, &samples, tokenizer.as_ref())?;
                 Ok(file
                     .write_all(page.as_bytes())
                     .map_err(|cause| mindrecord::Error::Io { path: out.clone(), cause })?)

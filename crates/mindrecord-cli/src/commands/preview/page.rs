@@ -1,7 +1,9 @@
 //! The HTML of a preview.
 
 use mindrecord::{Field, Reader, Result, Row, Shard};
+use mindrecord_convert::Tokenizer;
 
+use super::chats;
 use crate::commands::info::is_indexed;
 use crate::html::{self, brief, escape};
 use crate::summary::{Category, Figure, Numbers, Summary};
@@ -9,7 +11,13 @@ use crate::terminal::{count, grouped, size};
 
 const SHOWN_CLASSES: usize = 12;
 
-pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: &[u64]) -> Result<String> {
+pub fn render(
+    title: &str,
+    reader: &Reader,
+    summaries: &[Summary<'_>],
+    samples: &[u64],
+    tokenizer: Option<&Tokenizer>,
+) -> Result<String> {
     let schema = reader.schema();
     let shards = reader.shards();
     let mut facts = vec![
@@ -20,7 +28,7 @@ pub fn render(title: &str, reader: &Reader, summaries: &[Summary<'_>], samples: 
     ];
     facts.extend(Some(escape(schema.description())).filter(|text| !text.is_empty()));
     let cards: String = summaries.iter().map(|summary| card(summary, is_indexed(schema, summary.field))).collect();
-    let samples = sample_section(reader, samples)?;
+    let samples = chats::section(reader, samples, tokenizer)? + &sample_section(reader, samples)?;
     let body =
         format!("<p>{}</p>\n<h2>Fields</h2>\n<div class=\"cards\">\n{cards}</div>\n{samples}", facts.join(" · "));
     Ok(html::page("preview", title, &body))

@@ -97,7 +97,11 @@ fn add_leaves(
         }
         return;
     }
-    let mut column = exported(field, &name).unwrap_or(Column { kind: kind(field.data_type()), ..Column::named(&name) });
+    let mut column = exported(field, &name).unwrap_or(Column {
+        kind: kind(field.data_type()),
+        pads_objects: true,
+        ..Column::named(&name)
+    });
     let tensor = Tensor::of(field);
     if let (Some(tensor), Some(FieldType::Array(_, axes))) = (&tensor, &mut column.kind) {
         *axes = tensor.shape.iter().map(|&axis| axis as i64).collect();
