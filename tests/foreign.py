@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tarfile
 import warnings
+import wave
 
 import mindrecord
 import numpy as np
@@ -50,6 +51,13 @@ def encoded(pixels, format="JPEG", mode="RGB"):
 
 def decoded(data):
     return np.asarray(Image.open(io.BytesIO(data)))
+
+
+def wav(frames=100):
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(b"\1\2" * frames)
+    return file.getvalue()
 
 
 def put(root, files):

@@ -124,7 +124,7 @@ def test_coco(here):
 def test_webdataset(here):
     sample = {"jpg": JPEG, "cls": b"7\n", "txt": "猫".encode(), "json": b'{"size": {"w": 3}}', "seg.png": b"\xff"}
     files = {f"./a.b/{key}.{extension}": data for key in "xy" for extension, data in sample.items()}
-    put(here, {"0.tar": foreign.tar(files), "torn.tar": foreign.tar({"x.jpg": b"", "y.jpg": b"", "x.cls": b"1"})})
+    put(here, {"0.tar": foreign.tar(files), "torn.tar": foreign.tar({"x.jpg": JPEG, "y.jpg": JPEG, "x.cls": b"1"})})
     row = {"jpg": JPEG, "cls": 7, "txt": "猫", "json.size.w": 3, "seg.png": b"\xff"}
     assert converted("0.tar")[0] == [{"__key__": f"a.b/{key}", **row} for key in "xy"]
     with pytest.raises(ValueError, match="--sort=name"):

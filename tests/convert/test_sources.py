@@ -91,7 +91,7 @@ def test_a_damaged_record_is_named(records, tmp_path):
         len(ds.TFRecordDataset(records))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_csv(tmp_path, encoding):
     text = 'n,姓名\r\n1,"张三\r\n李四"\r\n\r\n2,\r\n'
     path = foreign.put(tmp_path, {"t.csv": text.encode(encoding)}) / "t.csv"
@@ -102,3 +102,9 @@ def test_csv(tmp_path, encoding):
         rows(ds.CSVDataset(path, column_defaults=[0, 0.0], shuffle=False))
     with pytest.raises(RuntimeError, match="line 1"):
         rows(ds.CSVDataset(path, column_names=["a"]))
+
+
+def test_csv_in_an_encoding_that_cannot_be_told_points_to_the_command(tmp_path):
+    path = foreign.put(tmp_path, {"t.csv": "n,姓名\n".encode("gbk")}) / "t.csv"
+    with pytest.raises(RuntimeError, match="`mindrecord convert --encoding "):
+        len(ds.CSVDataset(path))

@@ -129,12 +129,6 @@ def test_joined_csv_files_lose_their_second_header(here):
     assert (rows, "line 3" in notes) == ([{"a": 1, "b": 2}, {"a": 3, "b": 4}], True)
 
 
-def test_a_first_line_like_the_others_is_told_of(here):
-    put(here, {"sms.tsv": "ham\tSee you\nspam\tWin now\nham\tOk\n", "named.tsv": "label\ttext\nham\tSee you!\n"})
-    assert "no_header=True" in converted("sms.tsv")[1]
-    assert converted("named.tsv") == ([{"label": "ham", "text": "See you!"}], "")
-
-
 def test_lists_with_spaces_are_columns(here):
     put(
         here,

@@ -117,7 +117,7 @@ pub(crate) fn parent(path: &Path) -> Result<&Path> {
             "only MindRecord is written to a bucket; export to a local path, and copy that".into(),
         ));
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let folder = files::parent(path);
     fs::metadata(folder).at(folder).map(|_| folder)
 }
 

@@ -69,7 +69,7 @@ fn every_way_to_save_a_table_gives_the_same_rows() {
 }
 
 #[test]
-fn other_encodings_are_guessed_with_a_note_or_named() {
+fn an_encoding_that_a_few_words_cannot_tell_must_be_named() {
     let cases: [(&str, &'static Encoding); 7] = [
         ("上海市浦东新区", GBK),
         ("吉𠮷祥的名字", GB18030),
@@ -83,22 +83,22 @@ fn other_encodings_are_guessed_with_a_note_or_named() {
         let short = format!("name,n\n{word},1\n");
         let named = file("t.csv", encoding.encode(&short).0, |options| options.encoding = Some(encoding.name().into()));
         assert_eq!(named.map(|(rows, report)| (rows, report.notices)), Ok((csv(&short), vec![])));
-        let long = short.clone() + &format!("{word},1\n").repeat(50);
-        let (rows, report) = file("t.csv", encoding.encode(&long).0, |_| {}).unwrap();
-        assert_eq!(rows, csv(&long));
-        assert_mentions(&report.notices[0], &[word, "--encoding"]);
+        let repeated = short.clone() + &format!("{word},1\n").repeat(50);
+        assert_mentions(&refusal("t.csv", encoding.encode(&repeated).0), &["too little", word, "--encoding"]);
     }
 }
 
 #[test]
 fn the_whole_file_decides_the_encoding_and_the_types() {
     let start = format!("code,n,name\n{}", format!("1,1,{}\n", "a".repeat(99)).repeat(30_000));
-    let rows = csv([start.as_bytes(), b"007,1.5,Ren\xe9e"].concat());
+    let content = [start.as_bytes(), b"007,1.5,Ren\xe9e"].concat();
+    assert_mentions(&refusal("t.csv", &content), &["Renée", "--encoding windows-1252"]);
+    let rows = file("t.csv", content, |options| options.encoding = Some("windows-1252".into())).unwrap().0;
     assert_eq!(
         [&rows[0].replace(&"a".repeat(99), "a"), &rows[30_000]],
         [r#"{"code":"1","n":1.0,"name":"a"}"#, r#"{"code":"007","n":1.5,"name":"Renée"}"#]
     );
-    assert_mentions(&refusal("t.csv", ["a\né\nü\n".as_bytes(), b"\xff\n"].concat()), &["line 4", "UTF-8"]);
+    assert_mentions(&refusal("t.csv", ["text\né\nü\n".as_bytes(), b"\xff\n"].concat()), &["line 4", "UTF-8"]);
 }
 
 #[test]

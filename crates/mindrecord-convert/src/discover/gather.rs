@@ -46,8 +46,11 @@ impl<'a> Search<'a> {
 
     pub fn add(&mut self, path: &Path) -> Result<()> {
         let given = formats::given(self.options)?;
+        if path.is_dir() {
+            return self.add_folder(path, given);
+        }
+        super::stores::refuse(path)?;
         let format = match given {
-            _ if path.is_dir() => return self.add_folder(path, given),
             Some(format) if format.storage() == Storage::Whole => format,
             _ if is_blank(path) => {
                 self.empty.push(path.display().to_string());
@@ -83,12 +86,7 @@ impl<'a> Search<'a> {
         let mut paths = files::walk(folder)?;
         let mut found = Vec::new();
         let below = |path: &Path| names(path.strip_prefix(folder).unwrap_or(path));
-        if let Some(log) =
-            ["_delta_log", "metadata/version-hint.text"].iter().map(|name| folder.join(name)).find(|log| log.exists())
-        {
-            let reason = "only this log tells which files of the table are current; export the table to Parquet first";
-            return Err(Error::input(log.display(), reason));
-        }
+        super::complete::refuse_leftovers(&paths)?;
         let is_hidden =
             |path: &Path| below(path).iter().any(|name| name.starts_with('_') && places::partition(name).is_none());
         paths.retain(|path| !files::is_description(path) && !is_hidden(path));

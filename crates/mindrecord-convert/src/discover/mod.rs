@@ -1,9 +1,11 @@
 //! From the paths that the user names to tables, each with the columns that its place gives it.
 
+pub(crate) mod complete;
 mod gather;
 mod pipe;
 mod places;
 pub(crate) mod split;
+mod stores;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -123,7 +125,8 @@ impl Sources {
         }
         let (mut found, mut empty) = search.finish(&mut sources.notices)?;
         places::add_partitions(&mut found);
-        let by_column = places::add_splits(&mut found, options)?;
+        let by_column = places::add_splits(&mut found, options, &mut sources.notices)?;
+        sources.notices.extend(complete::check(&found, options)?);
         sources.access = inputs.access(&found);
         sources.named_splits = found.iter().filter_map(|located| located.split.clone()).collect();
         let unnamed = found.iter().find(|located| located.split.is_none() && !located.has_own_splits());

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Located, names};
 use crate::discover::split::{self, is_split, split_in_name};
-use crate::{ConvertOptions, Datum, Notation, Result};
+use crate::table::unless_skipping;
+use crate::{ConvertOptions, Datum, Error, Notation, Result};
 
 /// What Hive, Spark and pyarrow call the partition of missing values.
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -86,7 +87,11 @@ fn split_of(located: &Located, shared: usize) -> Option<String> {
 
 /// Marks files of several splits with a column `split`, and keeps only the split that was asked for.
 /// Returns whether that is left to a column that the files have themselves.
-pub(super) fn add_splits(found: &mut Vec<Located>, options: &ConvertOptions) -> Result<bool> {
+pub(super) fn add_splits(
+    found: &mut Vec<Located>,
+    options: &ConvertOptions,
+    notices: &mut Vec<String>,
+) -> Result<bool> {
     let folders: Vec<_> = found.iter().map(|located| names(located.path.parent().unwrap_or("".as_ref()))).collect();
     let shared =
         folders.iter().map(|own| own.iter().zip(&folders[0]).take_while(|(a, b)| a == b).count()).min().unwrap_or(0);
@@ -111,6 +116,12 @@ pub(super) fn add_splits(found: &mut Vec<Located>, options: &ConvertOptions) -> 
         None => {}
         Some(asked) => {
             let meant = split::meant(asked, splits.clone());
+            for located in found.iter().filter(|located| located.split.is_none() && !located.has_own_splits()) {
+                if !meant.is_empty() {
+                    notices
+                        .push(unless_skipping(options, Error::input(located.path.display(), split::in_none(options)))?);
+                }
+            }
             found.retain(|located| {
                 located.has_own_splits() || located.split.as_deref().is_some_and(|split| meant.contains(&split))
             });

@@ -145,3 +145,8 @@ pub(crate) fn no_such<'a>(
         if splits.is_empty() { "no name tells of one".into() } else { format!("the splits are {}", splits.join(", ")) };
     crate::Error::input(place, format!("there is no split called {asked:?}; {found}"))
 }
+
+/// What is wrong with a file that is in no split, when one is taken.
+pub(crate) fn in_none(options: &crate::ConvertOptions) -> String {
+    format!("it is in no split, so it would be left out ({} takes every file)", options.spelling.with("split", "all"))
+}

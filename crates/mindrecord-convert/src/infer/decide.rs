@@ -216,9 +216,13 @@ impl<'a> Decision<'a> {
             self.name(),
             if word.example.is_empty() { "this source" } else { &word.example }
         );
-        if number::is_numeral(word.example.trim_matches('"'), Notation::Plain) {
-            notice += &format!("; if that is a number too, pass {}", self.as_type("int64"));
-        } else if !word.example.is_empty() {
+        let seen = self.seen;
+        let has_floats = seen.dtype.is_some_and(DType::is_float) || self.missing().any();
+        if seen.strings.any() && seen.integer_strings == seen.strings.count && !has_floats {
+            notice += &format!("; if that is a number too, use {}", self.as_type("int64"));
+        } else if seen.strings.any() && seen.number_strings == seen.strings.count {
+            notice += &format!("; {} stores numbers, rounded to 15 digits or more", self.as_type("float64"));
+        } else if !word.example.is_empty() && !number::is_numeral(word.example.trim_matches('"'), Notation::Plain) {
             notice += &format!("; if that means a missing number, name it with {}", self.options.spelling.name("null"));
         }
         self.notices.push(notice);

@@ -9,6 +9,8 @@ mod table_stats;
 mod target;
 mod type_stats;
 
+use std::collections::{HashMap, HashSet};
+
 use mindrecord::{DType, Field, FieldType, Filter, RowEncoder, Schema};
 
 use self::decide::Decision;
@@ -99,16 +101,17 @@ impl Plan {
             Some(names) => schema.with_index(names)?,
             None => {
                 indexed.sort();
-                indexed.retain(|(_, name)| schema.index().any(|field| field.name() == *name));
+                let can_be_indexed: HashSet<_> = schema.index().map(Field::name).collect();
+                indexed.retain(|(_, name)| can_be_indexed.contains(name.as_str()));
                 let is_sorted = stats.columns.iter().any(|seen| seen.column.is_sorted);
                 schema
                     .with_index(&indexed.into_iter().map(|(_, name)| name).collect::<Vec<_>>())?
                     .with_sorted_index(is_sorted)
             }
         };
+        let after: HashMap<_, _> = hidden.iter().map(Field::name).zip(fields.len()..).collect();
         let position = |name: &str| {
-            let after = || Some(fields.len() + hidden.iter().position(|field| field.name() == name)?);
-            schema.position(name).or_else(after).expect("every field is in one of the lists")
+            schema.position(name).or_else(|| after.get(name).copied()).expect("every field is in one of the lists")
         };
         for column in &mut columns {
             column.fields = column.form.fields(&column.name).iter().map(|(name, _)| position(name)).collect();

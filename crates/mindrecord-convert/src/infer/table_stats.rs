@@ -1,12 +1,12 @@
 //! The statistics of all columns, of one piece or of many that were merged in order.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::classes;
 use super::type_stats::TypeStats;
 use crate::discover::Source;
 use crate::infer::number::Parsed;
-use crate::table::{Column, Place, Reading, is_within};
+use crate::table::{Column, LONGEST_NAMES, Place, Reading, is_within, name_and_structs};
 use crate::{Datum, Error, Result, tokens};
 
 const MAX_COLUMNS: usize = 100_000;
@@ -26,6 +26,8 @@ pub(crate) struct TableStats {
     declared: BTreeMap<usize, BTreeSet<usize>>,
     pub(super) rows: u64,
     first_row: String,
+    /// Those of the names of `columns`.
+    name_bytes: usize,
     overflows: bool,
 }
 
@@ -46,11 +48,13 @@ impl TableStats {
     pub fn declare(&mut self, column: &Column, source: &str, reading: &Reading<'_>) -> Option<usize> {
         if !self.slots.contains_key(&column.name) {
             let wanted = reading.wants(&column.name);
-            if self.slots.len() >= MAX_COLUMNS && (!wanted || self.columns.len() >= MAX_COLUMNS) {
+            let is_full = self.columns.len() >= MAX_COLUMNS || self.name_bytes > LONGEST_NAMES;
+            if is_full || (!wanted && self.slots.len() >= MAX_COLUMNS) {
                 self.overflows |= wanted;
                 return None;
             }
             self.slots.insert(column.name.clone(), wanted.then_some(self.columns.len()));
+            self.name_bytes += if wanted { column.name.len() } else { 0 };
             self.complete.extend(wanted.then_some(self.columns.len()));
             let is_tokenized = reading.options.tokenized_column() == Some(&column.name);
             self.columns.extend(wanted.then(|| TypeStats::new(column, source, is_tokenized)));
@@ -123,7 +127,8 @@ impl TableStats {
             let slot = self.slot(&seen.column.name).unwrap_or(self.columns.len());
             if slot < self.columns.len() {
                 self.columns[slot].merge(seen);
-            } else if slot < MAX_COLUMNS {
+            } else if slot < MAX_COLUMNS && self.name_bytes <= LONGEST_NAMES {
+                self.name_bytes += seen.column.name.len();
                 if self.rows > 0 && seen.cells > 0 && seen.nulls.place.is_empty() {
                     seen.nulls.place = format!("the rows before {}", later.first_row);
                 }
@@ -170,9 +175,13 @@ impl TableStats {
         let has_free_rows =
             options.columns.is_none() && objects.get("").is_some_and(|keys| is_free(keys, MANY_TOP_KEYS));
         if found.is_empty() && (self.overflows || has_free_rows) {
-            let count = if self.overflows { format!("over {MAX_COLUMNS}") } else { "thousands of mostly empty".into() };
+            let columns = match self.overflows {
+                true if self.name_bytes > LONGEST_NAMES => "columns whose names take over 16 MiB",
+                true => "over 100,000 columns",
+                false => "thousands of mostly empty columns",
+            };
             let reason = format!(
-                "it has {count} columns; if its keys are data, put them in an object under one key, or else name the \
+                "it has {columns}; if its keys are data, put them in an object under one key, or else name the \
                  columns to keep with {}",
                 options.spelling.name("columns")
             );
@@ -232,10 +241,9 @@ impl TableStats {
     fn check_names(&self, reading: &Reading<'_>) -> Result<()> {
         let options = reading.options;
         let text = options.tokenized_column();
+        let known: HashSet<_> = self.slots.keys().flat_map(|name| name_and_structs(name)).collect();
         let exists = |asked: &str| {
-            self.slots.keys().any(|name| is_within(name, asked))
-                || (text.is_some() && asked == tokens::COLUMN)
-                || reading.steps.takes(asked)
+            known.contains(asked) || (text.is_some() && asked == tokens::COLUMN) || reading.steps.takes(asked)
         };
         let whole = options.columns.iter().flatten().map(String::as_str).filter(|asked| !exists(asked));
         let typed = options.types.keys().filter(|name| text.is_none() || *name != tokens::COLUMN);

@@ -119,7 +119,7 @@ impl Target {
             _ if is_missing(text, null_words) => self.stand_in(),
             // An integer column may be written `12.0`, but a long one must not pass through a float.
             Some(Value::Float(float)) if !dtype.is_float() && float.abs() >= 2f64.powi(53) => {
-                Err(format!("{} does not fit {dtype}; choose another type", excerpt(text)))
+                Err(format!("{} does not fit {dtype}; string keeps its digits, and float64 rounds it", excerpt(text)))
             }
             Some(number) => Ok(number),
             None => Err(format!("{} is not a number; choose another type", excerpt(text))),

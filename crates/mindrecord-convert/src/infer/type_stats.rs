@@ -77,6 +77,9 @@ pub(super) struct TypeStats {
     pub strings: Tally,
     /// How many strings, from the first on, are numbers with a unit.
     pub quantities: u64,
+    /// How many strings are numbers after all, such as `007`, and how many of those are integers of 64 bits.
+    pub number_strings: u64,
+    pub integer_strings: u64,
     pub longest_string: usize,
     pub bytes: Tally,
     pub arrays: Tally,
@@ -138,6 +141,8 @@ impl TypeStats {
         self.cells += later.cells;
         self.float_words += later.float_words;
         self.quantities += later.quantities;
+        self.number_strings += later.number_strings;
+        self.integer_strings += later.integer_strings;
         self.has_nested_bytes |= later.has_nested_bytes;
         self.has_outline |= later.has_outline;
         self.has_prose |= later.has_prose;
@@ -249,6 +254,9 @@ impl TypeStats {
                         self.quantities +=
                             u64::from(self.quantities == self.strings.count && number::is_quantity(text));
                         self.strings.add(place, || excerpt(text));
+                        let number = number::parse(text, *notation);
+                        self.number_strings += u64::from(number.is_some());
+                        self.integer_strings += u64::from(matches!(number, Some(Value::Int(_))));
                     }
                     Some(Value::Bool(_)) => self.truth_words.add(place, || excerpt(text)),
                     Some(value) => {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 use crate::io::unpack;
 
 /// Large enough that system calls cost nothing beside parsing.
@@ -83,8 +83,44 @@ pub(crate) fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// A file's name in lower case, without any ending such as `.gz`.
 pub(crate) fn unpacked_name(path: &Path) -> String {
-    let name = name(path).to_lowercase();
-    unpack::EXTENSIONS.iter().find_map(|packed| name.strip_suffix(packed)).unwrap_or(&name).to_owned()
+    without_packing(&name(path).to_lowercase()).to_owned()
+}
+
+pub(crate) fn without_packing(name: &str) -> &str {
+    unpack::EXTENSIONS.iter().find_map(|packed| name.strip_suffix(packed)).unwrap_or(name)
+}
+
+/// The folder that a path is in, which is `.` for a bare name.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
+/// Whether two files have the same size and start alike.
+pub(crate) fn are_equal(one: &Path, other: &Path) -> bool {
+    const COMPARED: usize = 16 << 20;
+    size(one) == size(other) && head(one, COMPARED).ok() == head(other, COMPARED).ok()
+}
+
+/// What is wrong, if a file that starts with these bytes only stands in for one that was not fetched.
+pub(crate) fn placeholder_fault(head: &[u8]) -> Option<&'static str> {
+    if head.starts_with(b"version https://git-lfs.") || head.starts_with(b"version https://hawser.") {
+        Some("it is a Git LFS pointer, and not the file itself; fetch the files with `git lfs pull`")
+    } else if head.starts_with(b"/annex/objects/") {
+        Some("it is a git-annex pointer, and not the file itself; fetch the files with `git annex get`")
+    } else {
+        None
+    }
+}
+
+/// Refuses a file that only stands in for one that was not fetched.
+pub(crate) fn refuse_placeholder(path: &Path) -> Result<()> {
+    /// Pointers are a few short lines.
+    const LONGEST: u64 = 1024;
+    if (1..LONGEST).contains(&size(path)) && path.is_file() {
+        let head = fs::read(path).unwrap_or_default();
+        placeholder_fault(&head).map_or(Ok(()), |fault| Err(Error::input(path.display(), fault)))?;
+    }
+    Ok(())
 }
 
 /// A file's extension in lower case, under any ending such as `.gz`.

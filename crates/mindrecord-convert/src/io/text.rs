@@ -1,5 +1,6 @@
 //! Text files in any encoding, as chunks of UTF-8.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -17,6 +18,13 @@ use crate::{ConvertOptions, Spelling};
 
 /// The detector is slow, and has long made up its mind by this many bytes of lines that are not ASCII.
 const SAMPLE: usize = 256 << 10;
+
+/// The detector weighs pairs of bytes, so a word that comes again tells it nothing new. Its guess is trusted once there
+/// are this many different pairs that start outside ASCII. On translated messages in twelve languages it was wrong for 4%
+/// of 900 files with fewer, and for none of 645 with as many.
+const TRUSTED_PAIRS: usize = 48;
+/// No text ends in this many zeros, but a download of full size that was never finished does.
+const UNWRITTEN: [u8; 8] = [0; 8];
 
 /// A text file, compressed or not.
 pub(crate) struct TextFile {
@@ -115,29 +123,49 @@ impl TextFile {
         Ok(Chunks { reader: self.reader()?, size, rest: Vec::new(), line: 1, has_ended: false })
     }
 
-    /// The guess of `chardetng`, from the first lines that are not ASCII.
+    /// The guess of `chardetng`, from the first lines that are not ASCII. It fails if they are too few to trust it.
     fn guess(&self) -> Result<&'static Encoding> {
         let mut reader = unpack::open(&self.path)?.reader;
         let mut line = Vec::new();
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         let mut size = 0;
         let mut lead_of_utf8 = 0;
+        let mut pairs = HashSet::new();
         let mut first = None;
-        while size < SAMPLE && reader.by_ref().take(SAMPLE as u64).read_until(b'\n', &mut line).at(&self.path)? > 0 {
+        while (size < SAMPLE || (pairs.len() < TRUSTED_PAIRS && lead_of_utf8 < 0))
+            && reader.by_ref().take(SAMPLE as u64).read_until(b'\n', &mut line).at(&self.path)? > 0
+        {
             check_interrupt()?;
+            let known = pairs.len();
+            pairs.extend(line.windows(2).filter(|pair| !pair[0].is_ascii()).map(|pair| [pair[0], pair[1]]));
             if !line.is_ascii() {
                 size += line.len();
                 lead_of_utf8 += if is_utf8_so_far(&line) == Some(true) { 1 } else { -1 };
-                detector.feed(&line, false);
                 first.get_or_insert_with(|| line.clone());
+            }
+            if pairs.len() > known {
+                detector.feed(&line, false);
             }
             line.clear();
         }
         // A few damaged lines are to be named, and must not garble all the others.
-        let encoding = if lead_of_utf8 >= 0 { UTF_8 } else { detector.guess(None, Utf8Detection::Deny) };
+        if lead_of_utf8 >= 0 {
+            return Ok(UTF_8);
+        }
+        let encoding = detector.guess(None, Utf8Detection::Deny);
         let first = first.unwrap_or_default();
         let start = first.iter().position(|byte| !byte.is_ascii()).unwrap_or(0).saturating_sub(10);
-        self.example.get_or_init(|| excerpt(encoding.decode_without_bom_handling(&first[start..]).0.trim()));
+        let example = excerpt(encoding.decode_without_bom_handling(&first[start..]).0.trim());
+        if pairs.len() < TRUSTED_PAIRS {
+            let name = encoding.name().to_lowercase();
+            let reason = format!(
+                "it is not UTF-8, and has too little text outside ASCII to tell its encoding; {name} would give {example}. \
+                 If that is right, use {}; if not, name another, such as gb18030, big5, shift_jis or windows-1252",
+                self.spelling.with("encoding", &name)
+            );
+            return Err(Error::input(&self.name, reason));
+        }
+        self.example.get_or_init(|| example);
         Ok(encoding)
     }
 }
@@ -166,6 +194,10 @@ impl Transcoder<'_> {
         let file = self.file;
         let start = out.len();
         let mut has_more = self.read(out, count).at(&file.path)?;
+        if out.ends_with(&UNWRITTEN) {
+            let reason = "it has zeros where text should be, as after an unfinished download; get a new copy";
+            return Err(Error::input(&file.name, reason));
+        }
         if file.encoding.get().is_none() && !out[start..].is_ascii() {
             while has_more && is_utf8_so_far(&out[start..]).is_none() {
                 has_more = self.read(out, 1).at(&file.path)?;
@@ -211,12 +243,13 @@ impl<'a> Chunks<'a> {
         let end = loop {
             // Doubling keeps the search for the end of a long record linear.
             let count = if bytes.len() < self.size / 2 { self.size - bytes.len() } else { bytes.len() };
-            if !self.reader.fill(&mut bytes, count.min(LONGEST_ROW / 4))? {
+            let room = LONGEST_ROW.saturating_sub(bytes.len()).clamp(1, LONGEST_ROW / 4);
+            if !self.reader.fill(&mut bytes, count.min(room))? {
                 self.has_ended = true;
                 break bytes.len();
             }
             match boundary(&bytes) {
-                0 if bytes.len() > LONGEST_ROW => {
+                0 if bytes.len() >= LONGEST_ROW => {
                     return Err(Error::input(
                         Place::line(&file.name, self.line),
                         format!("the row is over 256 MiB; {advice}"),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 
 /// Larger reads go past the buffer, so it need only spare small ones their system calls.
 const BUFFER: usize = 64 << 10;
@@ -90,7 +90,11 @@ pub(crate) fn open(path: &Path) -> Result<Unpacked> {
 pub(crate) fn open_as(path: &Path, packing: impl FnOnce(&[u8]) -> Packing) -> Result<Unpacked> {
     let meter = Meter::default();
     let mut file = BufReader::with_capacity(BUFFER, Metered(File::open(path).at(path)?, meter.clone()));
-    let decoder: Box<dyn Read + Send + Sync> = match packing(file.fill_buf().at(path)?) {
+    let head = file.fill_buf().at(path)?;
+    if let Some(fault) = super::files::placeholder_fault(head) {
+        return Err(Error::input(path.display(), fault));
+    }
+    let decoder: Box<dyn Read + Send + Sync> = match packing(head) {
         Packing::None => return Ok(Unpacked { reader: Box::new(file), meter, is_compressed: false }),
         Packing::Gzip => Box::new(MultiGzDecoder::new(file)),
         Packing::Zlib => Box::new(MultiZlib(Some(ZlibDecoder::new(file)))),

@@ -30,6 +30,11 @@ pub(crate) fn is_image(path: &Path) -> bool {
             && fs::File::open(path).and_then(|file| files::read_up_to(file, 16)).is_ok_and(looks_it))
 }
 
+/// Whether an extension in lower case is that of an image which can be decoded.
+pub(crate) fn is_image_extension(extension: &str) -> bool {
+    EXTENSIONS.contains(&extension)
+}
+
 /// Whether a file is a sound or a video, by its extension.
 pub(crate) fn is_recording(path: &Path) -> bool {
     RECORDINGS.contains(&&*files::extension(path))
@@ -48,6 +53,30 @@ fn is_undecoded(bytes: &[u8]) -> bool {
     is_netpbm || marks.iter().any(|(at, mark)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)))
 }
 
+/// What shows that a sample with this extension was not downloaded whole, if anything does.
+pub(crate) fn download_fault(extension: &str, bytes: &[u8]) -> Option<&'static str> {
+    const ARRAYS: [&str; 4] = ["npy", "npz", "pt", "dcm"];
+    /// A recorder that writes to a pipe leaves a size of 2 GiB or more in the header.
+    const UNKNOWN_SIZE: usize = 0x7fff_0000;
+    let is_media =
+        EXTENSIONS.iter().chain(&UNDECODED).chain(&RECORDINGS).chain(&ARRAYS).any(|&known| known == extension);
+    let start = bytes[..bytes.len().min(64)].trim_ascii_start().to_ascii_lowercase();
+    let promised = match *bytes {
+        [b'R', b'I', b'F', b'F', a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]) as usize,
+        _ => 0,
+    };
+    files::placeholder_fault(bytes).or(match bytes {
+        _ if !is_media => None,
+        [] => Some("it is empty; get a new copy"),
+        _ if start.starts_with(b"<!doctype") || start.starts_with(b"<html") => {
+            Some("it is a web page, as a download that was refused leaves; get a new copy")
+        }
+        _ if bytes.iter().all(|&byte| byte == 0) => Some("it has nothing but zeros; get a new copy"),
+        _ if (bytes.len() + 1..UNKNOWN_SIZE).contains(&promised) => Some("it is cut short; get a new copy"),
+        _ => None,
+    })
+}
+
 /// The bytes of a sample's file, or nothing if it was reported as a bad row.
 pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
     mindrecord::check_interrupt()?;
@@ -56,6 +85,8 @@ pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> 
         Ok(about) if about.len() > LONGEST_ROW as u64 => Err("it is over 256 MiB, which no page holds".into()),
         _ => fs::read(path).map_err(|cause| format!("it cannot be read: {cause}")),
     };
+    let bytes = bytes
+        .and_then(|bytes| download_fault(&files::extension(path), &bytes).map_or(Ok(bytes), |fault| Err(fault.into())));
     bytes.map(Some).or_else(|reason| sink.bad_row(Error::input(path.display(), reason)).map(|()| None))
 }
 

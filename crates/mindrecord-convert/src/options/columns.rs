@@ -38,6 +38,9 @@ enum FillKeyword {
 
 /// Reads a type as it is displayed: `int32`, `string`, `float32[-1, 4]`.
 pub fn parse_type(text: &str) -> Result<FieldType> {
+    if text.trim().starts_with("uint64") {
+        return Err(Error::Usage("MindRecord has no uint64; int64 holds values below 2^63, and string any".into()));
+    }
     let Some((name, axes)) = text.trim().split_once('[') else { return Ok(FieldType::parse(text.trim(), None)?) };
     let lengths = |axes: &str| axes.split_terminator(',').map(|axis| axis.trim().parse().ok()).collect();
     let shape: Option<Vec<i64>> = axes.strip_suffix(']').and_then(lengths);

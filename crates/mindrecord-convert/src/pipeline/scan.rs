@@ -120,6 +120,7 @@ impl Sink for Scan<'_> {
     }
 
     fn column(&mut self, column: &Column) -> Result<Option<usize>> {
+        crate::table::check_name(&self.source.name, &column.name)?;
         let slot = self.done.stats.declare(column, &self.source.name, self.reading);
         if slot == Some(self.slots.len()) {
             let planned = self.encoding.as_ref().and_then(|encoding| encoding.position(&column.name));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::table::{Cells, Column, Place, Sink};
+use crate::table::{Cells, Column, LONGEST_NAMES, Place, Sink, check_name};
 use crate::{Datum, Result};
 
 pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Datum<'a>)>;
@@ -15,6 +15,8 @@ pub(crate) struct NamedRows {
     /// The columns of the last row, which the next most likely has in the same order.
     expected: Vec<(String, Option<usize>)>,
     met: usize,
+    /// Those of the names in `slots`.
+    name_bytes: usize,
     name: String,
 }
 
@@ -30,20 +32,27 @@ impl NamedRows {
         for (key, datum) in members {
             self.name.clear();
             self.name.push_str(if key.is_empty() { "unnamed" } else { &key });
-            self.add(sink, datum, cells)?;
+            self.add(sink, place, datum, cells)?;
         }
         sink.row(place, cells)
     }
 
     /// Adds the value that is called `self.name`.
-    fn add<'a>(&mut self, sink: &mut dyn Sink, datum: Datum<'a>, cells: &mut Cells<'a>) -> Result<()> {
+    fn add<'a>(
+        &mut self,
+        sink: &mut dyn Sink,
+        place: Place<'_>,
+        datum: Datum<'a>,
+        cells: &mut Cells<'a>,
+    ) -> Result<()> {
+        check_name(place, &self.name)?;
         match datum {
             Datum::Record(members) if !sink.reading().keeps_whole(&self.name) => {
                 let length = self.name.len();
                 members.into_iter().try_for_each(|(key, datum)| {
                     self.name.truncate(length);
                     self.name.extend([".", &key]);
-                    self.add(sink, datum, cells)
+                    self.add(sink, place, datum, cells)
                 })
             }
             datum => self.slot(sink).map(|slot| cells.extend(slot.map(|slot| (slot, datum)))),
@@ -61,7 +70,8 @@ impl NamedRows {
             Some(&slot) => slot,
             None => sink.column(&Column::named(&self.name))?,
         };
-        if self.slots.len() < REMEMBERED {
+        if self.slots.len() < REMEMBERED && self.name_bytes < LONGEST_NAMES {
+            self.name_bytes += if self.slots.contains_key(&self.name) { 0 } else { self.name.len() };
             self.slots.entry(self.name.clone()).or_insert(slot);
             self.expected.resize(self.expected.len().max(self.met), (String::new(), None));
             self.expected[self.met - 1] = (self.name.clone(), slot);

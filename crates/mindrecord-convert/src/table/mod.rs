@@ -5,7 +5,7 @@ pub(crate) mod flatten;
 pub(crate) mod source;
 pub(crate) mod spool;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -18,6 +18,11 @@ use crate::{ConvertOptions, Datum, Error, Result};
 pub(crate) const PIECE_BYTES: usize = 512 << 10;
 /// No page holds a longer row.
 pub(crate) const LONGEST_ROW: usize = 256 << 20;
+
+/// In bytes. Each key within an object repeats the object's name, so long ones would multiply.
+pub(crate) const LONGEST_NAME: usize = 4096;
+/// The bytes of all names together. A dataset's header has no room for more.
+pub(crate) const LONGEST_NAMES: usize = 16 << 20;
 
 pub(crate) trait Table: Sync {
     /// The file or folder, for messages.
@@ -135,6 +140,8 @@ pub(crate) struct Reading<'a> {
     /// What rows must meet, unless their tables see to that.
     pub condition: Option<String>,
     pub steps: Steps,
+    /// The columns and structs that the options name, if they name any.
+    pub asked: Option<HashSet<&'a str>>,
     /// Objects whose keys have turned out to be data.
     pub free_keyed: BTreeSet<String>,
 }
@@ -144,15 +151,20 @@ pub(crate) fn is_within(name: &str, asked: &str) -> bool {
     name.strip_prefix(asked).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
+/// The name of a column, and those of the structs that it is a member of.
+pub(crate) fn name_and_structs(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::once(name).chain(name.match_indices('.').map(|(dot, _)| &name[..dot]))
+}
+
 impl<'a> Reading<'a> {
     pub fn new(options: &'a ConvertOptions, condition: Option<String>) -> Self {
-        Self { options, condition, steps: Steps::default(), free_keyed: BTreeSet::new() }
+        let asked = options.columns.as_ref().map(|names| names.iter().map(String::as_str).collect());
+        Self { options, condition, asked, steps: Steps::default(), free_keyed: BTreeSet::new() }
     }
 
     /// Whether a column is to be written.
     pub fn is_chosen(&self, name: &str) -> bool {
-        let asked = self.options.columns.as_ref();
-        asked.is_none_or(|asked| asked.iter().any(|asked| is_within(name, asked)))
+        self.asked.as_ref().is_none_or(|asked| name_and_structs(name).any(|name| asked.contains(name)))
             || self.options.tokenized_column() == Some(name)
             || self.steps.gives(name)
     }
@@ -207,6 +219,14 @@ impl Column {
     pub fn field(name: impl Into<String>, kind: FieldType) -> Self {
         Self { kind: Some(kind), is_field: true, ..Self::named(name) }
     }
+}
+
+/// Refuses a column's name that is too long.
+pub(crate) fn check_name(place: impl fmt::Display, name: &str) -> Result<()> {
+    if name.len() <= LONGEST_NAME {
+        return Ok(());
+    }
+    Err(Error::input(place, format!("the column {} has a name of over 4,096 bytes; shorten it", excerpt(name))))
 }
 
 /// Declares columns that every row has.

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
-use crate::table::{Column, Indexed, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink};
+use crate::table::{Column, Indexed, LONGEST_NAME, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink};
 use crate::{Datum, Error, Result, parse_type};
 
 /// A top-level field, or a member of a struct at any depth.
@@ -86,7 +86,9 @@ fn add_leaves(
     leaves: &mut Vec<Leaf>,
 ) {
     let feature = item_feature(feature);
-    if let (DataType::Struct(members), false) = (field.data_type(), reading.keeps_whole(&name)) {
+    if let (DataType::Struct(members), false) =
+        (field.data_type(), reading.keeps_whole(&name) || name.len() > LONGEST_NAME)
+    {
         for (position, member) in members.iter().enumerate() {
             let name = format!("{name}.{}", member.name());
             let path = [&path[..], &[position]].concat();

@@ -1,7 +1,7 @@
 //! Arrow IPC files and streams.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
@@ -9,9 +9,12 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 
 use super::batches::{BatchCutter, description};
 use super::decode::decode;
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 use crate::io::{files, unpack};
 use crate::table::{Pieces, Table};
+
+/// What comes before the length of a message, since Arrow 0.15.
+const CONTINUATION: [u8; 4] = [0xff; 4];
 
 /// Arrow's own files and streams.
 pub(crate) struct IpcTable {
@@ -44,19 +47,39 @@ impl IpcTable {
         })
     }
 
+    /// The first message of a stream. The library would take big-endian numbers for little-endian ones.
+    fn read_schema(&self, stream: &mut dyn BufRead) -> Result<Cursor<Vec<u8>>> {
+        let mut read = |count: usize| files::read_up_to(&mut *stream, count).at(self.name.as_ref());
+        let mut bytes = read(4)?;
+        if bytes == CONTINUATION {
+            bytes.extend(read(4)?);
+        }
+        let message = read(bytes.last_chunk().map_or(0, |length| u32::from_le_bytes(*length) as usize))?;
+        let schema = arrow_ipc::root_as_message(&message).ok().and_then(|message| message.header_as_schema());
+        if schema.is_some_and(|schema| !schema.endianness().equals_to_target_endianness()) {
+            let reason = "its numbers are big-endian, which is not read; pyarrow reads it, and can write it anew";
+            return Err(Error::input(&self.name, reason));
+        }
+        Ok(Cursor::new([bytes, message].concat()))
+    }
+
     /// Gives `visit` each stream, until it returns something.
     fn find_in_streams<T>(
         &self,
         mut visit: impl FnMut(&mut dyn RecordBatchReader) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut streams = match (self.open)()? {
-            Ipc::File(file) => {
+            Ipc::File(mut file) => {
+                // After its mark a file is a stream, and then has an index.
+                file.seek(SeekFrom::Start(8)).at(self.name.as_ref())?;
+                self.read_schema(&mut BufReader::new(&file))?;
                 return visit(&mut decode(&self.name, || FileReader::try_new(BufReader::new(file), None))?);
             }
             Ipc::Streams(streams) => streams,
         };
         loop {
-            let found = visit(&mut decode(&self.name, || StreamReader::try_new(&mut streams, None))?)?;
+            let schema = self.read_schema(&mut streams)?;
+            let found = visit(&mut decode(&self.name, || StreamReader::try_new(schema.chain(&mut streams), None))?)?;
             if found.is_some() || streams.fill_buf().at(self.name.as_ref())?.is_empty() {
                 return Ok(found);
             }

@@ -69,6 +69,7 @@ fn saved_list(path: &Path, key: &str) -> Result<Option<Vec<String>>> {
     if !path.is_file() {
         return Ok(None);
     }
+    files::refuse_placeholder(path)?;
     let saved: serde_json::Value = serde_json::from_slice(&fs::read(path).at(path)?).unwrap_or_default();
     let name =
         |item: &serde_json::Value| item.get("filename").unwrap_or(item).as_str().map(|name| files::name(name.as_ref()));

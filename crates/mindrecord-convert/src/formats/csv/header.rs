@@ -74,7 +74,7 @@ pub(super) fn looks_like_units(rows: &[Record<'_>], width: usize) -> bool {
     let [first, rest @ ..] = rows else { return false };
     let columns = number_columns(rest, width);
     let words = columns.iter().filter(|&&column| is_word(first.get(column))).count();
-    let mut others = (0..width).filter(|column| !columns.contains(column));
+    let mut others = (0..width).filter(|column| columns.binary_search(column).is_err());
     let is_otherwise_bare = width > 1 && others.all(|column| !is_word(first.get(column)));
     rest.len() > 1 && !first.iter().any(is_number) && (words > 1 || (words == 1 && is_otherwise_bare))
 }
@@ -92,20 +92,49 @@ fn make_up(cell: &str) -> u8 {
     cell.trim().chars().fold(0, |kinds, c| kinds | kind(c))
 }
 
-/// Whether something shows that a line holds names: a word over numbers, or else short and plain cells that do not
-/// recur, of which one is unlike all below it.
+/// Whether a cell is a word by which columns are often called, or several words that start or end with one.
+fn is_common_name(cell: &str) -> bool {
+    const NAMES: &str = "address answer author body caption category city class code comment completion content context \
+        country date description document email file filename id idx image index input instruction item key label labels \
+        lang language location message name note output path product prompt query question response review sentence \
+        sentiment source split status street subject summary tag tags target text title topic transcript tweet type url user \
+        value word 标签 标题 城市 答案 地址 分类 类别 类型 名称 内容 评论 文本 问题 姓名 序号 编号";
+    let cell = cell.to_lowercase();
+    let mut words = cell.trim_end_matches(char::is_numeric).split(['_', '-']);
+    words.any(|word| NAMES.split_whitespace().any(|name| name == word))
+}
+
+/// Whether something shows that a line holds names, of which none recurs in its column. That is a word over numbers, or
+/// else plain cells of which one is a common name or all are unlike the cells below them.
 pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
-    if rows.is_empty() || !number_columns(rows, header.len()).is_empty() {
-        return true;
-    }
+    /// With fewer rows, any line may be unlike them by chance.
+    const ENOUGH_ROWS: usize = 3;
+    let rows = Vec::from_iter(rows.iter().filter(|row| !row.repeats(header.iter())).cloned());
     let columns = || header.iter().map(str::trim).enumerate().filter(|(_, cell)| !cell.is_empty());
-    let could_name = |(column, cell): (usize, &str)| {
-        let is_plain =
-            cell.chars().count() <= 32 && cell.split(' ').count() <= 3 && !cell.contains(['/', '.', '!', '?']);
-        is_plain && rows.iter().all(|row| row.get(column).trim() != cell)
+    let over_numbers =
+        Vec::from_iter(number_columns(&rows, header.len()).into_iter().map(|column| header.get(column).trim()));
+    // An amount such as `$5` or `12kg` is no name.
+    let is_name = |cell: &str| {
+        is_word(cell)
+            && (cell.starts_with(char::is_alphabetic) || cell.chars().filter(|c| c.is_alphabetic()).count() > 2)
+    };
+    let recurs =
+        |(column, cell): (usize, &str)| !is_number(cell) && rows.iter().any(|row| row.get(column).trim() == cell);
+    let is_plain = |(_, cell): (usize, &str)| {
+        cell.chars().count() <= 32 && cell.split(' ').count() <= 3 && !cell.contains(['/', '.', '!', '?'])
     };
     let is_unlike = |(column, cell): (usize, &str)| rows.iter().all(|row| make_up(row.get(column)) != make_up(cell));
-    columns().all(could_name) && columns().any(is_unlike)
+    // pandas leaves its index unnamed. Numbers that are no series have been refused as data.
+    let has_index =
+        header.get(0).is_empty() && rows.iter().zip(0u64..).all(|(row, number)| row.get(0).parse() == Ok(number));
+    let names_numbers = over_numbers.iter().filter(|cell| is_name(cell)).count();
+    if names_numbers > 1 || has_index || over_numbers.iter().filter(|cell| is_number(cell)).count() > 1 {
+        return true;
+    }
+    let are_unlike =
+        rows.is_empty() || (rows.len() >= ENOUGH_ROWS && columns().count() > 1 && columns().all(is_unlike));
+    let has_plain_names = || columns().all(is_plain) && (are_unlike || columns().any(|(_, cell)| is_common_name(cell)));
+    !columns().any(recurs) && (names_numbers > 0 || has_plain_names())
 }
 
 /// The usual number of cells, and how many records have it. Lines of one cell count for less, being titles.

@@ -6,7 +6,7 @@ use super::header::{find_header, looks_like_data, looks_like_units, number_colum
 use super::records::{Dialect, Record, Records};
 use crate::io::files;
 use crate::io::text::{self, TextFile};
-use crate::table::{Place, excerpt};
+use crate::table::{Place, check_name, excerpt};
 use crate::{CsvOptions, Error, Result};
 
 const SAMPLE_RECORDS: usize = 200;
@@ -23,8 +23,6 @@ pub(super) struct Layout {
     /// The header's cells, if there is one.
     pub header: Vec<String>,
     pub notices: Vec<String>,
-    /// What to tell the user, if nothing shows that the header is one.
-    pub doubt: Option<String>,
 }
 
 /// The first whole lines.
@@ -118,8 +116,8 @@ impl Layout {
         if rows.iter().all(Record::is_blank) {
             return Err(fault.unwrap_or_else(|| Error::input(&file.name, "there is no table in it, not even a header")));
         }
-        let (columns, header, notices, doubt) = Default::default();
-        let mut layout = Self { dialect, columns, header_line: from_line - 1, header, notices, doubt };
+        let (columns, header, notices) = Default::default();
+        let mut layout = Self { dialect, columns, header_line: from_line - 1, header, notices };
         let mut header_line = options.given_header();
         if is_list {
             rows.retain(|record| !record.is_blank());
@@ -136,7 +134,12 @@ impl Layout {
             layout.notices.push(format!("{}: {notice}", file.name));
         }
         match header_line {
-            Some(0) => layout.name_columns(file, &Record::default(), usual_width(&rows).0),
+            Some(0) => {
+                layout.name_columns(file, &Record::default(), usual_width(&rows).0);
+                // Cells that only a space or a delimiter at the end of each line makes are columns only if they get a value.
+                let used = rows.iter().map(Record::used).max().unwrap_or(0);
+                layout.columns.iter_mut().take(used).for_each(|(_, is_named)| *is_named = true);
+            }
             Some(_) => layout.take_header(file, &rows, 0, options)?,
             None => layout.take_header(file, &rows, find_header(&rows).unwrap_or(0), options)?,
         }
@@ -191,14 +194,17 @@ impl Layout {
             ));
         }
         if options.given_header().is_none() && !options.literal && !stands_out(header, &rows) {
-            let place = at(header);
-            let text = excerpt(&header.iter().collect::<Vec<_>>().join(", "));
-            self.doubt = Some(format!(
-                "{place}: {text} was taken as the column names, although it looks like the other lines; \
-                 use {} if it is data",
+            let text = excerpt(
+                &header.iter().take(40).map(|cell| cell.get(..80).unwrap_or(cell)).collect::<Vec<_>>().join(", "),
+            );
+            let reason = format!(
+                "nothing shows whether {text} names the columns or is a row; use {} if it names them, or {} if it is a row",
+                spelling.with_number("header_line", line),
                 spelling.on("no_header")
-            ));
+            );
+            return Err(Error::input(at(header), reason));
         }
+        header.iter().try_for_each(|name| check_name(at(header), name))?;
         self.header_line = line;
         self.header = header.iter().map(String::from).collect();
         self.name_columns(file, header, header.len());
@@ -224,7 +230,7 @@ impl Layout {
                 ));
             }
             taken.insert(name.clone());
-            self.columns.push((name, !own.is_empty() || header.len() == 0));
+            self.columns.push((name, !own.is_empty()));
         }
     }
 }

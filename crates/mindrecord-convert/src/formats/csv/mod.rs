@@ -120,8 +120,7 @@ impl CsvTable {
         } else if record.is_blank() {
             return Role::Other((!record.is_empty_line()).then_some("left out a row with nothing but separators"));
         }
-        // Files that were joined each bring their header, and perhaps a byte-order mark.
-        let is_header = || record.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim_matches('"')).eq(header);
+        let is_header = || record.repeats(header.iter().map(String::as_str));
         if header.len() > 1 && record.get(1) == header[1] && is_header() && !options.keeps(record.line) {
             return Role::Header;
         }
@@ -264,6 +263,6 @@ impl Table for CsvTable {
 
     fn notices(&self) -> Vec<String> {
         let of_file = self.layout.notices.iter().cloned().chain(self.file.notice());
-        of_file.chain(self.learnt().notices.clone()).chain(self.layout.doubt.clone()).collect()
+        of_file.chain(self.learnt().notices.clone()).collect()
     }
 }

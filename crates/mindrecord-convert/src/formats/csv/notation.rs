@@ -1,5 +1,7 @@
 //! Decides, from a whole table, whether its commas and points are decimal marks or group digits.
 
+use std::collections::HashSet;
+
 use super::records::Record;
 use crate::infer::number;
 use crate::table::{Place, excerpt};
@@ -59,7 +61,7 @@ impl Marks {
         self.not_comma = self.not_comma || number::parse(cell, Notation::Comma).is_none();
         for (first, is_here) in [(&mut self.comma, has_comma), (&mut self.point, cell.contains('.'))] {
             if is_here && first.as_ref().is_none_or(|first| line < first.0) {
-                *first = Some((line, cell.to_owned()));
+                *first = Some((line, cell.chars().take(80).collect()));
             }
         }
     }
@@ -83,21 +85,22 @@ pub(super) struct Table<'a> {
     marks: &'a [Marks],
     /// The notations that some column proves.
     proven: Vec<Notation>,
+    wanted: Option<HashSet<&'a str>>,
 }
 
 impl<'a> Table<'a> {
     pub fn new(file: &'a str, delimiter: u8, options: &'a ConvertOptions, marks: &'a [Marks]) -> Self {
         let is_proven = |&notation: &Notation| marks.iter().any(|marks| marks.proves() == Some(notation));
         let proven = [Notation::Point, Notation::Comma].into_iter().filter(is_proven).collect();
-        Self { file, delimiter, options, marks, proven }
+        let wanted = options.columns.as_ref().map(|names| names.iter().map(String::as_str).collect());
+        Self { file, delimiter, options, marks, proven, wanted }
     }
 
     /// The notation of a column.
     pub fn notation(&self, column: usize, name: &str, notices: &mut Vec<String>) -> Result<Notation> {
         let marks = &self.marks[column];
         let asked = self.options.type_of(name);
-        let is_unwanted =
-            self.options.columns.as_ref().is_some_and(|wanted| !wanted.iter().any(|wanted| wanted == name));
+        let is_unwanted = self.wanted.as_ref().is_some_and(|wanted| !wanted.contains(name));
         if let Some(notation) = self.options.csv.decimal {
             return Ok(notation);
         }

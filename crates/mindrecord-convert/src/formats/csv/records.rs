@@ -61,6 +61,11 @@ impl Record<'_> {
         !self.has_quotes && self.iter().all(|cell| number::trim(cell).is_empty())
     }
 
+    /// Whether it has these cells. Files that were joined each bring their header, and perhaps a byte-order mark.
+    pub fn repeats<'h>(&self, header: impl Iterator<Item = &'h str>) -> bool {
+        self.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim_matches('"')).eq(header)
+    }
+
     pub fn is_empty_line(&self) -> bool {
         self.len() == 1 && self.is_blank()
     }

@@ -3,7 +3,7 @@
 mod table;
 pub(crate) mod write;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -79,15 +79,17 @@ fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
     let mut rows = Vec::new();
     let mut used = HashSet::from([list.clone()]);
     // Columns may have been added since.
+    let mut known: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
     for (name, _) in listed.iter().flatten() {
-        if columns.iter().all(|column| column.name != *name) {
+        if !known.contains(&**name) {
+            known.insert(name.to_string());
             columns.push(Column::named(&**name));
         }
     }
-    for (number, mut members) in (0..).zip(listed) {
+    for (number, members) in (0..).zip(listed) {
+        let mut members: HashMap<_, _> = members.into_iter().collect();
         let mut cell = |column: &Column| {
-            let position = members.iter().position(|(name, _)| *name == column.name);
-            let datum = position.map_or(Datum::Null, |position| members.swap_remove(position).1);
+            let datum = members.remove(&*column.name).unwrap_or(Datum::Null);
             let (Some(kind @ (FieldType::Bytes | FieldType::Array(..))), Some(file)) = (&column.kind, datum.as_text())
             else {
                 return Ok(Cell::Value(datum));

@@ -8,6 +8,7 @@ use mindrecord::{Access, DType, FieldType};
 
 use super::layout::Layout;
 use super::metadata::{self, Metadata};
+use crate::discover::complete;
 use crate::discover::split;
 use crate::error::{At, Error, Result};
 use crate::io::files;
@@ -109,8 +110,8 @@ impl FolderTable {
                 return Err(split::no_such(table.name(), asked, splits));
             }
             let outside = table.samples.iter().filter(|sample| sample.split.is_none());
-            let outside: Vec<_> = outside.map(|sample| table.roots[sample.root].path.join(&sample.name)).collect();
-            table.notices.extend(left_out(&outside, "it is in no split"));
+            let outside = outside.map(|sample| table.roots[sample.root].path.join(&sample.name));
+            table.strays.extend(outside.map(|path| (path, split::in_none(options))));
             table.samples.retain(|sample| sample.split.as_deref().is_some_and(|split| meant.contains(&split)));
         }
         if table.samples.is_empty() && table.strays.is_empty() {
@@ -131,6 +132,11 @@ impl FolderTable {
         splits: &mut BTreeSet<Arc<str>>,
     ) -> Result<()> {
         let (paths, mut others, has_images) = list_samples(folder)?;
+        complete::refuse_leftovers(&paths).and(complete::refuse_leftovers(&others))?;
+        others.iter().try_for_each(|path| files::refuse_placeholder(path))?;
+        if !has_images {
+            complete::refuse_copies(paths.iter())?;
+        }
         for table in others.iter().filter(|path| metadata::is_metadata(path) || metadata::is_class_list(path)) {
             self.privacy.add(table, folder);
         }

@@ -40,6 +40,7 @@ impl Format for Megatron {
     }
 
     fn open(&self, paths: &[PathBuf], _: &ConvertOptions) -> Result<Tables> {
+        paths.iter().try_for_each(|path| files::refuse_placeholder(&path.with_extension("bin")))?;
         MegatronTable::open(paths).map(super::boxed)
     }
 }

@@ -34,6 +34,7 @@ impl Format for MindRecord {
     /// The folder as one dataset, or each shard by itself if their names tell splits that matter.
     fn probe_folder(&self, folder: &FolderProbe<'_>) -> Result<Option<Contents>> {
         let mut shards = Vec::from_iter(folder.files.iter().filter(|path| has_index(path)));
+        shards.iter().try_for_each(|path| files::refuse_placeholder(path))?;
         let splits: HashSet<_> = shards.iter().filter_map(|path| split_in_name(&files::name(path))).collect();
         if splits.len() <= usize::from(folder.options.chosen_split().is_none()) {
             return Ok((!shards.is_empty()).then(|| Contents::of([folder.path])));

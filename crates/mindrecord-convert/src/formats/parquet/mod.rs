@@ -57,6 +57,7 @@ impl ParquetTable {
     }
 
     fn open(&self) -> Result<(File, ArrowReaderMetadata)> {
+        files::refuse_placeholder(&self.path)?;
         let file = File::open(&self.path).at(&self.path)?;
         let options = ArrowReaderOptions::new().with_encoding_stats_as_mask(false);
         decode(&self.name, || ArrowReaderMetadata::load(&file, options)).map(|about| (file, about))

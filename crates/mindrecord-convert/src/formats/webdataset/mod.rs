@@ -1,13 +1,18 @@
 //! WebDataset: tar files in which the files of one sample follow each other and differ only in their extensions.
 
+mod ending;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use self::ending::{Counted, Extent};
 use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::formats::json;
 use crate::io::{files, unpack};
+use crate::media;
 use crate::table::flatten::NamedRows;
 use crate::table::{self, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, Error, Notation, Result};
@@ -60,7 +65,11 @@ fn value<'a>(extension: &str, bytes: &'a [u8]) -> Result<Datum<'a>, String> {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}')),
         Err(_) => Err(format!("its .{extension} is not UTF-8")),
     };
-    Ok(match extension.rsplit('.').next().unwrap_or_default() {
+    let kind = extension.rsplit('.').next().unwrap_or_default();
+    if let Some(fault) = media::download_fault(kind, bytes) {
+        return Err(format!("its .{extension} is broken: {fault}"));
+    }
+    Ok(match kind {
         "cls" | "cls2" => Datum::Text(text()?.trim().into(), Notation::Plain),
         "txt" | "text" => text()?.into(),
         "json" => {
@@ -114,7 +123,9 @@ impl Table for TarTable {
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
         let mut source = unpack::open(&self.path)?;
-        let mut tar = tar::Archive::new(source.reader);
+        let length = AtomicU64::new(0);
+        let mut extent = Extent::default();
+        let mut tar = tar::Archive::new(Counted(source.reader, &length));
         // Archives that were joined have an end in the middle.
         tar.set_ignore_zeros(true);
         let mut entries = tar.entries().map_err(|cause| self.damaged(cause))?;
@@ -127,6 +138,7 @@ impl Table for TarTable {
             for entry in entries.by_ref() {
                 mindrecord::check_interrupt()?;
                 let mut entry = entry.map_err(|cause| self.damaged(cause))?;
+                extent.add(&entry).map_err(|reason| Error::input(&self.name, reason))?;
                 let path = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
                 let refuse = |reason: &str| Err(Error::input(format!("{}, file {path:?}", self.name), reason));
                 let kind = entry.header().entry_type();
@@ -163,6 +175,8 @@ impl Table for TarTable {
                     return Ok(done);
                 }
             }
+            let last = open.as_ref().and_then(|sample| sample.files.last());
+            extent.finish(length.load(Ordering::Relaxed), last).map_err(|reason| Error::input(&self.name, reason))?;
             Ok(open.take())
         };
         table::in_runs(
