@@ -4,12 +4,13 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use super::cache::BLOCK;
+use super::cache::Mirror;
 use super::failure::replaced;
 use super::session::{Bucket, Client};
 use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
@@ -17,7 +18,7 @@ use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
 /// The headers of a request and its answer take about this much, so a smaller gap is cheaper to read than to skip.
 const GAP: u64 = 1 << 10;
 /// One connection is far slower than several, so long ranges are cut.
-const CHUNK: u64 = 2 << 20;
+const CHUNK: u64 = 4 << 20;
 
 pub(crate) struct Object {
     bucket: Arc<Bucket>,
@@ -28,19 +29,21 @@ pub(crate) struct Object {
 
 /// Some bytes of an object, as far as it has them, and what it is now.
 pub(super) async fn get(client: &Client, key: &Key, options: GetOptions) -> io::Result<(ObjectMeta, Vec<u8>)> {
+    get_in_pieces(client, key, options).await.map(|(about, pieces)| (about, pieces.concat()))
+}
+
+/// As [`get`], in the pieces in which the bytes came.
+async fn get_in_pieces(client: &Client, key: &Key, options: GetOptions) -> io::Result<(ObjectMeta, Vec<Bytes>)> {
     let attempt = || async {
         let answer = client.store.get_opts(key, options.clone()).await?;
         let about = answer.meta.clone();
         let length = answer.range.end - answer.range.start;
-        let chunks: Vec<_> = answer.into_stream().try_collect().await?;
-        match chunks.concat() {
-            body if body.len() as u64 == length => Ok((about, body)),
-            _ => {
-                let short = io::Error::other("the answer ended early");
-                let source = HttpError::new(HttpErrorKind::Interrupted, short);
-                Err(object_store::Error::Generic { store: "S3", source: source.into() })
-            }
+        let pieces: Vec<Bytes> = answer.into_stream().try_collect().await?;
+        if pieces.iter().map(|piece| piece.len() as u64).sum::<u64>() == length {
+            return Ok((about, pieces));
         }
+        let source = HttpError::new(HttpErrorKind::Interrupted, io::Error::other("the answer ended early"));
+        Err(object_store::Error::Generic { store: "S3", source: source.into() })
     };
     client.request(attempt).await
 }
@@ -56,21 +59,24 @@ impl Object {
                 other => other,
             }
         })?;
-        Ok(Self { bucket: bucket.clone(), about: Arc::new(about), front })
+        let object = Self { bucket: bucket.clone(), about: Arc::new(about), front };
+        // That marks it as in use, so that the cache does not give its room to another.
+        object.mirror()?;
+        Ok(object)
     }
 
-    /// What the cache knows this version by. Without an ETag, versions cannot be told apart well enough to keep.
-    fn version(&self) -> Option<String> {
+    /// What the cache has of this version. Without an ETag, versions cannot be told apart well enough to keep.
+    fn mirror(&self) -> io::Result<Option<Mirror<'_>>> {
         let ObjectMeta { location, size, e_tag, last_modified, .. } = &*self.about;
-        let settings = &self.bucket.settings;
-        let server = settings.server();
-        let bucket = &settings.bucket;
-        Some(format!("{server}\n{bucket}\n{location}\n{size}\n{last_modified}\n{}", e_tag.as_ref()?))
+        let (Some(cache), Some(e_tag)) = (&self.bucket.session()?.cache, e_tag) else { return Ok(None) };
+        let server = self.bucket.settings.server();
+        let bucket = &self.bucket.settings.bucket;
+        Ok(Some(cache.mirror(&format!("{server}\n{bucket}\n{location}\n{last_modified}\n{e_tag}"), *size)))
     }
 
-    async fn fetch(about: &ObjectMeta, client: &Client, range: Range<u64>) -> io::Result<Vec<u8>> {
+    async fn fetch(about: &ObjectMeta, client: &Client, range: Range<u64>) -> io::Result<Vec<Bytes>> {
         let options = GetOptions::new().with_range(Some(range)).with_if_match(about.e_tag.clone());
-        match get(client, &about.location, options).await {
+        match get_in_pieces(client, &about.location, options).await {
             // Not every server heeds the condition.
             Ok((now, bytes)) if (&now.e_tag, now.size) == (&about.e_tag, about.size) => Ok(bytes),
             Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => Err(error),
@@ -114,10 +120,9 @@ impl Input for Object {
 
 /// The requests to one object, by their numbers and in the order of their positions.
 struct Wanted<'a> {
-    object: &'a Object,
     numbers: Vec<usize>,
     longest: u64,
-    version: Option<String>,
+    mirror: Option<Mirror<'a>>,
 }
 
 impl Wanted<'_> {
@@ -139,28 +144,21 @@ impl Wanted<'_> {
     }
 
     /// Serves what the cache has, and returns the ranges to fetch.
-    fn plan(&self, requests: &mut [Request<'_>]) -> io::Result<Vec<Range<u64>>> {
-        let span = |&number: &usize| {
-            requests[number].position..requests[number].position + requests[number].buffer.len() as u64
-        };
-        let (Some(cache), Some(version)) = (&self.object.bucket.session()?.cache, &self.version) else {
-            return Ok(merge(self.numbers.iter().map(span)));
-        };
-        let blocks = |span: Range<u64>| span.start / BLOCK..span.end.div_ceil(BLOCK);
-        let mut numbers: Vec<u64> = self.numbers.iter().map(span).flat_map(blocks).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        let mut missing = Vec::new();
-        let mut block = vec![0; BLOCK as usize];
-        for number in numbers {
-            let range = number * BLOCK..self.object.len().min((number + 1) * BLOCK);
-            let block = &mut block[..(range.end - range.start) as usize];
-            match cache.get(version, number, block) {
-                true => self.deliver(requests, range.start, block),
-                false => missing.push(range),
-            }
+    fn plan(&mut self, requests: &mut [Request<'_>]) -> Vec<Range<u64>> {
+        let lacking = self.numbers.iter().map(|&number| {
+            let Request { position, buffer, .. } = &mut requests[number];
+            self.mirror
+                .as_ref()
+                .map_or(*position..*position + buffer.len() as u64, |mirror| mirror.read(*position, buffer))
+        });
+        let mut lacking: Vec<_> = lacking.filter(|range| !range.is_empty()).collect();
+        let longest = lacking.iter().map(|range| range.end - range.start).max();
+        self.mirror = self.mirror.take().filter(|mirror| longest.is_some_and(|bytes| mirror.admits(bytes.min(CHUNK))));
+        if let Some(mirror) = &self.mirror {
+            lacking.iter_mut().for_each(|range| *range = mirror.widened(range.clone()));
         }
-        Ok(merge(missing.into_iter()))
+        lacking.sort_unstable_by_key(|range| range.start);
+        merge(lacking.into_iter())
     }
 }
 
@@ -189,40 +187,41 @@ pub(crate) fn read_all(requests: &mut [Request<'_>]) -> Result<(), (usize, io::E
         }
     }
     waiting.sort_by_key(|&(object, position, ..)| (std::ptr::from_ref(object), position));
-    let wanted: Vec<_> = (waiting.chunk_by(|a, b| std::ptr::eq(a.0, b.0)))
-        .map(|run| Wanted {
-            object: run[0].0,
-            numbers: run.iter().map(|request| request.2).collect(),
-            longest: run.iter().map(|request| request.3).max().unwrap_or(0),
-            version: run[0].0.bucket.settings.cache.as_ref().and_then(|_| run[0].0.version()),
-        })
-        .collect();
 
     // Every object's work is started before any is waited for.
     let mut started = Vec::new();
-    for wanted in &wanted {
-        let failed = |error| (wanted.numbers[0], error);
-        let ranges = wanted.plan(requests).map_err(failed)?;
-        let about = wanted.object.about.clone();
+    for of_object in waiting.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+        let (object, _, first, _) = of_object[0];
+        let failed = |error| (first, error);
+        let mut wanted = Wanted {
+            numbers: of_object.iter().map(|request| request.2).collect(),
+            longest: of_object.iter().map(|request| request.3).max().unwrap_or(0),
+            mirror: object.mirror().map_err(failed)?,
+        };
+        let ranges = wanted.plan(requests);
+        // Its file is not held open meanwhile, since a batch may touch a thousand objects.
+        let keeps = wanted.mirror.take().is_some();
+        let about = object.about.clone();
         let fetch = move |client: Arc<Client>, range: Range<u64>| {
             let about = about.clone();
             async move { Ok((range.start, Object::fetch(&about, &client, range).await?)) }
         };
         if !ranges.is_empty() {
-            started.push((wanted, wanted.object.bucket.start_each(ranges, fetch).map_err(failed)?));
+            started.push((object, wanted, keeps, object.bucket.start_each(ranges, fetch).map_err(failed)?));
         }
     }
-    for (wanted, pending) in started {
+    for (object, wanted, keeps, pending) in started {
         let failed = |error| (wanted.numbers[0], error);
-        for (start, bytes) in pending.wait().map_err(failed)? {
-            wanted.deliver(requests, start, &bytes);
-            if let (Some(cache), Some(version)) =
-                (&wanted.object.bucket.session().map_err(failed)?.cache, &wanted.version)
-            {
-                (start / BLOCK..)
-                    .zip(bytes.chunks(BLOCK as usize))
-                    .for_each(|(number, block)| cache.put(version, number, block));
+        let answers = pending.wait().map_err(failed)?;
+        let mut mirror = if keeps { object.mirror().map_err(failed)? } else { None };
+        for (start, pieces) in answers {
+            let mut position = start;
+            for piece in &pieces {
+                wanted.deliver(requests, position, piece);
+                position += piece.len() as u64;
             }
+            // A cache that cannot be written causes only misses.
+            mirror.as_mut().map(|mirror| mirror.keep(start, &pieces.concat()));
         }
     }
     Ok(())
