@@ -36,7 +36,7 @@ pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};
-pub use read::{Lengths, ReadOptions, Reader, Records, Rows, Scan, Shard};
+pub use read::{ArrayIndex, ArrayParts, Lengths, ReadOptions, Reader, Records, Rows, Scan, Shard};
 pub use schema::{Field, FieldType, Schema, Shape};
 pub use size::parse_size;
 pub use storage::{Access, StorageOptions, is_url};

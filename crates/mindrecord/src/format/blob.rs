@@ -69,11 +69,11 @@ pub(super) fn write_array(
 /// An array as it lies in the file. [`Records::unpack`](crate::Records::unpack) gives its elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StoredArray<'a> {
-    dtype: DType,
-    packed: bool,
-    count: usize,
-    declared: &'a [i64],
-    payload: &'a [u8],
+    pub(super) dtype: DType,
+    pub(super) packed: bool,
+    pub(super) count: usize,
+    pub(super) declared: &'a [i64],
+    pub(super) payload: &'a [u8],
 }
 
 impl<'a> StoredArray<'a> {
@@ -115,6 +115,12 @@ impl<'a> StoredArray<'a> {
     /// The bytes that the elements take once unpacked.
     pub fn size(&self) -> usize {
         self.count * self.dtype.size()
+    }
+
+    /// Where its payload begins in a record, if that is the one that it was found in.
+    pub(crate) fn offset_in(&self, record: &[u8]) -> Option<usize> {
+        let start = self.payload.as_ptr();
+        record.as_ptr_range().contains(&start).then(|| start.addr() - record.as_ptr().addr())
     }
 
     /// As [`copy_to`](Self::copy_to), for some of the elements. The others are not unpacked.

@@ -10,6 +10,7 @@ pub(crate) mod packing;
 pub(crate) mod page;
 pub(crate) mod record;
 mod scalar;
+pub(crate) mod sections;
 pub(crate) mod sorted;
 pub(crate) mod table;
 mod version;

@@ -10,6 +10,7 @@ mod lengths;
 mod offsets;
 mod open;
 mod options;
+mod parts;
 mod records;
 mod replaced;
 mod scan;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use fetch::{RecordKinds, StoredRun};
 pub use lengths::Lengths;
 pub use options::ReadOptions;
+pub use parts::{ArrayIndex, ArrayParts};
 pub use records::Records;
 pub use scan::{Rows, Scan};
 pub use shard::Shard;
@@ -210,19 +212,26 @@ impl Reader {
         let runs = self.runs(rows.clone());
         let mut outcome = fetch::fetch(&runs, self.view.want, records);
         if let Err(Error::Damaged { .. }) = outcome {
-            // One by one, the error names the right row, and a wrong index comes to light.
-            let singly = rows.into_iter().try_for_each(|row| {
-                let run = self.runs([row].into_iter());
-                fetch::fetch(&run, self.view.want, records).or_else(|error| {
-                    match run[0].shard.distrust_index(run[0].group_number) {
-                        Ok(true) => fetch::fetch(&run, self.view.want, records),
-                        _ => Err(error),
-                    }
-                })
-            });
-            outcome = singly.and_then(|()| fetch::fetch(&runs, self.view.want, records));
+            let found = self.find_damage(&rows.collect::<Vec<_>>(), records);
+            outcome = found.and_then(|()| fetch::fetch(&runs, self.view.want, records));
         }
         outcome.inspect_err(|_| records.clear())
+    }
+
+    /// Halves rows that have failed together, until the error names the right one or a wrong index comes to light.
+    fn find_damage(&self, rows: &[u64], records: &mut Records) -> Result<()> {
+        for half in rows.chunks(rows.len().div_ceil(2).max(1)) {
+            let runs = self.runs(half.iter().copied());
+            match fetch::fetch(&runs, self.view.want, records) {
+                Err(Error::Damaged { .. }) if half.len() > 1 => self.find_damage(half, records)?,
+                Err(error) if half.len() == 1 => match runs[0].shard.distrust_index(runs[0].group_number) {
+                    Ok(true) => fetch::fetch(&runs, self.view.want, records)?,
+                    _ => return Err(error),
+                },
+                outcome => outcome?,
+            }
+        }
+        Ok(())
     }
 
     #[inline]

@@ -63,14 +63,23 @@ const QUAD_SIZES: [u8; 256] = {
     sizes
 };
 
+/// Where the width codes of some elements lie in a payload. The first of them must begin a quad.
+pub(super) fn codes(elements: std::ops::Range<usize>) -> std::ops::Range<usize> {
+    COUNT + elements.start / 4..COUNT + elements.end.div_ceil(4)
+}
+
+/// The bytes that the values of whole quads take.
+pub(super) fn values_size(codes: &[u8]) -> usize {
+    codes.iter().map(|&quad| usize::from(QUAD_SIZES[usize::from(quad)])).sum()
+}
+
 /// Makes `out` the payload of a run of elements. It starts with a quad, and ends with one or with the last element.
 pub(super) fn excerpt(payload: &[u8], elements: std::ops::Range<usize>, out: &mut Vec<u8>) -> Option<()> {
     let count = count(payload)?;
     let (codes, values) = payload[COUNT..].split_at(count.div_ceil(4));
-    let size = |codes: &[u8]| codes.iter().map(|&quad| usize::from(QUAD_SIZES[usize::from(quad)])).sum::<usize>();
-    let start = size(&codes[..elements.start / 4]);
+    let start = values_size(&codes[..elements.start / 4]);
     let own = &codes[elements.start / 4..elements.end.div_ceil(4)];
-    let end = if elements.end == count { values.len() } else { start + size(own) };
+    let end = if elements.end == count { values.len() } else { start + values_size(own) };
     out.clear();
     for bytes in [&(elements.len() as u32).to_be_bytes(), own, values.get(start..end)?] {
         out.extend_from_slice(bytes);
