@@ -41,6 +41,11 @@ impl Scratch {
         self.fused.decoder.take_patched()
     }
 
+    /// What the next decoding of a JPEG does about its index, and afterwards what it has done.
+    pub fn indexing(&mut self) -> &mut crate::Indexing {
+        self.fused.decoder.indexing()
+    }
+
     fn with_columns<T>(&mut self, work: impl FnOnce(&mut Self, &mut [Column; 2]) -> T) -> T {
         let mut columns = [(); 2].map(|()| self.columns.pop().unwrap_or_default());
         let outcome = work(self, &mut columns);

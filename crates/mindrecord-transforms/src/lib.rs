@@ -3,6 +3,7 @@
 mod buffer;
 mod chain;
 mod column;
+mod corrections;
 mod decode;
 mod draws;
 mod error;
@@ -18,7 +19,10 @@ mod step;
 pub use buffer::Memory;
 pub use chain::{Chain, Scratch};
 pub use column::{Column, Kind, Object, Tensor};
-pub use decode::{CellReader, ImageFormat, ImageInfo, Orientation, UPRIGHT_MARK, check_image, mark_upright};
+pub use corrections::Correction;
+pub use decode::{
+    CellReader, ImageFormat, ImageInfo, Indexing, JpegIndex, Orientation, UPRIGHT_MARK, check_image, mark_upright,
+};
 pub use draws::Draws;
 pub use error::{Cause, OutOfMemory, Undecodable};
 pub use kernels::array::{copy_corner, repeat};

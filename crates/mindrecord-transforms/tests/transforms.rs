@@ -3,7 +3,7 @@
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
 use mindrecord::DType;
 use mindrecord_transforms::{
-    Border, Chain, ImageFormat, Interpolation, PadValue, ResizeTo, Scratch, Selection, Transform, check_image,
+    Border, Chain, ImageFormat, Indexing, Interpolation, PadValue, ResizeTo, Scratch, Selection, Transform, check_image,
 };
 use mindrecord_transforms::{Column, Kind, Rng, Tensor};
 
@@ -161,6 +161,43 @@ fn every_window_of_a_jpeg_matches_another_decoder() {
             assert!(part == cut, "{size:?} of {height} x {width}");
         }
     }
+}
+
+#[test]
+fn an_index_changes_no_pixel_and_vouches_only_for_its_own_file() {
+    let mut dice = Dice(Rng::new(7));
+    let mut scratch = Scratch::default();
+    let mut indexed_files = 0;
+    for _ in 0..100 {
+        let [height, width] = dice.size().map(|side| 2 * side);
+        let file = dice.jpeg([height, width], false);
+        let mut crop = |file: &[u8], size, seed, indexing| {
+            let crop = Transform::RandomCrop {
+                size,
+                padding: [0; 4],
+                pad_if_needed: false,
+                fill_value: [0; 3],
+                padding_mode: Border::Constant,
+            };
+            *scratch.indexing() = indexing;
+            let shape = [file.len()];
+            let input = Tensor::new(&shape, file);
+            let pixels = apply(&[Transform::DECODE, crop], input, &mut Rng::new(seed), &mut scratch);
+            (pixels, std::mem::take(scratch.indexing()))
+        };
+        let (_, Indexing::Made(index)) = crop(&file, [1, 1], 0, Indexing::Wanted) else { continue };
+        indexed_files += 1;
+        let index = std::sync::Arc::new(index);
+        for seed in 0..8 {
+            let size = [1 + dice.below(height), 1 + dice.below(width)];
+            let indexed = crop(&file, size, seed, Indexing::Known(index.clone())).0;
+            assert!(indexed.is_ok() && indexed == crop(&file, size, seed, Indexing::Off).0, "{size:?}");
+        }
+        let cut = [&file[..file.len() - 4], &[0xFF, 0xD9]].concat();
+        assert!(crop(&cut, [1, 1], 0, Indexing::Known(index)).0.is_err());
+    }
+    // The others have a scan for each colour.
+    assert!(indexed_files > 75, "{indexed_files}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::io::Cursor;
 pub use cells::CellReader;
 pub use format::ImageFormat;
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
+pub use jpeg::{Indexing, JpegIndex};
 use mindrecord::DType;
 pub use orientation::{Orientation, UPRIGHT_MARK, mark_upright};
 use zune_jpeg::JpegDecoder;
@@ -113,6 +114,9 @@ impl<'a> Encoded<'a> {
             _ => jpeg::exif(bytes).and_then(image::metadata::Orientation::from_exif_chunk),
         };
         let orientation = tagged.map_or(Orientation::AS_STORED, Orientation);
+        if decoding.upright.is_none() && orientation != Orientation::AS_STORED {
+            crate::Correction::Upright.note();
+        }
         Ok(Self { bytes, format, size, orientation, allow_truncated: decoding.allow_truncated, codec })
     }
 
@@ -165,11 +169,13 @@ pub(crate) struct Decoder {
 impl Decoder {
     /// Decodes a window into red, green and blue planes.
     pub fn decode(&mut self, cpu: Cpu, file: Encoded<'_>, window: &Window, rgb: &mut Planes) -> Result<(), Cause> {
-        let Encoded { format, size, codec, allow_truncated, .. } = file;
+        let Encoded { bytes, format, size, codec, allow_truncated, .. } = file;
         match codec {
             Codec::Jpeg(jpeg) => {
-                self.is_patched |=
-                    self.jpeg.decode(cpu, &jpeg, allow_truncated, window, rgb).map_err(jpeg::Damage::into_cause)?;
+                self.is_patched |= self
+                    .jpeg
+                    .decode(cpu, bytes, &jpeg, allow_truncated, window, rgb)
+                    .map_err(jpeg::Damage::into_cause)?;
                 return Ok(());
             }
             Codec::OtherJpeg { mut decoder, adobe } => self.other_jpeg(&mut decoder, adobe),
@@ -225,6 +231,10 @@ impl Decoder {
         planes.join(1, &mut grey, |_, value: u8| value);
         planes.join(3, &mut rgb, |_, value: u8| value);
         Ok(if is_grey { grey.into() } else { rgb.into() })
+    }
+
+    pub fn indexing(&mut self) -> &mut Indexing {
+        &mut self.jpeg.indexing
     }
 
     pub fn take_patched(&mut self) -> bool {

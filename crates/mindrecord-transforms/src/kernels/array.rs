@@ -34,6 +34,9 @@ pub(crate) fn one_hot(input: Tensor<'_>, classes: usize, smoothing: f64, output:
         if smoothing == 0.0 {
             mark(labels, classes, [T::cast(0), T::cast(1)], push(output, dtype.into(), &shape)?);
         } else {
+            if labels.len() > 1 {
+                crate::Correction::SeveralLabels.note();
+            }
             let share = smoothing / classes as f64;
             mark(labels, classes, [share, 1.0 - smoothing + share], push(output, DType::Float64.into(), &shape)?);
         }

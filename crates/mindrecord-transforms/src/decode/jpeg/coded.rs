@@ -14,7 +14,7 @@ pub(super) struct Coded {
     /// Padding follows each. `None` is one that the numbers of the markers pass over.
     intervals: Vec<Option<Range<usize>>>,
     /// The markers were misnumbered in a file that is not cut short. Parts may then be missing, as in libjpeg.
-    is_misnumbered: bool,
+    pub is_misnumbered: bool,
 }
 
 impl Coded {
@@ -92,6 +92,17 @@ impl Units<'_> {
         }
         self.left -= 1;
         restarts
+    }
+
+    /// Goes to just before a unit that begins at this bit, in a scan that lacks nothing.
+    #[inline(always)]
+    pub fn jump(&mut self, unit: usize, bit: u32) {
+        let number = unit / self.interval;
+        let end = self.coded.intervals.get(number).cloned().flatten().map_or(0, |interval| interval.end);
+        self.bits = Bits::at_bit(&self.coded.bytes[..end + PADDING.len()], bit as usize);
+        self.end = end;
+        self.next = number + 1;
+        self.left = self.interval - unit % self.interval;
     }
 
     /// Ends a unit, whose reading gave `outcome`.

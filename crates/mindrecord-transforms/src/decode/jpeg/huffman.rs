@@ -27,6 +27,19 @@ impl<'a> Bits<'a> {
         bits
     }
 
+    #[inline(always)]
+    pub fn at_bit(bytes: &'a [u8], bit: usize) -> Self {
+        let mut bits = Self::new(bytes, bit / 8);
+        bits.skip(bit as u32 % 8);
+        bits
+    }
+
+    /// The number of bits that have been read.
+    #[inline(always)]
+    pub fn bit(&self) -> usize {
+        8 * self.next - self.valid as usize
+    }
+
     /// The number of bytes that have been read, in whole or in part.
     #[inline(always)]
     pub fn position(&self) -> usize {

@@ -1,7 +1,8 @@
 //! A decoder for the usual kinds of JPEG that computes only a window of the image, with libjpeg-turbo's pixels.
 //!
 //! It reads the codes of every block, so a file is accepted or refused whatever the window. Outside the window it
-//! keeps no coefficient, and leaves out the inverse DCT, upsampling and colour conversion.
+//! keeps no coefficient, and leaves out the inverse DCT, upsampling and colour conversion. With the [`JpegIndex`] of an
+//! earlier reading, which has vouched for the file, it reads only the codes around the window.
 
 mod coded;
 mod color;
@@ -9,6 +10,7 @@ mod damage;
 mod header;
 mod huffman;
 mod idct;
+mod index;
 mod means;
 mod progressive;
 mod samples;
@@ -17,10 +19,11 @@ mod sequential;
 use self::coded::Coded;
 pub(crate) use self::damage::Damage;
 pub(crate) use self::header::{Jpeg, exif, scanned_components, tidy};
+pub use self::index::{Indexing, JpegIndex};
 pub(crate) use self::means::BlockMeans;
 use self::progressive::Progressive;
 use self::samples::Canvas;
-use self::sequential::Sequential;
+use self::sequential::{Reading, Sequential};
 use crate::kernels::cpu::Cpu;
 use crate::kernels::planes::{Planes, Window};
 
@@ -30,6 +33,8 @@ pub(crate) struct Decoder {
     sequential: Sequential,
     progressive: Progressive,
     canvas: Canvas,
+    places: Vec<index::Place>,
+    pub indexing: Indexing,
 }
 
 impl Decoder {
@@ -37,6 +42,7 @@ impl Decoder {
     pub fn decode(
         &mut self,
         cpu: Cpu,
+        file: &[u8],
         jpeg: &Jpeg<'_>,
         may_be_cut: bool,
         window: &Window,
@@ -45,15 +51,24 @@ impl Decoder {
         if !may_be_cut {
             jpeg.check_length()?;
         }
-        let Self { coded, sequential, progressive, canvas } = self;
+        let Self { coded, sequential, progressive, canvas, places, indexing } = self;
         let units = canvas.prepare(jpeg, window);
+        places.clear();
+        let pays = *window != jpeg.size.whole() && file.len() < (u32::MAX / 16) as usize;
+        let reading = match indexing.known_for(file) {
+            Some(index) => Reading::Indexed(&index.places),
+            None => Reading::Whole((pays && matches!(indexing, Indexing::Wanted)).then_some(&mut *places)),
+        };
         let is_patched = cpu.run(
             #[inline(always)]
             || match jpeg.is_progressive {
                 true => progressive.read(cpu, jpeg, may_be_cut, &units, coded, canvas),
-                false => sequential.read(cpu, jpeg, may_be_cut, &units, coded, canvas),
+                false => sequential.read(cpu, jpeg, may_be_cut, (&units, reading), coded, canvas),
             },
         )?;
+        if !places.is_empty() && !is_patched && !coded.is_misnumbered {
+            *indexing = Indexing::made(file, places);
+        }
         canvas.finish(cpu, jpeg, window, rgb);
         Ok(is_patched)
     }

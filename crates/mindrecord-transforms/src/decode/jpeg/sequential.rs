@@ -7,6 +7,7 @@ use super::damage::Damage;
 use super::header::{Component, Jpeg};
 use super::huffman::{AcCode, Cached, Code, read_block};
 use super::idct::Block;
+use super::index::{Place, SPACING};
 use super::samples::Canvas;
 use crate::kernels::cpu::Cpu;
 use crate::kernels::planes::Window;
@@ -15,6 +16,14 @@ use crate::kernels::planes::Window;
 pub(super) struct Sequential {
     dc: [Cached<Code>; 4],
     ac: [Cached<AcCode>; 4],
+}
+
+/// Which codes are read.
+pub(super) enum Reading<'a> {
+    /// All of them, perhaps to note the places for an index.
+    Whole(Option<&'a mut Vec<Place>>),
+    /// Those of the wanted units, each row of them from the nearest of these places.
+    Indexed(&'a [Place]),
 }
 
 /// One of the blocks in a coded unit.
@@ -34,7 +43,7 @@ impl Sequential {
         cpu: Cpu,
         jpeg: &Jpeg<'_>,
         may_be_cut: bool,
-        wanted: &Window,
+        (wanted, mut reading): (&Window, Reading<'_>),
         coded: &mut Coded,
         canvas: &mut Canvas,
     ) -> Result<bool, Damage> {
@@ -58,16 +67,36 @@ impl Sequential {
         let mut levels = [0; 3];
         let mut block = Block::ZERO;
 
-        for row in 0..jpeg.size.height.div_ceil(8 * luma.down) {
+        let width = jpeg.size.width.div_ceil(8 * luma.across);
+        let rows = match reading {
+            Reading::Whole(_) => 0..jpeg.size.height.div_ceil(8 * luma.down),
+            Reading::Indexed(_) => wanted.rows.clone(),
+        };
+        let mut next = 0;
+        for row in rows {
             let columns = if wanted.rows.contains(&row) { wanted.columns.clone() } else { 0..0 };
-            for column in 0..jpeg.size.width.div_ceil(8 * luma.across) {
+            let kept = row * width + columns.start..row * width + columns.end;
+            let mut end = (row + 1) * width;
+            if let Reading::Indexed(places) = reading {
+                end = kept.end;
+                let nearest = kept.start / SPACING;
+                if let Some(place) = places.get(nearest).filter(|_| nearest * SPACING > next) {
+                    next = nearest * SPACING;
+                    units.jump(next, place.bit);
+                    levels = place.levels;
+                }
+            }
+            for unit in std::mem::replace(&mut next, end)..end {
                 if units.begin() {
                     levels = [0; 3];
                 }
+                if let (Reading::Whole(Some(places)), 0) = (&mut reading, unit % SPACING) {
+                    places.push(Place { bit: units.bits.bit() as u32, levels });
+                }
                 let mut outcome = Ok(());
-                if columns.contains(&column) {
+                if kept.contains(&unit) {
                     let down = row - wanted.rows.start;
-                    let across = column - columns.start;
+                    let across = unit - kept.start;
                     for &UnitBlock { number, component, dc, ac, place } in slots {
                         if !units.is_dry {
                             outcome = outcome.and(read_block::<true>(
