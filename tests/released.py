@@ -1,5 +1,7 @@
 """What the datasets and resume states in fixtures/ were made from. Add to this; never change it."""
 
+from pathlib import Path
+
 import mindrecord.dataset as ds
 import numpy as np
 
@@ -101,6 +103,21 @@ def _by_epoch(info):
     return 2 + info.get_epoch_num()
 
 
+def _slices(rows=21, **options):
+    return ds.NumpySlicesDataset({"id": np.arange(rows) + rows, "label": np.arange(rows) % 3}, **options)
+
+
+def _records(path, **options):
+    return ds.TFRecordDataset(str(Path(path).parents[1] / "records" / "*.tfrecord"), **options)
+
+
+def _sharded_concat():
+    ds.config.set_seed(11)
+    rows = _slices(9, shuffle=False) + _slices(13).map(lambda number: number, "id")
+    rows.use_sampler(ds.DistributedSampler(2, 1, False))
+    return rows
+
+
 # Their defaults have changed since, and their states keep the old order.
 CORRECTED_PIPELINES = {
     "num_samples": lambda path: _ids(path, num_samples=20),
@@ -112,4 +129,18 @@ CORRECTED_PIPELINES = {
     "mixed sample": lambda path: ds.mix([_ids(path, num_samples=40), _ids(path)], [3, 1]),
     "repeated sizes": lambda path: _ids(path).batch(_by_epoch).repeat(2),
     "held out": lambda path: ((rows := _ids(path)).take(20), rows.skip(20))[1],
+    "indexed": lambda _: _slices(),
+    "indexed shard": lambda _: _slices(num_shards=3, shard_id=1),
+    "indexed offset": lambda _: _slices(sampler=ds.DistributedSampler(3, 1, offset=1)),
+    "indexed subset": lambda _: _slices(sampler=ds.SubsetRandomSampler([3, 1, 4, 15, 9, 2])),
+    "indexed weights": lambda _: _slices(sampler=ds.WeightedRandomSampler([1, 2, 3] * 7, 9)),
+    "indexed draws": lambda _: _slices(sampler=ds.RandomSampler(True, 7)),
+    "indexed classes": lambda _: _slices(sampler=ds.PKSampler(2, shuffle=True)),
+    "records": lambda path: _records(path, num_samples=9),
+    "own files": lambda path: _records(path, num_shards=2, shard_id=1).batch(2),
+    "own files, limited": lambda path: _records(path, num_shards=2, shard_id=0, num_samples=5),
+    "own files in order": lambda path: _records(path, num_shards=2, shard_id=1, shuffle=False),
+    "equal rows": lambda path: _records(path, num_shards=2, shard_id=1, shard_equal_rows=True),
+    "sharded concat": lambda _: _sharded_concat(),
+    "sharded blocks": lambda path: _ids(path, num_shards=2, shard_id=1, shuffle_block=4),
 }

@@ -62,7 +62,8 @@ def test_tfrecord_shuffles_samples_and_shards(records):
 
     assert sorted(ids()) == ids(shuffle=False) == list(range(301)) != ids()
     assert len(set(ids(num_samples=200))) == 200
-    assert ids(num_shards=2, shard_id=1) == [300]
+    assert ids(num_shards=2, shard_id=1, shuffle=False) == [300]
+    assert sorted(ids(num_shards=2, shard_id=0) + ids(num_shards=2, shard_id=1)) == list(range(301))
     assert ids(num_shards=2, shard_id=1, shard_equal_rows=True, shuffle=False) == [*range(151, 301), 0]
     with pytest.raises(RuntimeError, match="shard_equal_rows"):
         ids(num_shards=3, shard_id=0)

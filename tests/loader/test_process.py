@@ -128,7 +128,7 @@ def test_a_batch_that_cannot_be_allocated_is_a_memory_error(step, monkeypatch):
         import mindrecord.dataset as ds
         resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
         try:
-            next(iter(ds.NumpySlicesDataset({{"v": np.ones((4, 4), np.int32)}}).{step}))
+            next(iter(ds.NumpySlicesDataset({{"v": np.ones((4, 4), np.int32)}}, shuffle=False).{step}))
         except MemoryError as error:
             print(error)
     """

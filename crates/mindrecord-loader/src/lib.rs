@@ -18,7 +18,7 @@ pub use exec::{Item, Loader, Skipped, Stats, StepStats, dealt_worker, most_user_
 pub use mindrecord_transforms::{Cause, Column, Kind, Object, Rng, Tensor};
 pub use plan::{Attachment, BatchInfo, Call, Dataset, Function, Progress, Rank};
 pub use samplers::seeded::shuffle as stored_shuffle;
-pub use samplers::{CustomSampler, Sampler, Sharding, Share, Shuffle};
+pub use samplers::{CustomSampler, Sampler, Sharding, Share, Shuffle, sampled_rows};
 pub use sources::{MindSource, Source, Stream, StreamReader};
 pub use steps::batch::{BatchFunction, BatchSize, Batching};
 pub use steps::bucket::Bucketing;

@@ -112,14 +112,14 @@ impl Source for Indexed {
     fn read(&self, rows: &[u64], seeds: &[u64], columns: &mut [Column]) -> Result<()> {
         let mut done = 0;
         let outcome = attach(|py| {
-            let arguments = PyList::new(py, rows.iter().map(|&row| (row,)))?;
+            let arguments = PyList::new(py, rows.iter().map(|&row| (row.cast_signed(),)))?;
             drain(&self.run.bind(py).call1((arguments, seeds, dealt_worker()))?.try_iter()?, columns, &mut done)
         });
         outcome.map_err(|error| failure(&self.name, rows[done.min(rows.len() - 1)], error))
     }
 
     fn describe(&self, row: u64) -> String {
-        format!("row {row} of the {}", self.name)
+        format!("row {} of the {}", row.cast_signed(), self.name)
     }
 
     fn identity(&self) -> String {
@@ -129,10 +129,14 @@ impl Source for Indexed {
     fn keeps_state(&self) -> bool {
         true
     }
+
+    fn takes_any_row(&self) -> bool {
+        true
+    }
 }
 
 fn failure(name: &str, row: u64, error: PyErr) -> Error {
-    Error::Stage { stage: name.into(), origin: format!("row {row}"), cause: error.into() }
+    Error::Stage { stage: name.into(), origin: format!("row {}", row.cast_signed()), cause: error.into() }
 }
 
 /// A function that starts an epoch. It returns two: one gives an iterator of up to so many more rows, and one ends it.

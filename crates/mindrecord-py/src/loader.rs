@@ -29,7 +29,7 @@ struct Open {
 }
 
 /// A step's name, items, processor and wall seconds, threads, and whether it runs users' code.
-type StepStats = (String, u64, f64, f64, usize, bool);
+type StepStats = (String, u64, f64, f64, usize, bool, Option<bool>);
 
 impl Open {
     fn forget_rows(&mut self) {
@@ -156,7 +156,8 @@ impl Loader {
     fn stats(&self, py: Python<'_>) -> PyResult<(Vec<StepStats>, f64, f64, f64)> {
         let stats = self.with(py, |open| Ok(open.loader.stats()))?;
         let steps = stats.steps.into_iter().map(|step| {
-            (step.name, step.items, step.cpu.as_secs_f64(), step.busy.as_secs_f64(), step.threads, step.runs_user_code)
+            let [cpu, busy] = [step.cpu, step.busy].map(|time| time.as_secs_f64());
+            (step.name, step.items, cpu, busy, step.threads, step.runs_user_code, step.requests_each_row)
         });
         Ok((steps.collect(), stats.waited.as_secs_f64(), stats.elapsed.as_secs_f64(), stats.scheduling.as_secs_f64()))
     }

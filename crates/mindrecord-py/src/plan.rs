@@ -47,6 +47,16 @@ impl Source {
     fn files(&self) -> Vec<u64> {
         self.0.files()
     }
+
+    /// The class of each row, if that is known without reading the rows.
+    fn labels(&self) -> Option<Vec<i64>> {
+        self.0.labels()
+    }
+
+    /// The rows of a block that suit a MindRecord dataset.
+    fn block_rows(&self) -> Option<u64> {
+        self.0.as_mind_record().map(|source| source.block_rows().get())
+    }
 }
 
 /// Python code in one of the roles that a spec can give it.

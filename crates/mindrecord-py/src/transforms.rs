@@ -1,14 +1,12 @@
 //! Transforms that are called at once, outside a pipeline.
 
 use std::cell::RefCell;
-use std::num::NonZeroU32;
 
 use mindrecord_loader::guarded;
-use mindrecord_transforms::{self as transforms, Cause, Column, Draws, Rng, Scratch, Transform, Undecodable};
-use numpy::{PyArray1, PyReadonlyArray1};
+use mindrecord_transforms::{self as transforms, Cause, Column, Correction, Rng, Scratch, Transform, Undecodable};
+use numpy::PyArray1;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use rand_mt::Mt;
 
 use crate::errors::{Raise, warn};
 use crate::helpers::helpers;
@@ -41,32 +39,18 @@ enum Seed<'py> {
     OfWorker(PyRefMut<'py, WorkerDraws>),
 }
 
-/// `std::mt19937`, with the distributions of MindSpore's samplers.
-#[pyclass(module = "mindrecord._native")]
-pub struct Twister(Mt);
-
-#[pymethods]
-impl Twister {
-    #[new]
-    fn new(seed: u32) -> Self {
-        Self(Mt::new(seed))
-    }
-
-    fn shuffled<'py>(&mut self, rows: PyReadonlyArray1<'py, i64>) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let py = rows.py();
-        let mut rows = rows.as_array().to_vec();
-        u32::try_from(rows.len())?;
-        py.detach(|| Draws::Twister(&mut self.0).shuffle(&mut rows));
-        Ok(PyArray1::from_vec(py, rows))
-    }
-
-    fn below<'py>(&mut self, py: Python<'py>, bound: NonZeroU32, count: usize) -> Bound<'py, PyArray1<i64>> {
-        PyArray1::from_iter(py, (0..count).map(|_| Draws::Twister(&mut self.0).below(bound.get() as usize) as i64))
-    }
-
-    fn fractions<'py>(&mut self, py: Python<'py>, count: usize) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_iter(py, (0..count).map(|_| Draws::Twister(&mut self.0).fraction()))
-    }
+/// The rows that a JSON list of samplers picks in an epoch, from this many of a source that is no MindRecord dataset.
+#[pyfunction]
+fn sampled_rows<'py>(
+    py: Python<'py>,
+    samplers: &str,
+    rows: u64,
+    seed: u32,
+    epoch: u64,
+) -> PyResult<Bound<'py, PyArray1<u64>>> {
+    let samplers: Vec<_> = serde_json::from_str(samplers).map_err(|fault| PyValueError::new_err(fault.to_string()))?;
+    let picked = py.detach(|| guarded(|| mindrecord_loader::sampled_rows(&samplers, rows, seed, epoch)));
+    Ok(PyArray1::from_vec(py, picked.map_err(Raise::raise)?))
 }
 
 /// The numbers below `count`, as MindSpore shuffles the rows of MindRecord files.
@@ -78,11 +62,19 @@ fn stored_shuffle(py: Python<'_>, count: i32, seed: u32) -> PyResult<Bound<'_, P
     Ok(PyArray1::from_vec(py, rows))
 }
 
+/// The names of the corrections that transforms of this process have made, of those that only the data shows.
+#[pyfunction]
+fn corrections_made() -> Vec<&'static str> {
+    let all = [(Correction::Upright, "UPRIGHT"), (Correction::SeveralLabels, "SMOOTHING")];
+    all.into_iter().filter(|(correction, _)| correction.has_been_made()).map(|(_, name)| name).collect()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(stored_shuffle, module)?)?;
+    module.add_function(wrap_pyfunction!(sampled_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(corrections_made, module)?)?;
     module.add_class::<Chain>()?;
-    module.add_class::<WorkerDraws>()?;
-    module.add_class::<Twister>()
+    module.add_class::<WorkerDraws>()
 }
 
 #[pyclass(frozen, module = "mindrecord._native")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import sys
 from typing import Any
 
@@ -16,6 +17,9 @@ _times_seeded = 0
 _settings: dict[str, Any] = {
     "prefetch_size": 16,
     "num_parallel_workers": None,
+    "error_samples_mode": "RETURN",
+    # Forking takes lambdas and closures along, as MindSpore does. Elsewhere it is unsafe or missing.
+    "start_method": "fork" if sys.platform == "linux" else "spawn",
     "enable_shared_mem": True,
     "numa_enable": False,
     "enable_autotune": False,
@@ -78,6 +82,43 @@ def _workers(asked: int | None, runs_user_code: bool) -> int | None:
         return named
     share, most = _native.worker_limits()
     return min(named or min(_DEFAULT_WORKERS, share), most)
+
+
+class ErrorSamplesMode(enum.IntEnum):
+    """What becomes of a row on which a ``map`` fails."""
+
+    RETURN = 1
+    """It raises."""
+    REPLACE = 2
+    """The nearest good row takes its place."""
+    SKIP = 3
+    """It is left out."""
+
+
+def set_error_samples_mode(error_samples_mode: ErrorSamplesMode) -> None:
+    """Sets what iterators that are made from now on do with a row on which a ``map`` fails."""
+    if type(error_samples_mode).__name__ != "ErrorSamplesMode":
+        raise TypeError(f"error_samples_mode must be an ErrorSamplesMode, not {error_samples_mode!r}")
+    _settings["error_samples_mode"] = error_samples_mode.name
+
+
+def get_error_samples_mode() -> ErrorSamplesMode:
+    """Returns the mode, at first ``RETURN``."""
+    return ErrorSamplesMode[_settings["error_samples_mode"]]
+
+
+def set_multiprocessing_start_method(start_method: str = "fork") -> None:
+    """Sets how worker processes start. With ``"spawn"``, which a worker that uses a device needs, its function must be
+    picklable. Only Linux forks."""
+    if start_method not in ("fork", "spawn"):
+        error = ValueError if isinstance(start_method, str) else TypeError
+        raise error(f'start_method must be "fork" or "spawn", not {start_method!r}')
+    _settings["start_method"] = start_method if sys.platform == "linux" else "spawn"
+
+
+def get_multiprocessing_start_method() -> str:
+    """Returns ``"fork"`` or ``"spawn"``."""
+    return str(_settings["start_method"])
 
 
 def set_enable_shared_mem(enable: bool) -> None:

@@ -25,7 +25,7 @@ class _Picker:
     length: int | None = None
 
     def __call__(self, argument: int) -> Any:
-        return np.ascontiguousarray(self.pick(argument), np.uint64)
+        return np.ascontiguousarray(self.pick(argument), np.int64).view(np.uint64)
 
 
 # What the engine takes.
@@ -57,6 +57,8 @@ class _Source(Protocol):
     share: str
     equal: bool
     block: int | None
+    # Whether it tells by itself which indices are rows.
+    takes_any_index: bool
 
     def count_rows(self) -> int: ...
     def class_rows(self, column: str) -> list[list[int]]: ...
@@ -119,9 +121,13 @@ class Sampler:
         return [{"range": {"start": 0, "count": self.num_samples}}] if self.num_samples else []
 
     def _specs(self, source: _Source) -> list[SamplerSpec]:
+        is_judged_by_source = source.takes_any_index and len(source.sampler._chain()) == 1
+
         def pick(rows: int) -> list[int]:
             self.dataset_size = rows
             picks = map(operator.index, itertools.islice(self, self.num_samples or None))
+            if is_judged_by_source:
+                return list(picks)
             chosen = [row + rows if -rows <= row < 0 else row for row in picks]
             if min(chosen, default=0) < 0:
                 raise IndexError(f"the sampler gave row {min(chosen)}, but there are {rows} rows")
@@ -198,8 +204,8 @@ class _Sample(RandomSampler):
 class DistributedSampler(Sampler):
     """One rank's share of the rows, which all ranks shuffle alike.
 
-    Shards are equally long, and wrap to the start to be so. With an `offset` of 0 or more they are consecutive blocks
-    that do not wrap.
+    Shards are equally long, and wrap to the start to be so. With an `offset` of 0 or more they do not wrap, and
+    those of a `MindDataset` are consecutive blocks.
     """
 
     def __init__(
@@ -248,7 +254,7 @@ class SubsetRandomSampler(SubsetSampler):
     """The rows with these numbers, in another order in each epoch."""
 
     def _specs(self, source: _Source) -> list[SamplerSpec]:
-        return [*super()._specs(source), {"shuffled": Shuffle.GLOBAL.value}]
+        return [*super()._specs(source), {"reordered": None}]
 
 
 class WeightedRandomSampler(Sampler):
@@ -270,7 +276,10 @@ class WeightedRandomSampler(Sampler):
 
 
 class PKSampler(Sampler):
-    """`num_val` rows of each class of `class_column`, class after class. Small classes repeat their rows."""
+    """`num_val` rows of each class of `class_column`, class after class.
+
+    On a `MindDataset` only small classes repeat their rows. Other sources draw with replacement, as in MindSpore.
+    """
 
     def __init__(
         self,

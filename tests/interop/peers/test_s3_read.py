@@ -84,7 +84,6 @@ def test_a_block_shuffle_needs_few_requests_and_ranks_share_the_rows(bucket, tmp
     assert len(bucket.proxy.log) < 400
     assert shares == [order(rank(local, number)) for number in (0, 1)]
     assert sorted(shares[0] + shares[1]) == list(range(20_001))
-    assert 15 <= sum(after != before + 1 for before, after in zip(shares[0], shares[0][1:])) <= 22
     epochs = order(ds.MindDataset(local, shuffle_block=500).repeat(2))
     assert epochs[:20_001] != epochs[20_001:] and sorted(epochs) == sorted(2 * list(range(20_001)))
 
@@ -162,7 +161,44 @@ def test_the_cache_serves_a_second_reader_but_no_stale_rows(bucket, tmp_path):
     assert len(bucket.proxy.log) == 1
     stored(bucket, rows[::-1], overwrite=True)
     assert read(path, storage_options=options) == rows[::-1]
-    assert [file.name for file in (tmp_path / "cache").iterdir()] == ["mindrecord-blocks"]
+    assert [file.name for file in (tmp_path / "cache").iterdir()] == ["mindrecord-cache"]
+
+
+def traffic(bucket, dataset, rows):
+    """The requests and the bytes of an epoch."""
+    bucket.proxy.log.clear()
+    assert sorted(order(dataset)) == list(range(rows))
+    return len(bucket.proxy.log), bucket.proxy.fetched
+
+
+@pytest.mark.parametrize(("size", "rows", "saving"), [(3000, 8000, 100), (100_000, 400, 10)])
+def test_blocks_take_a_small_share_of_the_requests_also_before_a_shuffle(bucket, size, rows, saving):
+    path = stored(bucket, numbered(range(rows), size))
+    blocks = ds.MindDataset(path, shuffle_block=True)
+    for dataset in (blocks, blocks.shuffle(rows // 2), ds.MindDataset(path, shuffle=False).shuffle(rows // 2)):
+        requests, fetched = traffic(bucket, dataset, rows)
+        assert requests < rows / saving and fetched < 1.05 * rows * size
+
+
+@pytest.mark.parametrize("block", [None, 4])
+def test_a_cache_of_half_the_data_saves_half_of_the_bytes_and_requests(bucket, tmp_path, block):
+    path = stored(bucket, numbered(range(300), 100_000))
+    ds.config.set_seed(0)
+    without = traffic(bucket, ds.MindDataset(path, shuffle_block=block), 300)
+    for seed in (1, 2):
+        ds.config.set_seed(seed)
+        options = {"cache_dir": tmp_path / "cache", "cache_size": "15MB"}
+        cached = traffic(bucket, ds.MindDataset(path, shuffle_block=block, storage_options=options), 300)
+    assert cached[0] < 0.56 * without[0] and cached[1] < 0.56 * without[1]
+
+
+def test_the_statistics_name_a_slow_bucket_and_what_would_help(bucket):
+    path = stored(bucket, numbered(range(64), 5000))
+    bucket.proxy.delay = 0.05
+    for block, advice in ((None, "shuffle_block"), (True, "cache_dir")):
+        rows = ds.MindDataset(path, shuffle_block=block).batch(8).create_tuple_iterator(num_epochs=1)
+        assert len(list(rows)) == 8
+        assert rows.stats().bottleneck == "read" and "bucket" in rows.stats().advice and advice in rows.stats().advice
 
 
 def test_a_small_cache_is_shared_by_processes_that_get_killed(bucket, tmp_path):
@@ -184,7 +220,7 @@ def test_a_small_cache_is_shared_by_processes_that_get_killed(bucket, tmp_path):
             other.communicate()
     assert [other.returncode for other in others] == [-signal.SIGKILL] * 2
     assert read(path, storage_options={"cache_dir": cache, "cache_size": "3MB"}) == rows
-    assert 0 < sum(file.stat().st_size for file in cache.iterdir()) <= 3_000_000
+    assert 0 < sum(file.stat().st_blocks * 512 for file in cache.glob("*/*")) <= 3_050_000
 
 
 def test_forked_workers_and_pickles_read_on(bucket):

@@ -71,7 +71,18 @@ impl Spans {
     }
 
     pub fn identity(&self) -> String {
-        let sizes: Vec<_> = self.offsets.iter().map(|(offsets, _)| offsets[offsets.len() - 1] - offsets[0]).collect();
-        format!("{}{sizes:?}", self.files.identity())
+        self.identity_of(&(0..self.offsets.len()).collect::<Vec<_>>())
+    }
+
+    /// The identity that these of its files would have alone.
+    pub fn identity_of(&self, files: &[usize]) -> String {
+        let mut list = FileList::default();
+        let mut sizes = Vec::new();
+        for &file in files {
+            let (offsets, _) = &self.offsets[file];
+            list.push(&self.files.paths[file], offsets.len() as u64 - 1);
+            sizes.push(offsets[offsets.len() - 1] - offsets[0]);
+        }
+        format!("{}{sizes:?}", list.identity())
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Block, Cursor};
 use crate::random::derive;
+use crate::sources::runs::Run;
 use crate::{BatchInfo, Result};
 
 /// Depends on the seed, the source, the epoch and the position alone. All randomness for a row derives from it.
@@ -33,6 +34,8 @@ pub(crate) struct ItemPlan {
 pub(crate) enum Content {
     /// An item that its stage finds by number.
     Stored(u64),
+    /// A stored row that is read together with its neighbours: the one at this index of their run.
+    InRun(Arc<Run>, usize),
     /// An item by number, and the key of what else its epoch draws, if it is shuffled.
     Drawn(u64, Option<u64>),
     /// A row that exists already.
@@ -49,8 +52,11 @@ impl ItemPlan {
     }
 
     pub fn stored_row(&self) -> u64 {
-        let Content::Stored(row) = self.content else { unreachable!("this stage issues only stored rows") };
-        row
+        match &self.content {
+            Content::Stored(row) => *row,
+            Content::InRun(run, index) => run.rows[*index],
+            _ => unreachable!("this stage issues only stored rows"),
+        }
     }
 }
 
@@ -88,6 +94,8 @@ pub(crate) struct EpochSpec {
     pub counting: bool,
     /// An endless repeat makes one epoch.
     pub once: bool,
+    /// A later step takes neighbouring items apart.
+    pub is_reordered: bool,
 }
 
 impl EpochSpec {

@@ -33,14 +33,16 @@ pub struct StepStats {
     pub threads: usize,
     /// Whether it runs a function or a source of the user's.
     pub runs_user_code: bool,
+    /// Whether it reads from a bucket, and if so, whether that takes a request for each row.
+    pub requests_each_row: Option<bool>,
 }
 
 impl Stats {
     pub(super) fn new(runtime: &Runtime, waited: Duration, elapsed: Duration) -> Self {
         let Runtime { stages, scheduler, clocks, .. } = runtime;
-        let step = |account, name, threads, runs_user_code| {
+        let step = |account, name, threads, runs_user_code, requests_each_row| {
             let (items, time) = clocks.read(account);
-            StepStats { name, items, cpu: time.cpu, busy: time.wall, threads, runs_user_code }
+            StepStats { name, items, cpu: time.cpu, busy: time.wall, threads, runs_user_code, requests_each_row }
         };
         let mut numbers: Vec<usize> = (0..stages.len()).collect();
         numbers.sort_by_key(|&number| (stages[number].end, std::cmp::Reverse(number)));
@@ -49,9 +51,11 @@ impl Stats {
             let is_stream = plan.inputs.is_empty() && !plan.stream().seeks;
             let threads = if is_stream { 1 } else { scheduler.workers(number) };
             let runs_user_code = is_stream || plan.properties.workload == Workload::UserCode;
-            step(Account::Stage(number), plan.step.label(), threads, runs_user_code)
+            let is_remote = plan.properties.workload == Workload::Read && plan.stream().remote;
+            let requests_each_row = is_remote.then(|| plan.stream().shuffled && !plan.step.reads_in_runs());
+            step(Account::Stage(number), plan.step.label(), threads, runs_user_code, requests_each_row)
         });
-        let steps = std::iter::once(step(Account::Order, "order".into(), 1, false)).chain(steps).collect();
+        let steps = std::iter::once(step(Account::Order, "order".into(), 1, false, None)).chain(steps).collect();
         Self { steps, waited, elapsed, scheduling: scheduler.time_locked() }
     }
 }

@@ -35,6 +35,11 @@ pub(crate) trait Step: Any + Send + Sync {
         None
     }
 
+    /// Whether it reads runs of neighbouring rows, though it shuffles.
+    fn reads_in_runs(&self) -> bool {
+        false
+    }
+
     /// Itself, if it packs rows.
     fn pack(&self) -> Option<&Pack> {
         None

@@ -1,15 +1,25 @@
 //! The order of an epoch. It is a function of the seed and the epoch, worked out on row numbers before any read.
 
 mod computed;
+mod indexed;
+mod mixing;
+mod order;
+mod records;
+mod rules;
 pub(crate) mod seeded;
 mod sharding;
 mod shuffle;
+mod weighted;
 
 use std::borrow::Borrow;
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 pub(crate) use computed::Permutation;
+pub(crate) use mixing::Mixing;
+pub(crate) use order::{Order, OrderCache};
+pub(crate) use records::RecordFiles;
+pub(crate) use rules::{Epoch, OrderRules, SourceKind, Window};
 use serde::{Deserialize, Serialize};
 pub use sharding::{Sharding, Share};
 pub use shuffle::Shuffle;
@@ -44,6 +54,8 @@ pub enum Sampler {
     Draws(Option<u64>),
     /// These rows. Negative numbers count from the end, so -1 is the last row.
     Subset(Vec<i64>),
+    /// The rows of a [`Subset`](Self::Subset), in another order in each epoch.
+    Reordered,
     /// Draws in proportion to a weight for each row.
     Weighted {
         /// Rows beyond these are never drawn.
@@ -59,7 +71,8 @@ pub enum Sampler {
         classes: Vec<Vec<u64>>,
         /// How many to take of each.
         count: u64,
-        /// Whether to take them at random, and not from the first on.
+        /// In a MindRecord dataset: whether to take them at random, and not from the first on. In other sources they
+        /// are drawn with replacement, and this shuffles the classes.
         shuffle: bool,
     },
     /// The rows that a function gives for the number of an epoch. It must always give the same for that number.
@@ -86,102 +99,35 @@ impl fmt::Debug for CustomSampler {
     }
 }
 
-type RowAt = dyn Fn(u64) -> u64 + Send + Sync;
-
-/// The row at each position of an epoch.
-#[derive(Clone)]
-pub(crate) struct Order {
-    pub len: u64,
-    row_at: Arc<RowAt>,
-}
-
-impl Order {
-    fn new(len: u64, row_at: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
-        Self { len, row_at: Arc::new(row_at) }
-    }
-
-    fn listed<T: Copy + Into<u64> + Send + Sync + 'static>(rows: Arc<Vec<T>>) -> Self {
-        Self::new(rows.len() as u64, move |position| rows[position as usize].into())
-    }
-
-    /// An order that takes the rows at other positions of this one.
-    fn pick(&self, len: u64, position_at: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
-        let inner = self.row_at.clone();
-        Self::new(len, move |position| inner(position_at(position)))
-    }
-
-    #[inline]
-    pub fn at(&self, position: u64) -> u64 {
-        (self.row_at)(position)
-    }
-}
-
-type Remembered = (u32, u64, Arc<Vec<u32>>);
-type InUse = ([u64; 2], u64, Weak<RowAt>);
-
-/// What a sampler remembers. Its locks are only ever tried, so that a fork cannot leave them held.
-#[derive(Default)]
-pub(crate) struct OrderCache {
-    /// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.
-    last: Mutex<Option<Remembered>>,
-    /// An order that is still in use, with what it was made from and its length.
-    in_use: Mutex<Option<InUse>>,
-}
-
-impl OrderCache {
-    fn take(&self) -> Option<Remembered> {
-        self.last.try_lock().ok()?.take()
-    }
-
-    fn put(&self, remembered: Remembered) {
-        if let Ok(mut last) = self.last.try_lock() {
-            *last = Some(remembered);
-        }
-    }
-
-    /// Makes an order once for all the ranks whose shares are open at the same time.
-    fn shared(&self, key: [u64; 2], make: impl FnOnce() -> Result<Order>) -> Result<Order> {
-        let Ok(mut in_use) = self.in_use.try_lock() else { return make() };
-        if let Some((_, len, row_at)) = in_use.as_ref().filter(|(other, ..)| *other == key)
-            && let Some(row_at) = row_at.upgrade()
-        {
-            return Ok(Order { len: *len, row_at });
-        }
-        make().inspect(|order| *in_use = Some((key, order.len, Arc::downgrade(&order.row_at))))
-    }
-}
-
 /// MindSpore counts epochs from 1, and adds them to the seed.
 fn epoch_seed(seed: u32, epoch: u64) -> u32 {
     seed.wrapping_add(epoch as u32).wrapping_add(1)
 }
 
-/// What an epoch's order depends on beside its samplers.
-#[derive(Clone, Copy)]
-pub(crate) struct Epoch {
-    pub number: u64,
-    pub seed: u32,
-}
-
 /// The number of rows that a list of samplers gives, unless one of them must be asked.
-pub(crate) fn length(samplers: &[impl Borrow<Sampler>], rows: u64) -> Option<u64> {
-    samplers.iter().try_fold(rows, |rows, sampler| sampler.borrow().len(rows))
+pub(crate) fn length(samplers: &[impl Borrow<Sampler>], epoch: Epoch<'_>) -> Option<u64> {
+    let Some((first, rest)) = samplers.split_first() else { return Some(epoch.rows()) };
+    rest.iter().try_fold(first.borrow().len(epoch)?, |rows, sampler| sampler.borrow().len(epoch.after(&rows)))
 }
 
 /// The order that a list of samplers gives. There is one cache for each.
-pub(crate) fn order(
-    samplers: &[impl Borrow<Sampler>],
-    caches: &[OrderCache],
-    files: &[u64],
-    epoch: Epoch,
-) -> Result<Order> {
-    let mut order = Order::new(files.iter().sum(), |position| position);
-    for (number, (sampler, cache)) in samplers.iter().map(Borrow::<Sampler>::borrow).zip(caches).enumerate() {
-        let picks =
-            if number == 0 { sampler.order(files, epoch, cache) } else { sampler.order(&[order.len], epoch, cache) }?;
-        order = if number == 0 { picks } else { order.pick(picks.len, move |position| picks.at(position)) };
-    }
-    Ok(order)
+pub(crate) fn order(samplers: &[impl Borrow<Sampler>], caches: &[OrderCache], epoch: Epoch<'_>) -> Result<Order> {
+    let mut samplers = samplers.iter().map(Borrow::<Sampler>::borrow).zip(caches);
+    let Some((first, cache)) = samplers.next() else { return Ok(Order::stored(epoch.rows())) };
+    let rules = OrderRules { takes_any_row: epoch.rules.takes_any_row && caches.len() == 1, ..epoch.rules };
+    samplers.try_fold(first.order(Epoch { rules, ..epoch }, cache)?, |order, (sampler, cache)| {
+        let picks = sampler.order(epoch.after(&order.len), cache)?;
+        Ok(order.pick(picks.len, move |position| picks.at(position)))
+    })
+}
+
+/// The rows that some samplers pick in an epoch, from this many of a source that is no MindRecord dataset.
+pub fn sampled_rows(samplers: &[Sampler], rows: u64, seed: u32, epoch: u64) -> Result<Vec<u64>> {
+    samplers.iter().try_for_each(Sampler::check)?;
+    let caches: Vec<OrderCache> = samplers.iter().map(|_| OrderCache::default()).collect();
+    let rules = OrderRules { kind: SourceKind::Indexed, window: None, takes_any_row: false };
+    let order = order(samplers, &caches, Epoch { number: epoch, seed, files: &[rows], rules })?;
+    Ok((0..order.len).map(|position| order.at(position)).collect())
 }
 
 impl Sampler {
@@ -204,24 +150,39 @@ impl Sampler {
         }
     }
 
-    /// Whether the order differs between epochs.
-    pub(crate) fn is_random(&self) -> bool {
+    /// What it shuffles, if it has a level for that.
+    pub(crate) fn shuffle(&self) -> Option<Shuffle> {
         match self {
             Self::Shuffled(shuffle) | Self::Sample { shuffle, .. } | Self::Sharded(Sharding { shuffle, .. }) => {
-                *shuffle != Shuffle::Off
+                Some(*shuffle)
             }
-            Self::PerClass { shuffle, .. } => *shuffle,
-            Self::Range { .. } | Self::Subset(_) => false,
-            Self::Draws(_) | Self::Weighted { .. } | Self::ByEpoch { .. } | Self::Custom(_) => true,
+            _ => None,
         }
     }
 
-    fn len(&self, rows: u64) -> Option<u64> {
+    /// Whether the order differs between epochs.
+    pub(crate) fn is_random(&self, kind: SourceKind) -> bool {
+        match self {
+            Self::Shuffled(_) | Self::Sample { .. } | Self::Sharded(_) => self.shuffle() != Some(Shuffle::Off),
+            Self::PerClass { shuffle, .. } => *shuffle || kind != SourceKind::MindRecord,
+            Self::Range { .. } | Self::Subset(_) => false,
+            Self::Draws(_) | Self::Reordered | Self::Weighted { .. } | Self::ByEpoch { .. } | Self::Custom(_) => true,
+        }
+    }
+
+    /// Whether the number of rows differs between epochs, as the first sampler of these files.
+    pub(crate) fn length_varies(&self, files: &[u64]) -> bool {
+        matches!(self, Self::Sharded(sharding) if records::length_varies(sharding, files))
+    }
+
+    fn len(&self, epoch: Epoch<'_>) -> Option<u64> {
+        let rows = epoch.rows();
         Some(match self {
             Self::Custom(_) => return None,
             _ if rows == 0 => 0,
             Self::ByEpoch { length, .. } => *length,
-            Self::Shuffled(_) => rows,
+            Self::Shuffled(_) | Self::Reordered => rows,
+            Self::Sharded(sharding) if sharding.share == Share::Files => records::length(sharding, epoch),
             Self::Sharded(sharding) => sharding.len(rows),
             Self::Range { start, count } => rows.saturating_sub(*start).min(count.unwrap_or(u64::MAX)),
             Self::Sample { count, .. } => rows.min(*count),
@@ -237,26 +198,47 @@ impl Sampler {
         })
     }
 
-    fn order(&self, files: &[u64], epoch: Epoch, cache: &OrderCache) -> Result<Order> {
-        let rows: u64 = files.iter().sum();
-        let length = self.len(rows).unwrap_or(0);
-        let key = derive(epoch.seed.into(), epoch.number);
+    fn order(&self, epoch: Epoch<'_>, cache: &OrderCache) -> Result<Order> {
+        let rows = epoch.rows();
+        let length = self.len(epoch).unwrap_or(0);
+        if let Self::Weighted { weights, .. } = self
+            && length > 0
+            && weights.len() as u64 > rows
+        {
+            return Err(Error::Plan(format!("there are {} weights for {rows} rows", weights.len())));
+        }
+        let of_kind = match epoch.rules.kind {
+            _ if length == 0 => None,
+            SourceKind::MindRecord => None,
+            SourceKind::Indexed => indexed::order(self, length, epoch, cache)?,
+            SourceKind::Records(files) => files.order(self, length, epoch, cache)?,
+        };
+        of_kind.map_or_else(|| self.usual_order(length, epoch, cache), Ok)
+    }
+
+    /// The order for MindRecord files, and for other sources where they have none of their own.
+    fn usual_order(&self, length: u64, epoch: Epoch<'_>, cache: &OrderCache) -> Result<Order> {
+        let rows = epoch.rows();
+        let key = epoch.key();
         let listed = |list: Vec<u64>| match list.iter().find(|&&row| row >= rows) {
             Some(&row) => Err(no_such_row(row.into(), rows)),
             None => Ok(Order::listed(Arc::new(list))),
         };
         match self {
+            Self::Custom(CustomSampler(pick)) if epoch.rules.takes_any_row => {
+                Ok(Order::listed(Arc::new(pick(rows).map_err(Error::Source)?)))
+            }
             Self::Custom(CustomSampler(pick)) => listed(pick(rows).map_err(Error::Source)?),
             _ if length == 0 => listed(Vec::new()),
             Self::ByEpoch { rows: CustomSampler(pick), .. } => match pick(epoch.number).map_err(Error::Source)? {
                 list if list.len() as u64 == length => listed(list),
                 list => Err(Error::Plan(format!("a sampler gave {} rows in place of {length}", list.len()))),
             },
-            Self::Shuffled(shuffle) => shuffle.cumulative(files, epoch.seed, epoch.number, cache),
-            Self::Sample { shuffle, .. } => {
-                shuffle.cumulative(files, epoch.seed, epoch.number, cache).map(|all| Order { len: length, ..all })
+            Self::Shuffled(shuffle) | Self::Sample { shuffle, .. } => {
+                Ok(shuffle.cumulative(epoch, cache)?.first(length))
             }
-            Self::Sharded(sharding) => sharding.order(files, epoch.number, cache),
+            Self::Reordered => Shuffle::Global.cumulative(epoch, cache),
+            Self::Sharded(sharding) => sharding.order(epoch, cache),
             &Self::Range { start, .. } => Ok(Order::new(length, move |position| start + position)),
             // The first epoch is MindSpore's. Its later ones draw only from the one before, so they are not copied.
             Self::Draws(_) => Ok(Order::new(length, move |position| match u32::try_from(rows) {
@@ -268,14 +250,11 @@ impl Sampler {
                 let row = |index| row(index).ok_or_else(|| no_such_row((*index).into(), rows));
                 listed(indices.iter().map(row).collect::<Result<_>>()?)
             }
-            Self::Weighted { weights, .. } if weights.len() as u64 > rows => {
-                Err(Error::Plan(format!("there are {} weights for {rows} rows", weights.len())))
-            }
             Self::Weighted { weights, replacement: true, .. } => {
-                cache.shared([key, length], || Ok(weighted_draws(weights, length, key)))
+                cache.shared([key, length], || Ok(weighted::draws(weights, length, key)))
             }
             Self::Weighted { weights, .. } => {
-                cache.shared([key, length], || listed(weighted_race(weights, length, key)))
+                cache.shared([key, length], || listed(weighted::race(weights, length, key)))
             }
             Self::PerClass { classes, count, shuffle } => {
                 let picks = classes.iter().zip(0..).filter(|(rows, _)| !rows.is_empty()).flat_map(|(rows, class)| {
@@ -292,25 +271,4 @@ impl Sampler {
 
 fn no_such_row(row: i128, rows: u64) -> Error {
     Error::Plan(format!("a sampler gave row {row}, but there are {rows} rows; give it numbers from 0 below that"))
-}
-
-fn weighted_draws(weights: &[f64], length: u64, key: u64) -> Order {
-    let largest = weights.iter().copied().fold(0.0, f64::max);
-    let sums: Vec<f64> =
-        weights.iter().scan(0.0, |sum, weight| Some(*sum + weight / largest).inspect(|next| *sum = *next)).collect();
-    let total = sums[sums.len() - 1];
-    Order::new(length, move |position| {
-        let point = Rng::new(derive(key, position)).uniform(0.0, total).min(total.next_down());
-        sums.partition_point(|&sum| sum <= point) as u64
-    })
-}
-
-/// Without replacement: each row waits a random time with its weight as the rate, and the first ones win.
-fn weighted_race(weights: &[f64], length: u64, key: u64) -> Vec<u64> {
-    let mut random = Rng::new(key);
-    let drawable = weights.iter().zip(0..).filter(|(weight, _)| **weight > 0.0);
-    let mut times: Vec<(f64, u64)> =
-        drawable.map(|(weight, row)| (-random.uniform(1.0, 0.0).ln() / weight, row)).collect();
-    times.sort_by(|a, b| a.0.total_cmp(&b.0));
-    times.into_iter().take(length as usize).map(|(_, row)| row).collect()
 }

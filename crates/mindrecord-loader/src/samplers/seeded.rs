@@ -1,6 +1,9 @@
 //! The random draws that give MindSpore's order for a seed: those of libstdc++ on Linux.
 
+use std::sync::Mutex;
+
 use mindrecord::check_interrupt;
+use rand_mt::Mt64;
 
 use crate::Result;
 
@@ -56,6 +59,27 @@ pub fn shuffle<T>(items: &mut [T], seed: u32) -> Result<()> {
 /// A row below `rows`, from the first output of `mt19937` with this seed.
 pub(super) fn draw(seed: u32, rows: u32) -> u64 {
     (u64::from(rand_mt::Mt::new(seed).next_u32()) * u64::from(rows)) >> 32
+}
+
+/// The generator of a shuffle buffer, which serves all epochs. Its lock is only ever tried, because of forks.
+#[derive(Default)]
+pub(crate) struct BufferGenerator(Mutex<Option<(u64, u64, Mt64)>>);
+
+impl BufferGenerator {
+    /// The generator after `draws` numbers. It goes on from the start of the last epoch where it can.
+    pub fn after(&self, seed: u64, draws: u64) -> Result<Mt64> {
+        let mut kept = self.0.try_lock().ok();
+        let last = kept.as_mut().and_then(|kept| kept.take()).filter(|last| last.0 == seed && last.1 <= draws);
+        let (_, drawn, mut generator) = last.unwrap_or_else(|| (seed, 0, Mt64::new(seed)));
+        for number in drawn..draws {
+            if number.is_multiple_of(INTERRUPT_EVERY as u64) {
+                check_interrupt()?;
+            }
+            generator.next_u64();
+        }
+        kept.iter_mut().for_each(|kept| **kept = Some((seed, draws, generator.clone())));
+        Ok(generator)
+    }
 }
 
 #[cfg(test)]

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::shuffle::within_windows;
-use super::{Order, OrderCache, Shuffle, epoch_seed};
+use super::{Epoch, Order, OrderCache, Shuffle, epoch_seed};
 use crate::{Error, Result};
 
 /// Which positions of the shuffled order each shard takes.
@@ -15,8 +14,11 @@ pub enum Share {
     Strided,
     /// Each shard takes a consecutive block.
     Blocks,
-    /// Consecutive blocks that never wrap, sized as if this many rows had been dealt out before.
+    /// Shares that never wrap, as if this many rows had been dealt out before: consecutive blocks of a MindRecord
+    /// dataset, and of other sources a row in turn.
     Offset(u64),
+    /// Each shard takes whole files in turn, which a shuffle deals out afresh in each epoch.
+    Files,
 }
 
 /// Shuffles all rows alike on every rank, then takes one rank's share.
@@ -64,7 +66,7 @@ impl Sharding {
             (Share::Strided, true) => (id, count, longest),
             (Share::Strided, false) => (id, count, rows.saturating_sub(id).div_ceil(count)),
             (Share::Blocks, true) => (id * longest, 1, longest),
-            (Share::Blocks, false) => blocks(0),
+            (Share::Blocks, false) | (Share::Files, _) => blocks(0),
             (Share::Offset(offset), _) => blocks(offset),
         }
     }
@@ -73,6 +75,7 @@ impl Sharding {
     pub(crate) fn for_rank(&self, rank: Option<(u64, u64)>, before: Option<u64>) -> Self {
         let (count, id) = rank.unwrap_or((self.count, self.id));
         let share = match (before, self.share) {
+            (_, Share::Files) => Share::Files,
             (Some(before), _) => Share::Offset(before % count),
             (_, Share::Offset(offset)) => Share::Offset(offset.min(count)),
             (_, share) => share,
@@ -82,25 +85,37 @@ impl Sharding {
 
     /// Whether short shares are filled up.
     pub(crate) fn fills_up(&self) -> bool {
-        self.equal && !matches!(self.share, Share::Offset(_))
+        self.equal && !matches!(self.share, Share::Offset(_) | Share::Files)
     }
 
     /// Whether the rows that fill up short shards come after all others, when each rank takes a row in turn.
     pub(crate) fn wraps_last(&self) -> bool {
-        self.share == Share::Strided && self.shuffle != Shuffle::Partial
+        self.share == Share::Strided && !matches!(self.shuffle, Shuffle::Partial | Shuffle::Blocks(_))
     }
 
     pub(super) fn len(&self, rows: u64) -> u64 {
         self.span(rows).2.min(self.limit.unwrap_or(u64::MAX))
     }
 
-    pub(super) fn order(&self, files: &[u64], epoch: u64, cache: &OrderCache) -> Result<Order> {
-        let seed = epoch_seed(self.seed, epoch);
-        let rows = files.iter().sum();
-        let all = cache.shared([seed.into(), rows], || self.shuffle.permutation(files, seed))?;
+    /// The rank's share of an order, of which the rows after an offset are dealt out in turn too.
+    pub(super) fn in_turn_of(&self, all: &Order) -> Order {
+        let rows = all.len;
+        let (start, step, length) = match (self.share, self.span(rows)) {
+            (Share::Offset(offset), (.., length)) => ((self.id + self.count - offset) % self.count, self.count, length),
+            (_, span) => span,
+        };
+        all.pick(length, move |position| (start + position * step) % rows)
+    }
+
+    pub(super) fn order(&self, epoch: Epoch<'_>, cache: &OrderCache) -> Result<Order> {
+        if self.share == Share::Files {
+            return Err(Error::Plan("only files of records can be dealt out whole".into()));
+        }
+        let seed = epoch_seed(self.seed, epoch.number);
+        let rows = epoch.rows();
+        let all = cache.shared([seed.into(), rows], || self.shuffle.permutation(epoch, seed))?;
         let (start, step, length) = self.span(rows);
         let share = all.pick(length, move |position| (start + position * step) % rows);
-        let share = if self.shuffle == Shuffle::Partial { within_windows(share, seed)? } else { share };
-        Ok(Order { len: self.len(rows), ..share })
+        Ok(self.shuffle.mix_share(share, start, epoch, seed)?.first(self.len(rows)))
     }
 }

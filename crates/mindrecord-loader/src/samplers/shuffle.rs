@@ -3,10 +3,12 @@
 use std::num::NonZeroU64;
 
 use super::computed::Permutation;
+use super::order::in_order;
 use super::seeded::{self, MAX_SHUFFLED};
-use super::{Order, OrderCache, Remembered};
+use super::{Epoch, Mixing, Order, OrderCache, Window};
 use crate::Result;
 use crate::Rng;
+use crate::random::derive;
 
 /// Above this many rows, `Adaptive` computes its permutation. MindSpore falls back to windows there.
 const STORED_UP_TO: u64 = 100_000_000;
@@ -29,7 +31,7 @@ pub enum Shuffle {
     Files,
     /// The rows within each file.
     Infile,
-    /// Runs of this many consecutive rows, each of which costs one read. Their borders move in each epoch.
+    /// Blocks of this many consecutive rows, each of which costs one read, and then the rows of many blocks at a time.
     /// Ranks keep them whole with [`Share::Blocks`](super::Share::Blocks).
     Blocks(NonZeroU64),
 }
@@ -43,14 +45,15 @@ impl Shuffle {
         }
     }
 
-    /// One epoch's permutation of the stored order. `Partial` also needs [`within_windows`].
-    pub(super) fn permutation(self, files: &[u64], seed: u32) -> Result<Order> {
-        let rows = files.iter().sum();
+    /// One epoch's permutation of the stored order. [`mix_share`](Self::mix_share) follows it.
+    pub(super) fn permutation(self, epoch: Epoch<'_>, seed: u32) -> Result<Order> {
+        let rows = epoch.rows();
         if self == Self::Off {
-            Ok(Order::new(rows, |position| position))
+            Ok(Order::stored(rows))
         } else if let Self::Blocks(size) = self {
             let blocks = rows / size;
-            let first = Rng::new(seed.into()).below(rows.max(1));
+            // Blocks that are mixed keep their borders, so that a cache holds each of them whole or not at all.
+            let first = if epoch.rules.window.is_some() { 0 } else { Rng::new(seed.into()).below(rows.max(1)) };
             let permutation = Permutation::new(blocks, seed.into());
             // The rows that fill no block come last.
             let block = move |number| if number < blocks { permutation.at(number) } else { number };
@@ -59,36 +62,35 @@ impl Shuffle {
             let permutation = Permutation::new(rows, seed.into());
             Ok(Order::new(rows, move |position| permutation.at(position)))
         } else {
-            self.apply(files, in_order(rows)?, seed).map(|rows| Order::listed(rows.into()))
+            self.apply(epoch.files, in_order(rows)?, seed).map(|rows| Order::listed(rows.into()))
         }
     }
 
     /// The order of an unsharded epoch, which MindSpore makes by shuffling the last epoch's again.
-    pub(super) fn cumulative(self, files: &[u64], seed: u32, epoch: u64, cache: &OrderCache) -> Result<Order> {
-        let rows = files.iter().sum();
-        let seed_of = |epoch| super::epoch_seed(seed, epoch);
-        if self == Self::Partial {
-            return within_windows(self.permutation(files, seed_of(epoch))?, seed_of(epoch));
-        } else if self == Self::Off || self.is_computed(rows) {
-            return self.permutation(files, seed_of(epoch));
+    pub(super) fn cumulative(self, epoch: Epoch<'_>, cache: &OrderCache) -> Result<Order> {
+        let seed_of = |number| super::epoch_seed(epoch.seed, number);
+        if matches!(self, Self::Off | Self::Partial) || self.is_computed(epoch.rows()) {
+            let seed = seed_of(epoch.number);
+            return self.mix_share(self.permutation(epoch, seed)?, 0, epoch, seed);
         }
-        let fits =
-            |(last_seed, last, order): &Remembered| (*last_seed, order.len() as u64) == (seed, rows) && *last <= epoch;
-        let (first, mut order) = match cache.take().filter(fits) {
-            Some((_, last, order)) if last == epoch => {
-                cache.put((seed, epoch, order.clone()));
-                return Ok(Order::listed(order));
+        let shuffle = |order, number| self.apply(epoch.files, order, seed_of(number));
+        cache.reshuffled(epoch.seed, epoch.rows(), epoch.number, shuffle)
+    }
+
+    /// The second step of a shuffle, on a rank's share of the first, which begins at the position `start` of that.
+    pub(super) fn mix_share(self, share: Order, start: u64, epoch: Epoch<'_>, seed: u32) -> Result<Order> {
+        match (self, epoch.rules.window) {
+            (Self::Partial, _) => within_windows(share, seed),
+            (Self::Blocks(size), Some(window)) => {
+                // The end of a block that another rank has begun goes last, so that runs do not straddle blocks.
+                let head = start.next_multiple_of(size.get()) - start;
+                let length = share.len;
+                let aligned = share.pick(length, move |position| (position + head) % length);
+                let window = Window { run_rows: window.run_rows.min(size), ..window };
+                Ok(Mixing::order(aligned, window, derive(seed.into(), start)))
             }
-            Some((_, last, order)) => (last + 1, std::sync::Arc::unwrap_or_clone(order)),
-            None => (0, in_order(rows)?),
-        };
-        for epoch in first..=epoch {
-            mindrecord::check_interrupt()?;
-            order = self.apply(files, order, seed_of(epoch))?;
+            _ => Ok(share),
         }
-        let order = std::sync::Arc::new(order);
-        cache.put((seed, epoch, order.clone()));
-        Ok(Order::listed(order))
     }
 
     fn apply(self, files: &[u64], mut order: Vec<u32>, seed: u32) -> Result<Vec<u32>> {
@@ -106,15 +108,8 @@ impl Shuffle {
     }
 }
 
-fn in_order(rows: u64) -> Result<Vec<u32>> {
-    let mut order = Vec::new();
-    order.try_reserve_exact(rows as usize)?;
-    order.extend(0..rows as u32);
-    Ok(order)
-}
-
 /// The second step of [`Shuffle::Partial`]. Every full window is shuffled alike, so two tables serve all.
-pub(super) fn within_windows(order: Order, seed: u32) -> Result<Order> {
+fn within_windows(order: Order, seed: u32) -> Result<Order> {
     let table = |length: u64| {
         let mut positions: Vec<u32> = (0..length as u32).collect();
         seeded::shuffle(&mut positions, seed).map(|()| positions)

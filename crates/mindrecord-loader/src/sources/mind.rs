@@ -27,6 +27,7 @@ pub struct MindSource {
     columns: Vec<usize>,
     filler: Option<(Vec<Column>, u64)>,
     fetch_rows: usize,
+    row_bytes: u64,
 }
 
 impl MindSource {
@@ -41,7 +42,7 @@ impl MindSource {
         let bytes = reader.shards().iter().map(Shard::data_size).sum::<u64>().max(1);
         let fitting = if reader.is_remote() { u64::MAX } else { FETCH_BYTES.saturating_mul(rows) / bytes };
         let fetch_rows = fitting.clamp(*FETCH_ROWS.start(), *FETCH_ROWS.end()) as usize;
-        Ok(Self { reader, names, columns, filler: None, fetch_rows })
+        Ok(Self { reader, names, columns, filler: None, fetch_rows, row_bytes: bytes.div_ceil(rows.max(1)) })
     }
 
     /// Adds `count` copies of a row after the last, so that the rows divide among the ranks.
@@ -54,32 +55,40 @@ impl MindSource {
         Ok(self)
     }
 
+    /// About how many bytes a row takes in its file.
+    pub(super) fn row_bytes(&self) -> u64 {
+        self.row_bytes
+    }
+
     fn read_stored(&self, rows: &[u64], records: &mut Records, columns: &mut [Column]) -> mindrecord::Result<()> {
         self.reader.fetch(rows, records)?;
+        (0..rows.len()).try_for_each(|row| self.decode(records, row, columns))
+    }
+
+    /// Adds one of the rows that its reader has fetched to `columns`.
+    #[inline]
+    pub(super) fn decode(&self, records: &Records, row: usize, columns: &mut [Column]) -> mindrecord::Result<()> {
         let fields = self.reader.schema().fields();
-        for row in 0..rows.len() {
-            let mut outcome = Ok(());
-            records.decode(row, |position, cell| {
-                let column = &mut columns[self.columns[position]];
-                match (cell, fields[position].kind()) {
-                    (Cell::Str(text), _) => column.push_text(text),
-                    (Cell::Bytes(bytes), _) => column.push(Kind::Bytes(bytes.len()), &[1]).copy_from_slice(bytes),
-                    (Cell::Array(array), _) => {
-                        if let Err(error) = records.unpack(row, &array, column.push(array.dtype(), &array.shape())) {
-                            outcome = Err(error);
-                        }
+        let mut outcome = Ok(());
+        records.decode(row, |position, cell| {
+            let column = &mut columns[self.columns[position]];
+            match (cell, fields[position].kind()) {
+                (Cell::Str(text), _) => column.push_text(text),
+                (Cell::Bytes(bytes), _) => column.push(Kind::Bytes(bytes.len()), &[1]).copy_from_slice(bytes),
+                (Cell::Array(array), _) => {
+                    if let Err(error) = records.unpack(row, &array, column.push(array.dtype(), &array.shape())) {
+                        outcome = Err(error);
                     }
-                    (Cell::Int(value), FieldType::Number(DType::Int32)) if i32::try_from(value).is_err() => {
-                        let name = fields[position].name();
-                        outcome = Err(records.damaged(row, format!("field {name:?} is int32, but holds {value}")));
-                    }
-                    (number, FieldType::Number(dtype)) => write_number(number, *dtype, column.push(*dtype, &[])),
-                    _ => unreachable!("only a number field gives a number"),
                 }
-            })?;
-            outcome?;
-        }
-        Ok(())
+                (Cell::Int(value), FieldType::Number(DType::Int32)) if i32::try_from(value).is_err() => {
+                    let name = fields[position].name();
+                    outcome = Err(records.damaged(row, format!("field {name:?} is int32, but holds {value}")));
+                }
+                (number, FieldType::Number(dtype)) => write_number(number, *dtype, column.push(*dtype, &[])),
+                _ => unreachable!("only a number field gives a number"),
+            }
+        })?;
+        outcome
     }
 }
 
@@ -136,6 +145,10 @@ impl Source for MindSource {
 
     fn identity(&self) -> String {
         format!("{} {}", self.reader.fingerprint(), self.filler.as_ref().map_or(0, |filler| filler.1))
+    }
+
+    fn as_mind_record(&self) -> Option<&MindSource> {
+        Some(self)
     }
 
     fn reader(&self) -> Option<&Reader> {

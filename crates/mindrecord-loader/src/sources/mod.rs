@@ -1,6 +1,7 @@
 //! Where rows come from.
 
 mod mind;
+pub(crate) mod runs;
 pub(crate) mod sampled;
 pub(crate) mod streamed;
 
@@ -34,6 +35,26 @@ pub trait Source: Send + Sync {
 
     /// A text that differs for other data, and not for the same data elsewhere. A resume state keeps its digest.
     fn identity(&self) -> String;
+
+    /// The [`identity`](Self::identity) that a source of only these of its files would have.
+    fn identity_of(&self, _files: &[usize]) -> String {
+        self.identity()
+    }
+
+    /// The class of each row, if that is known without reading the rows.
+    fn labels(&self) -> Option<Vec<i64>> {
+        None
+    }
+
+    /// Whether it tells by itself which of the numbers from a [custom sampler](crate::Sampler::Custom) are rows.
+    fn takes_any_row(&self) -> bool {
+        false
+    }
+
+    /// Itself, if it is a MindRecord dataset.
+    fn as_mind_record(&self) -> Option<&MindSource> {
+        None
+    }
 
     /// The dataset that its rows and fields come from, if any. Only then can they be [packed](crate::Dataset::pack).
     fn reader(&self) -> Option<&Reader> {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::pack;
 use super::prelude::*;
+use super::shard::Rounds;
 use super::source_sharding::SourceSharding;
-use crate::Sharding;
 use crate::exec::{InTurn, Turns};
+use crate::{Rank, Sharding, Shuffle};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,18 +37,55 @@ impl Dataset {
         Ok(Self::new(Arc::new(Concat(datasets.len())), &pack::with_equal_segments(datasets), columns))
     }
 
-    /// One rank's share of a concatenation, dealt out as MindSpore does: a block of each dataset, and no row twice.
+    /// One rank's share of a concatenation, dealt out as MindSpore does: rows in turn, and none twice.
     ///
     /// Each dataset comes with its size. One whose source has a [`Sampler::Sharded`](crate::Sampler::Sharded) keeps
-    /// that order. Of any other, each rank has the same rows in every epoch.
+    /// that order. Of any other, a sharding that shuffles gives each rank the same rows in every epoch.
     pub fn concat_sharded(datasets: &[(Self, u64)], sharding: &Sharding) -> Result<Self> {
         sharding.check()?;
         let starts = datasets.iter().scan(0, |end, (_, size)| Some(std::mem::replace(end, *end + size)));
-        let block = |((dataset, size), before): (&(Self, u64), u64)| {
-            dataset.step.dealt_after(dataset, before).unwrap_or_else(|| dataset.block_after(before, *size, sharding))
+        let share = |((dataset, size), before): (&(Self, u64), u64)| {
+            dataset.step.dealt_after(dataset, before).unwrap_or_else(|| match sharding.shuffle {
+                Shuffle::Off => dataset.then(TurnsAfter { sharding: sharding.clone(), before, size: *size }),
+                _ => dataset.block_after(before, *size, sharding),
+            })
         };
-        let blocks: Vec<Self> = datasets.iter().zip(starts).map(block).collect();
-        Ok(Self::concat(&blocks)?.then(SourceSharding::new(&Sharding { equal: false, ..sharding.clone() })))
+        let shares: Vec<Self> = datasets.iter().zip(starts).map(share).collect();
+        Ok(Self::concat(&shares)?.then(SourceSharding::new(&Sharding { equal: false, ..sharding.clone() })))
+    }
+}
+
+/// A rank's rows of one input, when the turns go on from `before` other rows.
+pub(crate) struct TurnsAfter {
+    pub sharding: Sharding,
+    pub before: u64,
+    pub size: u64,
+}
+
+impl Step for TurnsAfter {
+    fn label(&self) -> String {
+        "share".into()
+    }
+
+    fn properties(&self, inputs: &[StreamProperties]) -> Properties {
+        Properties {
+            kept_rows: KeptRows::Some,
+            ..Properties::new(inputs[0].by_position(), ResumeConstraint::SameInput)
+        }
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(format!("turns after {}", self.before))
+    }
+
+    fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
+        let Sharding { count, id, .. } = self.sharding.for_rank(epoch.rank, None);
+        let rank = Rank { count, id: (id + count - self.before % count) % count, equal: false };
+        Rounds::open(context.input(0), EpochSpec { rank: None, ..epoch }, rank)
+    }
+
+    fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        job.input(context, items)
     }
 }
 
@@ -96,7 +134,6 @@ impl Turns for Inputs {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Shuffle;
     use crate::testing::*;
 
     #[test]
@@ -107,11 +144,11 @@ mod tests {
     }
 
     #[test]
-    fn ranks_get_a_block_of_each_input_and_no_row_twice() {
+    fn ranks_get_the_rows_in_turn_and_none_twice() {
         let share = |id| {
             let sharding = Sharding { shuffle: Shuffle::Off, ..Sharding::new(2, id, 0) };
             ids(&Dataset::concat_sharded(&[(in_order(3), 3), (numbers(7, 3, vec![]), 3)], &sharding).unwrap())
         };
-        assert_eq!([0, 1].map(share), [[0, 1, 7], [2, 8, 9]]);
+        assert_eq!([0, 1].map(share), [[0, 2, 8], [1, 7, 9]]);
     }
 }

@@ -3,7 +3,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod bucket;
-mod concat;
+pub(crate) mod concat;
 mod dealt;
 mod filter;
 mod map;
@@ -15,6 +15,7 @@ pub(crate) mod shard;
 pub(crate) mod shuffle;
 mod skip;
 mod skip_damaged;
+mod skip_failed;
 pub(crate) mod source_sharding;
 pub(crate) mod split;
 pub(crate) mod stack;
@@ -78,6 +79,7 @@ register! {
     Shuffle(shuffle::ShuffleSpec),
     Skip(skip::Skip),
     SkipDamaged(skip_damaged::SkipDamagedSpec),
+    SkipFailed(skip_failed::SkipFailed),
     Source(crate::sources::sampled::SourceSpec),
     Split(split::SplitSpec),
     Stream(crate::sources::streamed::StreamSpec),

@@ -52,9 +52,7 @@ impl Step for Shard {
 
     fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
         let (count, id) = context.rank(self.0.count, self.0.id);
-        let epoch = context.shared(epoch);
-        let source = context.input(0);
-        Ok(Box::new(Rounds { input: source.open(epoch)?, source, epoch, rank: Rank { count, id, ..self.0 } }))
+        Rounds::open(context.input(0), context.shared(epoch), Rank { count, id, ..self.0 })
     }
 
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
@@ -72,7 +70,7 @@ impl Step for Shard {
 
 /// It moves its input on by a whole round of the ranks at a time, so the input's cursor counts what all of them have
 /// consumed, and serves for any number.
-struct Rounds {
+pub(super) struct Rounds {
     input: Box<dyn PlanStream>,
     source: StepContext,
     epoch: EpochSpec,
@@ -80,6 +78,10 @@ struct Rounds {
 }
 
 impl Rounds {
+    pub fn open(source: StepContext, epoch: EpochSpec, rank: Rank) -> Result<Box<dyn PlanStream>> {
+        Ok(Box::new(Self { input: source.open(epoch)?, source, epoch, rank }))
+    }
+
     /// The item at a position, which wraps around an epoch that is shorter. The epoch must have one.
     fn item_from_start(&self, position: u64) -> Result<Option<ItemPlan>> {
         let mut again = self.source.open(self.epoch)?;

@@ -78,7 +78,7 @@ impl Dataset {
     }
 
     /// A rank's block of these `total` rows, when `before` others have been dealt out.
-    pub(super) fn block_after(&self, before: u64, total: u64, sharding: &Sharding) -> Self {
+    pub(crate) fn block_after(&self, before: u64, total: u64, sharding: &Sharding) -> Self {
         let ranges = std::iter::once(0..total).collect();
         let randomize = sharding.shuffle != Shuffle::Off;
         self.choose(Split { total, ranges, randomize, seed: sharding.seed }, Sharing::After(sharding.clone(), before))

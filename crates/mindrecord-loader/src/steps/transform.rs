@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use mindrecord::check_interrupt;
-use mindrecord_transforms::{Chain, Scratch, Transform, Undecodable};
+use mindrecord_transforms::{Chain, Indexing, JpegIndex, Scratch, Transform, Undecodable};
 use serde::Deserialize;
 
 use super::map::MappedColumns;
 use super::prelude::*;
-use crate::exec::lock;
+use crate::exec::{RowCache, lock};
 use crate::plan::{Wiring, checked_call};
 use crate::{Call, Cause, Column, Function, Rng, RowError, Tensor};
 
@@ -152,6 +152,9 @@ impl Drop for Draws {
     }
 }
 
+/// With its index, a photo that comes again is decoded only around its crop.
+type JpegIndexes = RowCache<JpegIndex, { 1 << 30 }>;
+
 struct Transformed {
     column: usize,
     name: String,
@@ -194,9 +197,19 @@ impl Transformed {
     ) -> Result<Block> {
         let mut output = Column::with_capacity(block.len());
         let mut draws = Draws::of_task(context);
+        let indexes = self.chain.transforms()[0].decodes().then(|| context.cache::<JpegIndexes>());
         for (position, (input, seed)) in block.columns[self.column].iter().zip(context.seeds(keys)).enumerate() {
             check_interrupt()?;
+            let Origin { stage, row } = block.origins[position];
+            if let Some(indexes) = indexes {
+                let unknown = if indexes.has_room() { Indexing::Wanted } else { Indexing::Off };
+                *scratch.indexing() = indexes.get((stage, row)).map_or(unknown, Indexing::Known);
+            }
             let outcome = self.apply(input, draws.of_row(seed ^ self.salt.unwrap_or(0)), scratch, &mut output);
+            if let (Indexing::Made(index), Some(indexes)) = (std::mem::take(scratch.indexing()), indexes) {
+                let bytes = index.memory();
+                indexes.put((stage, row), Arc::new(index), bytes);
+            }
             if scratch.take_patched() {
                 context.warn_once(|| {
                     let origin = context.describe(block.origins[position]);

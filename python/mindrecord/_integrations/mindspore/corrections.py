@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import sys
 
+from ..._native import corrections_made
 from . import ledger
 
 
@@ -14,7 +15,9 @@ class Correction(enum.Enum):
     POLICY = "an augmentation policy: MindSpore's blanks up to a quarter of the images, and this one follows its paper"
     FILL = "the fill of RandomRotation: MindSpore swaps its red and blue"
     NORMALIZE_PAD = "NormalizePad: with channels last, MindSpore scrambles the pixels"
-    SMOOTHING = "OneHot of a batch with smoothing: MindSpore marks only the last label"
+    SMOOTHING = "OneHot of several labels with smoothing: MindSpore marks only the last"
+    PAD_VALUE = "the value of PadEnd: MindSpore rounds it to float32"
+    UPRIGHT = "photos that mindrecord has converted: MindSpore leaves them on their side, and here they are upright"
     ONE_DRAW = (
         "a random transform that Python calls: under a seed MindSpore gives every row the same draws, "
         "and here each row has its own"
@@ -30,3 +33,9 @@ class Correction(enum.Enum):
         """Prints it, unless a process of this run has."""
         if ledger.note(self.name):
             print(f"mindrecord: corrected {self.value}; --exact leaves it to MindSpore", file=sys.stderr)
+
+
+def tell_those_made() -> None:
+    """Tells the corrections that only the data shows."""
+    for name in corrections_made():
+        Correction[name].tell()

@@ -30,8 +30,6 @@ class Place(NamedTuple):
     resumes: bool
     # Whether a later step keeps MindSpore from leaving out, at the source, the rows that resuming skips.
     makes_skipped: bool
-    # Whether a later step takes a training or held-out set, for which every iterator needs the same order.
-    is_split: bool
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,6 +15,7 @@ from mindspore.dataset.engine import iterators as theirs
 from ...dataset import Dataset
 from ...dataset._runtime.context import Context
 from ...dataset.iterators import Iterator
+from .corrections import tell_those_made
 from .report import tally
 from .translation import prepare_to_resume
 
@@ -44,6 +45,9 @@ class _Direct:
         start = time.perf_counter()
         try:
             row = next(self._rows)
+        except StopIteration:
+            tell_those_made()
+            raise
         finally:
             tally.seconds_waited += time.perf_counter() - start
         for key in row if isinstance(row, dict) else range(len(row)):

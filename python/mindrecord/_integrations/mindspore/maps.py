@@ -18,7 +18,7 @@ from ...dataset._runtime.context import Context
 from ...dataset._spec import Dealing, Deferred
 from ...dataset.transforms._transform import Geometric, Transform
 from ...dataset.vision._image import OfImage
-from . import costs, operations, settings
+from . import costs, operations, options, settings
 from .corrections import Correction
 from .dealing import InWorker, Native, dealing
 from .facts import Declined, Place, Translated, chosen_seed, differs
@@ -152,7 +152,8 @@ def _map(node: Any, inputs: list[Translated], place: Place) -> Translated:
     if source.raw.intersection(columns) and all(map(operations.keeps_bytes, made)):
         after = after.with_raw(outputs)
     corrections = {correction for one in listed if one.is_native for correction in operations.corrections_of(one.made)}
-    if any(map(operations.smooths, made)) and source.dataset.get_batch_size() != 1:
+    # Whether a single row has several labels is told when one does.
+    if any(map(operations.smooths, made)) and (source.dataset.get_batch_size() != 1 or options.is_set("exact")):
         corrections.add(Correction.SMOOTHING)
     if forks and draws_natively and chosen_seed() is not None:
         corrections.add(Correction.ONE_DRAW)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import mindspore.dataset as theirs
@@ -64,6 +65,13 @@ def smooths(operation: Function) -> bool:
     return isinstance(operation, OneHot) and operation._steps[0]["smoothing_rate"] > 0
 
 
+def _needs_more_bits(element: dict[str, Any]) -> bool:
+    """Whether a number that fills an array is changed by rounding to ``float32``."""
+    number = element.get("int", float(element.get("float", 0)))
+    with np.errstate(over="ignore"):
+        return bool(float(np.float32(number)) != number and not math.isnan(number))
+
+
 def corrections_of(operation: Function) -> set[Correction]:
     """Where one of our transforms does not copy MindSpore's."""
     if isinstance(operation, Compound):
@@ -75,5 +83,6 @@ def corrections_of(operation: Function) -> set[Correction]:
         Correction.POLICY: step["op"] in _POLICIES,
         Correction.FILL: step["op"] == "RandomRotation" and step["fill_value"] != step["fill_value"][::-1],
         Correction.NORMALIZE_PAD: step["op"] == "NormalizePad" and step["is_hwc"],
+        Correction.PAD_VALUE: step["op"] == "PadEnd" and _needs_more_bits(step["pad_value"] or {}),
     }
     return {correction for correction, does in applies.items() if does}

@@ -10,6 +10,7 @@ import time
 
 from ...dataset import _bridge
 from . import ledger, options
+from .corrections import tell_those_made
 from .translation import Assignment
 
 
@@ -56,6 +57,7 @@ def tell(last: Assignment) -> None:
 def _closing_line() -> None:
     if tally.start is None or tally.process != os.getpid():
         return
+    tell_those_made()
     counts = collections.Counter(tally.pipelines.values())
     total = f"{len(tally.pipelines)} pipeline{'s' * (len(tally.pipelines) != 1)}"
     ran = f"of {total}, {counts['wholly']} ran wholly on mindrecord and {counts['partly']} partly"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import inspect
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,13 +12,13 @@ from mindspore.dataset.engine.samplers import IterSampler
 
 from ... import dataset as ours
 from ..._native import stored_shuffle
-from ...dataset.samplers import _ByEpoch
-from . import orders
+from ...dataset._runtime.seeds import iteration_seed
+from . import splits
 from .corrections import Correction
 from .facts import Declined, Place, check_arguments, chosen_seed, differs
-from .orders import Order
 
-_BUILT_IN = {kind: getattr(ours, kind.__name__) for kind in [*orders.BY_SAMPLER, theirs.PKSampler]}
+_KINDS = ("Sequential", "Random", "Distributed", "Subset", "SubsetRandom", "WeightedRandom", "PK")
+_BUILT_IN = {getattr(theirs, f"{kind}Sampler"): getattr(ours, f"{kind}Sampler") for kind in _KINDS}
 
 
 class _Users(ours.Sampler):
@@ -54,18 +53,7 @@ def _split_at(chain: list[Any]) -> int | None:
     return is_range.index(True, 1) if True in is_range[1:] else None
 
 
-def seed_of_order(is_split: bool = False) -> int:
-    """Without a seed it is any number, but the splits of one dataset must agree on the order that they cut up."""
-    if is_split or chosen_seed() is not None:
-        return int(theirs.config.get_seed())
-    return int.from_bytes(os.urandom(4), "little")
-
-
-def by_epoch(order: Order) -> ours.Sampler:
-    return _ByEpoch(order.length, order.rows)
-
-
-def is_users(sampler: Any) -> bool:
+def _is_users(sampler: Any) -> bool:
     return isinstance(sampler, theirs.Sampler)
 
 
@@ -77,29 +65,63 @@ def _counterpart(sampler: Any) -> Any:
     return made
 
 
-def _ordinary(chain: list[Any], rows: int, place: Place) -> tuple[list[ours.Sampler], set[Correction]]:
-    """For any source but a `MindDataset`."""
-    if any(type(sampler) is theirs.PKSampler for sampler in chain):
-        differs(True, "the picks of PKSampler")
-        return [_counterpart(sampler) for sampler in chain], set()
-    if any(
-        getattr(sampler, "shuffle", None) not in (None, theirs.Shuffle.FALSE, theirs.Shuffle.GLOBAL)
-        for sampler in chain
-    ):
+def _fitted(sampler: Any, rows: int) -> tuple[Any, int]:
+    """Our form of a sampler that picks from these rows of an indexed source, and how many it gives."""
+    made = _counterpart(sampler)
+    if getattr(sampler, "shuffle", None) in (theirs.Shuffle.FILES, theirs.Shuffle.INFILE, theirs.Shuffle.PARTIAL):
         raise Declined("this source has no such shuffle")
-    if all(type(sampler) is theirs.SequentialSampler for sampler in chain):
-        return [_counterpart(sampler) for sampler in chain], set()
+    if isinstance(made, ours.SequentialSampler):
+        if made.start_index >= rows:
+            raise Declined("its sampler starts outside the rows")
+        rows -= made.start_index
+    elif isinstance(made, ours.SubsetSampler):
+        if not 0 < len(made.indices) <= rows or max(made.indices) >= rows or min(made.indices) < 0:
+            raise Declined("its sampler names a row that there is not")
+        rows = len(made.indices)
+    elif isinstance(made, ours.DistributedSampler):
+        first = 0 if made.offset < 0 else (made.shard_id - made.offset) % made.num_shards
+        rows = len(range(first, rows, made.num_shards))
+    elif isinstance(made, ours.WeightedRandomSampler):
+        drawable = rows if made.replacement else sum(map(bool, made.weights))
+        if len(made.weights) > rows or min(rows, made.num_samples or rows) > drawable:
+            raise Declined("its sampler's weights do not fit the rows")
+    if isinstance(made, ours.PKSampler):
+        return made, rows
+    # It is a limit also for draws with replacement.
+    made.num_samples = min(rows, made.num_samples) if made.num_samples else None
+    return made, made.num_samples or rows
+
+
+def _varies(sampler: Any) -> bool:
+    if type(sampler) is theirs.RandomSampler:
+        return bool(sampler.reshuffle_each_epoch)
+    if type(sampler) is theirs.DistributedSampler:
+        return bool(sampler.shuffle != theirs.Shuffle.FALSE)
+    return type(sampler) not in (theirs.SequentialSampler, theirs.SubsetSampler)
+
+
+def _indexed(chain: list[Any], dataset: Any, rows: int) -> tuple[list[ours.Sampler], set[Correction]]:
+    """For any source but a `MindDataset`."""
+    kinds = [type(sampler) for sampler in chain]
+    has_labels = isinstance(dataset, (ours.ImageFolderDataset, ours.Cifar10Dataset, ours.MnistDataset))
+    if theirs.PKSampler in kinds and not (has_labels and len(chain) == 1 and chain[0].class_column == "label"):
+        raise Declined("mindrecord offers PKSampler only by itself, on a source's column of labels")
+    made = []
+    given = rows
+    for sampler in chain:
+        fitted, given = _fitted(sampler, given)
+        made.append(fitted)
+    # Under a seed, MindSpore gives every epoch the weighted sample of the first.
+    corrections = {Correction.SAME_SAMPLE for kind in kinds if kind is theirs.WeightedRandomSampler}
+    corrections = corrections if chosen_seed() is not None else set()
     split = _split_at(chain)
-    seed = seed_of_order(place.is_split or split is not None)
-    order = None
-    for position, sampler in enumerate(chain):
-        picks = orders.BY_SAMPLER[type(sampler)](sampler, rows if order is None else order.length, seed)
-        order = picks if order is None else order.picking(picks)
-        if position == split and order.varies:
-            order = orders.kept_apart(order, seed_of_order())
-    assert order is not None
-    is_sound = order.correction is None or (order.correction is Correction.SAME_SAMPLE and seed != chosen_seed())
-    return [by_epoch(order)], set() if is_sound else {order.correction}  # type: ignore[arg-type]
+    if split is None:
+        return made, corrections
+    varies = any(map(_varies, chain[:split]))
+    specs = [spec for sampler in made[: split + 1] for spec in sampler._specs(dataset._node)]
+    seed_of_later = iteration_seed() if varies else None
+    part = splits.of_indexed(specs, rows, theirs.config.get_seed(), seed_of_later)
+    return [part, *made[split + 1 :]], {Correction.SPLIT} if varies else corrections
 
 
 def _stored(chain: list[Any], rows: int) -> tuple[list[ours.Sampler], set[Correction]]:
@@ -112,9 +134,7 @@ def _stored(chain: list[Any], rows: int) -> tuple[list[ours.Sampler], set[Correc
         if len(shuffles) < len(before) or shuffles not in ([True], [False], [True, False]):
             raise Declined("mindrecord does not offer a split of such a sample")
         taken = slice(span.start_index, span.start_index + span.num_samples)
-        made = [
-            by_epoch(orders.of_stored_split(rows, taken, theirs.config.get_seed(), True in shuffles, False in shuffles))
-        ]
+        made = [splits.of_stored(rows, taken, theirs.config.get_seed(), True in shuffles, False in shuffles)]
         chain = chain[split + 1 :]
     chain = [sampler for sampler in chain if not _takes_all(sampler)]
     kinds = {type(sampler) for sampler in chain}
@@ -140,16 +160,16 @@ def _shuffles_all(sampler: Any, any_level: bool = False) -> bool:
     return is_whole and (any_level or sampler.shuffle in (theirs.Shuffle.GLOBAL, theirs.Shuffle.ADAPTIVE))
 
 
-def give_sampler(dataset: Any, node: Any, place: Place, rows: int | None = None) -> set[Correction]:
-    """Puts a source's chain of samplers on our source, which has these rows or else its own."""
+def give_sampler(dataset: Any, node: Any, place: Place) -> set[Correction]:
+    """Puts a source's chain of samplers on our source, which has all its rows so far."""
     chain = _chain(node.sampler)
-    rows = len(dataset) if rows is None else rows
+    rows = dataset._node.count_rows()
     for sampler in chain:
-        if not is_users(sampler) and type(sampler) not in _BUILT_IN:
+        if not _is_users(sampler) and type(sampler) not in _BUILT_IN:
             raise Declined(f"mindrecord does not offer {type(sampler).__name__}")
-        if not is_users(sampler):
+        if not _is_users(sampler):
             check_arguments(sampler, inspect.signature(_BUILT_IN[type(sampler)]).parameters)
-    if any(map(is_users, chain)):
+    if any(map(_is_users, chain)):
         if place.resumes or len(chain) > 1:
             raise Declined("only MindSpore winds a sampler of yours forward to resume, or puts it in a chain")
         dataset.use_sampler(_Users(chain[0], rows))
@@ -159,7 +179,7 @@ def give_sampler(dataset: Any, node: Any, place: Place, rows: int | None = None)
     if repeats_rows:
         chain[0] = theirs.RandomSampler(False, chain[0].num_samples, chain[0].shuffle)
     samplers, corrections = (
-        _stored(chain, rows) if isinstance(node, theirs.MindDataset) else _ordinary(chain, rows, place)
+        _stored(chain, rows) if isinstance(node, theirs.MindDataset) else _indexed(chain, dataset, rows)
     )
     for position, sampler in enumerate(samplers):
         (dataset.add_sampler if position else dataset.use_sampler)(sampler)

@@ -11,18 +11,16 @@ from ... import config
 from ... import dataset as ours
 from ..._base.text import function_name
 from ...dataset._bridge import Bridge
-from ...dataset._runtime.context import Context
 from . import costs, settings
 from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs
 from .operations import decoding, workers_of
-from .records import Reading
 from .registry import rule
-from .samplers import by_epoch, give_sampler, is_users, seed_of_order
+from .samplers import give_sampler
 
 _SOURCE = "num_samples num_shards shard_id shuffle sampler"
-# The values of `shuffle_flag` for files of records.
-_IN_ORDER, _FILES, _GLOBAL = range(3)
+# By the value of `shuffle_flag`.
+_RECORD_SHUFFLES = (ours.Shuffle.FALSE, ours.Shuffle.FILES, ours.Shuffle.GLOBAL)
 
 
 @rule(Bridge, arguments="node owner allows_bytes")
@@ -45,12 +43,10 @@ def _mind(node: Any, _: list[Translated], place: Place) -> Translated:
 
 
 class _Indexed:
-    """A script's source. It decides for itself which of the indices from a sampler of the script's are too large."""
+    """A script's source, which is read with the generators of the worker that a row is dealt to."""
 
-    _ANY_LENGTH = 2**62
-
-    def __init__(self, source: Any, takes_any_index: bool) -> None:
-        self._length = self._ANY_LENGTH if takes_any_index else len(source)
+    def __init__(self, source: Any) -> None:
+        self._length = len(source)
         self._read = InWorker([source.__getitem__])
         self.__name__ = function_name(source)
 
@@ -58,8 +54,7 @@ class _Indexed:
         return self._length
 
     def __getitem__(self, index: int) -> Any:
-        # Our samplers count a negative index from the end.
-        return self._read(index - self._ANY_LENGTH if index >= self._ANY_LENGTH // 2 else index)
+        return self._read(index)
 
 
 @rule(
@@ -88,8 +83,8 @@ def _generator(node: Any, _: list[Translated], place: Place) -> Translated:
         return Translated(
             ours.GeneratorDataset(node.source, *columns, num_samples=node.num_samples, **given), work=work
         )
-    dataset = ours.GeneratorDataset(_Indexed(node.source, is_users(node.sampler)), *columns, **given)
-    corrections = give_sampler(dataset, node, place, len(node.source))
+    dataset = ours.GeneratorDataset(_Indexed(node.source), *columns, **given)
+    corrections = give_sampler(dataset, node, place)
     runs_users_code = not isinstance(node, (theirs.NumpySlicesDataset, theirs.PaddedDataset))
     dataset._node.dealing = dealing(place, workers, forks, workers == 1) if runs_users_code else None
     return Translated(dataset, work=work).correcting(corrections)
@@ -118,21 +113,28 @@ def _schema(schema: Any) -> Any:
     return made
 
 
-def _records(node: Any, place: Place, dataset: Any, by_rows: bool) -> Translated:
-    """Puts MindSpore's order on all the rows of some files of records."""
-    if node.shuffle_flag not in (_IN_ORDER, _FILES, _GLOBAL):
+def _reading(node: Any) -> dict[str, Any]:
+    """The arguments that all files of records have."""
+    if node.shuffle_flag not in range(len(_RECORD_SHUFFLES)):
         raise Declined("this source has no such shuffle")
-    counts = dataset._node.source(Context(0, processes=False)).files()
-    reading = Reading(counts, workers_of(node), node.num_shards, node.shard_id, by_rows, node.shuffle_flag != _IN_ORDER)
-    if not reading.is_as_stored():
-        dataset.use_sampler(
-            by_epoch(reading.order(seed_of_order(place.is_split)).first(dataset._node.sampler.num_samples))
-        )
-    return Translated(dataset.shuffle(reading.buffer_size()) if node.shuffle_flag == _GLOBAL else dataset)
+    shards = {"num_shards": node.num_shards, "shard_id": node.shard_id} if node.num_shards > 1 else {}
+    shuffle = _RECORD_SHUFFLES[node.shuffle_flag]
+    return {
+        "num_samples": max(node.num_samples, 0),
+        "num_parallel_workers": workers_of(node),
+        "shuffle": shuffle,
+        **shards,
+    }
 
 
-def _in_order(node: Any) -> dict[str, Any]:
-    return {"num_samples": max(node.num_samples, 0), "num_parallel_workers": workers_of(node), "shuffle": False}
+def _records(node: Any, place: Place, dataset: Any) -> Translated:
+    dataset._node.interleaved = workers_of(node)
+    dataset._node.shuffles_all = False
+    if not len(dataset):
+        raise Declined("this rank has no rows")
+    if place.resumes and not dataset._node.inspect().can_seek():
+        raise Declined("it resumes, and its epochs differ in length, as each gives this rank other files")
+    return Translated(dataset)
 
 
 @rule(
@@ -141,12 +143,12 @@ def _in_order(node: Any) -> dict[str, Any]:
 def _tfrecord(node: Any, _: list[Translated], place: Place) -> Translated:
     if node.compression_type and node.num_samples > 0 and node.num_shards > 1:
         raise Declined("with num_samples, it shares out compressed files in a way of its own")
-    own = {name: getattr(node, name) for name in ("columns_list", "compression_type")}
-    dataset = ours.TFRecordDataset(node.dataset_files, _schema(node.schema), **own, **_in_order(node))
-    return _records(node, place, dataset, node.shard_equal_rows)
+    own = {name: getattr(node, name) for name in ("columns_list", "shard_equal_rows", "compression_type")}
+    dataset = ours.TFRecordDataset(node.dataset_files, _schema(node.schema), **own, **_reading(node))
+    return _records(node, place, dataset)
 
 
 @rule(theirs.CSVDataset, arguments=f"{_SOURCE} dataset_files field_delim column_defaults column_names")
 def _csv(node: Any, _: list[Translated], place: Place) -> Translated:
     own = {name: getattr(node, name) for name in ("field_delim", "column_defaults", "column_names")}
-    return _records(node, place, ours.CSVDataset(node.dataset_files, **own, **_in_order(node)), True)
+    return _records(node, place, ours.CSVDataset(node.dataset_files, **own, **_reading(node)))

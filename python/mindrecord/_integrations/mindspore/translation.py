@@ -75,7 +75,7 @@ def _name(operation: Any) -> str:
 
 def translate(dataset: Any) -> Assignment:
     config._settings["prefetch_size"] = theirs.config.get_prefetch_size()
-    return _assign(dataset, Place(False, bool(dataset.get_init_step()), False, False))
+    return _assign(dataset, Place(False, bool(dataset.get_init_step()), False))
 
 
 def prepare_to_resume(dataset: Any) -> None:
@@ -95,7 +95,7 @@ def _assign(node: Any, place: Place) -> Assignment:
     makes_skipped = place.makes_skipped or not isinstance(node, _PASS_SKIPS_ON)
     before = place._replace(is_cut=place.is_cut or cuts, makes_skipped=makes_skipped)
     if (holdout := holdout_of(node)) is not None:
-        whole = _assign(holdout.whole, before._replace(is_split=True))
+        whole = _assign(holdout.whole, before)
         with contextlib.suppress(Declined):
             if whole.ours is not None:
                 return Assignment(node, [whole], holdout.translate(whole.ours))

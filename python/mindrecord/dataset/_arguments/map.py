@@ -8,8 +8,9 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .. import config
 from .._runtime import seeds
-from .._runtime.context import Row
+from .._runtime.context import Context, Row
 from .._spec import Call, Node, Step, Workers
 from ..transforms._transform import Transform
 from ..vision import Decode, RandomCropDecodeResize
@@ -95,6 +96,12 @@ class Map(Node):
             steps.append(Step("rename", columns))
         how = {"num_parallel_workers": workers, "python_multiprocessing": in_processes or None, "draws": draws}
         super().__init__([rows], steps, Call("map", (operations,), {**columns, **how}))
+
+    def steps(self, context: Context) -> Sequence[Step]:
+        mode = config.get_error_samples_mode()
+        if mode is config.ErrorSamplesMode.RETURN:
+            return self._steps
+        return [*self._steps, Step("skip_failed", {"replaces": mode is config.ErrorSamplesMode.REPLACE})]
 
     def given_columns(self) -> list[str]:
         return self.columns or self.inputs[0].inspect().columns()[:1]

@@ -19,6 +19,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from .. import config
 from . import exit
 from .channel import Channel
 from .seeds import row_seed
@@ -86,8 +87,7 @@ class Processes:
         self._lock = threading.Lock()
         self._workers: list[tuple[Any, Channel]] = []
         self._idle: queue.SimpleQueue[tuple[Any, Channel]] = queue.SimpleQueue()
-        # Forking takes lambdas and closures along, as MindSpore does. Elsewhere it is unsafe or missing.
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        context: Any = multiprocessing.get_context(config.get_multiprocessing_start_method())
         # A worker of another loader may have no children, and is a process of its own already.
         for _ in range(0 if multiprocessing.current_process().daemon else count):
             ours, theirs = context.Pipe()

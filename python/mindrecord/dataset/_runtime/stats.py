@@ -10,6 +10,8 @@ from ... import _native
 _KEEPS_UP = 0.05
 # A step whose threads compute for less than this share of their time mostly waits.
 _WAITS = 0.25
+# Workers that are busy for this share of the time are not held up by storage, however long its reads take.
+_SATURATED = 0.75
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +29,14 @@ class StepStats:
     """Its part of the busy time of all steps, from 0 to 1."""
 
 
+def _storage_advice(requests_each_row: bool | None) -> str:
+    if requests_each_row is None:
+        return "it waits for storage: set shuffle_block=True, or keep the files on a local disk"
+    if requests_each_row:
+        return "it waits for the bucket, with a request for each row: set shuffle_block=True, or a cache_dir"
+    return "it waits for the bucket, though its reads are long: a cache_dir would spare later epochs the download"
+
+
 def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: bool) -> str:
     waits = step.cpu_time < _WAITS * step.busy_time
     if step.name == "order":
@@ -39,8 +49,6 @@ def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: b
         return "set its python_multiprocessing=True, with num_parallel_workers above 1"
     if threads < _native.worker_limits()[0]:
         return "raise its num_parallel_workers"
-    if waits and step.name == "read" and not runs_user_code:
-        return "it waits for storage: set shuffle_block, or keep the files on a local disk"
     return "num_parallel_workers is at the number of cores, so only more cores or less work would help"
 
 
@@ -62,7 +70,7 @@ class Stats:
     @classmethod
     def of(
         cls,
-        measured: list[tuple[str, int, float, float, int, bool]],
+        measured: list[tuple[str, int, float, float, int, bool, bool | None]],
         waited: float,
         elapsed: float,
         scheduling: float,
@@ -71,11 +79,20 @@ class Stats:
         """Makes them from the engine's figures and those of the worker processes, which are in the same order."""
         total = sum(step[3] for step in measured) or 1.0
         ranked = []
-        for name, items, cpu, busy, threads, runs_user_code in measured:
+        storage = []
+        for name, items, cpu, busy, threads, runs_user_code, requests_each_row in measured:
             in_processes = runs_user_code and bool(processes) and processes[0][0] == name
             step = StepStats(name, items, cpu + (processes.pop(0)[1] if in_processes else 0), busy, busy / total)
+            is_read = requests_each_row is not None or (name == "read" and not runs_user_code)
+            # Reads that wait take no worker, and many are under way at once.
+            if is_read and cpu < _WAITS * busy:
+                storage.append((busy, step, _storage_advice(requests_each_row)))
+                busy = cpu
             ranked.append((busy / threads, step, _advice(step, threads, runs_user_code, in_processes)))
-        _, slowest, advice = max(ranked, key=lambda entry: entry[0])
+        load, slowest, advice = max(ranked, key=lambda entry: entry[0])
+        load = max(load, sum(step.cpu_time for _, step, _ in ranked) / _native.worker_limits()[0])
+        if storage and load < _SATURATED * elapsed:
+            _, slowest, advice = max(storage, key=lambda entry: entry[0])
         return cls([step for _, step, _ in ranked], waited, elapsed, slowest.name, advice, scheduling)
 
     def __repr__(self) -> str:

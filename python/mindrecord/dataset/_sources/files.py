@@ -15,7 +15,7 @@ from ..._base.text import call_text
 from .._runtime.context import Context
 from .._runtime.keeper import Keeper
 from .._spec import Step, Workers
-from ..samplers import RandomSampler, Sampler, SequentialSampler, Shuffle, _level
+from ..samplers import Shuffle
 from ..vision import Decode
 from .sampled import Sampled, SampledDataset, choose_sampler
 from .schema import Schema
@@ -220,29 +220,31 @@ class ImageFolderDataset(SampledDataset):
 
 
 class _Records(_Files):
-    """Files of records, of which ranks take consecutive blocks."""
+    """Files of records, of which ranks take consecutive blocks or whole files."""
+
+    # See `RecordFiles` in the loader.
+    interleaved = 1
+    shuffles_all = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.share = "blocks"
 
+    def steps(self, context: Context) -> Sequence[Step]:
+        (source,) = super().steps(context)
+        source.arguments["records"] = {"interleaved": self.interleaved, "shuffles_all": self.shuffles_all}
+        return [source]
 
-def _unsharded(num_samples: int | None, shuffle: object) -> Sampler:
-    """The sampler of files of records."""
-    level, limit = _level(shuffle), num_samples or None
-    return SequentialSampler(num_samples=limit) if level == Shuffle.FALSE else RandomSampler(False, limit, level)
 
-
-def _open_tfrecord(paths: list[str], share: slice, names: list[str], declared: dict[str, Any]) -> _native.Source:
-    if len(paths) < (share.step or 0):
+def _open_tfrecord(paths: list[str], shares: int, names: list[str], declared: dict[str, Any]) -> _native.Source:
+    if len(paths) < shares:
         raise RuntimeError(
-            f"{len(paths)} files cannot be shared among {share.step} shards; "
-            "pass shard_equal_rows=True to share their rows"
+            f"{len(paths)} files cannot be shared among {shares} shards; pass shard_equal_rows=True to share their rows"
         )
     if len(set(names)) < len(names) or (declared and not set(names) <= set(declared)):
         raise RuntimeError(f"columns_list must name columns of the schema, each once, not {names}")
     columns: list[Any] = [(name, *declared.get(name, (None, [-1]))) for name in names]
-    return _native.open_tfrecord(paths[share], columns)
+    return _native.open_tfrecord(paths, columns)
 
 
 class TFRecordDataset(SampledDataset):
@@ -254,7 +256,8 @@ class TFRecordDataset(SampledDataset):
         dataset_files: Paths or patterns.
         schema: A `Schema`, or the path of its JSON. Without one, each feature has one axis of int64, float32 or uint8.
         columns_list: The columns, in order. By default the schema's, or all features sorted by name.
-        shard_equal_rows: Give each rank as many rows. Otherwise the ranks take the files in turn.
+        shard_equal_rows: Give each rank as many rows. Otherwise the ranks take the files in turn, and a shuffle
+            deals them out afresh in each epoch.
         compression_type: ``"GZIP"``, ``"ZLIB"`` or nothing. Each file's own is detected anyway. Compressed files
             are unpacked into the temporary folder.
     """
@@ -284,16 +287,10 @@ class TFRecordDataset(SampledDataset):
             choose_sampler(limit, shuffle, None, num_shards, shard_id),
         )
         by_file = not checks.flag("shard_equal_rows", shard_equal_rows) and num_shards is not None
-        if by_file or num_shards is None:
-            chosen = _unsharded(limit, shuffle)
-        arguments = (
-            paths,
-            slice(shard_id, None, num_shards) if by_file else slice(None),
-            names or list(declared),
-            declared,
-        )
+        arguments = (paths, num_shards if by_file else 1, names or list(declared), declared)
         node = _Records(chosen, workers, "TFRecordDataset", _open_tfrecord, arguments)
-        node.by_file = by_file
+        if by_file:
+            node.share = "files"
         super().__init__(node)
 
 
@@ -337,8 +334,6 @@ class CSVDataset(SampledDataset):
         ]
         workers = checks.workers(num_parallel_workers)
         chosen = choose_sampler(num_samples, shuffle, None, num_shards, shard_id)
-        if num_shards is None:
-            chosen = _unsharded(num_samples, shuffle)
         super().__init__(
             _Records(chosen, workers, "CSVDataset", _native.open_csv, (paths, ord(delimiter), names, types))
         )

@@ -100,6 +100,8 @@ class _Generated(Sampled):
     sized: Sized | None
     in_processes: bool | None
 
+    takes_any_index = True
+
     def source(self, context: Context) -> _native.Source:
         asked = self.workers or config.get_num_parallel_workers()
         in_processes = asked > 1 if self.in_processes is None else self.in_processes

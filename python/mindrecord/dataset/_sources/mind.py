@@ -127,8 +127,8 @@ class MindDataset(SampledDataset):
         where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
         equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.
         on_damage: ``"raise"``, or ``"skip"`` to go on past damaged rows, which makes sizes upper bounds.
-        shuffle_block: Shuffle runs of this many consecutive rows, and not single rows. From a bucket, a run costs
-            as many requests as a row does.
+        shuffle_block: For a bucket or a network disk: read blocks of consecutive rows in random order, and mix their
+            rows in about 1 GB of memory. ``True`` chooses their size, and a number gives it in rows.
         storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
         dataset_file: The older name of `dataset_files`.
     """
@@ -150,7 +150,7 @@ class MindDataset(SampledDataset):
         where: str | None = None,
         equal_shards: bool = True,
         on_damage: str = "raise",
-        shuffle_block: int | None = None,
+        shuffle_block: bool | int | None = None,
         storage_options: _paths.StorageOptions = None,
         dataset_file: _paths.Paths | None = None,
     ) -> None:
@@ -177,7 +177,10 @@ class MindDataset(SampledDataset):
         pinned = PinnedFiles(paths, storage_options, ValueError, skips_damage)
         node = _Mind(chosen, workers, pinned, columns, where, skips_damage, padding)
         node.equal = checks.flag("equal_shards", equal_shards)
-        node.block = checks.optional_integer("shuffle_block", shuffle_block, 1)
+        if shuffle_block is True:
+            node.block = node.source(Context(0, processes=False)).block_rows()
+        elif shuffle_block is not False:
+            node.block = checks.optional_integer("shuffle_block", shuffle_block, 1)
         if node.block and (
             sampler is not None or num_samples or _level(shuffle) not in (Shuffle.ADAPTIVE, Shuffle.GLOBAL)
         ):

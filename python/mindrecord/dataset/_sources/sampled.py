@@ -47,8 +47,7 @@ class Sampled(Node):
         self.block: int | None = None
         self._opened: _native.Source | None = None
 
-    # Whether it has only one rank's files.
-    by_file = False
+    takes_any_index = False
 
     def open(self) -> _native.Source:
         """Opens the rows. It is called on first use, and again after pickling."""
@@ -83,16 +82,22 @@ class Sampled(Node):
     def class_rows(self, column: str) -> list[list[int]]:
         """The rows of each value of a column, in the order of the values."""
         classes: dict[Any, list[int]] = {}
-        context = Context(0, processes=False)
-        in_order = Node([], [Step("source", {"source": self.source(context)})], self.call)
-        plan = in_order.then("project", columns=[column]).plan(context)
-        with contextlib.closing(_native.Loader(plan, context, 1, 1, False, None)) as loader:
-            for row, (value,) in enumerate(iter(loader.next, None)):
-                classes.setdefault(value.item(), []).append(row)
+        for row, value in enumerate(self._values(column)):
+            classes.setdefault(value, []).append(row)
         return [classes[value] for value in sorted(classes)]
 
+    def _values(self, column: str) -> list[Any]:
+        context = Context(0, processes=False)
+        source = self.source(context)
+        if column == "label" and (labels := source.labels()) is not None:
+            return labels
+        in_order = Node([], [Step("source", {"source": source})], self.call)
+        plan = in_order.then("project", columns=[column]).plan(context)
+        with contextlib.closing(_native.Loader(plan, context, 1, 1, False, None)) as loader:
+            return [value.item() for (value,) in iter(loader.next, None)]
+
     def has_sharding(self) -> bool:
-        return self.by_file or any(isinstance(sampler, DistributedSampler) for sampler in self.sampler._chain())
+        return any(isinstance(sampler, DistributedSampler) for sampler in self.sampler._chain())
 
     def takes_all_rows(self) -> bool:
         """Whether the sampler gives every row once, so that sharding can take its place."""
@@ -116,7 +121,7 @@ class Sampled(Node):
 
     def steps(self, context: Context) -> Sequence[Step]:
         samplers = [_bound(spec, context) for sampler in self.sampler._chain() for spec in sampler._specs(self)]
-        dealing = {"share": self.share, "equal": self.equal, "block": self.block, "is_done": self.by_file}
+        dealing = {"share": self.share, "equal": self.equal, "block": self.block}
         arguments = {"source": self.source(context), "samplers": samplers, "dealing": dealing}
         return [Step("source", arguments, Workers(self.workers, self.runs_user_code()))]
 

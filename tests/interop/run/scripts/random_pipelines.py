@@ -76,6 +76,8 @@ def sampling(draw, kind):
     ]
     if not kind.startswith("mind"):
         samplers += [lambda: ds.RandomSampler(draw.random() < 0.5, 14), *([] if kind == "processes" else [Backwards])]
+    if kind in ("folder", "cifar"):
+        samplers += [lambda: ds.PKSampler(3, shuffle=draw.random() < 0.5)] * 3
     if draw.random() < 0.35:
         return {"sampler": draw.choice(samplers)()}
     shards = {"num_shards": 3, "shard_id": draw.randrange(3)} if draw.random() < 0.4 else {}
@@ -92,7 +94,8 @@ def records(draw, kind):
     if kind == "csv":
         return ds.CSVDataset([f"{number}.csv" for number in range(4)], column_defaults=[0, 0], **options)
     by_rows = draw.random() < 0.5
-    files = [f"{'uneven' if by_rows else 'even'}{number}.tfrecord" for number in range(4)]
+    sizes = "uneven" if by_rows or options["num_parallel_workers"] == 1 else "even"
+    files = [f"{sizes}{number}.tfrecord" for number in range(4)]
     return ds.TFRecordDataset(files, columns_list=["id", "x"], shard_equal_rows=by_rows, **options)
 
 

@@ -105,6 +105,10 @@ impl Source for ImageFolderSource {
         Ok(())
     }
 
+    fn labels(&self) -> Option<Vec<i64>> {
+        Some(self.samples.iter().map(|&(_, label)| label.into()).collect())
+    }
+
     /// A loader of the user's is their own code.
     fn keeps_state(&self) -> bool {
         self.load.is_some()

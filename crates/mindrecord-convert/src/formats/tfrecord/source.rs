@@ -193,4 +193,8 @@ impl Source for TfRecordSource {
     fn identity(&self) -> String {
         self.spans.identity()
     }
+
+    fn identity_of(&self, files: &[usize]) -> String {
+        self.spans.identity_of(files)
+    }
 }

@@ -19,6 +19,9 @@ const WORKING_BYTES: usize = 4 << 30;
 const FEWEST_JOBS: usize = 8;
 /// Reads that wait for storage run this far ahead of the other work.
 const READ_AHEAD_BYTES: usize = 64 << 20;
+/// From a bucket they run further, and so hide the start of the next epoch too.
+const REMOTE_READ_AHEAD_BYTES: usize = 256 << 20;
+const REMOTE_JOBS_AHEAD: usize = 2048;
 const FIRST_READS_AHEAD: usize = 8;
 /// The chunks of a batch must be copied together. That takes about 2% of the time of work which is this slow.
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
@@ -65,6 +68,7 @@ pub(super) struct Pacing {
     items: usize,
     latest: Option<Cost>,
     peak_bytes: usize,
+    finished: usize,
     /// When the workers last had nothing to do, and how many jobs were cut since.
     start: Instant,
     since_start: usize,
@@ -80,6 +84,7 @@ impl Pacing {
             items: 1,
             latest: None,
             peak_bytes: 1,
+            finished: 0,
             start: Instant::now(),
             since_start: 0,
         }
@@ -88,6 +93,7 @@ impl Pacing {
     pub fn record(&mut self, cost: Cost) {
         self.peak_bytes = self.peak_bytes.max(cost.peak_bytes);
         self.latest = Some(cost);
+        self.finished = self.finished.saturating_add(1).min(REMOTE_JOBS_AHEAD);
         self.resize_jobs(cost);
         // Where users' code sets the pace, twice the native workers that can keep up with it are plenty.
         let Capacity { native, user } = self.capacity;
@@ -153,6 +159,10 @@ impl Pacing {
         let for_reads = match self.latest {
             // Until jobs have their size, many of them would only be many small requests.
             Some(Cost { items, waited_bytes: Some(_), .. }) if 2 * items <= self.items => FIRST_READS_AHEAD,
+            Some(Cost { waited_bytes: Some(bytes), .. }) if self.is_remote => {
+                // It grows with the jobs that have been finished, so a look at a few batches fetches little.
+                (REMOTE_READ_AHEAD_BYTES / bytes.max(1)).min(REMOTE_JOBS_AHEAD).min(FIRST_READS_AHEAD * self.finished)
+            }
             Some(Cost { waited_bytes: Some(bytes), .. }) => {
                 (READ_AHEAD_BYTES / bytes.max(1)).min((2 * WAITING_READS).div_ceil(self.chunks()))
             }

@@ -27,6 +27,7 @@ pub(crate) struct Documents {
     pub types: Vec<DType>,
     /// The files that store no lengths.
     pub scanned: Vec<PathBuf>,
+    pub(super) indexes: super::fetched::Indexes,
 }
 
 fn refusal(reason: impl std::fmt::Display) -> Error {
@@ -96,7 +97,8 @@ impl Documents {
                 }
             }
         }
-        let mut documents = Self { corpora: Vec::new(), types: Vec::new(), scanned: Vec::new() };
+        let mut documents =
+            Self { corpora: Vec::new(), types: Vec::new(), scanned: Vec::new(), indexes: Default::default() };
         for (reader, names) in &found {
             // A pack reads much for each call, so a map would gain little, and swell the resident size.
             documents.add(reader.select(names)?.with_mapping(false), names, &mut progress)?;

@@ -3,15 +3,13 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use mindrecord::{Cell, Records};
-
 use super::documents::{Documents, Piece};
+use super::fetched::{Fetched, FetchedArray};
 use super::fillers::{Ending, Fillers};
 use crate::{Column, Result};
 
 thread_local! {
-    /// For each corpus.
-    static RECORDS: RefCell<Vec<Records>> = RefCell::default();
+    static FETCHED: RefCell<Fetched> = RefCell::default();
 }
 
 /// Adds a tensor of `length` to each column, for each pack.
@@ -22,29 +20,17 @@ pub(super) fn tokens(
     length: usize,
     columns: &mut [Column],
 ) -> Result<()> {
-    let mut rows = vec![Vec::new(); documents.corpora.len()];
-    let place = |piece: &Piece| {
-        let (corpus, row) = documents.locate(piece.row);
-        if rows[corpus].last() != Some(&row) {
-            rows[corpus].push(row);
-        }
-        (corpus, rows[corpus].len() - 1)
-    };
-    let places: Vec<(usize, usize)> = packs.iter().flatten().map(place).collect();
-    RECORDS.with_borrow_mut(|records| {
-        records.resize_with(records.len().max(rows.len()), Records::default);
+    FETCHED.with_borrow_mut(|fetched| {
         let mut read = || {
-            for ((corpus, rows), records) in documents.corpora.iter().zip(&rows).zip(&mut *records) {
-                corpus.reader.fetch(rows, records)?;
-            }
+            fetched.fetch(documents, packs)?;
             for (number, (column, fillers)) in columns.iter_mut().zip(fillers).enumerate() {
-                let mut places = places.iter();
+                let mut numbers = 0..;
                 let size = fillers.packed.size();
                 for pack in packs {
                     let mut rest = column.push(fillers.packed, &[length]);
-                    for (piece, &(corpus, row)) in pack.iter().zip(&mut places) {
+                    for (piece, piece_number) in pack.iter().zip(&mut numbers) {
                         let out = rest.split_off_mut(..piece.length * size).expect("the pieces fit their pack");
-                        copy(&records[corpus], row, documents.corpora[corpus].fields[number], piece, fillers, out)?;
+                        copy(&fetched.array(documents, piece_number, number)?, piece, fillers, out)?;
                     }
                     rest.chunks_exact_mut(size).for_each(|element| element.copy_from_slice(&fillers.pad));
                 }
@@ -52,33 +38,18 @@ pub(super) fn tokens(
             Ok(())
         };
         let outcome = read();
-        records.iter_mut().for_each(Records::clear);
+        fetched.clear();
         outcome
     })
 }
 
-fn copy(
-    records: &Records,
-    row: usize,
-    field: usize,
-    piece: &Piece,
-    fillers: &Fillers,
-    out: &mut [u8],
-) -> mindrecord::Result<()> {
-    let mut found = None;
-    records.decode(row, |position, cell| {
-        if let (Cell::Array(array), true) = (cell, position == field) {
-            found = Some(array);
-        }
-    })?;
+fn copy(array: &FetchedArray<'_>, piece: &Piece, fillers: &Fillers, out: &mut [u8]) -> mindrecord::Result<()> {
     let end = piece.start + piece.length;
-    let array = found.filter(|array| end <= array.count() + usize::from(!matches!(fillers.ending, Ending::Nothing)));
-    let array =
-        array.ok_or_else(|| records.damaged(row, "it is shorter than its stored length; repair the dataset"))?;
+    array.check_length(end - usize::from(!matches!(fillers.ending, Ending::Nothing)))?;
     let size = fillers.packed.size();
     let unpack = |elements: Range<usize>, out: &mut [u8]| {
         let stored_size = fillers.stored.size();
-        records.unpack_part(row, &array, elements.clone(), &mut out[..elements.len() * stored_size])?;
+        array.unpack(elements.clone(), &mut out[..elements.len() * stored_size])?;
         widen(out, stored_size, size);
         mindrecord::Result::Ok(())
     };

@@ -2,6 +2,7 @@
 //! rows' lengths alone, so the step reads its rows itself and has no input.
 
 mod documents;
+mod fetched;
 mod fill;
 mod fillers;
 mod recipes;

@@ -6,7 +6,7 @@
 
 mod buffer;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use buffer::Buffer;
 use mindrecord::check_interrupt;
@@ -17,6 +17,7 @@ use super::prelude::*;
 use crate::exec::Counted;
 use crate::plan::Distribution;
 use crate::random::derive;
+use crate::samplers::seeded::BufferGenerator;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -110,8 +111,8 @@ struct Shuffling {
 impl Shuffling {
     fn new(context: &StepContext, epoch: EpochSpec, length: Option<u64>, capacity: usize) -> Result<Self> {
         let (seed, draws, note) = start(context, epoch, length)?;
-        let generator = generator(context, seed, draws)?;
-        let input = Some(context.input(0).open(epoch)?);
+        let generator = context.cache::<BufferGenerator>().after(seed, draws)?;
+        let input = Some(context.input(0).open(EpochSpec { is_reordered: true, ..epoch })?);
         Ok(Self { context: context.clone(), input, buffer: Buffer::default(), capacity, generator, draws, note })
     }
 
@@ -178,21 +179,6 @@ fn start(context: &StepContext, epoch: EpochSpec, length: Option<u64>) -> Result
     }
     let note = Drawn::Before { epoch: epoch.number.wrapping_add(1), since, rank, draws };
     Ok((if since == 0 { seed } else { derive(seed, since) }, draws, Some(note)))
-}
-
-/// The generator after `draws` numbers. It goes on from the start of the last epoch where it can.
-fn generator(context: &StepContext, seed: u64, draws: u64) -> Result<Mt64> {
-    let mut cache = context.cache::<Mutex<Option<(u64, u64, Mt64)>>>().try_lock().ok();
-    let last = cache.as_mut().and_then(|cache| cache.take()).filter(|last| last.0 == seed && last.1 <= draws);
-    let (_, drawn, mut generator) = last.unwrap_or_else(|| (seed, 0, Mt64::new(seed)));
-    for number in drawn..draws {
-        if number % (1 << 20) == 0 {
-            check_interrupt()?;
-        }
-        generator.next_u64();
-    }
-    cache.iter_mut().for_each(|cache| **cache = Some((seed, draws, generator.clone())));
-    Ok(generator)
 }
 
 #[cfg(test)]

@@ -4,17 +4,22 @@
 //! order that it began with, so its pipeline is changed back to what that release made of it. This module alone knows
 //! steps by their types.
 
+mod some_files;
+
 use std::any::Any;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use some_files::SomeFiles;
 
 use super::{AnyVersion, Identity, Layout, Place, State, check, digest, layout};
 use crate::exec::Stage;
 use crate::plan::Distribution;
+use crate::samplers::SourceKind;
 use crate::sources::sampled::Sampled;
 use crate::sources::streamed::Streamed;
 use crate::steps::batch::Batch;
+use crate::steps::concat::TurnsAfter;
 use crate::steps::mix::Mix;
 use crate::steps::pack::{Pack, SEGMENTS};
 use crate::steps::prelude::*;
@@ -23,7 +28,7 @@ use crate::steps::shard::Shard;
 use crate::steps::shuffle::{BufferShuffle, Drawn};
 use crate::steps::source_sharding::SourceSharding;
 use crate::steps::split::{Chosen, Sharing};
-use crate::{BatchSize, PackMode, Packing, Rank, Sampler, Sharding, Shuffle, Split};
+use crate::{BatchSize, PackMode, Packing, Rank, Sampler, Sharding, Share, Shuffle, Split};
 
 /// The version of the states that a release wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,8 +75,11 @@ fn rewritten(dataset: &Dataset, change: &dyn Fn(Dataset) -> Result<Dataset>) -> 
 
 fn as_released(dataset: Dataset, release: Release) -> Result<Dataset> {
     Ok(if let Some(source) = last::<Sampled>(&dataset) {
-        let samplers = source.samplers.iter().flat_map(|sampler| released_sampler(sampler, release));
-        dataset.with_step(source.with_samplers(samplers.collect()))
+        dataset.with_step(released_source(source, release))
+    } else if is_sharded_source(&dataset) && last(&dataset.inputs[0]).is_some_and(has_lost_its_sharding) {
+        dataset.inputs[0].clone()
+    } else if let Some(TurnsAfter { sharding, before, size }) = last(&dataset) {
+        dataset.inputs[0].block_after(*before, *size, sharding)
     } else if let Some(&Shard(rank @ Rank { equal: true, .. })) = last(&dataset) {
         dataset.with_step(WholeRounds(rank))
     } else if let Some(batch) = last::<Batch>(&dataset) {
@@ -96,13 +104,45 @@ fn as_released(dataset: Dataset, release: Release) -> Result<Dataset> {
     })
 }
 
+/// Every source was ordered as MindRecord files are, and shuffled blocks were not mixed. A rank that took whole files
+/// opened only its own, and kept them.
+fn released_source(source: &Sampled, release: Release) -> Sampled {
+    let mut released = source.clone();
+    let mut samplers = source.samplers.to_vec();
+    if let Some(&Sampler::Sharded(Sharding { share: Share::Files, count, id, shuffle, limit, .. })) = samplers.first() {
+        let files = (id as usize..source.files.len()).step_by(count as usize).collect();
+        released.source = Arc::new(SomeFiles::new(source.source.clone(), files));
+        released.files = released.source.files().into();
+        samplers.splice(..1, shuffled_then_limited(shuffle, limit));
+    } else if let (Some(&Sampler::Sample { shuffle, count }), SourceKind::Records(_)) = (samplers.first(), source.kind)
+    {
+        samplers.splice(..1, shuffled_then_limited(shuffle, Some(count)));
+    }
+    released.kind = SourceKind::MindRecord;
+    released.mixes_blocks = false;
+    released.with_samplers(samplers.iter().flat_map(|sampler| released_sampler(sampler, release)).collect())
+}
+
+fn shuffled_then_limited(shuffle: Shuffle, count: Option<u64>) -> Vec<Sampler> {
+    match (shuffle, count) {
+        (Shuffle::Off, _) => vec![Sampler::Range { start: 0, count }],
+        (_, None) => vec![Sampler::Shuffled(shuffle)],
+        (_, Some(_)) => vec![Sampler::Shuffled(shuffle), Sampler::Range { start: 0, count }],
+    }
+}
+
+fn has_lost_its_sharding(source: &Sampled) -> bool {
+    source.shardings().next().is_none()
+}
+
 /// A sample was drawn with replacement, except that the second release made a partial shuffle of it.
 fn released_sampler(sampler: &Sampler, release: Release) -> Vec<Sampler> {
     match *sampler {
         Sampler::Sample { shuffle: Shuffle::Partial, count } if release != FIRST => {
-            vec![Sampler::Shuffled(Shuffle::Partial), Sampler::Range { start: 0, count: Some(count) }]
+            shuffled_then_limited(Shuffle::Partial, Some(count))
         }
         Sampler::Sample { count, .. } => vec![Sampler::Draws(Some(count))],
+        Sampler::Reordered => vec![Sampler::Shuffled(Shuffle::Global)],
         _ => vec![sampler.clone()],
     }
 }
@@ -112,7 +152,7 @@ fn with_wrapped_indices(dataset: Dataset) -> Result<Dataset> {
     let Some(source) = last::<Sampled>(&dataset) else { return Ok(dataset) };
     let mut samplers = source.samplers.to_vec();
     for number in 0..samplers.len() {
-        let rows = crate::samplers::length(&samplers[..number], source.files.iter().sum());
+        let rows = crate::samplers::length(&samplers[..number], source.epoch(0));
         if let (Sampler::Subset(indices), Some(rows @ 1..)) = (&mut samplers[number], rows) {
             indices.iter_mut().for_each(|index| *index = index.rem_euclid(rows as i64));
         }

@@ -1,17 +1,21 @@
 //! The rows of a [`Source`], in the order of its samplers.
 
+mod rows;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use rows::SampledRows;
 use serde::Deserialize;
 
+use super::runs::Fetcher;
 use crate::plan::{Classes, Distribution};
-use crate::samplers::{self, Epoch, Order, OrderCache};
+use crate::samplers::{self, Epoch, OrderRules, RecordFiles, SourceKind};
 use crate::steps::prelude::*;
 use crate::steps::source_sharding::SourceSharding;
-use crate::{CustomSampler, Sampler, Sharding, Share, Shuffle, Source};
+use crate::{Column, CustomSampler, Sampler, Sharding, Share, Shuffle, Source};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +25,8 @@ pub(crate) struct SourceSpec {
     samplers: Vec<SamplerSpec>,
     #[serde(default)]
     dealing: Dealing,
+    /// For files of records: how they are read.
+    records: Option<RecordFiles>,
     /// In place of those that the source knows.
     classes: Option<BTreeMap<String, Vec<String>>>,
 }
@@ -41,13 +47,11 @@ struct Dealing {
     equal: bool,
     /// A shuffle keeps this many rows together.
     block: Option<NonZeroU64>,
-    /// The source has only this rank's rows already.
-    is_done: bool,
 }
 
 impl Default for Dealing {
     fn default() -> Self {
-        Self { share: Share::Strided, equal: true, block: None, is_done: false }
+        Self { share: Share::Strided, equal: true, block: None }
     }
 }
 
@@ -63,7 +67,8 @@ impl StepSpec for SourceSpec {
             SamplerSpec::Custom(attached) => attachments.get(attached).map(Sampler::Custom),
         };
         let samplers = self.samplers.into_iter().map(sampler).collect::<Result<_>>()?;
-        let step = Sampled { dealing: self.dealing, ..Sampled::new(attachments.get(self.source)?, samplers) };
+        let mut step = Sampled { dealing: self.dealing, ..Sampled::new(attachments.get(self.source)?, samplers) };
+        step.kind = self.records.map_or(step.kind, SourceKind::Records);
         let mut columns = step.columns()?;
         if let Some(classes) = self.classes {
             columns.classes = classes.into_iter().map(|(column, names)| (column, names.into())).collect();
@@ -83,7 +88,10 @@ impl Dataset {
 
 #[derive(Clone)]
 pub(crate) struct Sampled {
-    source: Arc<dyn Source>,
+    pub source: Arc<dyn Source>,
+    pub kind: SourceKind,
+    /// Whether the rows of shuffled blocks are mixed.
+    pub mixes_blocks: bool,
     pub files: Arc<[u64]>,
     pub samplers: Arc<[Sampler]>,
     dealing: Dealing,
@@ -92,9 +100,21 @@ pub(crate) struct Sampled {
 }
 
 impl Sampled {
-    fn new(source: Arc<dyn Source>, samplers: Vec<Sampler>) -> Self {
+    pub fn new(source: Arc<dyn Source>, samplers: Vec<Sampler>) -> Self {
         let files = source.files().into();
-        Self { source, files, samplers: samplers.into(), dealing: Dealing::default(), before: None }
+        let kind = if source.reader().is_some() { SourceKind::MindRecord } else { SourceKind::Indexed };
+        let dealing = Dealing::default();
+        Self { source, kind, mixes_blocks: true, files, samplers: samplers.into(), dealing, before: None }
+    }
+
+    /// What the order of an epoch depends on, but for the seed.
+    pub fn epoch(&self, number: u64) -> Epoch<'_> {
+        let window = match (self.samplers.first().and_then(Sampler::shuffle), self.source.as_mind_record()) {
+            (Some(Shuffle::Blocks(block)), Some(source)) if self.mixes_blocks => Some(source.window(block)),
+            _ => None,
+        };
+        let rules = OrderRules { kind: self.kind, window, takes_any_row: self.source.takes_any_row() };
+        Epoch { number, seed: 0, files: &self.files, rules }
     }
 
     fn columns(&self) -> Result<Columns> {
@@ -125,8 +145,7 @@ impl Sampled {
     /// The rows that are dealt out before any comes again, if those that fill up short shards come last.
     fn distinct_rows(&self) -> Option<u64> {
         let (Sampler::Sharded(sharding), before) = self.samplers.split_last()? else { return None };
-        samplers::length(before, self.files.iter().sum())
-            .filter(|_| sharding.wraps_last() && self.shardings().count() == 1)
+        samplers::length(before, self.epoch(0)).filter(|_| sharding.wraps_last() && self.shardings().count() == 1)
     }
 
     /// The samplers, with each sharding changed. The first is the one that follows the ranks.
@@ -143,7 +162,10 @@ impl Sampled {
         let rows: Vec<u64> = items.iter().map(ItemPlan::stored_row).collect();
         let seeds: Vec<u64> = items.iter().map(|item| item.key.seed()).collect();
         let mut block = Block::with_capacity(context.plan().columns.len(), rows.len());
-        self.source.read(&rows, &seeds, &mut block.columns)?;
+        match items.iter().any(is_in_run) {
+            true => self.read_from_runs(items, &mut block.columns)?,
+            false => self.source.read(&rows, &seeds, &mut block.columns)?,
+        }
         if block.columns.iter().any(|column| column.len() != rows.len()) {
             let first = self.source.describe(rows[0]);
             return Err(Error::Plan(format!("a source gave too few or too many rows from {first}")));
@@ -151,6 +173,26 @@ impl Sampled {
         block.origins.extend(rows.iter().map(|&row| Origin { stage: context.stage, row }));
         Ok(block)
     }
+
+    fn read_from_runs(&self, items: &[ItemPlan], columns: &mut [Column]) -> Result<()> {
+        let source = self.source.as_mind_record().expect("only these have runs");
+        let mut single = Vec::new();
+        for item in items {
+            if let Content::InRun(run, index) = &item.content
+                && let Some(records) = run.records()?
+            {
+                source.read(&std::mem::take(&mut single), &[], columns)?;
+                source.decode(&records, *index, columns)?;
+            } else {
+                single.push(item.stored_row());
+            }
+        }
+        source.read(&single, &[], columns)
+    }
+}
+
+fn is_in_run(item: &ItemPlan) -> bool {
+    matches!(item.content, Content::InRun(..))
 }
 
 impl Step for Sampled {
@@ -160,17 +202,16 @@ impl Step for Sampled {
 
     fn properties(&self, _: &[StreamProperties]) -> Properties {
         let asks = self.samplers.iter().any(|sampler| matches!(sampler, Sampler::Custom(_)));
-        let shuffled = self.samplers.iter().any(Sampler::is_random);
+        let shuffled = self.samplers.iter().any(|sampler| sampler.is_random(self.kind));
         let only_shuffles = self.samplers.iter().all(|sampler| matches!(sampler, Sampler::Shuffled(_)));
         let keeps_all = self.samplers.iter().all(|sampler| sampler.whole_order().is_some());
         let stream = StreamProperties {
             sized: !asks,
-            same_length: !asks,
+            same_length: !asks && !self.samplers.first().is_some_and(|first| first.length_varies(&self.files)),
             same_items: only_shuffles || !shuffled,
             shuffled,
             remote: self.source.is_remote(),
-            may_fill_up: self.dealing.equal && !self.dealing.is_done && self.shardings().all(Sharding::fills_up),
-            may_be_share: self.dealing.is_done,
+            may_fill_up: self.dealing.equal && self.shardings().all(Sharding::fills_up),
             rank: self.shardings().fold(0, |rank, sharding| crate::random::derive(rank, sharding.id)),
             ..StreamProperties::STORED
         };
@@ -195,35 +236,27 @@ impl Step for Sampled {
     }
 
     fn open(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
-        let seeds: Vec<u32> = context.state()?.unwrap_or_default();
-        let shardings = self.shardings().enumerate().map(|(number, sharding)| Sharding {
-            seed: seeds.get(number).copied().unwrap_or(sharding.seed),
-            ..sharding.for_rank(epoch.rank.filter(|_| number == 0), self.before)
-        });
-        let shardings: Vec<Sharding> = shardings.collect();
-        let ranked = self.map_shardings(|number, _| shardings[number].clone());
-        Ok(Box::new(SampledRows {
-            length: samplers::length(&ranked, self.files.iter().sum()),
-            first_key: Key {
-                position: shardings.first().map_or(0, |sharding| sharding.id),
-                ..context.first_key(epoch)
-            },
-            key_stride: shardings.first().map_or(1, |sharding| sharding.count),
-            epoch: Epoch { number: epoch.order(), seed: epoch.seed },
-            context: context.clone(),
-            step: self.clone(),
-            shardings,
-            order: None,
-            position: 0,
-        }))
+        Ok(Box::new(SampledRows::new(self, context, epoch)?))
     }
 
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
+        if let Some(source) = self.source.as_mind_record().filter(|_| items.iter().any(is_in_run)) {
+            let fetcher = context.kept::<Fetcher>();
+            for item in &items {
+                if let Content::InRun(run, _) = &item.content {
+                    fetcher.ask(run, source);
+                }
+            }
+        }
         job.add(context, Vec::new(), move |context, _| self.read(context, &items))
     }
 
     fn source(&self) -> Option<&dyn Source> {
         Some(self.source.as_ref())
+    }
+
+    fn reads_in_runs(&self) -> bool {
+        matches!(self.samplers.first().and_then(Sampler::shuffle), Some(Shuffle::Blocks(_) | Shuffle::Files))
     }
 
     /// The seeds of its shardings, so that a resumed run keeps those of the first.
@@ -233,7 +266,7 @@ impl Step for Sampled {
 
     /// The sharding takes the place of a sampler that gives all rows, and follows any other.
     fn distribute(&self, dataset: &Dataset, distribution: &Distribution) -> Result<Dataset> {
-        if self.dealing.is_done || self.shardings().next().is_some() {
+        if self.shardings().next().is_some() {
             return Ok(dataset.clone());
         }
         let replaced = if let [only] = &self.samplers[..] { only.whole_order() } else { None };
@@ -250,64 +283,6 @@ impl Step for Sampled {
 
     fn dealt_after(&self, dataset: &Dataset, before: u64) -> Option<Dataset> {
         self.shardings().next().map(|_| dataset.with_step(Self { before: Some(before), ..self.clone() }))
-    }
-}
-
-struct SampledRows {
-    step: Arc<Sampled>,
-    shardings: Vec<Sharding>,
-    context: StepContext,
-    epoch: Epoch,
-    /// Keys count positions over all ranks.
-    first_key: Key,
-    key_stride: u64,
-    length: Option<u64>,
-    /// Made on first use, since skipping needs only the length.
-    order: Option<Order>,
-    position: u64,
-}
-
-impl SampledRows {
-    #[inline]
-    fn order(&mut self) -> Result<&Order> {
-        if self.order.is_none() {
-            let samplers = self.step.map_shardings(|number, _| self.shardings[number].clone());
-            let caches = self.context.cache::<OnceLock<Vec<OrderCache>>>();
-            let caches = caches.get_or_init(|| samplers.iter().map(|_| OrderCache::default()).collect());
-            self.order = Some(samplers::order(&samplers, caches, &self.step.files, self.epoch)?);
-        }
-        Ok(self.order.as_ref().expect("it was just made"))
-    }
-}
-
-impl PlanStream for SampledRows {
-    fn next(&mut self) -> Result<Option<ItemPlan>> {
-        let position = self.position;
-        if self.length.is_some_and(|length| position >= length) {
-            return Ok(None);
-        }
-        let Some(row) = self.order().map(|order| (position < order.len).then(|| order.at(position)))? else {
-            return Ok(None);
-        };
-        self.position += 1;
-        let key = Key { position: self.first_key.position + position * self.key_stride, ..self.first_key };
-        Ok(Some(ItemPlan { stage: self.context.stage, key, content: Content::Stored(row) }))
-    }
-
-    fn skip(&mut self, count: u64) -> Result<u64> {
-        let length = self.length.map_or_else(|| self.order().map(|order| order.len), Ok)?;
-        let skipped = count.min(length.saturating_sub(self.position));
-        self.position += skipped;
-        Ok(skipped)
-    }
-
-    fn cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::new([self.position], []))
-    }
-
-    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
-        [self.position] = cursor.at()?;
-        Ok(())
     }
 }
 
