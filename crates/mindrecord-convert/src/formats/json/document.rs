@@ -51,7 +51,7 @@ pub(super) fn rows<'a>(text: &'a str, is_lines: bool, reading: &Reading<'_>) -> 
     let members = split_object(text).ok().filter(|members| !members.is_empty())?;
     let as_one = || (vec![Row { object: Some(text), ..Row::default() }], "it is one object, so it is one row".into());
     // A type for one of its keys shows that the object is meant as a row.
-    if members.iter().any(|(key, _)| reading.options.type_of(&**key).is_some()) {
+    if members.iter().any(|(key, _)| reading.options.type_of(key).is_some()) {
         return None;
     }
     let told = |orient: &str, rows| (rows, format!("read as the table that pandas writes with orient=\"{orient}\""));
