@@ -51,21 +51,6 @@ def test_tiny_imagenet(here):
         converted(root, split="all")
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        ["VOC2012/JPEGImages/1.jpg", "VOC2012/Annotations/1.xml"],
-        ["JPEGImages/1.jpg", "SegmentationClass/1.png"],
-        ["images/train/1.jpg", "labels/train/1.txt"],
-        ["train/images/1.jpg", "train/masks/1.png", "val/images/1.jpg"],
-    ],
-)
-def test_folders_of_annotations_are_refused(here, names):
-    put(here / "in", {name: JPEG if name.endswith("g") else "0" for name in names})
-    with pytest.raises(ValueError, match="no classes"):
-        converted("in")
-
-
 def test_given_classes_go_by_name(here):
     root = photos(here, "10/1.jpg", "2/1.jpg")
     assert "folder 10 has the label 0" in converted(root)[1]
@@ -111,10 +96,10 @@ def test_coco(here):
     put(root, {f"annotations/instances_{part}2017.json": json.dumps(document, indent=1) for part in ("train", "val")})
     rows, _ = converted(root, split="all")
     assert [json.loads(row.pop("annotations")) for row in rows] == [[box], [], [box], []]
-    both = {"data": JPEG, "split": "train"}
+    both = {"data": JPEG, "split": "train", "width": 12, "height": 8}
     assert rows[:2] == [
-        {"file_name": "5.jpg", "image_id": 5, "boxes": [[1, 2, 3, 4.5]], "labels": [1], **both},
-        {"file_name": "6.jpg", "image_id": 6, "boxes": [], "labels": [], **both},
+        {"file_name": "5.jpg", "image_id": 5, "boxes": [[1, 2, 3, 4.5]], "labels": [1], "iscrowd": [False], **both},
+        {"file_name": "6.jpg", "image_id": 6, "boxes": [], "labels": [], "iscrowd": [], **both},
     ]
     assert mr.open("out").class_names("labels") == ["car", "dog"]
     rows, _ = converted(root / "annotations/instances_val2017.json", classes={"labels": ["dog", "car"]})

@@ -38,7 +38,7 @@ def test_a_few_words_do_not_tell_an_encoding(here, labels, encoding):
 
 
 def test_varied_text_tells_its_encoding_even_after_many_equal_lines(here):
-    text = "今天上海的天气很好，我们打算下午去公园散步，晚上再和朋友一起吃饭看电影，然后坐地铁回家休息。"  # noqa: RUF001
+    text = "今天上海的天气很好，我们打算下午去公园散步，晚上再和朋友一起吃饭看电影，然后坐地铁回家休息。"
     put(here, {"x.csv": ("id,text\n" + "1,是\n" * 60_000 + f"2,{text}\n").encode("gbk")})
     with pytest.warns(UserWarning, match="read as GBK"):
         mr.write("x.csv", "x")

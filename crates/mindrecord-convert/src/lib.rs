@@ -36,6 +36,7 @@ pub use formats::tfrecord::{Example, Feature, TfRecordReader};
 pub use io::privacy::access_for;
 pub use media::list_images;
 pub use media::picture::to_png;
+pub use media::roles::hints_at_annotations;
 pub use options::{
     Arguments, Classes, ConvertOptions, CsvOptions, Fill, Spelling, TokenOptions, TrainOn, Types, parse_type,
 };

@@ -6,6 +6,7 @@ mod column;
 mod corrections;
 mod decode;
 mod draws;
+mod encode;
 mod error;
 mod fused;
 mod kernels;
@@ -21,9 +22,11 @@ pub use chain::{Chain, Scratch};
 pub use column::{Column, Kind, Object, Tensor};
 pub use corrections::Correction;
 pub use decode::{
-    CellReader, ImageFormat, ImageInfo, Indexing, JpegIndex, Orientation, UPRIGHT_MARK, check_image, mark_upright,
+    CellReader, ImageFormat, ImageInfo, Indexing, JpegIndex, Orientation, UPRIGHT_MARK, check_image, inspect_image,
+    mark_upright,
 };
 pub use draws::Draws;
+pub use encode::encode_jpeg;
 pub use error::{Cause, OutOfMemory, Undecodable};
 pub use kernels::array::{copy_corner, repeat};
 pub use kernels::planes::{MAX_PIXELS, join_rgb};

@@ -1,11 +1,13 @@
 //! What the pages have in common. Every text of a dataset's passes through [`escape`].
 
+mod annotated;
 mod thumbnail;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use mindrecord::{Field, Reader, Result, Row, Value};
 
+pub use self::annotated::annotated;
 use crate::summary::{Figure, class_name, for_each_element, shorten};
 use crate::terminal::{inert, size};
 
@@ -48,7 +50,11 @@ pub fn page(command: &str, title: &str, body: &str) -> String {
 
 /// The address of a small picture, if the value is an image.
 pub fn picture(value: &Value<'_>) -> Option<String> {
-    Some(format!("data:image/png;base64,{}", STANDARD.encode(thumbnail::of(value)?)))
+    thumbnail::of(value).map(|file| address(&file))
+}
+
+fn address(png: &[u8]) -> String {
+    format!("data:image/png;base64,{}", STANDARD.encode(png))
 }
 
 /// A value in a few words, with a label as its class's name.

@@ -13,7 +13,7 @@ const SHORTEST_SIDE: usize = 8;
 const UPRIGHT: Transform =
     Transform::Decode { upright: Some(true), unchanged: false, allow_truncated: false, to_8_bits: true };
 
-fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
+pub(super) fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
     let mut output = Column::default();
     Chain::new(vec![transform]).ok()?.apply(input, &mut Rng::new(0), &mut Scratch::default(), &mut output).ok()?;
     Some(output)
@@ -22,18 +22,20 @@ fn apply(transform: Transform, input: Tensor<'_>) -> Option<Column> {
 /// A PNG file of an encoded image, turned upright, or of an array that has an image's shape.
 pub fn of(value: &Value<'_>) -> Option<Vec<u8>> {
     match value {
-        Value::Bytes(bytes) => shrunk(apply(UPRIGHT, Tensor::new(&[bytes.len()], bytes))?.get(0)),
-        Value::Array(array) => pixels(array).and_then(|(shape, pixels)| shrunk(Tensor::new(&shape, &pixels))),
+        Value::Bytes(bytes) => shrunk(apply(UPRIGHT, Tensor::new(&[bytes.len()], bytes))?.get(0), LONGEST_SIDE),
+        Value::Array(array) => {
+            pixels(array).and_then(|(shape, pixels)| shrunk(Tensor::new(&shape, &pixels), LONGEST_SIDE))
+        }
         _ => None,
     }
 }
 
-fn shrunk(image: Tensor<'_>) -> Option<Vec<u8>> {
+pub(super) fn shrunk(image: Tensor<'_>, side: usize) -> Option<Vec<u8>> {
     let longest = image.shape[0].max(image.shape[1]);
-    if longest <= LONGEST_SIDE {
+    if longest <= side {
         return to_png(image.shape, image.bytes);
     }
-    let size = ResizeTo::Exact([0, 1].map(|axis| (image.shape[axis] * LONGEST_SIDE / longest).max(1)));
+    let size = ResizeTo::Exact([0, 1].map(|axis| (image.shape[axis] * side / longest).max(1)));
     let small = apply(Transform::Resize { size, interpolation: Interpolation::Area }, image)?;
     to_png(small.get(0).shape, small.get(0).bytes)
 }

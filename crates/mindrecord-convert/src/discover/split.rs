@@ -61,7 +61,7 @@ fn split_word<'a>(word: &str, endings: impl IntoIterator<Item = &'a &'a str>) ->
 }
 
 /// The words that capitals mark in a run of letters, such as `MNIST`, `Train` and `Data`.
-fn capitalized_words(run: &str) -> Vec<&str> {
+pub(crate) fn capitalized_words(run: &str) -> Vec<&str> {
     let mut starts = vec![0];
     for (at, capital) in run.match_indices(char::is_uppercase).filter(|&(at, _)| at > 0) {
         if run[..at].ends_with(char::is_lowercase) || run[at + capital.len()..].starts_with(char::is_lowercase) {
@@ -108,6 +108,16 @@ pub(crate) fn meant<'a>(asked: &str, splits: impl Iterator<Item = &'a str> + Clo
         alike.retain(|split| is_split(split));
     }
     alike
+}
+
+/// Whether two names tell the same split, as `val2017` and `valid` do, or both tell none.
+pub(crate) fn are_alike(one: &str, other: &str) -> bool {
+    meaning(one) == meaning(other)
+}
+
+/// A number that is the same for all names that tell the same split.
+pub(crate) fn meaning(name: &str) -> Option<usize> {
+    group(&split_in_name(name)?)
 }
 
 /// Whether a name is that of a split of rows that are not trained on.

@@ -8,14 +8,18 @@ pub(crate) mod csv;
 pub(crate) mod exported;
 pub(crate) mod folder;
 pub(crate) mod json;
+mod masks;
 pub(crate) mod megatron;
 mod mindrecord;
 pub(crate) mod mnist;
 pub(crate) mod parquet;
 mod probe;
+mod speech;
 mod text;
 pub(crate) mod tfrecord;
+mod voc;
 mod webdataset;
+mod yolo;
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +39,10 @@ static FORMATS: &[&dyn Format] = &[
     &mindrecord::MindRecord,
     &webdataset::WebDataset,
     &exported::Exported,
+    &voc::Voc,
+    &yolo::Yolo,
+    &masks::Masks,
+    &speech::Speech,
     &folder::ClassFolders,
     &text::Text,
     &json::Json,

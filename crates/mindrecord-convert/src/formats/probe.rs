@@ -1,9 +1,11 @@
 //! Asks the formats which of them a file or folder has.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::Format;
 use crate::io::files;
+use crate::media::listing::Listing;
 use crate::{ConvertOptions, Error, Result, media};
 
 /// What speaks for a format, from the weakest on.
@@ -33,6 +35,7 @@ pub(crate) struct FolderProbe<'a> {
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
     pub options: &'a ConvertOptions,
+    listing: OnceCell<Listing>,
 }
 
 /// What a folder gives a format to open.
@@ -68,14 +71,31 @@ impl<'a> FileProbe<'a> {
     }
 }
 
+impl FolderProbe<'_> {
+    /// The whole folder, if its files pass a test. A table of metadata describes them better than any layout.
+    pub fn whole_if(&self, test: impl FnOnce(&Listing) -> bool) -> Result<Option<Contents>> {
+        let listing = match self.listing.get() {
+            Some(listing) => listing,
+            None => {
+                let listing = Listing::of(self.path)?;
+                self.listing.get_or_init(|| listing)
+            }
+        };
+        let has_metadata = || listing.names().any(|name| super::folder::metadata::names_files(&listing.path(name)));
+        Ok((test(listing) && !has_metadata()).then(|| Contents::of([self.path])))
+    }
+}
+
 /// The format that claims a folder, and what it opens there. Only `given` is asked, if there is one.
 pub(crate) fn of_folder(
     path: &Path,
     given: Option<&'static dyn Format>,
     options: &ConvertOptions,
 ) -> Result<Option<(&'static dyn Format, Contents)>> {
-    let (folders, files) = files::list(path)?.into_iter().partition(|path| path.is_dir());
-    let folder = FolderProbe { path, files, folders, options };
+    let mut folder = FolderProbe { path, files: Vec::new(), folders: Vec::new(), options, listing: OnceCell::new() };
+    for (entry, is_folder) in files::entries(path)? {
+        if is_folder { &mut folder.folders } else { &mut folder.files }.push(entry);
+    }
     for format in super::all().filter(|&format| given.is_none_or(|given| given == format)) {
         if let Some(contents) = format.probe_folder(&folder)? {
             return Ok(Some((format, contents)));

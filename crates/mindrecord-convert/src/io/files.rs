@@ -39,17 +39,24 @@ pub(crate) fn is_clutter(name: &str) -> bool {
     name.starts_with('.') || NAMES.iter().any(|clutter| clutter.eq_ignore_ascii_case(name))
 }
 
-/// What a folder holds, without clutter, sorted by name.
-pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
+/// What a folder holds, without clutter, sorted by name, and whether each is a folder.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let mut entries = Vec::new();
     for entry in fs::read_dir(folder).at(folder)? {
         let entry = entry.at(folder)?;
         if !is_clutter(&entry.file_name().to_string_lossy()) {
-            paths.push(entry.path());
+            // The listing tells the kind of all but links, which spares a network disk a request for each file.
+            let kind = entry.file_type().at(folder)?;
+            entries.push((entry.path(), kind.is_dir() || (kind.is_symlink() && entry.path().is_dir())));
         }
     }
-    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    Ok(paths)
+    entries.sort_unstable_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
+    Ok(entries)
+}
+
+/// What a folder holds, without clutter, sorted by name.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(entries(folder)?.into_iter().map(|(path, _)| path).collect())
 }
 
 /// The files in a folder and in all folders below it, without clutter, sorted by name at each level.
@@ -61,9 +68,9 @@ pub(crate) fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
             return Ok(());
         }
         above.push(real);
-        for path in list(folder)? {
+        for (path, is_folder) in entries(folder)? {
             mindrecord::check_interrupt()?;
-            if path.is_dir() { add(&path, above, found)? } else { found.push(path) }
+            if is_folder { add(&path, above, found)? } else { found.push(path) }
         }
         above.pop();
         Ok(())
@@ -78,7 +85,7 @@ pub(crate) fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// The folders in a folder, without clutter, sorted by name.
 pub(crate) fn folders(folder: &Path) -> Result<Vec<PathBuf>> {
-    Ok(list(folder)?.into_iter().filter(|path| path.is_dir()).collect())
+    Ok(entries(folder)?.into_iter().filter_map(|(path, is_folder)| is_folder.then_some(path)).collect())
 }
 
 /// A file's name in lower case, without any ending such as `.gz`.

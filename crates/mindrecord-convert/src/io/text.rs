@@ -88,6 +88,23 @@ impl TextFile {
         })
     }
 
+    /// All the text of a file that may have up to 1 GiB.
+    pub fn read(path: &Path, options: &ConvertOptions) -> Result<String> {
+        const LARGEST: usize = 1 << 30;
+        let file = Self::open(path, options)?;
+        let mut whole = String::new();
+        let mut chunks = file.chunks((files::size(path) as usize + 1).clamp(256, PIECE_BYTES))?;
+        // JSON is often one line, so it is cut at any comma too.
+        let boundary = |bytes: &[u8]| whole_lines(bytes).max(memchr::memrchr(b',', bytes).unwrap_or(0));
+        while let Some(chunk) = chunks.next(boundary, "check that it is text")? {
+            if whole.len() + chunk.bytes.len() > LARGEST {
+                return Err(Error::input(path.display(), "it is over 1 GiB; divide it among several files"));
+            }
+            whole += chunk.text()?;
+        }
+        Ok(whole)
+    }
+
     /// What to tell the user of the encoding, once the file has been read.
     pub fn notice(&self) -> Option<String> {
         let other = self.encoding.get().filter(|&&encoding| encoding != UTF_8 && !self.is_given)?;
@@ -319,4 +336,10 @@ pub(crate) fn whole_lines(bytes: &[u8]) -> usize {
 /// Whether some bytes have a line end.
 pub(crate) fn spans_lines(bytes: &[u8]) -> bool {
     memchr(b'\n', bytes).or_else(|| memchr(b'\r', bytes)).is_some()
+}
+
+/// The lines of a text that are not blank, trimmed, each with its number.
+pub(crate) fn filled_lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty())
 }

@@ -1,11 +1,20 @@
 //! Files that are samples: images, sounds and videos.
 
+pub(crate) mod detection;
+pub(crate) mod geometry;
+pub(crate) mod listing;
+pub(crate) mod masks;
 pub(crate) mod picture;
+pub(crate) mod roles;
+mod run_lengths;
+pub(crate) mod samples;
+pub(crate) mod shrink;
+mod turning;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mindrecord_transforms::{ImageFormat, ImageInfo, check_image};
+use mindrecord_transforms::{ImageFormat, ImageInfo, check_image, inspect_image};
 
 use crate::io::files;
 use crate::table::{LONGEST_ROW, Place, Sink};
@@ -21,10 +30,9 @@ const RECORDINGS: [&str; 17] = [
 
 /// Whether a file is an image by its extension, in any letter case, or failing that by its first bytes.
 pub(crate) fn is_image(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     // Two letters are all that marks a BMP file, and text may start with them.
     let looks_it = |head: Vec<u8>| ImageFormat::of(&head).is_some_and(|format| format != ImageFormat::Bmp);
-    EXTENSIONS.iter().chain(&UNDECODED).any(|&known| known == extension)
+    is_named_as_image(&files::name(path))
         || (!is_recording(path)
             && path.is_file()
             && fs::File::open(path).and_then(|file| files::read_up_to(file, 16)).is_ok_and(looks_it))
@@ -33,6 +41,12 @@ pub(crate) fn is_image(path: &Path) -> bool {
 /// Whether an extension in lower case is that of an image which can be decoded.
 pub(crate) fn is_image_extension(extension: &str) -> bool {
     EXTENSIONS.contains(&extension)
+}
+
+/// Whether a name is that of an image, decoded or not.
+pub(crate) fn is_named_as_image(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    EXTENSIONS.iter().chain(&UNDECODED).any(|known| known.eq_ignore_ascii_case(extension))
 }
 
 /// Whether a file is a sound or a video, by its extension.
@@ -93,7 +107,10 @@ pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> 
 /// The same for an image, which is decoded as a check, with what that found if its format is one that is decoded.
 pub(crate) fn read_image(path: &Path, sink: &mut dyn Sink) -> Result<Option<(Vec<u8>, Option<ImageInfo>)>> {
     let Some(bytes) = read(path, sink)? else { return Ok(None) };
-    match check_image(&bytes) {
+    // Shrinking decodes it, and is then the check.
+    let side = sink.reading().options.resize.filter(|_| sink.is_writing() && sink.reading().wants("data"));
+    let will_shrink = |info: &ImageInfo| side.is_some_and(|side| info.width.min(info.height) > side.get() as usize);
+    match inspect_image(&bytes).and_then(|info| if will_shrink(&info) { Ok(info) } else { check_image(&bytes) }) {
         Ok(info) => Ok(Some((bytes, Some(info)))),
         Err(_) if is_undecoded(&bytes) && !sink.reading().options.skip_bad => {
             let option = sink.reading().options.spelling.on("skip_bad");
@@ -110,4 +127,17 @@ pub(crate) fn upright(file: Vec<u8>) -> Vec<u8> {
     let mut file = file.into();
     mindrecord_transforms::mark_upright(&mut file);
     file.into_owned()
+}
+
+/// The width and height that `Decode` gives an image, if it follows the image's tag or not.
+pub(crate) fn decoded_size(info: &ImageInfo, is_turned: bool) -> [usize; 2] {
+    if is_turned && info.orientation.transposes() { [info.height, info.width] } else { [info.width, info.height] }
+}
+
+/// The bytes of a sample's file, which is checked and turned upright if it is named as an image.
+pub(crate) fn read_sample(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+    match is_named_as_image(&files::name(path)) {
+        true => Ok(read_image(path, sink)?.map(|(file, _)| upright(file))),
+        false => read(path, sink),
+    }
 }

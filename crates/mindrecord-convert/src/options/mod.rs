@@ -7,6 +7,8 @@ mod csv;
 mod spelling;
 mod tokens;
 
+use std::num::NonZeroU32;
+
 use clap::builder::PossibleValuesParser;
 use mindrecord::{FieldType, ReadOptions, WriteOptions};
 use serde::Deserialize;
@@ -56,6 +58,12 @@ pub struct ConvertOptions {
     /// List and leave out broken images and malformed lines, rather than stop
     #[arg(long)]
     pub skip_bad: bool,
+    /// Shrink larger images to this shorter side and encode them again, with their boxes and masks
+    #[arg(long, value_name = "PIXELS")]
+    pub resize: Option<NonZeroU32>,
+    /// The quality of the JPEG files that shrinking makes, from 1 to 100. By default 90
+    #[arg(long, value_name = "N")]
+    pub quality: Option<u8>,
     /// Write the rows in the random order of this seed
     #[arg(long, value_name = "SEED")]
     pub shuffle: Option<u64>,

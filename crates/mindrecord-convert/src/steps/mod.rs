@@ -1,5 +1,7 @@
 //! Steps that change rows on their way from a table to the writer. They run on the workers, before types are inferred.
 
+mod resize;
+
 use std::sync::Arc;
 
 use crate::table::{Scanner, Sink};
@@ -35,6 +37,7 @@ impl Steps {
     /// Those that the options ask for.
     pub fn open(options: &ConvertOptions) -> Result<Self> {
         let mut steps: Vec<Box<dyn RowStep>> = Vec::new();
+        steps.extend(resize::Resize::open(options)?.map(|step| Box::new(step) as _));
         // It comes last, since it asks which rows were kept.
         steps.extend(ChatStep::open(options)?.map(|step| Box::new(step) as _));
         Ok(Self(steps.into()))

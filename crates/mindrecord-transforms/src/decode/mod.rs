@@ -44,11 +44,15 @@ pub struct ImageInfo {
 /// Reads an image file to its end. It succeeds just when [`Transform::Decode`](crate::Transform::Decode) can read it.
 pub fn check_image(bytes: &[u8]) -> Result<ImageInfo, Cause> {
     let file = Encoded::open(bytes, &INSPECTING)?;
-    let Size { height, width } = file.size;
-    let info = ImageInfo { format: file.format, width, height, orientation: file.orientation };
+    let info = file.info();
     // Damage is found whatever the window.
     Decoder::default().decode(Cpu::detect(), file, &Window::at(0, 0, [1, 1].into()), &mut Planes::default())?;
     Ok(info)
+}
+
+/// Reads only the header of an image file.
+pub fn inspect_image(bytes: &[u8]) -> Result<ImageInfo, Cause> {
+    Encoded::open(bytes, &INSPECTING).map(|file| file.info())
 }
 
 const DEEP_GREY: &str = "the image is grey with more than 8 bits, as scans and depth maps are, and most of its levels \
@@ -118,6 +122,15 @@ impl<'a> Encoded<'a> {
             crate::Correction::Upright.note();
         }
         Ok(Self { bytes, format, size, orientation, allow_truncated: decoding.allow_truncated, codec })
+    }
+
+    fn info(&self) -> ImageInfo {
+        ImageInfo {
+            format: self.format,
+            width: self.size.width,
+            height: self.size.height,
+            orientation: self.orientation,
+        }
     }
 
     pub fn turn_upright(&self, plan: &mut Plan<'_>) -> Result<(), Cause> {

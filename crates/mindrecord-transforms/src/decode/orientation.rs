@@ -28,6 +28,11 @@ impl Orientation {
     /// That of an image without a tag.
     pub const AS_STORED: Self = Self(image::metadata::Orientation::NoTransforms);
 
+    /// The value of the tag, from 1 to 8.
+    pub fn to_exif(self) -> u8 {
+        self.0.to_exif()
+    }
+
     /// Whether width and height change places.
     pub fn transposes(self) -> bool {
         self.0.to_exif() > 4

@@ -86,16 +86,28 @@ fn histogram(numbers: &Numbers, what: &str) -> String {
 
 /// The first image of a row with its label, if it has an image.
 fn figure(fields: &[Field], number: u64, row: &Row) -> Option<String> {
-    let image = row.values().iter().find_map(html::picture)?;
+    let plain = || {
+        row.values()
+            .iter()
+            .find_map(html::picture)
+            .map(|address| format!("<img alt=\"row {number}\" src=\"{address}\">"))
+    };
+    let image = html::annotated(fields, row).or_else(plain)?;
     let scalars = fields.iter().zip(row.values()).filter(|(field, _)| field.kind().is_scalar());
-    let rank =
-        |field: &Field| (!field.classes().is_empty(), field.name().contains("label"), field.name().contains("class"));
+    let rank = |field: &Field| {
+        (
+            !field.classes().is_empty(),
+            field.name().contains("label"),
+            field.name().contains("class"),
+            field.name() == "file_name",
+        )
+    };
     let label = scalars.clone().rev().max_by_key(|(field, _)| (rank(field), field.classes().len()));
     let caption = escape(&label.map(|(field, value)| brief(field, value)).unwrap_or_default());
     let details: String =
         scalars.map(|(field, value)| escape(&format!("{}: {}", field.name(), brief(field, value))) + "\n").collect();
     Some(format!(
-        "<figure title=\"{details}row {number}\"><img alt=\"row {number}\" src=\"{image}\">\
+        "<figure title=\"{details}row {number}\">{image}\
          <figcaption>{caption}</figcaption></figure>\n"
     ))
 }

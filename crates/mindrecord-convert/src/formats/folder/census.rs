@@ -26,11 +26,11 @@ impl Census {
     fn take(&mut self, folder: &Path, depth: usize, options: &ConvertOptions) -> Result<()> {
         const MAX_DEPTH: usize = 8;
         const TEXT_TABLES: [&str; 6] = ["csv", "tsv", "tab", "jsonl", "ndjson", "json"];
-        for path in files::list(folder)? {
+        for (path, is_folder) in files::entries(folder)? {
             mindrecord::check_interrupt()?;
             if self.media.0 > FEW_PICTURES {
                 break;
-            } else if path.is_dir() {
+            } else if is_folder {
                 if depth < MAX_DEPTH {
                     self.take(&path, depth + 1, options)?;
                 }

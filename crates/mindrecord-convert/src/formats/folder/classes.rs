@@ -1,21 +1,23 @@
 //! Folders of images, sounds or other files, with a folder for each class.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mindrecord::{Access, DType, FieldType};
 
-use super::layout::Layout;
-use super::metadata::{self, Metadata};
+use super::layout::{self, Layout};
+use super::metadata::{self, Description, Metadata};
 use crate::discover::complete;
 use crate::discover::split;
 use crate::error::{At, Error, Result};
 use crate::io::files;
 use crate::io::files::left_out;
 use crate::io::privacy::Privacy;
+use crate::media::listing::name_within;
+use crate::media::roles::{self, Certainty};
 use crate::media::{self, is_recording, list_images, upright};
-use crate::table::flatten::{Members, NamedRows};
+use crate::table::flatten::NamedRows;
 use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum};
 
@@ -27,7 +29,7 @@ struct Sample {
     class: Option<Arc<str>>,
     size: u64,
     /// What a table beside it says of it. Each of these makes a row.
-    described: Vec<Members<'static>>,
+    described: Vec<Description>,
 }
 
 struct Root {
@@ -131,7 +133,7 @@ impl FolderTable {
         options: &ConvertOptions,
         splits: &mut BTreeSet<Arc<str>>,
     ) -> Result<()> {
-        let (paths, mut others, has_images) = list_samples(folder)?;
+        let (mut paths, mut others, has_images) = list_samples(folder)?;
         complete::refuse_leftovers(&paths).and(complete::refuse_leftovers(&others))?;
         others.iter().try_for_each(|path| files::refuse_placeholder(path))?;
         if !has_images {
@@ -143,6 +145,25 @@ impl FolderTable {
         let mut metadata = Metadata::take(folder, &mut others, options)?;
         let listed = metadata::listed_classes(folder, &mut others);
         self.notices.append(&mut metadata.notices);
+        let present: HashSet<_> = paths.iter().chain(&others).map(|path| name_within(folder, path)).collect();
+        let further = metadata.settle_files(&present);
+        for list in [&mut paths, &mut others] {
+            list.retain(|path| {
+                let name = name_within(folder, path);
+                !further.contains(&name) || metadata.rows.contains_key(&name)
+            });
+        }
+        for name in &further {
+            self.privacy.add(&folder.join(name), folder);
+        }
+        if let Some(absent) = further.iter().filter(|name| name.starts_with("..")).min() {
+            return Err(Error::input(
+                folder.join(absent).display(),
+                "the metadata names it, but it is not within the folder; move it there",
+            ));
+        }
+        let annotations =
+            roles::annotation_folders(BTreeSet::from_iter(present.iter().map(String::as_str)).into_iter());
         self.notices.extend(left_out(&others, if has_images { "it is no image" } else { "it is unlike the samples" }));
         self.replaced.extend(["label", "split"].into_iter().filter(|column| metadata.has_column(column)));
         self.has_metadata |= !metadata.rows.is_empty();
@@ -160,16 +181,25 @@ impl FolderTable {
             || ["label", "split"].into_iter().any(|column| metadata.has_column(column));
         let layout = Layout::of(&folders, is_explained, options);
         let is_flat = folders.iter().all(Vec::is_empty);
-        layout.check(folder, &folders, !metadata.rows.is_empty())?;
-        if !is_flat {
+        let undescribed = names.iter().filter(|name| !metadata.rows.contains_key(*name));
+        let with_samples = undescribed.filter_map(|name| roles::folder_around(name, &annotations));
+        // Annotations of other kinds beside real classes are only left out.
+        let has_labels = !metadata.rows.is_empty() || layout.has_classes(&folders);
+        let unread = annotations.iter().filter(|(_, certainty)| !has_labels && **certainty == Certainty::Sure);
+        layout::refuse_annotations(folder, with_samples.chain(unread), options)?;
+        layout.check(folder)?;
+        if !is_flat && further.is_empty() {
             self.classes.extend(layout.listed_classes(folder)?.into_iter().map(Arc::from));
         }
         for name in names {
             mindrecord::check_interrupt()?;
             let folders = folders_of(&name);
             let described = metadata.rows.remove(&name).unwrap_or_default();
-            let by_metadata =
-                described.iter().flatten().find(|(key, _)| key == "split").and_then(|(_, cell)| cell.as_text());
+            let by_metadata = described
+                .iter()
+                .flat_map(|row| &row.cells)
+                .find(|(key, _)| key == "split")
+                .and_then(|(_, cell)| cell.as_text());
             let split = layout
                 .split(&folders)
                 .or(is_split.then_some(&*own_name))
@@ -242,34 +272,65 @@ impl FolderTable {
             let root = &self.roots[sample.root];
             let path = root.path.join(&sample.name);
             let bytes = match root.has_images {
-                true => media::read_image(&path, sink)?.map(|(bytes, _)| upright(bytes)),
+                true => media::read_image(&path, sink)?.map(|(bytes, _)| bytes),
                 false => media::read(&path, sink)?,
             };
-            let Some(bytes) = bytes else { continue };
+            let Some(mut bytes) = bytes else { continue };
             let name =
                 if self.roots.len() > 1 { format!("{}/{}", root.name, sample.name) } else { sample.name.clone() };
-            let value = |column: &Column| match &*column.name {
-                "file_name" => Datum::from(&*name),
-                "data" => bytes[..].into(),
-                "split" => sample.split.as_deref().unwrap_or_default().into(),
-                _ => (column.classes.partition_point(|other| Some(&**other) < sample.class.as_deref()) as i32).into(),
-            };
             let file = path.display().to_string();
-            let none = [Members::new()];
+            let none = [Description::default()];
             for described in if sample.described.is_empty() { &none[..] } else { &sample.described } {
+                let Some(further) = root.read_further(described, &mut bytes, sink)? else { continue };
+                let value = |column: &Column| match &*column.name {
+                    "file_name" => Datum::from(&*name),
+                    "data" => bytes[..].into(),
+                    "split" => sample.split.as_deref().unwrap_or_default().into(),
+                    _ => {
+                        (column.classes.partition_point(|other| Some(&**other) < sample.class.as_deref()) as i32).into()
+                    }
+                };
                 let mut cells = self
                     .columns
                     .iter()
                     .zip(&slots)
                     .filter_map(|(column, &slot)| Some((slot?, value(column))))
                     .collect();
-                let members = described.iter().map(|(name, datum)| {
-                    (if name == "data" { "metadata.data" } else { name }.into(), datum.borrowed())
-                });
+                let members = described.cells.iter().map(|(name, datum)| (&**name, datum.borrowed())).chain(further);
+                let members =
+                    members.map(|(name, datum)| (if name == "data" { "metadata.data" } else { name }.into(), datum));
                 named.emit(sink, Place::whole(&file), members, &mut cells)?;
             }
         }
         Ok(())
+    }
+}
+
+impl Root {
+    /// Reads the further files of a row, and marks the sample's own if it is to be turned upright, which a mask may
+    /// forbid. Nothing, if one was reported as a bad row.
+    fn read_further<'a>(
+        &self,
+        row: &'a Description,
+        own: &mut Vec<u8>,
+        sink: &mut dyn Sink,
+    ) -> Result<Option<Vec<(&'a str, Datum<'a>)>>> {
+        let is_mask = |column: &str, name: &str| {
+            self.has_images && roles::hints_at_annotations(column) && media::is_named_as_image(name)
+        };
+        if self.has_images && !row.files.iter().any(|(column, name)| is_mask(column, name)) {
+            *own = upright(std::mem::take(own));
+        }
+        let mut read = |(column, name): &'a (String, String)| {
+            let path = self.path.join(name);
+            let file = if is_mask(column, name) {
+                media::masks::read_for(own, &path, sink)?
+            } else {
+                media::read_sample(&path, sink)?
+            };
+            Ok(file.map(|file| (column.as_str(), Datum::from(file))))
+        };
+        row.files.iter().map(&mut read).collect()
     }
 }
 

@@ -5,22 +5,11 @@ use std::path::Path;
 
 use crate::discover::split::{is_split, split_in_name};
 use crate::io::files;
+use crate::media::roles::{self, Certainty};
 use crate::{ConvertOptions, Error, Result};
 
 /// Folders that hold samples whatever their class.
 const CONTAINERS: [&str; 9] = ["images", "image", "imgs", "img", "jpegimages", "audio", "wavs", "clips", "videos"];
-/// Folders beside those, with what is known of the samples.
-const ANNOTATIONS: [&str; 9] = [
-    "annotations",
-    "annotation",
-    "labels",
-    "masks",
-    "mask",
-    "imagesets",
-    "segmentationclass",
-    "segmentationobject",
-    "gt",
-];
 
 /// With a number, these name a portion of the samples, as in `fold1` or `cam_2`.
 const PORTIONS: [&str; 14] = [
@@ -133,37 +122,48 @@ impl Layout {
     /// The classes that have folders, even empty ones. Those keep their number, as they do in other tools.
     pub fn listed_classes(&self, root: &Path) -> Result<Vec<String>> {
         let folders = if self.class == 0 { files::folders(root)? } else { Vec::new() };
-        let names: Vec<_> = folders.iter().map(|folder| files::name(folder)).collect();
+        let mut names: Vec<_> = folders.iter().map(|folder| files::name(folder)).collect();
+        // One of these that has samples and is a class is added with them.
+        names.retain(|name| !roles::hints_at_annotations(name) || !roles::own_words(name).is_empty());
         Ok(if names.iter().any(|name| is_among(&CONTAINERS, name)) { Vec::new() } else { names })
     }
 
-    /// Refuses a dataset for detection or segmentation, whose folders would pass for classes, and one whose classes
-    /// are in doubt.
-    pub fn check(&self, root: &Path, folders: &BTreeSet<Vec<&str>>, has_metadata: bool) -> Result<()> {
+    /// Whether every sample is in a class, and there are several.
+    pub fn has_classes(&self, folders: &BTreeSet<Vec<&str>>) -> bool {
         let classes: BTreeSet<_> = folders.iter().map(|names| self.class(names)).collect();
-        let containers = folders
-            .iter()
-            .filter(|_| !has_metadata)
-            .filter_map(|names| Some(&names[..=names.iter().position(|name| is_among(&CONTAINERS, name))?]));
-        for container in containers.collect::<BTreeSet<_>>() {
-            let images = root.join(container.join("/"));
-            let above = &container[..container.len() - 1];
-            for sibling in files::folders(&root.join(above.join("/")))?.iter().map(|folder| files::name(folder)) {
-                let has_samples = || {
-                    folders.iter().any(|names| names.starts_with(above) && names.get(above.len()) == Some(&&*sibling))
-                };
-                if is_among(&ANNOTATIONS, &sibling) && (classes.len() < 2 || classes.contains(&None) || has_samples()) {
-                    let reason = format!(
-                        "its folders are no classes, as {sibling:?} annotates the images, and only COCO's annotations are \
-                         read; name {} to take the images alone, or pair them with mindrecord.write",
-                        images.display()
-                    );
-                    return Err(Error::input(root.display(), reason));
-                }
-            }
-        }
+        classes.len() > 1 && !classes.contains(&None)
+    }
+
+    /// Refuses a dataset whose classes are in doubt.
+    pub fn check(&self, root: &Path) -> Result<()> {
         self.doubt.as_ref().map_or(Ok(()), |reason| Err(Error::input(root.display(), reason)))
     }
+}
+
+/// Refuses folders of annotations that no format has read, unless they may be classes and the user says that they are.
+pub(super) fn refuse_annotations<'a>(
+    root: &Path,
+    mut folders: impl Iterator<Item = (&'a String, &'a Certainty)>,
+    options: &ConvertOptions,
+) -> Result<()> {
+    let are_classes = options.format.is_some() || options.classes.contains_key("label");
+    let Some((folder, certainty)) = folders.find(|(_, certainty)| **certainty == Certainty::Sure || !are_classes)
+    else {
+        return Ok(());
+    };
+    let folder = folder.trim_end_matches('/');
+    let [classes, masks] = ["images", "masks"].map(|format| options.spelling.with("format", format));
+    let reason = match certainty {
+        Certainty::Doubtful => format!(
+            "{folder:?} may be a class, or annotate the other files; use {classes} if it is a class, or {masks} if it holds masks"
+        ),
+        Certainty::Sure => format!(
+            "its folders are no classes, as {folder:?} annotates the other files, but not as COCO, VOC, YOLO or masks of the \
+             same names do; name the folder of the samples to take those alone, or pair them in a metadata.csv with the \
+             columns file_name and mask_file_name"
+        ),
+    };
+    Err(Error::input(root.display(), reason))
 }
 
 fn doubt(outer: &BTreeSet<&str>, inner: &BTreeSet<&str>, options: &ConvertOptions) -> String {

@@ -1,19 +1,27 @@
 //! Tables that lie beside the files they describe.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::formats::csv::CsvTable;
 use crate::formats::json::JsonTable;
 use crate::formats::parquet::ParquetTable;
 use crate::io::files;
+use crate::media::roles;
 use crate::table::flatten::Members;
 use crate::table::{Cells, Column, Piece, Pieces, Place, Reading, Sink, Table};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 pub(crate) fn is_metadata(path: &Path) -> bool {
     ["metadata.jsonl", "metadata.csv", "metadata.parquet"].contains(&&*files::unpacked_name(path))
+}
+
+/// Whether a file is a table of metadata with a column for the names of files.
+pub(crate) fn names_files(path: &Path) -> bool {
+    // Without its zeros, UTF-16 reads as ASCII.
+    let has_column = |head: Vec<u8>| String::from_utf8_lossy(&head).replace('\0', "").contains("file_name");
+    is_metadata(path) && (files::extension(path) == "parquet" || files::head(path, files::BUFFER).is_ok_and(has_column))
 }
 
 pub(super) fn is_class_list(path: &Path) -> bool {
@@ -70,7 +78,7 @@ pub(crate) fn rows(path: &Path, options: &ConvertOptions) -> Result<(Vec<Members
     let mut options = ConvertOptions { columns: None, ..options.clone() };
     options.csv.header_line.get_or_insert(std::num::NonZeroU64::MIN);
     let table: Box<dyn Table> = match &*files::extension(path) {
-        "csv" => Box::new(CsvTable::open(path, &options)?),
+        "csv" | "tsv" => Box::new(CsvTable::open(path, &options)?),
         "parquet" => Box::new(ParquetTable::new(path)),
         _ => Box::new(JsonTable::open(path, &options)?),
     };
@@ -84,11 +92,31 @@ pub(crate) fn rows(path: &Path, options: &ConvertOptions) -> Result<(Vec<Members
     }
 }
 
+/// One row of metadata.
+#[derive(Default)]
+pub(super) struct Description {
+    pub cells: Members<'static>,
+    /// Further files, each with its column and its path below the root. `mask_file_name` gives the column `mask`.
+    pub files: Vec<(String, String)>,
+}
+
+/// A path that is given from `folder`, as one from the root with `/` between its names.
+fn from_root(folder: &Path, name: &str) -> String {
+    let whole = folder.join(name.trim()).to_string_lossy().replace('\\', "/");
+    let mut names = Vec::new();
+    for name in whole.split('/').filter(|name| !["", "."].contains(name)) {
+        if name != ".." || names.pop_if(|last| *last != "..").is_none() {
+            names.push(name);
+        }
+    }
+    names.join("/")
+}
+
 /// What the tables in a folder say of its files.
 #[derive(Default)]
 pub(super) struct Metadata {
     /// The rows for each file, by its path below the root.
-    pub rows: BTreeMap<String, Vec<Members<'static>>>,
+    pub rows: BTreeMap<String, Vec<Description>>,
     pub notices: Vec<String>,
 }
 
@@ -99,21 +127,27 @@ impl Metadata {
         let mut taken = Vec::new();
         for path in paths.iter().filter(|path| is_metadata(path)) {
             let (rows, notices) = rows(path, options)?;
-            if !rows.iter().flatten().any(|(name, _)| name == "file_name") {
+            let names = || rows.iter().flatten().map(|(name, _)| name).filter(|name| name.ends_with("file_name"));
+            let is_sample = |name: &&Cow<'_, str>| !roles::hints_at_annotations(name);
+            let Some(main) = names().find(|name| *name == "file_name").or_else(|| names().find(is_sample)).cloned()
+            else {
                 continue;
-            }
+            };
             let folder = path.parent().and_then(|folder| folder.strip_prefix(root).ok()).unwrap_or("".as_ref());
-            for (number, mut row) in (0..).zip(rows) {
-                let name = row.iter().position(|(name, _)| name == "file_name").map(|position| row.remove(position).1);
+            for (number, mut cells) in (0..).zip(rows) {
+                let name = cells.iter().position(|(name, _)| *name == main).map(|position| cells.remove(position).1);
                 let Some(name) = name.as_ref().and_then(Datum::as_text) else {
                     return Err(Error::input(
                         Place::row(&path.display().to_string(), number),
-                        "it has no file_name; add one",
+                        format!("it has no {main}; add one"),
                     ));
                 };
-                let whole = folder.join(name.trim()).to_string_lossy().replace('\\', "/");
-                let names: Vec<_> = whole.split('/').filter(|name| !["", "."].contains(name)).collect();
-                metadata.rows.entry(names.join("/")).or_default().push(row);
+                let file = |(column, cell): &(Cow<'_, str>, Datum<'_>)| {
+                    let name = cell.as_text().filter(|name| !name.trim().is_empty())?;
+                    Some((column.strip_suffix("_file_name")?.to_owned(), from_root(folder, name)))
+                };
+                let files = cells.iter().filter_map(file).collect();
+                metadata.rows.entry(from_root(folder, name)).or_default().push(Description { cells, files });
             }
             metadata.notices.extend(notices);
             taken.push(path.clone());
@@ -122,8 +156,19 @@ impl Metadata {
         Ok(metadata)
     }
 
+    /// Keeps the columns of further files of which one is there or which are of masks, and returns their files. Others,
+    /// such as `original_file_name`, are only text.
+    pub fn settle_files(&mut self, present: &HashSet<String>) -> HashSet<String> {
+        let all = self.rows.values().flatten().flat_map(|row| &row.files);
+        let is_real =
+            |(column, name): &&(String, String)| present.contains(name) || roles::hints_at_annotations(column);
+        let columns: HashSet<_> = all.filter(is_real).map(|(column, _)| column.clone()).collect();
+        self.rows.values_mut().flatten().for_each(|row| row.files.retain(|(column, _)| columns.contains(column)));
+        self.rows.values().flatten().flat_map(|row| &row.files).map(|(_, name)| name.clone()).collect()
+    }
+
     pub fn has_column(&self, column: &str) -> bool {
-        self.rows.values().flatten().flatten().any(|(name, _)| name == column)
+        self.rows.values().flatten().flat_map(|row| &row.cells).any(|(name, _)| name == column)
     }
 }
 
