@@ -39,6 +39,7 @@ JOBS = {
     "convert_csv": ["polars", "duckdb"],
     "convert_jsonl": ["polars", "duckdb"],
     "convert_parquet": ["polars", "duckdb"],
+    "resize": ["pillow"],
     "search_class": ["duckdb", "lance"],
     "search_name": ["lance", "duckdb"],
 }

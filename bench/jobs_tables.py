@@ -1,11 +1,15 @@
-"""Table jobs for jobs.py: converting a file, picking a few rows out of many, and shuffling very many."""
+"""Table jobs for jobs.py: converting a file or photos, picking a few rows out of many, and shuffling very many."""
 
+import importlib
+import io
+import itertools
+import multiprocessing
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from workloads import SEED
+from workloads import SEED, jpeg_pool
 
 
 def words(rng, n, low, high):
@@ -70,6 +74,57 @@ class Convert:
         else:
             frame = (polars.read_parquet if system == "duckdb" else polars.read_ipc)(self.out, columns=["id"])
         return np.array_equal(frame["id"].to_numpy(), np.arange(self.n))
+
+
+def shrink_with_pillow(paths):
+    from PIL import Image
+
+    source, destination = paths
+    with Image.open(source) as photo:
+        size = [round(length * Resize.SIDE / min(photo.size)) for length in photo.size]
+        # It decodes a large photo at a fraction of its size, which is Pillow's quickest way.
+        photo.draft("RGB", size)
+        photo.resize(size).save(destination, quality=90)
+
+
+class Resize:
+    """Shrinks a folder of the standard photos to a shorter side of 256, as JPEG files of quality 90.
+    Pillow works in two processes, and writes a file for each."""
+
+    unit, systems, SIDE = "images", ("mindrecord", "pillow"), 256
+
+    def __init__(self, name, folder, scale):
+        self.n, self.out = max(2, round(4096 * scale)), folder / "out"
+        self.folder = folder / f"photos-{self.n}"
+        self.paths = [self.folder / f"class{i % 2}" / f"{i}.jpg" for i in range(self.n)]
+        if not self.paths[-1].exists():
+            for path, photo in zip(self.paths, itertools.cycle(jpeg_pool(folder))):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(photo)
+
+    def amount(self, result):
+        return self.n
+
+    def prepare(self, system):
+        if system == "mindrecord":
+            return converter(self.folder, self.out / "data", "--resize", str(self.SIDE))
+        importlib.import_module("PIL.JpegImagePlugin")
+
+        def run():
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                pool.map(shrink_with_pillow, [(path, self.out / path.name) for path in self.paths])
+
+        return run
+
+    def check(self, system, result):
+        import mindrecord
+        from PIL import Image
+
+        if system == "mindrecord":
+            files = [row["data"] for row in mindrecord.open(self.out / "data")]
+        else:
+            files = [path.read_bytes() for path in self.out.iterdir()]
+        return [min(Image.open(io.BytesIO(file)).size) for file in files] == [self.SIDE] * self.n
 
 
 class Search:
@@ -154,6 +209,7 @@ JOBS = {
     "convert_csv": Convert,
     "convert_jsonl": Convert,
     "convert_parquet": Convert,
+    "resize": Resize,
     "search_class": Search,
     "search_name": Search,
 }

@@ -59,7 +59,10 @@ def test_a_turned_photo_looks_the_same_in_a_viewer(here):
     exif[274] = 6
     Image.fromarray(PIXELS).save(photo := io.BytesIO(), "JPEG", exif=exif)
     expected = ImageOps.exif_transpose(opened(photo.getvalue())).resize((20, 30), Image.BOX)
-    for source, size in [(put(here / "in", {"a/1.jpg": photo.getvalue()}), (20, 30)), ([{"data": photo.getvalue()}], (30, 20))]:
+    for source, size in [
+        (put(here / "in", {"a/1.jpg": photo.getvalue()}), (20, 30)),
+        ([{"data": photo.getvalue()}], (30, 20)),
+    ]:
         small = opened(converted(source, resize=20)[0][0]["data"])
         assert small.size == size
         assert np.abs(np.int32(ImageOps.exif_transpose(small)) - np.int32(expected)).mean() < 2
@@ -77,7 +80,9 @@ def test_a_broken_photo_is_refused_or_skipped(here, shards):
 
 @pytest.mark.parametrize("mode", ["P", "L", "I;16"])
 def test_a_mask_keeps_its_values(here, mode):
-    values = (np.arange(80 * 120).reshape(80, 120) * 7 % 3 * (300 if mode == "I;16" else 3)).astype("u2" if mode == "I;16" else "u1")
+    values = (np.arange(80 * 120).reshape(80, 120) * 7 % 3 * (300 if mode == "I;16" else 3)).astype(
+        "u2" if mode == "I;16" else "u1"
+    )
     mask = Image.fromarray(values)
     if mode == "P":
         mask.putpalette(range(30))
