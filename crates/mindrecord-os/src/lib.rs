@@ -214,6 +214,25 @@ pub fn start_write_back(file: &File, range: Range<u64>) {
 #[cfg(not(target_os = "linux"))]
 pub fn start_write_back(_: &File, _: Range<u64>) {}
 
+/// Copies a range of one file into another within the system, which may share their blocks. Returns the bytes done.
+/// They are fewer if the system cannot do it or fails, and reading and writing the rest then tells why.
+#[cfg(target_os = "linux")]
+pub fn copy_range(source: &File, range: Range<u64>, target: &File, mut position: u64) -> u64 {
+    let mut next = range.start;
+    while let left @ 1.. = (range.end - next) as usize {
+        if !matches!(rustix::fs::copy_file_range(source, Some(&mut next), target, Some(&mut position), left), Ok(1..)) {
+            break;
+        }
+    }
+    next - range.start
+}
+
+/// Only Linux offers this.
+#[cfg(not(target_os = "linux"))]
+pub fn copy_range(_: &File, _: Range<u64>, _: &File, _: u64) -> u64 {
+    0
+}
+
 /// Allocates the blocks of a range at once, and returns whether it tried. On ext4 that saves a third of the time of
 /// writing them. Other file systems are left alone: on some it is slow, or turns compression off.
 #[cfg(target_os = "linux")]

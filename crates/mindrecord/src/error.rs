@@ -91,6 +91,15 @@ pub enum Error {
         /// The present page size.
         page_size: u64,
     },
+    /// The values or keys for an edit do not suit the dataset. Nothing was changed.
+    #[error("{place}: {reason}")]
+    Table {
+        /// The table, or a row or a cell of it.
+        place: String,
+        /// Why, and what to do.
+        reason: String,
+    },
+
     /// An argument is wrong, or a call came at the wrong time.
     #[error("{0}")]
     Usage(String),

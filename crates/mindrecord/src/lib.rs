@@ -6,6 +6,7 @@ compile_error!("arrays are copied to and from the little-endian format as they a
 
 mod crypto;
 mod dtype;
+mod edit;
 mod error;
 #[cfg(test)]
 mod faults;
@@ -30,8 +31,12 @@ mod write;
 
 pub use crypto::{Cipher, Encryption};
 pub use dtype::{DType, Element, Number};
+pub use edit::{
+    ChangedRow, ChangedValue, Diff, Edited, Editor, Part, Split, SplitOptions, Table, TableRow, diff, merge, split,
+};
 pub use error::{Error, Result};
 pub use filter::Filter;
+pub use format::history::Edit;
 pub use format::{Cell, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;

@@ -1,6 +1,6 @@
 //! Fields and schemas, under the names and types that the user chose.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -108,24 +108,44 @@ pub(crate) fn resolve_shape(declared: &[i64], count: usize) -> Option<Shape> {
 }
 
 /// A named column of a dataset.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Field {
     name: String,
     kind: FieldType,
     classes: Vec<String>,
+    metadata: BTreeMap<String, String>,
     pub(crate) stored_name: String,
+}
+
+/// Metadata does not count, so that files with and without it are read together.
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.kind, &self.classes, &self.stored_name)
+            == (&other.name, &other.kind, &other.classes, &other.stored_name)
+    }
 }
 
 impl Field {
     /// A field with any name that is not empty.
     pub fn new(name: impl Into<String>, kind: FieldType) -> Self {
-        Self { name: name.into(), kind, classes: Vec::new(), stored_name: String::new() }
+        Self { name: name.into(), kind, classes: Vec::new(), metadata: BTreeMap::new(), stored_name: String::new() }
     }
 
     /// Names the classes of a label field: value `i` stands for `classes[i]`.
     pub fn with_classes(mut self, classes: Vec<String>) -> Self {
         self.classes = classes;
         self
+    }
+
+    /// Sets free text by key, which is kept with the schema as Arrow keeps a field's.
+    pub fn with_metadata(mut self, metadata: BTreeMap<String, String>) -> Self {
+        self.metadata = metadata;
+        self
+    }
+
+    /// What [`with_metadata`](Self::with_metadata) has set.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
     }
 
     /// The name that the user chose.
@@ -146,6 +166,18 @@ impl Field {
     /// The class names, or none.
     pub fn classes(&self) -> &[String] {
         &self.classes
+    }
+
+    /// The value that stands for a class, or a message that lists some of them.
+    pub(crate) fn class_number(&self, class: &str) -> Result<usize, String> {
+        self.classes.iter().position(|known| known == class).ok_or_else(|| self.no_such_class(class))
+    }
+
+    pub(crate) fn no_such_class(&self, class: &str) -> String {
+        const SHOWN: usize = 12;
+        let more = if self.classes.len() > SHOWN { " and more, which `mindrecord info --json` lists" } else { "" };
+        let shown = &self.classes[..self.classes.len().min(SHOWN)];
+        format!("{:?} has no class {class:?}; its classes are {shown:?}{more}", self.name)
     }
 }
 
@@ -219,9 +251,14 @@ impl Schema {
     /// The schema of just these fields, with the description and those of the index fields that remain.
     pub fn select<S: AsRef<str>>(&self, names: &[S]) -> Result<Self> {
         let fields = names.iter().map(|name| Ok(self.fields[self.require(name.as_ref())?].clone()));
-        let mut selected = Self::new(fields.collect::<Result<Vec<_>>>()?)?.with_description(&self.description);
-        selected.index = self.index().filter_map(|field| selected.position(&field.name)).collect();
-        Ok(selected.with_sorted_index(self.is_index_sorted))
+        self.with_fields(fields.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The schema of other fields, with the description and those of the index fields that are among them.
+    pub(crate) fn with_fields(&self, fields: Vec<Field>) -> Result<Self> {
+        let mut schema = Self::new(fields)?.with_description(&self.description);
+        schema.index = self.index().filter_map(|field| schema.position(&field.name)).collect();
+        Ok(schema.with_sorted_index(self.is_index_sorted))
     }
 
     /// The fields, sorted by name.
@@ -261,7 +298,9 @@ pub(crate) fn is_plain_name(name: &str) -> bool {
 /// Gives a stored name to each field that has none: its own if allowed, else one that the index can use too.
 fn choose_stored_names(fields: &mut [Field]) {
     let mut exact: HashSet<String> = HashSet::new();
-    for field in fields.iter_mut() {
+    // A name that is stored already goes first, so that a new field cannot take it.
+    let (stored, new): (Vec<_>, Vec<_>) = fields.iter_mut().partition(|field| !field.stored_name.is_empty());
+    for field in stored.into_iter().chain(new) {
         if is_plain_name(&field.name) && field.stored_name.is_empty() {
             field.stored_name = field.name.clone();
         }

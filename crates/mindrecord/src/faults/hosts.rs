@@ -127,6 +127,16 @@ fn beside_an_append() {
 }
 
 #[test]
+fn beside_a_correction() {
+    overlap(Action::Correct(X));
+}
+
+#[test]
+fn beside_a_deletion() {
+    overlap(Action::Delete(X));
+}
+
+#[test]
 fn beside_a_repair() {
     overlap(Action::Repair(X));
 }

@@ -1,6 +1,7 @@
 //! Fails and cuts off every operation of every kind of commit in turn. The dataset must be old or new each time.
 
 mod disk;
+mod edits;
 mod hosts;
 mod sequences;
 

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::{Fault, FaultyDisk, ROOT};
+use super::edits::{commit, correct};
 use super::{Seen, coin, options, schema, seen_in};
 use crate::storage::Folder;
 use crate::storage::disk::Disk;
 use crate::storage::local::LocalFolder;
 use crate::upkeep::{rename_in, repair_in};
-use crate::{Error, Result, WriteOptions, Writer};
+use crate::{Editor, Error, Result, WriteOptions, Writer};
 
 const NAMES: [&str; 2] = ["x", "y"];
 pub(super) const X: usize = 0;
@@ -29,11 +30,22 @@ pub(super) enum Action {
     Repair(usize),
     /// To the other name.
     Move(usize),
+    /// Gives the row with id 1 another, in place.
+    Correct(usize),
+    /// Deletes the row with id 2.
+    Delete(usize),
 }
 
 impl Action {
-    pub(super) fn all(name: usize) -> [Self; 5] {
-        [Self::Overwrite(name, 1), Self::Overwrite(name, 2), Self::Append(name), Self::Repair(name), Self::Move(name)]
+    pub(super) fn all(name: usize) -> [Self; 6] {
+        [
+            Self::Overwrite(name, 1),
+            Self::Overwrite(name, 2),
+            Self::Append(name),
+            Self::Repair(name),
+            Self::Move(name),
+            Self::Correct(name),
+        ]
     }
 
     /// What it should make of `state`, unless it should be refused.
@@ -44,6 +56,12 @@ impl Action {
             Self::Repair(name) => _ = state[name].as_ref()?,
             Self::Move(name) if state[name].is_some() && state[1 - name].is_none() => state.swap(X, Y),
             Self::Move(_) => return None,
+            Self::Correct(name) => {
+                let present = state[name].as_mut()?;
+                present.iter_mut().filter(|id| **id == 1).for_each(|id| *id = ids.start);
+                present.sort_unstable();
+            }
+            Self::Delete(name) => state[name].as_mut()?.retain(|id| *id != 2),
         }
         Some(state)
     }
@@ -71,6 +89,15 @@ impl Places {
             Action::Append(name) => Writer::append_in(&folder(name), NAMES[name], &plain)?,
             Action::Repair(name) => {
                 return repair_in(&folder(name), NAMES[name], &Default::default(), &plain).map(drop);
+            }
+            Action::Correct(name) => {
+                let editor = Editor::open_in(&folder(name), NAMES[name], &plain)?;
+                return commit(editor, |editor| correct(editor, 1, ids.start));
+            }
+            Action::Delete(name) => {
+                return commit(Editor::open_in(&folder(name), NAMES[name], &plain)?, |editor| {
+                    editor.delete_where("id == 2")
+                });
             }
             Action::Move(name) => {
                 let target = self.are_apart().then(|| folder(1 - name));
@@ -157,6 +184,11 @@ fn after_a_write() {
 #[test]
 fn after_an_append_or_a_repair() {
     one_folder().cut_in_turn(2, &[Action::Append(X), Action::Repair(X)]);
+}
+
+#[test]
+fn after_an_edit() {
+    one_folder().cut_in_turn(2, &[Action::Correct(X), Action::Delete(X)]);
 }
 
 #[test]

@@ -52,6 +52,12 @@ impl Filter {
         parsed.map_err(|reason| Error::Usage(format!("the condition {shown:?} is wrong: {reason}")))
     }
 
+    /// Whether a condition names a field, whatever else may be wrong with it.
+    pub(crate) fn mentions(text: &str, name: &str) -> bool {
+        let is_it = |(token, _): &(tokens::Token, &str)| matches!(token, tokens::Token::Name(own) if own == name);
+        tokens::split(text).is_ok_and(|tokens| tokens.iter().any(is_it))
+    }
+
     /// The names of the fields that it needs, sorted.
     pub fn fields(&self) -> &[String] {
         &self.fields
@@ -81,7 +87,7 @@ impl Literal {
 }
 
 /// A float as a field of this type means it, so that `x == 0.1` holds for a `float32` however it was given.
-fn rounded(value: f64, dtype: Option<DType>) -> f64 {
+pub(crate) fn rounded(value: f64, dtype: Option<DType>) -> f64 {
     match dtype {
         Some(DType::Float32) => (value as f32).into(),
         Some(DType::Float16) => f16::from_f64(value).into(),
@@ -155,10 +161,14 @@ mod tests {
             ("label", FieldType::Number(DType::Int32), Cell::Int(4)),
             ("missing", FieldType::Number(DType::Float64), Cell::Float(f64::NAN)),
             ("my name", FieldType::String, Cell::Str("it's")),
+            ("pet", FieldType::Number(DType::Int32), Cell::Int(1)),
             ("score", FieldType::Number(DType::Float32), Cell::Float(0.1f32.into())),
             ("类别", FieldType::String, Cell::Str("猫")),
         ];
-        let schema = Schema::new(row.iter().map(|(name, kind, _)| Field::new(*name, kind.clone())))?;
+        let classes = |name| if name == "pet" { vec!["cat".into(), "dog".into(), "0".into()] } else { Vec::new() };
+        let schema = Schema::new(
+            row.iter().map(|(name, kind, _)| Field::new(*name, kind.clone()).with_classes(classes(*name))),
+        )?;
         let filter = Filter::parse(text, &schema)?;
         let cells: Vec<_> = filter.fields().iter().map(|name| row[schema.position(name).unwrap()].2).collect();
         Ok(filter.matches(&cells))
@@ -170,6 +180,8 @@ mod tests {
             ("label in (1, 4) and big >= 50", true),
             ("label not in [9, 4,]", false),
             ("label in ()", false),
+            ("pet == 'dog' and 'cat' != pet and pet in ('0', 1) and pet not in ('cat', '0')", true),
+            ("pet == 'cat' or pet == '0'", false),
             ("label = 1 OR label = 4 AND NOT flag", false),
             ("not label <> 4", true),
             ("1 < label <= 4", true),
@@ -190,6 +202,8 @@ mod tests {
         for (text, hint) in [
             ("lable == 1", "no field \"lable\""),
             ("label == '1'", "a number with text"),
+            ("pet == 'Dog'", "no class \"Dog\"; its classes are [\"cat\""),
+            ("pet < 'dog'", "no order"),
             ("data == 1", "numbers and strings"),
             ("label == 1; DROP TABLE INDEXES", "';'"),
             ("label ==", "ends too soon"),

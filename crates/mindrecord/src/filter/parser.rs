@@ -87,6 +87,9 @@ impl Parser<'_> {
             self.tokens = rest;
             left_tokens = rest;
             let right = self.operand()?;
+            let is_equality = comparison.0[0] == comparison.0[2];
+            let left = self.class_number(left, &right, is_equality)?;
+            let right = self.class_number(right, &left, is_equality)?;
             let left = matched(&left, &right)?.unwrap_or(left);
             let right = matched(&right, &left)?.unwrap_or(right);
             links.push(Condition::Compare(left, *comparison, right));
@@ -111,6 +114,7 @@ impl Parser<'_> {
         let mut list = Vec::new();
         while !self.eat(closing) {
             let item = self.operand()?;
+            let item = self.class_number(item, &left, true)?;
             match matched(&item, &left)?.unwrap_or(item) {
                 Operand::Literal(literal) => list.push(literal),
                 Operand::Field(..) => return Err("a list holds numbers, or text in quotes".into()),
@@ -121,6 +125,21 @@ impl Parser<'_> {
         }
         list.sort_by(|a, b| compare(a.term(), b.term()).unwrap_or(Ordering::Equal));
         Ok(Condition::In(left, list))
+    }
+
+    /// If `operand` is text and `other` a label with class names, the number of that class.
+    fn class_number(&self, operand: Operand, other: &Operand, is_equality: bool) -> Parsed<Operand> {
+        let (Operand::Literal(Literal::Text(class)), Operand::Field(own_position, Some(_))) = (&operand, other) else {
+            return Ok(operand);
+        };
+        let name = &self.fields[*own_position];
+        match self.schema.position(name).map(|position| &self.schema.fields()[position]) {
+            Some(field) if !field.classes().is_empty() && is_equality => {
+                Ok(Operand::Literal(Literal::Int(field.class_number(class)? as i128)))
+            }
+            Some(field) if !field.classes().is_empty() => Err("classes have no order; use ==, != or in".into()),
+            _ => Ok(operand),
+        }
     }
 
     fn operand(&mut self) -> Parsed<Operand> {

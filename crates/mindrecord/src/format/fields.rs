@@ -50,6 +50,8 @@ struct FieldNote {
     type_name: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     classes: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    metadata: BTreeMap<String, String>,
 }
 
 /// The header's schema entry and index list, and the `statistics` entry with our note if one is needed.
@@ -59,10 +61,14 @@ pub(super) fn to_entries(schema: &Schema) -> (SchemaEntry, Vec<IndexEntry>, Opti
     for field in schema.fields() {
         let name = field.stored_name().to_owned();
         let kind = field.kind().stored();
-        if name != field.name() || kind != *field.kind() || !field.classes().is_empty() {
+        if name != field.name() || kind != *field.kind() || !field.classes().is_empty() || !field.metadata().is_empty()
+        {
             let type_name = field.kind().name().into();
             let classes = field.classes().to_vec();
-            note.fields.insert(name.clone(), FieldNote { name: field.name().into(), type_name, classes });
+            note.fields.insert(
+                name.clone(),
+                FieldNote { name: field.name().into(), type_name, classes, metadata: field.metadata().clone() },
+            );
         }
         if !kind.is_scalar() {
             entry.blob_fields.push(name.clone());
@@ -100,7 +106,9 @@ pub(super) fn from_entries(
         let parse = |name| FieldType::parse(name, stored.shape.clone()).map_err(|error| error.to_string());
         let kind = parse(&stored.type_name)?;
         let mut field = match notes.remove(&stored_name) {
-            Some(note) => Field::new(note.name, parse(&note.type_name)?).with_classes(note.classes),
+            Some(note) => {
+                Field::new(note.name, parse(&note.type_name)?).with_classes(note.classes).with_metadata(note.metadata)
+            }
             None => Field::new(&stored_name, kind.clone()),
         };
         if field.kind().stored() != kind || !is_plain_name(&stored_name) {

@@ -10,8 +10,10 @@ use serde_json::value::RawValue;
 
 use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
+use super::history::History;
+use super::layout;
 use super::lengths::DirectoryLink;
-use super::page::{self, Group, Page, list_or_null};
+use super::page::{self, Group, Page, PageType, list_or_null};
 use super::record::PREFIX;
 use super::sorted::Link;
 pub(crate) use super::version::Version;
@@ -23,13 +25,16 @@ pub(crate) const HEADER_SIZES: RangeInclusive<u64> = 16 << 10..=128 << 20;
 pub(crate) const PAGE_SIZES: RangeInclusive<u64> = 32 << 10..=256 << 20;
 pub(crate) const MAX_SHARDS: usize = 1000;
 
-/// The versions of our additions that are read. The last is written.
-const SEAL_VERSIONS: RangeInclusive<u32> = 1..=2;
+/// The versions of our additions that are read.
+const SEAL_VERSIONS: RangeInclusive<u32> = 1..=EDITED_SEAL;
+/// The version that a file needs only once it has been edited, and that of all others.
+const EDITED_SEAL: u32 = 3;
+const UNEDITED_SEAL: u32 = 2;
 /// A sealed header of any version ends with eight hexadecimal digits, the CRC32C of the JSON before them, then this.
 const SEAL_END: &str = "\"}}";
 
 /// What we add to a header. MindSpore's append drops it, so it cannot go stale.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Seal {
     /// Shared by the shards of one commit.
     pub commit: String,
@@ -42,6 +47,21 @@ pub(crate) struct Seal {
     pub sorted: Option<Link>,
     /// Stands for the rows before `first_row`, which have no digest: the stamp that their file had when we took it over.
     pub origin: Option<u64>,
+    pub index: Option<IndexLink>,
+    pub history: Option<History>,
+}
+
+/// What tells the `.db` that was made with a header from any other, and what is needed to go on with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct IndexLink {
+    /// Of its page 1.
+    pub crc: u32,
+    /// The number of pages that stay as they are when rows are added.
+    pub kept: u32,
+    /// The root pages of the tables `INDEXES` and `SORTED`.
+    pub rows: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,7 +115,49 @@ struct SealEntry {
     /// In hexadecimal, since not every parser of JSON keeps 64 bits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     origin: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    index: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    history: Option<Box<RawValue>>,
     crc: String,
+}
+
+impl From<SealEntry> for Seal {
+    fn from(entry: SealEntry) -> Self {
+        let SealEntry { commit, first_row, digest, .. } = entry;
+        let origin = entry.origin.and_then(|digits| u64::from_str_radix(&digits, 16).ok());
+        // A later table is unknown to us, but the file is plain MindRecord all the same.
+        if !SEAL_VERSIONS.contains(&entry.version) {
+            return Self { commit, digest, origin, first_row: u32::MAX, ..Self::default() };
+        }
+        Self {
+            commit,
+            first_row,
+            digest,
+            origin,
+            lengths: entry.lengths.and_then(|link| serde_json::from_value(link).ok()),
+            sorted: entry.sorted.and_then(|link| serde_json::from_value(link).ok()),
+            index: entry.index.and_then(|link| serde_json::from_value(link).ok()),
+            history: entry.history.and_then(|history| serde_json::from_str(history.get()).ok()),
+        }
+    }
+}
+
+impl From<&Seal> for SealEntry {
+    fn from(seal: &Seal) -> Self {
+        Self {
+            version: if seal.history.is_some() { EDITED_SEAL } else { UNEDITED_SEAL },
+            commit: seal.commit.clone(),
+            first_row: seal.first_row,
+            digest: seal.digest,
+            lengths: seal.lengths.map(|link| serde_json::json!(link)),
+            sorted: seal.sorted.map(|link| serde_json::json!(link)),
+            origin: seal.origin.map(|stamp| format!("{stamp:x}")),
+            index: seal.index.map(|link| serde_json::json!(link)),
+            history: seal.history.as_ref().and_then(|history| serde_json::value::to_raw_value(history).ok()),
+            crc: String::new(),
+        }
+    }
 }
 
 fn null_if_empty<S: Serializer, T: Serialize>(list: &[T], to: S) -> Result<S::Ok, S::Error> {
@@ -157,16 +219,7 @@ impl Header {
         }
         let [entry] = document.schema;
         let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
-        // A later table is unknown to us, but the file is plain MindRecord all the same.
-        let seal = document.mindrecord.map(
-            |SealEntry { version, commit, first_row, digest, lengths, sorted, origin, .. }| {
-                let is_known = SEAL_VERSIONS.contains(&version);
-                let lengths = lengths.filter(|_| is_known).and_then(|listing| serde_json::from_value(listing).ok());
-                let sorted = sorted.filter(|_| is_known).and_then(|link| serde_json::from_value(link).ok());
-                let origin = origin.and_then(|digits| u64::from_str_radix(&digits, 16).ok());
-                Seal { commit, digest, first_row: if is_known { first_row } else { u32::MAX }, lengths, sorted, origin }
-            },
-        );
+        let seal = document.mindrecord.map(Seal::from);
         let schema = schema.with_sorted_index(seal.as_ref().is_some_and(|seal| seal.sorted.is_some()));
         Ok(Self {
             version: document.version,
@@ -197,18 +250,7 @@ impl Header {
             shard_id: Some(shard_id),
             statistics: self.statistics.iter().cloned().chain(note).collect(),
             version: self.version,
-            mindrecord: self.seal.clone().map(|Seal { commit, first_row, digest, lengths, sorted, origin }| {
-                SealEntry {
-                    origin: origin.map(|stamp| format!("{stamp:x}")),
-                    sorted: sorted.map(|link| serde_json::json!(link)),
-                    version: *SEAL_VERSIONS.end(),
-                    lengths: lengths.map(|listing| serde_json::json!(listing)),
-                    commit,
-                    first_row,
-                    digest,
-                    crc: String::new(),
-                }
-            }),
+            mindrecord: self.seal.as_ref().map(SealEntry::from),
         };
         let mut json = serde_json::to_vec(&document).expect("a header has only text keys");
         if self.seal.is_some() {
@@ -229,8 +271,20 @@ impl Header {
         u64::from(self.header_size) + u64::from(page) * u64::from(self.page_size) + u64::from(offset)
     }
 
-    /// Just past the last used byte of the last page, if there are pages.
+    /// Just past the last byte that any page uses, if there are pages.
     pub fn data_end(&self) -> Option<u64> {
-        self.pages.last().map(|page| self.position(page.page_id, page.used))
+        let last = match &self.pages[..] {
+            [.., before, mark] if layout::has_end_mark(&self.pages) => {
+                let has_table = self.seal.as_ref().is_some_and(|seal| seal.first_row < mark.end_row_id);
+                if before.page_type == PageType::Raw && has_table { mark } else { before }
+            }
+            pages => pages.last()?,
+        };
+        Some(self.position(last.page_id, last.used))
+    }
+
+    /// What the seal says of edits, if there have been any.
+    pub fn history(&self) -> Option<&History> {
+        self.seal.as_ref()?.history.as_ref()
     }
 }

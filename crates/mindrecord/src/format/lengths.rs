@@ -78,6 +78,21 @@ impl Builder {
         Self { entries: Vec::new(), blocks: Vec::new(), open: vec![Vec::new(); fields] }
     }
 
+    /// The reverse of [`finish`](Self::finish), for a file of so many rows. Gives nothing if a block is damaged.
+    pub fn reopen(mut entries: Vec<BlockEntry>, mut blocks: Vec<u8>, fields: usize, rows: u64) -> Option<Self> {
+        let mut rest = blocks.as_slice();
+        entries
+            .iter()
+            .try_for_each(|entry| (crc(rest.split_off(..entry.size as usize)?) == entry.crc).then_some(()))?;
+        let mut open = vec![Vec::new(); fields];
+        let open_rows = (rows % BLOCK_ROWS as u64) as usize;
+        for counts in open.iter_mut().rev().filter(|_| open_rows > 0) {
+            let entry = entries.pop()?;
+            *counts = decode(&blocks.split_off(blocks.len() - entry.size as usize), &entry, open_rows)?;
+        }
+        Some(Self { entries, blocks, open })
+    }
+
     /// Takes a count of a row, whose fields come in order.
     #[inline]
     pub fn push(&mut self, field: usize, count: u32) {

@@ -4,6 +4,8 @@ mod blob;
 mod cell;
 mod fields;
 pub(crate) mod header;
+pub(crate) mod history;
+pub(crate) mod layout;
 pub(crate) mod lengths;
 #[allow(unsafe_code, reason = "vector code is chosen at run time")]
 pub(crate) mod packing;
@@ -12,6 +14,7 @@ pub(crate) mod record;
 mod scalar;
 pub(crate) mod sections;
 pub(crate) mod sorted;
+pub(crate) mod splice;
 pub(crate) mod table;
 mod version;
 

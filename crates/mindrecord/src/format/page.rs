@@ -19,6 +19,18 @@ pub(crate) enum PageType {
 pub(crate) struct GroupStart {
     pub id: u32,
     pub offset: u32,
+    /// Where its records end, if an edit has left a gap after them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<u32>,
+    /// Its first slot, unless that follows those of the page's group with the rows before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<u32>,
+}
+
+impl GroupStart {
+    pub fn at(id: u32, offset: u32) -> Self {
+        Self { id, offset, end: None, slot: None }
+    }
 }
 
 /// One entry of the header's page list.
@@ -46,7 +58,7 @@ pub(crate) struct Group {
     pub blob_end: u32,
     pub raw_page: u32,
     pub raw_start: u32,
-    /// Where the raw page's next group starts, or its used bytes end.
+    /// Where its raw records end. Once MindSpore has appended to an edited file, a gap after them may count too.
     pub raw_end: u32,
     pub ends_raw_page: bool,
     /// The first row's slot in the raw page's table, if the group has checksums.
@@ -74,12 +86,12 @@ pub(crate) fn groups(pages: &[Page], page_size: u32, table_from: Option<u32>) ->
         if page.page_type == PageType::Raw {
             let starts = &page.row_group_ids;
             for (position, start) in starts.iter().enumerate() {
-                let next = starts.get(position + 1);
-                let end = next.map_or(page.used, |next| next.offset);
-                if start.offset > end || end > page.used {
+                let next = starts.get(position + 1).map_or(page.used, |next| next.offset);
+                let end = start.end.unwrap_or(next);
+                if start.offset > end || end > next || next > page.used {
                     return Err(format!("the groups of page {number} overlap"));
                 }
-                raw_spans.insert(start.id, (page, start.offset, end, next.is_none()));
+                raw_spans.insert(start.id, (page, start.offset, end, start.slot));
             }
         }
     }
@@ -101,15 +113,16 @@ pub(crate) fn groups(pages: &[Page], page_size: u32, table_from: Option<u32>) ->
         if rows == 0 && page.used == 0 {
             continue;
         }
-        let (raw_page, raw_start, raw_end, ends_raw_page) = raw_span.ok_or(format!("group {id} is in no raw page"))?;
+        let (raw_page, raw_start, raw_end, slot) = raw_span.ok_or(format!("group {id} is in no raw page"))?;
         if rows == 0 || rows > page.used.min(raw_end - raw_start) / PREFIX as u32 {
             return Err(format!("the pages of group {id} cannot hold its {rows} rows"));
         }
         let mut first_slot = None;
         if table_from.is_some_and(|from| first_row >= from) {
             let slots = slots_used.entry(raw_page.page_id).or_default();
-            first_slot = Some(*slots);
-            *slots += rows;
+            let first = slot.unwrap_or(*slots);
+            first_slot = Some(first);
+            *slots = first.saturating_add(rows);
             if u64::from(*slots) * table::SLOT as u64 + u64::from(raw_page.used) > page_size.into() {
                 return Err(format!("page {} has no room for its checksums", raw_page.page_id));
             }
@@ -123,7 +136,7 @@ pub(crate) fn groups(pages: &[Page], page_size: u32, table_from: Option<u32>) ->
             raw_page: raw_page.page_id,
             raw_start,
             raw_end,
-            ends_raw_page,
+            ends_raw_page: raw_end == raw_page.used,
             first_slot,
         });
     }

@@ -9,8 +9,8 @@ use crate::{Array, DType, Field, FieldType, Schema, Value};
 pub(crate) const PREFIX: usize = 8;
 
 /// What MindSpore writes where a schema has no field of a record's kind.
-const RAW_PLACEHOLDER: &[u8] = b"\x81\xa2id\x00";
-const BLOB_PLACEHOLDER: &[u8] = &[0; 4];
+pub(super) const RAW_PLACEHOLDER: &[u8] = b"\x81\xa2id\x00";
+pub(super) const BLOB_PLACEHOLDER: &[u8] = &[0; 4];
 
 /// A value that its field does not take.
 pub(crate) struct Refusal {
@@ -19,20 +19,20 @@ pub(crate) struct Refusal {
 }
 
 #[derive(Debug)]
-struct KeyedField {
-    position: usize,
-    field: Field,
+pub(super) struct KeyedField {
+    pub position: usize,
+    pub field: Field,
     /// The stored name, as MessagePack.
-    key: Vec<u8>,
+    pub key: Vec<u8>,
 }
 
 /// Turns the rows of one schema into records and back.
 #[derive(Debug)]
 pub(crate) struct Codec {
     /// Each sorted by stored name.
-    scalars: Vec<KeyedField>,
-    blobs: Vec<KeyedField>,
-    version: Version,
+    pub(super) scalars: Vec<KeyedField>,
+    pub(super) blobs: Vec<KeyedField>,
+    pub(super) version: Version,
 }
 
 impl Codec {
@@ -76,31 +76,7 @@ impl Codec {
 
     #[inline]
     fn write(&self, keyed: &KeyedField, values: &[Value<'_>], out: &mut Vec<u8>) -> Result<(), String> {
-        let kind = keyed.field.kind();
-        let value = &values[keyed.position];
-        match (kind, value) {
-            (FieldType::String, Value::Str(text)) => scalar::write_text(text, out),
-            (FieldType::Bytes, Value::Bytes(bytes)) => out.extend_from_slice(bytes),
-            (FieldType::Bytes, Value::Array(array)) if array.dtype() == DType::UInt8 && array.shape().len() == 1 => {
-                out.extend_from_slice(array.bytes());
-            }
-            (FieldType::Array(dtype, shape), Value::Array(array)) => {
-                blob::write_array(array, (*dtype, shape), self.version, out)?;
-            }
-            _ => match (kind, scalar::as_number(value)) {
-                (FieldType::Number(dtype), Some(number)) => scalar::write_number(*dtype, number, out)?,
-                (FieldType::Array(dtype, shape), Some(number)) if shape.is_empty() => match number {
-                    Number::Int(value) => {
-                        blob::write_array(&Array::new(&[value as i64]), (*dtype, shape), self.version, out)
-                    }
-                    Number::Float(value) => {
-                        blob::write_array(&Array::new(&[value]), (*dtype, shape), self.version, out)
-                    }
-                }?,
-                _ => return Err(mismatch(kind, value)),
-            },
-        }
-        Ok(())
+        write_value(keyed.field.kind(), &values[keyed.position], self.version, out)
     }
 
     /// Reads a raw record, without its prefix, and gives `found` the position and value of each field that it `wants`.
@@ -141,7 +117,11 @@ impl Codec {
     }
 
     #[cold]
-    fn find_scalar(&self, bytes: &mut &[u8], seen: &mut Vec<usize>) -> Result<Option<&KeyedField>, Malformed> {
+    pub(super) fn find_scalar(
+        &self,
+        bytes: &mut &[u8],
+        seen: &mut Vec<usize>,
+    ) -> Result<Option<&KeyedField>, Malformed> {
         let Some(Cell::Bytes(key)) = scalar::read(bytes) else { return Err(NO_MAP.into()) };
         let found = self.scalars.binary_search_by(|keyed| keyed.field.stored_name().as_bytes().cmp(key));
         let keyed = found.ok().map(|position| &self.scalars[position]);
@@ -153,8 +133,26 @@ impl Codec {
     #[inline]
     pub fn decode_blob<'a>(
         &'a self,
-        mut record: &'a [u8],
+        record: &'a [u8],
         mut found: impl FnMut(usize, Cell<'a>),
+    ) -> Result<(), Malformed> {
+        self.for_each_payload(record, |keyed, payload| {
+            let cell = match keyed.field.kind() {
+                FieldType::Array(dtype, shape) => Cell::Array(
+                    StoredArray::parse(payload, (*dtype, shape), self.version).map_err(|why| keyed.blame(why))?,
+                ),
+                _ => Cell::Bytes(payload),
+            };
+            found(keyed.position, cell);
+            Ok(())
+        })
+    }
+
+    #[inline]
+    pub(super) fn for_each_payload<'own, 'a>(
+        &'own self,
+        mut record: &'a [u8],
+        mut visit: impl FnMut(&'own KeyedField, &'a [u8]) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
         for keyed in &self.blobs {
             let length = match self.blobs.len() {
@@ -164,36 +162,58 @@ impl Codec {
                     .and_then(|bytes| u64::from_be_bytes(*bytes.first_chunk()?).try_into().ok()),
             };
             let payload = length.and_then(|length| record.split_off(..length));
-            let payload = payload.ok_or_else(|| keyed.blame("it is longer than its record".into()))?;
-            let cell = match keyed.field.kind() {
-                FieldType::Array(dtype, shape) => Cell::Array(
-                    StoredArray::parse(payload, (*dtype, shape), self.version).map_err(|why| keyed.blame(why))?,
-                ),
-                _ => Cell::Bytes(payload),
-            };
-            found(keyed.position, cell);
+            visit(keyed, payload.ok_or_else(|| keyed.blame("it is longer than its record".into()))?)?;
         }
         if record.is_empty() || self.blobs.is_empty() { Ok(()) } else { Err("bytes follow its last field".into()) }
     }
 }
 
-const NO_MAP: &str = "its numbers and strings cannot be decoded";
+/// Appends a value as a record holds it, without its key or its length.
+#[inline]
+pub(crate) fn write_value(
+    kind: &FieldType,
+    value: &Value<'_>,
+    version: Version,
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    match (kind, value) {
+        (FieldType::String, Value::Str(text)) => scalar::write_text(text, out),
+        (FieldType::Bytes, Value::Bytes(bytes)) => out.extend_from_slice(bytes),
+        (FieldType::Bytes, Value::Array(array)) if array.dtype() == DType::UInt8 && array.shape().len() == 1 => {
+            out.extend_from_slice(array.bytes());
+        }
+        (FieldType::Array(dtype, shape), Value::Array(array)) => {
+            blob::write_array(array, (*dtype, shape), version, out)?;
+        }
+        _ => match (kind, scalar::as_number(value)) {
+            (FieldType::Number(dtype), Some(number)) => scalar::write_number(*dtype, number, out)?,
+            (FieldType::Array(dtype, shape), Some(number)) if shape.is_empty() => match number {
+                Number::Int(value) => blob::write_array(&Array::new(&[value as i64]), (*dtype, shape), version, out),
+                Number::Float(value) => blob::write_array(&Array::new(&[value]), (*dtype, shape), version, out),
+            }?,
+            _ => return Err(mismatch(kind, value)),
+        },
+    }
+    Ok(())
+}
+
+pub(super) const NO_MAP: &str = "its numbers and strings cannot be decoded";
 
 impl KeyedField {
     /// Whether the bytes start with its key. Keys are too short to repay a call of `memcmp`.
     #[inline]
-    fn leads(&self, bytes: &[u8]) -> bool {
+    pub fn leads(&self, bytes: &[u8]) -> bool {
         bytes.len() >= self.key.len() && self.key.iter().zip(bytes).all(|(own, byte)| own == byte)
     }
 
-    fn blame(&self, reason: String) -> Malformed {
+    pub fn blame(&self, reason: String) -> Malformed {
         format!("field {:?}: {reason}", self.field.name())
     }
 }
 
 /// Appends what `write` writes, after its length.
 #[inline]
-fn with_length<E>(
+pub(super) fn with_length<E>(
     out: &mut Vec<u8>,
     encode: fn(u64) -> [u8; PREFIX],
     write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,

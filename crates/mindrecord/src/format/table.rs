@@ -3,6 +3,8 @@
 //! Each row has a slot in its raw page. Records fill that page from the front and slots from the back, in space
 //! that MindSpore takes for unused. So the table streams out with the rows, and an append never moves it.
 
+use super::page::Place;
+
 /// The bytes of one slot.
 pub(crate) const SLOT: usize = 16;
 
@@ -16,6 +18,13 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// For a row whose two records have these [CRCs](crc).
+    #[inline]
+    pub fn new(place: &Place, crcs: [u32; 2]) -> Self {
+        let [raw_sum, blob_sum] = crcs.map(|crc| checksum(crc, place.row, place.blob.1));
+        Self { raw_end: place.raw.1, blob_end: place.blob.1, raw_sum, blob_sum }
+    }
+
     #[inline]
     pub fn parse(bytes: &[u8]) -> Self {
         let [raw_end, blob_end, raw_sum, blob_sum] = bytemuck::pod_read_unaligned::<[u32; 4]>(bytes).map(u32::from_le);

@@ -3,10 +3,19 @@
 //! This is many times faster than `INSERT`, needs no file of its own (so the bytes can be encrypted or uploaded
 //! as they come), and holds no descriptor. The format is described at <https://sqlite.org/fileformat2.html>.
 
+use crate::format::table;
+
 pub(super) const PAGE: usize = 8192;
 /// SQLite keeps the page at 1 GiB for locks.
 const LOCK_PAGE: u32 = (1 << 30) / PAGE as u32 + 1;
 const FILE_HEADER: usize = 100;
+/// Where page 1 has the number of pages, and the `user_version`, which holds our sum of the other pages.
+const PAGE_COUNT_AT: usize = 28;
+const SUM_AT: usize = 60;
+const INTERIOR: u8 = 5;
+const LEAF: u8 = 13;
+/// Far above the depth of a table of 2³¹ rows.
+const MAX_DEPTH: usize = 16;
 /// A payload above the first limit keeps at least the second on its leaf, and the rest on overflow pages.
 const MAX_LOCAL: usize = PAGE - 35;
 const MIN_LOCAL: usize = (PAGE - 12) * 32 / 255 - 23;
@@ -24,6 +33,41 @@ fn push_varint(value: u64, out: &mut Vec<u8>) {
         shift -= 7;
     }
     out.push(value as u8 & 0x7f);
+}
+
+/// A number of at most 32 bits.
+fn read_varint(bytes: &[u8]) -> Option<u32> {
+    let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
+    Some(bytes[..length].iter().fold(0, |value, byte| value << 7 | u32::from(byte & 0x7f)))
+}
+
+fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
+    Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+/// Takes whole pages into the sum of a database's pages from the second on.
+pub(super) fn extend_sum(sum: u32, pages: &[u8]) -> u32 {
+    pages.chunks(PAGE).fold(sum, |sum, page| table::extend_digest(sum, table::crc(page), 0))
+}
+
+/// The length of a database and the sum of its other pages, as its page 1 gives them.
+pub(super) fn size_and_sum(first_page: &[u8]) -> (u64, u32) {
+    let number = |at| u32_at(first_page, at).expect("a page is longer than its header");
+    (u64::from(number(PAGE_COUNT_AT)) * PAGE as u64, number(SUM_AT))
+}
+
+/// The last pages of a database, which were written to finish it.
+pub(super) struct Tail {
+    /// Their position in the file.
+    pub start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Tail {
+    /// Nothing if the range is not within the tail.
+    pub fn get(&self, position: u64, length: usize) -> Option<&[u8]> {
+        self.bytes.get(usize::try_from(position.checked_sub(self.start)?).ok()?..)?.get(..length)
+    }
 }
 
 /// One row of a table, being put together.
@@ -69,15 +113,27 @@ pub(super) struct Pages {
     count: u32,
     /// Finished pages that follow those already taken.
     ready: Vec<u8>,
+    /// Of the pages that have been taken.
+    sum: u32,
 }
 
 impl Pages {
     pub fn new() -> Self {
-        Self { count: 1, ready: Vec::new() }
+        Self::resumed(1, 0)
+    }
+
+    /// After so many pages that are in the file already.
+    pub fn resumed(count: u32, sum: u32) -> Self {
+        Self { count, ready: Vec::new(), sum }
+    }
+
+    pub fn count(&self) -> u32 {
+        self.count
     }
 
     /// The pages finished since the last call, and their position in the file.
     pub fn take(&mut self) -> (u64, Vec<u8>) {
+        self.sum = extend_sum(self.sum, &self.ready);
         (self.size() - self.ready.len() as u64, std::mem::take(&mut self.ready))
     }
 
@@ -136,6 +192,18 @@ impl Node {
         node
     }
 
+    /// The reverse of [`write`](Self::write), for any page but the first.
+    fn parse(page: &[u8]) -> Option<Self> {
+        let number = |at: usize| u16::from_be_bytes([page[at], page[at + 1]]);
+        let content = number(5);
+        let last_child = u32_at(page, 8).filter(|_| page[0] == INTERIOR);
+        let mut node = Self { cells: page.get(content.into()..)?.into(), starts: Vec::new(), last_child };
+        let pointers = page.get(node.head()..content.into())?.get(..2 * usize::from(number(3)))?.as_chunks().0;
+        let start = |pointer: &[u8; 2]| u16::from_be_bytes(*pointer).checked_sub(content);
+        node.starts = pointers.iter().map(start).collect::<Option<_>>()?;
+        node.starts.iter().all(|&start| usize::from(start) < node.cells.len()).then_some(node)
+    }
+
     fn head(&self) -> usize {
         if self.last_child.is_some() { 12 } else { 8 }
     }
@@ -147,7 +215,7 @@ impl Node {
     fn write(&self, page: &mut [u8], at: usize) {
         let content = PAGE - self.cells.len();
         page[content..].copy_from_slice(&self.cells);
-        page[at] = if self.last_child.is_some() { 5 } else { 13 };
+        page[at] = if self.last_child.is_some() { INTERIOR } else { LEAF };
         page[at + 3..at + 5].copy_from_slice(&(self.starts.len() as u16).to_be_bytes());
         page[at + 5..at + 7].copy_from_slice(&(content as u16).to_be_bytes());
         if let Some(child) = self.last_child {
@@ -174,6 +242,7 @@ pub(super) struct Mark {
     last_key: u32,
     full_leaves: usize,
     pages: u32,
+    sum: u32,
 }
 
 impl Table {
@@ -184,6 +253,7 @@ impl Table {
             last_key: self.last_key,
             full_leaves: self.full_leaves.len(),
             pages: pages.count,
+            sum: pages.sum,
         }
     }
 
@@ -192,7 +262,40 @@ impl Table {
         self.leaf = mark.leaf;
         self.last_key = mark.last_key;
         pages.count = mark.pages;
+        pages.sum = mark.sum;
         self.full_leaves.truncate(mark.full_leaves);
+    }
+
+    /// A table as it was before it was finished, from its root page and its last key.
+    pub fn reopen(root: u32, last_key: u32, tail: &Tail) -> Option<Self> {
+        let mut table = Self { last_key, ..Self::default() };
+        let mut unread = tail.bytes.len() / PAGE;
+        table.take_in(root, last_key, tail, 0, &mut unread).map(|()| table)
+    }
+
+    /// As [`reopen`](Self::reopen), for a table of [blobs](Self::push_blob). Those in the tail are left out.
+    pub fn reopen_blobs(root: u32, tail: &Tail) -> Option<Self> {
+        let leaves = Self::reopen(root, 0, tail)?.full_leaves;
+        let full_leaves: Vec<_> = leaves.into_iter().map(|(page, _)| page).zip(1..).collect();
+        Some(Self { last_key: full_leaves.len() as u32, full_leaves, ..Self::default() })
+    }
+
+    fn take_in(&mut self, page: u32, last_key: u32, tail: &Tail, depth: usize, unread: &mut usize) -> Option<()> {
+        let position = u64::from(page.checked_sub(1)?) * PAGE as u64;
+        if position < tail.start {
+            self.full_leaves.push((page, last_key));
+            return Some(());
+        }
+        *unread = unread.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+        let node = Node::parse(tail.get(position, PAGE)?)?;
+        let Some(last_child) = node.last_child else {
+            self.leaf = node;
+            return Some(());
+        };
+        for cell in node.starts.iter().map(|&start| &node.cells[start.into()..]) {
+            self.take_in(u32_at(cell, 0)?, read_varint(&cell[4..])?, tail, depth + 1, unread)?;
+        }
+        self.take_in(last_child, last_key, tail, depth + 1, unread)
     }
 
     /// Adds a row and empties `record`.
@@ -278,8 +381,10 @@ impl Table {
         page[16..18].copy_from_slice(&(PAGE as u16).to_be_bytes());
         // Rollback journal, no reserved bytes, and the three fixed payload fractions.
         page[18..24].copy_from_slice(&[1, 1, 0, 64, 32, 32]);
-        // Change counter, size in pages, schema cookie, schema format, UTF-8, the counter again, a library version.
-        for (at, value) in [(24, 1), (28, pages.count), (40, 1), (44, 4), (56, 1), (92, 1), (96, 3_008_000)] {
+        // Change counter, schema cookie, schema format, UTF-8, the counter again, a library version.
+        let fixed = [(24, 1), (40, 1), (44, 4), (56, 1), (92, 1), (96, 3_008_000)];
+        let own = [(PAGE_COUNT_AT, pages.count), (SUM_AT, extend_sum(pages.sum, &pages.ready))];
+        for (at, value) in fixed.into_iter().chain(own) {
             page[at..at + 4].copy_from_slice(&value.to_be_bytes());
         }
         page
@@ -292,7 +397,7 @@ mod tests {
 
     #[test]
     fn an_overflow_chain_steps_over_the_lock_page() {
-        let mut pages = Pages { count: LOCK_PAGE - 2, ready: Vec::new() };
+        let mut pages = Pages::resumed(LOCK_PAGE - 2, 0);
         assert_eq!(pages.add_overflow(&[7; PAGE]), LOCK_PAGE - 1);
         let (position, bytes) = pages.take();
         assert_eq!((position, bytes.len()), ((1 << 30) - PAGE as u64, 3 * PAGE));

@@ -4,11 +4,13 @@ use std::fmt::Write;
 use std::io;
 
 use super::btree::{self, Pages, Record, Table};
+use super::reopen::Unfinished;
 use super::sorting::{self, Sorter};
 use super::{PLACE_COLUMNS, indexed_text, place_values};
-use crate::format::Cell;
+use crate::format::header::IndexLink;
 use crate::format::page::Place;
 use crate::format::sorted::Link;
+use crate::format::{Cell, table};
 use crate::storage::Output;
 use crate::{FieldType, Schema};
 
@@ -44,6 +46,13 @@ impl IndexBuilder {
         Self { output, definition, pages: Pages::new(), table: Table::default(), record: Record::default(), sorter }
     }
 
+    /// Goes on with an index whose first pages are in the output already.
+    pub fn resume(&mut self, Unfinished { pages, table, sorter }: Unfinished) {
+        self.pages = pages;
+        self.table = table;
+        self.sorter = sorter;
+    }
+
     /// Adds the next row, with the values of its index fields.
     #[inline]
     pub fn push<'a>(&mut self, place: &Place, values: impl Iterator<Item = Cell<'a>>) {
@@ -74,6 +83,11 @@ impl IndexBuilder {
         write_ready(&mut self.pages, self.output.as_mut())
     }
 
+    /// As [`flush`](Self::flush), for an index that waits to be finished and should hold little memory meanwhile.
+    pub fn pause(&mut self) -> io::Result<()> {
+        self.flush(0)
+    }
+
     /// The present state, just after a flush.
     pub fn mark(&mut self) -> Mark {
         Mark(self.table.mark(&self.pages), self.sorter.as_mut().map(|sorter| sorter.mark(&self.pages)))
@@ -85,9 +99,11 @@ impl IndexBuilder {
         self.sorter.iter_mut().zip(sorted).for_each(|(sorter, mark)| sorter.go_back(mark, &mut self.pages));
     }
 
-    /// Completes the file, for the data file of this name. Returns the root of its sorted index.
-    pub fn finish(self, shard_name: &str) -> io::Result<Option<Link>> {
-        let Self { mut output, definition, mut pages, table, mut record, sorter } = self;
+    /// Completes the file, for the data file of this name. Returns the link to it, and the root of its sorted index.
+    pub fn finish(self, shard_name: &str) -> io::Result<(IndexLink, Option<Link>)> {
+        let Self { mut output, definition, mut pages, table, mut record, mut sorter } = self;
+        sorter.iter_mut().for_each(|sorter| sorter.end_large_segment(&mut pages));
+        let kept = pages.count();
         let (nodes, root) = sorter.map(|sorter| sorter.finish(&mut pages)).unzip();
         let mut names = Table::default();
         record.text(shard_name);
@@ -99,16 +115,20 @@ impl IndexBuilder {
             ("SHARD_NAME", names, "CREATE TABLE SHARD_NAME(NAME TEXT NOT NULL)"),
         ];
         let sorted = nodes.map(|nodes| ("SORTED", nodes, "CREATE TABLE SORTED(NODE BLOB NOT NULL)"));
+        let mut roots = Vec::new();
         for (key, (name, table, definition)) in (1..).zip(tables.into_iter().chain(sorted)) {
             ["table", name, name].into_iter().for_each(|text| record.text(text));
-            record.integer(table.finish(&mut pages).into());
+            let root = table.finish(&mut pages);
+            roots.push(root);
+            record.integer(root.into());
             record.text(definition);
             catalogue.push(key, &mut record, &mut pages);
         }
         let first_page = catalogue.finish_as_catalogue(&mut pages);
         write_ready(&mut pages, output.as_mut())?;
         output.write_at(0, &first_page)?;
-        output.finish(pages.size()).map(|()| root)
+        let link = IndexLink { crc: table::crc(&first_page), kept, rows: roots[0], nodes: roots.get(2).copied() };
+        output.finish(pages.size()).map(|()| (link, root))
     }
 }
 

@@ -3,11 +3,13 @@
 mod btree;
 mod build;
 mod query;
+mod reopen;
 mod search;
 mod sorting;
 
 pub(crate) use build::{IndexBuilder, Mark};
 pub(crate) use query::Index;
+pub(crate) use reopen::{is_current, reopen};
 pub(crate) use search::Search;
 
 use crate::format::page::Place;

@@ -3,9 +3,13 @@
 //! Rows are sorted a segment at a time, and segments are never merged. So memory is bounded without a temporary file,
 //! which an encrypted dataset could not have.
 
-use super::btree::{self, LONGEST_BLOB, Pages, Table};
+use super::btree::{self, LONGEST_BLOB, Pages, Table, Tail};
 use crate::format::sorted::{self, BRANCH, Child, Key, LEAF, Link};
 use crate::format::{Cell, table};
+
+/// A last segment of up to this many bytes is sorted again with the rows of an append. So many small appends do not
+/// leave a segment each.
+const REOPENED: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
 struct Posting {
@@ -27,6 +31,18 @@ struct Segment {
 impl Segment {
     fn key(&self, posting: &Posting) -> Key<'_> {
         Key::read(&mut &self.keys[posting.at as usize..]).expect("a key was written there")
+    }
+
+    #[inline]
+    fn push(&mut self, key: Key<'_>, row: u32) {
+        let field = usize::from(key.field);
+        if field >= self.postings.len() {
+            self.postings.resize_with(field + 1, Vec::new);
+        }
+        let head = key.value.first_chunk().copied();
+        let head = head.unwrap_or_else(|| std::array::from_fn(|at| key.value.get(at).copied().unwrap_or(0)));
+        self.postings[field].push(Posting { head: u64::from_be_bytes(head), row, at: self.keys.len() as u32 });
+        key.write(&mut self.keys);
     }
 
     /// Keeps the rows whose keys are the first `size` bytes.
@@ -54,17 +70,34 @@ pub(super) struct Mark(btree::Mark, usize, usize);
 impl Sorter {
     #[inline]
     pub fn push(&mut self, field: usize, row: u32, cell: Cell<'_>) {
-        let Segment { postings, keys } = &mut self.segment;
-        if field == postings.len() {
-            postings.push(Vec::new());
+        sorted::with_value_bytes(cell, |value| self.segment.push(Key::new(field as u16, value), row));
+    }
+
+    /// A sorter as it was before it wrote the nodes in `tail`. `table` is the root page of all nodes.
+    pub fn reopen(table: u32, root: Link, tail: &Tail) -> Option<Self> {
+        let mut sorter = Self { nodes: Table::reopen_blobs(table, tail)?, ..Self::default() };
+        let unknown = Key::new(0, &[]);
+        let root = Some(root).filter(|root| root.at >= tail.start)?;
+        let mut waiting = vec![Child { least: unknown, greatest: unknown, link: root }];
+        let mut unread = tail.bytes.len();
+        while let Some(entry) = waiting.pop() {
+            if entry.link.at < tail.start {
+                sorter.finished.push(entry.to_bytes());
+                continue;
+            }
+            unread = unread.checked_sub(entry.link.size.into())?;
+            let (&kind, mut rest) = tail.get(entry.link.at, entry.link.size.into())?.split_first()?;
+            while !rest.is_empty() {
+                if kind == BRANCH {
+                    waiting.push(Child::read(&mut rest)?);
+                } else {
+                    let (key, rows) = sorted::read_rows(&mut rest)?;
+                    rows.iter().for_each(|row| sorter.segment.push(key, u32::from_le_bytes(*row)));
+                }
+            }
         }
-        sorted::with_value_bytes(cell, |value| {
-            let key = Key::new(field as u16, value);
-            let head = key.value.first_chunk().copied();
-            let head = head.unwrap_or_else(|| std::array::from_fn(|at| key.value.get(at).copied().unwrap_or(0)));
-            postings[field].push(Posting { head: u64::from_be_bytes(head), row, at: keys.len() as u32 });
-            key.write(keys);
-        });
+        sorter.finished.reverse();
+        Some(sorter)
     }
 
     /// The bytes that wait to be sorted.
@@ -160,13 +193,24 @@ impl Sorter {
         self.marked = None;
     }
 
+    /// Sorts the rows that wait, unless they are few enough for an append to [take up again](Self::reopen).
+    pub fn end_large_segment(&mut self, pages: &mut Pages) {
+        if self.size() > REOPENED {
+            self.end_segment(pages);
+        }
+    }
+
     /// Returns the table of all nodes, and the link to the root.
     pub fn finish(mut self, pages: &mut Pages) -> (Table, Link) {
         self.end_segment(pages);
         let mut finished = std::mem::take(&mut self.finished);
         finished.sort_by_key(|entry| child(entry).least.field);
-        let top = self.add_branches(finished, pages);
-        let top = top.unwrap_or_else(|| self.add_node(&[LEAF], [Key::new(0, &[]); 2], pages));
+        let top = match &finished[..] {
+            [] => self.add_node(&[LEAF], [Key::new(0, &[]); 2], pages),
+            // The root is always written here, so that the range of each segment is in a branch.
+            [only] => self.add_node(&[&[BRANCH], &only[..]].concat(), [child(only).least, child(only).greatest], pages),
+            _ => self.add_branches(finished, pages).expect("there are entries"),
+        };
         (self.nodes, child(&top).link)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::{Reader, Records, Shard};
-use crate::format::lengths::{self, BLOCK_ROWS, BlockEntry, ENTRY};
+use crate::format::lengths::{self, BLOCK_ROWS, BlockEntry, Builder, ENTRY};
 use crate::format::table::crc;
 use crate::storage::read_range;
 use crate::{Cell, Error, FieldType, Result, check_interrupt, parallel};
@@ -49,18 +49,31 @@ impl Shard {
         lengths::decode(&read_range(self.input.as_ref(), at..at + u64::from(entry.size)).ok()?, entry, rows)
     }
 
-    /// Where each block of a field is, and its entry, if the file has a sound directory.
-    fn stored_lengths(&self, field: &str) -> Option<Vec<(u64, BlockEntry)>> {
+    /// The entries of the directory and where it ends, if the file has a sound one.
+    fn lengths_directory(&self, fields: usize) -> Option<(Vec<BlockEntry>, u64)> {
         let listing = self.header.seal.as_ref()?.lengths?;
-        let fields = lengths::varying(self.schema());
-        let number = fields.iter().position(|&position| self.schema().fields()[position].name() == field)?;
-        let size = self.rows().div_ceil(BLOCK_ROWS as u64) * (fields.len() * ENTRY) as u64;
+        let size = self.rows().div_ceil(BLOCK_ROWS as u64) * (fields * ENTRY) as u64;
         let end = listing.at.checked_add(size).filter(|&end| end <= self.input.len())?;
         let directory =
             read_range(self.input.as_ref(), listing.at..end).ok().filter(|read| crc(read) == listing.crc)?;
-        let placed = directory
-            .chunks(ENTRY)
-            .map(BlockEntry::parse)
+        Some((directory.chunks(ENTRY).map(BlockEntry::parse).collect(), end))
+    }
+
+    /// The stored lengths, ready for more rows, if all of them are sound.
+    pub(crate) fn lengths_builder(&self) -> Option<Builder> {
+        let fields = lengths::varying(self.schema()).len();
+        let (entries, start) = self.lengths_directory(fields)?;
+        let size: u64 = entries.iter().map(|entry| u64::from(entry.size)).sum();
+        Builder::reopen(entries, read_range(self.input.as_ref(), start..start + size).ok()?, fields, self.rows())
+    }
+
+    /// Where each block of a field is, and its entry, if the file has a sound directory.
+    fn stored_lengths(&self, field: &str) -> Option<Vec<(u64, BlockEntry)>> {
+        let fields = lengths::varying(self.schema());
+        let number = fields.iter().position(|&position| self.schema().fields()[position].name() == field)?;
+        let (entries, end) = self.lengths_directory(fields.len())?;
+        let placed = entries
+            .into_iter()
             .scan(end, |next, entry| Some((std::mem::replace(next, *next + u64::from(entry.size)), entry)));
         let own: Vec<_> = placed.skip(number).step_by(fields.len()).collect();
         let fits = |(at, entry): &(u64, BlockEntry)| {
@@ -223,6 +236,18 @@ impl Lengths {
         }
         let is_kept = self.kept.fetch_add(1, Ordering::Relaxed) < KEPT_BLOCKS;
         Ok(if is_kept { block.ends.get_or_init(|| ends).into() } else { ends.into() })
+    }
+
+    /// The length of each of these rows.
+    pub(crate) fn counts(&self, rows: Range<u64>) -> Result<Vec<u32>> {
+        let mut counts = Vec::with_capacity((rows.end - rows.start) as usize);
+        let first = self.blocks.partition_point(|block| block.rows.end <= rows.start);
+        for block in self.blocks[first..].iter().take_while(|block| block.rows.start < rows.end) {
+            let ends = self.ends(block)?;
+            let own = rows.start.max(block.rows.start)..rows.end.min(block.rows.end);
+            counts.extend(own.map(|row| count(&ends, (row - block.rows.start) as usize) as u32));
+        }
+        Ok(counts)
     }
 
     /// The elements of all rows.

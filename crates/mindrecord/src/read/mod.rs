@@ -6,6 +6,7 @@ pub(crate) mod discover;
 mod ends;
 mod fetch;
 mod gather;
+mod history;
 mod lengths;
 mod offsets;
 mod open;
@@ -239,6 +240,11 @@ impl Reader {
         self.view.rows.as_ref().map_or(row, |rows| rows[row as usize])
     }
 
+    /// The number that each row has in the whole dataset.
+    pub(crate) fn stored_rows(&self) -> Vec<u64> {
+        (0..self.len()).map(|row| self.stored_row(row)).collect()
+    }
+
     /// The file that holds a row, and the row's number within it. `row` must be below [`len`](Self::len).
     pub fn locate(&self, row: u64) -> (&Shard, u64) {
         let stored = self.stored_row(row);
@@ -295,6 +301,7 @@ impl Reader {
         words.extend(self.view.rows.as_ref().map(|rows| crc_fast::crc64_nvme(bytemuck::cast_slice(rows))));
         for shard in self.shards() {
             words.extend([shard.data_size(), shard.header.seal.as_ref().map_or(0, |seal| seal.digest.into())]);
+            words.extend(shard.digest_of_edits());
         }
         if self.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
             let mut records = Records::default();

@@ -12,7 +12,8 @@ use super::ends::Ends;
 use crate::format::page::Group;
 use crate::format::record::PREFIX;
 use crate::index::Index;
-use crate::storage::{Medium, Request, read_all};
+use crate::storage::{Medium, Request, io_error, read_all};
+use crate::{Result, check_interrupt};
 
 /// Reading this many bytes takes about as long as getting one row from SQLite.
 const SMALL_RECORD: u32 = 2048;
@@ -52,6 +53,27 @@ impl Shard {
         let whole = |ends: &Ends| ends.len() == group.rows as usize;
         let walk = || self.walk_blobs(group).map(|ends| Box::new(Some(ends).filter(whole)));
         Ok(group.first_slot.is_none() && self.offsets.groups[number].walked.get_or_try_init(walk)?.is_some())
+    }
+
+    /// As [`distrust_index`](Self::distrust_index), for all groups.
+    pub(crate) fn distrust_whole_index(&self) -> Result<()> {
+        (0..self.groups.len()).try_for_each(|group| {
+            check_interrupt()?;
+            self.distrust_index(group).map(drop).map_err(io_error(self.path()))
+        })
+    }
+
+    /// Where a group's raw records end, without any gap after them.
+    pub(crate) fn exact_raw_end(&self, number: usize) -> Result<u32> {
+        let group = &self.groups[number];
+        if group.first_slot.is_some() {
+            return Ok(group.raw_end);
+        }
+        let ends = self.raw_ends(number).map_err(|error| self.unreadable(group.first_row, error))?;
+        let last = ends.get(group.rows as usize - 1).copied();
+        last.ok_or_else(|| {
+            self.damaged(group.first_row + ends.len() as u32, "the lengths of the records up to it do not add up")
+        })
     }
 
     fn find_blob_ends(&self, group: &Group) -> io::Result<Ends> {

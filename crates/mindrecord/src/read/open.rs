@@ -33,6 +33,14 @@ impl Reader {
         })
     }
 
+    /// The rows of several readers, one after the other. Each must give all rows and fields of its files.
+    pub(crate) fn joined(readers: &[Self]) -> Result<Self> {
+        if readers.iter().any(|reader| reader.view.rows.is_some() || reader.view.positions.contains(&None)) {
+            return Err(Error::Usage("only whole datasets can be split or merged; convert a part of one".into()));
+        }
+        Self::from_shards(readers.iter().flat_map(Self::shards).map(Shard::reopened).collect(), Vec::new(), false)
+    }
+
     pub(crate) fn discover(
         options: &ReadOptions,
         find: impl Fn(&mut Discovery<'_>) -> Result<Vec<Shard>>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Reader, Shard};
 use crate::format::page::Place;
 use crate::format::record::PREFIX;
-use crate::format::{Cell, StoredArray};
+use crate::format::{Cell, StoredArray, table};
 use crate::{Error, Result, Row, Value};
 
 pub(super) struct FetchedRow {
@@ -118,8 +118,19 @@ impl Records {
         self.context(row).1
     }
 
+    pub(crate) fn shard_number(&self, row: usize) -> usize {
+        self.entries[row].shard
+    }
+
     pub(crate) fn place(&self, row: usize) -> &Place {
         &self.entries[row].place
+    }
+
+    /// The CRCs that the row's two records should have, if it has checksums.
+    pub(crate) fn crcs(&self, row: usize) -> Option<[u32; 2]> {
+        let FetchedRow { place, sums, .. } = &self.entries[row];
+        // A checksum is its own inverse.
+        sums.map(|(raw, blob)| [raw, blob].map(|sum| table::checksum(sum, place.row, place.blob.1)))
     }
 
     /// The raw record with its prefix, if it was fetched.

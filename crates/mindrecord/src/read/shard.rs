@@ -169,7 +169,7 @@ impl Shard {
 
     /// The bytes that the rows take.
     pub fn data_size(&self) -> u64 {
-        self.header.pages.iter().map(|page| u64::from(page.used)).sum()
+        self.groups.iter().map(|group| u64::from(group.blob_end) + u64::from(group.raw_end - group.raw_start)).sum()
     }
 
     /// The space kept for the header.
@@ -193,7 +193,9 @@ impl Shard {
         let outline = Header { pages: Vec::new(), shard_names: [].into(), seal: None, ..self.header.clone() };
         let digest = self.header.seal.as_ref().map_or(0, |seal| seal.digest);
         let origin = if self.checksummed_rows() < self.rows() { self.origin } else { 0 };
-        let words = [crc_fast::crc64_nvme(&outline.to_bytes()), self.rows(), self.data_size(), digest.into(), origin];
+        let mut words =
+            vec![crc_fast::crc64_nvme(&outline.to_bytes()), self.rows(), self.data_size(), digest.into(), origin];
+        words.extend(self.digest_of_edits());
         crc_fast::crc64_nvme(bytemuck::cast_slice(&words))
     }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use once_cell::race::OnceBox;
 
 use super::disk::Check;
-use super::{Input, Medium, Output, Warnings, fingerprint, optional, os, replaced};
+use super::{Input, Medium, Output, Warnings, copy_through_memory, fingerprint, optional, os, replaced};
 
 /// The descriptors that all handles keep. Beyond a quarter of the process's limit, files are opened for each use,
 /// which bounds descriptors for any number of shards and needs no lock that a fork could leave held.
@@ -33,6 +33,8 @@ const SLOW: Duration = Duration::from_micros(100);
 /// A map cannot give a file's last page, so a file without a descriptor has this much of its end in memory.
 const TAIL: u64 = 8 << 10;
 
+/// The blocks for a copy of this many bytes are allocated at once.
+const RESERVED_COPY: u64 = 256 << 10;
 const NO_SYNC: &str = "this file system cannot sync files, so a power cut may damage what was just written";
 
 /// A file that is kept open, or else opened for each use.
@@ -218,6 +220,10 @@ impl Input for InputFile {
         Ok(stamp(&metadata))
     }
 
+    fn copy_to_file(&self, range: Range<u64>, target: &File, position: u64) -> io::Result<u64> {
+        self.with(|file| Ok(os::copy_range(file, range, target, position)))
+    }
+
     fn local_path(&self) -> Option<&Path> {
         Some(&self.descriptor.path)
     }
@@ -268,6 +274,17 @@ impl Output for OutputFile {
         self.with(|file| os::write_at(file, position, bytes))?;
         self.length = self.length.max(position + bytes.len() as u64);
         Ok(())
+    }
+
+    fn copy_from(&mut self, input: &dyn Input, range: Range<u64>, position: u64) -> io::Result<()> {
+        if range.end - range.start >= RESERVED_COPY {
+            self.reserve(position..position + range.end - range.start);
+        }
+        let copied = self.with(|file| input.copy_to_file(range.clone(), file, position))?;
+        if copied > 0 {
+            self.length = self.length.max(position + copied);
+        }
+        copy_through_memory(self, input, range.start + copied..range.end, position + copied)
     }
 
     fn reserve(&mut self, range: Range<u64>) {

@@ -16,6 +16,7 @@ mod recovery;
 mod staging;
 mod warnings;
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -76,6 +77,11 @@ pub(crate) trait Input: Send + Sync {
     /// The file as a map, for as long as [`read_if_ready`](Self::read_if_ready) keeps finding its bytes in memory.
     fn map(&self) -> Option<&os::Map> {
         None
+    }
+
+    /// Has the system copy as much of a range as it will into another file, and returns how much that was.
+    fn copy_to_file(&self, _range: Range<u64>, _target: &File, _position: u64) -> io::Result<u64> {
+        Ok(0)
     }
 
     /// A path at which another library can open the same bytes.
@@ -152,6 +158,11 @@ impl io::Read for Sequential<'_> {
 pub(crate) trait Output: Send {
     fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()>;
 
+    /// Writes a range of another file from `position` on.
+    fn copy_from(&mut self, input: &dyn Input, range: Range<u64>, position: u64) -> io::Result<()> {
+        copy_through_memory(self, input, range, position)
+    }
+
     /// Says that `range` is likely to be written. It keeps its contents, and the file its length.
     fn reserve(&mut self, _range: Range<u64>) {}
 
@@ -168,6 +179,22 @@ pub(crate) trait Output: Send {
         }
         self.finish(bytes.len() as u64)
     }
+}
+
+fn copy_through_memory(
+    output: &mut (impl Output + ?Sized),
+    input: &dyn Input,
+    range: Range<u64>,
+    position: u64,
+) -> io::Result<()> {
+    const STEP: u64 = 1 << 20;
+    let mut buffer = vec![0; STEP.min(range.end - range.start) as usize];
+    for start in range.clone().step_by(STEP as usize) {
+        let bytes = &mut buffer[..STEP.min(range.end - start) as usize];
+        input.read_at(start, bytes)?;
+        output.write_at(position + start - range.start, bytes)?;
+    }
+    Ok(())
 }
 
 /// A directory, or a prefix in an object store, with every commit that has been decided taken as complete.
@@ -270,6 +297,11 @@ pub(crate) trait Transaction: Send {
 
     /// Stages an existing file without copying it. Returns false if that cannot be done.
     fn link(&mut self, source: &Path, staged: &str) -> bool;
+
+    /// Stages a file of the dataset that is to keep its contents, without copying it. False if that cannot be done.
+    fn keep(&mut self, _name: &str, _staged: &str) -> io::Result<bool> {
+        Ok(false)
+    }
 
     /// Opens a file of the dataset, to write where it has nothing yet.
     fn extend(&mut self, name: &str) -> io::Result<Box<dyn Output>>;

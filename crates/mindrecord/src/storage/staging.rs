@@ -246,6 +246,17 @@ impl Transaction for Staging {
         disk.edit(source, false, Box::new(|| Ok(()))).is_ok() && disk.link(source, &self.staged(staged)).is_ok()
     }
 
+    fn keep(&mut self, name: &str, staged: &str) -> io::Result<bool> {
+        let disk = self.ownership.disk.clone();
+        let path = self.ownership.folder.join(name);
+        if disk.is_shared(&path)? || !self.link(&path, staged) {
+            return Ok(false);
+        }
+        // The commit that wrote it may not have been durable.
+        let length = self.open(staged)?.len();
+        disk.edit(&self.staged(staged), self.durable, Box::new(|| Ok(())))?.finish(length).map(|()| true)
+    }
+
     fn extend(&mut self, name: &str) -> io::Result<Box<dyn Output>> {
         let length = self.ownership.disk.open(&self.ownership.folder.join(name))?.len();
         let output = self.ownership.edit(name, self.durable).map_err(|error| self.ownership.explain(error))?;

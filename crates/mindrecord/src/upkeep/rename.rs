@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::Updated;
 use crate::storage::{self, Changes, Folder};
+use crate::write::adopt::Adoption;
 use crate::write::locked::Locked;
 use crate::write::replace::{check_free, with_indexes};
-use crate::write::set::{Adoption, NewSet};
+use crate::write::set::NewSet;
 use crate::{Encryption, Result, WriteOptions, names};
 
 /// Gives the set that `from` belongs to the name `to`, plus numbers if it has several shards.

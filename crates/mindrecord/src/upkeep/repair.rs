@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Updated;
 use crate::storage::{self, Folder};
+use crate::write::adopt::Adoption;
 use crate::write::locked::Locked;
 use crate::write::rewrite::rewrite;
-use crate::write::set::Adoption;
 use crate::{Encryption, Error, Result, WriteOptions, names};
 
 /// What [`repair`] does beyond the usual.
@@ -57,7 +57,7 @@ pub(crate) fn repair_in(
         return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| Updated { files, warnings });
     }
     for (number, name) in names.iter().enumerate() {
-        set.adopt(&reader, number, name, if repair.add_lengths { Adoption::Measure } else { Adoption::Keep })?;
+        set.adopt(&reader, number, name, if repair.add_lengths { Adoption::Measure } else { Adoption::Reindex })?;
     }
     let changes = set.finish(&names)?;
     set.commit(changes).map(|warnings| Updated { files, warnings })

@@ -54,6 +54,8 @@ pub enum ProblemKind {
     Name,
     /// The stored lengths are damaged. Packing reads the rows for them, until a [`repair`](crate::repair) adds them.
     Lengths,
+    /// The values that edits have replaced are damaged. No row is, but an undo fails, until a purge removes them.
+    History,
 }
 
 /// Checks every checksum, the structure of every row, and each index against its data file.
@@ -102,6 +104,14 @@ pub fn verify(path: impl AsRef<Path>, options: &ReadOptions, mut progress: impl 
         if let Err(reason) = index.and_then(|_| shard.check_sorted_index()) {
             let path = shard.folder.path(&index::name_for(&shard.name));
             report.problems.push(Problem { kind: ProblemKind::Index, path, row: None, reason });
+        }
+    }
+    for shard in reader.shards() {
+        match shard.history_blocks(shard.header.history().and_then(|history| history.last)) {
+            Err(Error::Unusable { path, reason }) => {
+                report.problems.push(Problem { kind: ProblemKind::History, path, row: None, reason });
+            }
+            checked => _ = checked?,
         }
     }
     if report.damaged_rows == 0 {

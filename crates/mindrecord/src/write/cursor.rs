@@ -1,6 +1,7 @@
 //! Where a shard's next row goes. This is arithmetic alone, so a batch can be refused before anything is written.
 
 use crate::format::header::Header;
+use crate::format::layout;
 use crate::format::page::{Group, GroupStart, Page, PageType};
 use crate::format::table::SLOT;
 
@@ -41,10 +42,11 @@ impl Cursor {
     /// The cursor after the rows that a shard has.
     pub fn after(header: &Header, groups: &[Group]) -> Self {
         let list = serde_json::to_vec(&header.pages).expect("pages have only text keys");
-        let blob_pages = header.pages.iter().filter(|page| page.page_type == PageType::Blob);
+        let mut pages = header.pages.clone();
+        layout::remove_end_mark(&mut pages);
         let mut cursor = Self {
-            pages: header.pages.len() as u32,
-            groups: blob_pages.map(|page| page.page_type_id.saturating_add(1)).max().unwrap_or(0),
+            pages: pages.len() as u32,
+            groups: layout::next_group(&pages),
             // The slack is for the last two pages' numbers, which grow.
             list_size: list.len() as u32 + 32,
             data_size: header.pages.iter().map(|page| u64::from(page.used)).sum(),
@@ -52,7 +54,9 @@ impl Cursor {
         };
         if let Some(last) = groups.last() {
             cursor.rows = last.first_row + last.rows;
-            cursor.open = last.first_slot.is_some() && last.ends_raw_page && last.id + 1 == cursor.groups;
+            // After an edit, an earlier version may be using what follows it in any other page.
+            let lies_last = last.ends_raw_page && layout::last_raw_page(&pages) == Some(last.raw_page as usize);
+            cursor.open = last.first_slot.is_some() && lies_last && last.id + 1 == cursor.groups;
             cursor.slots = last.first_slot.unwrap_or(0) + last.rows;
             cursor.raw_page = last.raw_page;
             cursor.raw_used = last.raw_end;
@@ -87,6 +91,11 @@ impl Cursor {
         true
     }
 
+    /// Has the next row start a new group.
+    pub fn end_group(&mut self, page_size: u32) {
+        self.blob_used = page_size;
+    }
+
     #[inline]
     pub fn advance(&mut self, raw: u32, blob: u32) {
         self.rows += 1;
@@ -110,7 +119,7 @@ impl Cursor {
             page_type_id: group,
             start_row_id: self.rows,
             end_row_id: self.rows,
-            row_group_ids: vec![GroupStart { id: 0, offset: 0 }],
+            row_group_ids: vec![GroupStart::at(0, 0)],
             used: 0,
             shard_id: 0,
         };
@@ -127,7 +136,7 @@ impl Cursor {
             });
         }
         if self.blob_page as usize == pages.len() {
-            pages[self.raw_page as usize].row_group_ids.push(GroupStart { id: group, offset: self.raw_used });
+            pages[self.raw_page as usize].row_group_ids.push(GroupStart::at(group, self.raw_used));
             pages.push(blob_page);
         }
     }

@@ -1,8 +1,19 @@
 //! Rows as records, on their way to the files.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::format::table;
+use crate::storage::Input;
+
+/// Blob records that are still in another file.
+pub(super) struct StoredBlobs {
+    pub input: Arc<dyn Input>,
+    /// Where each row's is.
+    pub starts: Vec<u64>,
+    /// For each row, the elements of each array that varies in length.
+    pub counts: Vec<u32>,
+}
 
 #[derive(Default)]
 pub(super) struct Encoded {
@@ -12,6 +23,10 @@ pub(super) struct Encoded {
     ends: Vec<(usize, usize)>,
     /// Of each row's two records, taken while they are still in the processor's cache.
     pub crcs: Vec<[u32; 2]>,
+    /// If present, it takes the place of `blob` for all the rows.
+    pub stored_blobs: Option<StoredBlobs>,
+    /// Whether the first row is to start a group.
+    pub starts_group: bool,
 }
 
 impl Encoded {
@@ -19,9 +34,9 @@ impl Encoded {
         self.ends.len()
     }
 
-    /// The bytes that the rows take in memory.
+    /// The bytes that the rows take.
     pub fn size(&self) -> usize {
-        self.raw.len() + self.blob.len() + size_of_val(&*self.ends) + size_of_val(&*self.crcs)
+        self.raw.len() + self.start(self.len()).1 + size_of_val(&*self.ends) + size_of_val(&*self.crcs)
     }
 
     /// Makes a row of what was appended since the last.
@@ -30,6 +45,12 @@ impl Encoded {
         let (raw, blob) = self.start(self.len());
         self.crcs.push([&self.raw[raw..], &self.blob[blob..]].map(table::crc));
         self.ends.push((self.raw.len(), self.blob.len()));
+    }
+
+    /// As [`end_row`](Self::end_row), for records whose checksums are known.
+    pub fn end_checked_row(&mut self, blob_size: usize, crcs: [u32; 2]) {
+        self.crcs.push(crcs);
+        self.ends.push((self.raw.len(), self.start(self.len()).1 + blob_size));
     }
 
     /// Adds a row that is encoded already.
@@ -46,6 +67,10 @@ impl Encoded {
         self.crcs.truncate(rows);
         self.raw.truncate(raw);
         self.blob.truncate(blob);
+        if rows == 0 {
+            self.stored_blobs = None;
+            self.starts_group = false;
+        }
     }
 
     #[inline]
@@ -63,10 +88,18 @@ impl Encoded {
         &self.blob[self.start(row).1..self.ends[row].1]
     }
 
-    /// The raw records and the blob records of several rows.
-    pub fn records(&self, rows: &Range<usize>) -> (&[u8], &[u8]) {
-        let start = self.start(rows.start);
-        let end = self.start(rows.end);
-        (&self.raw[start.0..end.0], &self.blob[start.1..end.1])
+    #[inline]
+    pub fn blob_size(&self, row: usize) -> usize {
+        self.ends[row].1 - self.start(row).1
+    }
+
+    /// The raw records of several rows.
+    pub fn raws(&self, rows: &Range<usize>) -> &[u8] {
+        &self.raw[self.start(rows.start).0..self.start(rows.end).0]
+    }
+
+    /// The blob records of several rows.
+    pub fn blobs(&self, rows: &Range<usize>) -> &[u8] {
+        &self.blob[self.start(rows.start).1..self.start(rows.end).1]
     }
 }

@@ -56,6 +56,12 @@ impl Locked {
     }
 }
 
+/// The set that [`Locked::open`] would change. Nothing is locked.
+pub(crate) fn as_edited(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions) -> Result<Reader> {
+    let found = glance(folder, name, options)?;
+    Ok(linked_set(&found, options)?.unwrap_or(found))
+}
+
 fn read(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions, check_hash: bool) -> Result<Reader> {
     let read = ReadOptions { encryption: options.encryption.clone(), check_hash, ..ReadOptions::default() };
     Reader::discover(&read, |discovery| discovery.named(folder, name, true))

@@ -1,11 +1,16 @@
 //! Writing: rows are encoded, checksummed and placed on the caller's thread, then indexed and written on others.
 
+pub(crate) mod adopt;
 mod batch;
 pub(crate) mod coordinator;
+pub(crate) mod copy;
 mod cursor;
 mod elsewhere;
 mod encoded;
 mod grow;
+mod history;
+pub(crate) mod in_place;
+mod indexer;
 mod lanes;
 mod lengths;
 pub(crate) mod locked;
@@ -13,6 +18,7 @@ mod options;
 mod permit;
 mod placement;
 pub(crate) mod replace;
+pub(crate) mod revision;
 pub(crate) mod rewrite;
 pub(crate) mod set;
 mod shard;
@@ -21,6 +27,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use adopt::Adoption;
 pub use batch::Batch;
 use cursor::Cursor;
 pub use elsewhere::{EncodedRows, RowEncoder};
@@ -29,9 +36,10 @@ use locked::Locked;
 pub use options::{CommitCheck, WriteOptions};
 use permit::Permit;
 use placement::{PlacedRun, Placement, Portion, Spread};
-use set::{Adoption, NewSet};
+use set::NewSet;
 
-use crate::format::header::{Header, MAX_SHARDS, Version};
+use crate::format::header::{Header, MAX_SHARDS, Seal, Version};
+use crate::format::history::History;
 use crate::format::record::Codec;
 use crate::storage::{self, Folder};
 use crate::{Error, Result, Schema, Value, names};
@@ -183,7 +191,8 @@ impl Writer {
             set.adopt(&reader, number, name, Adoption::Extend)?;
         }
         let first = &reader.shards()[0].header;
-        let header = Header { shard_names: names.as_slice().into(), seal: Some(set.empty_seal()), ..first.clone() };
+        let seal = Seal { history: first.history().map(|_| History::LONGEST), ..set.empty_seal() };
+        let header = Header { shard_names: names.as_slice().into(), seal: Some(seal), ..first.clone() };
         let cursors = reader.shards().iter().map(|shard| Cursor::after(&shard.header, &shard.groups)).collect();
         let spread = Spread::new(&WriteOptions::default(), names.len(), reader.len());
         Self::assemble(set, header, cursors, spread, Naming::Fixed { names, removals: Vec::new() })
@@ -199,7 +208,11 @@ impl Writer {
                 header.header_size
             )));
         }
-        Ok(Self {
+        Ok(Self::with_placement(set, header, placement, naming))
+    }
+
+    fn with_placement(set: NewSet, header: Header, placement: Placement, naming: Naming) -> Self {
+        Self {
             codec: Codec::new(&header.schema, header.version),
             warnings: set.take_warnings(),
             set,
@@ -217,7 +230,7 @@ impl Writer {
             warned_of_size: false,
             warned_of_nan: false,
             failed: false,
-        })
+        }
     }
 
     /// The schema. Its fields are sorted by name.
@@ -293,11 +306,7 @@ impl Writer {
         self.rows += count as u64;
         if let Some(position) = non_finite_field.filter(|_| !self.warned_of_nan) {
             self.warned_of_nan = true;
-            self.warnings.push(format!(
-                "{path}: the indexed field {:?} holds NaN or infinity. MindSpore reads such a dataset, but aborts \
-                 if it appends to it; leave the field out of the index to avoid that",
-                self.schema().fields()[position].name()
-            ));
+            self.warnings.push(non_finite_warning(&self.set.path, self.schema().fields()[position].name()));
         }
         let is_large = |run: &PlacedRun| self.placement.cursors[run.shard].data_size > ADVISED_SHARD_SIZE;
         if !self.warned_of_size && self.runs.last().is_some_and(is_large) {
@@ -365,6 +374,14 @@ impl Writer {
         }
         Ok(Committed { files, rows, warnings, receipt: None })
     }
+}
+
+pub(crate) fn non_finite_warning(dataset: &Path, field: &str) -> String {
+    format!(
+        "{}: the indexed field {field:?} holds NaN or infinity. MindSpore reads such a dataset, but aborts if it \
+         appends to it; leave the field out of the index to avoid that",
+        dataset.display()
+    )
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Which shard each row goes to, and where in it.
 
+use std::fmt;
 use std::ops::Range;
 
 use super::WriteOptions;
@@ -10,6 +11,37 @@ use crate::format::header::{Header, MAX_SHARDS};
 
 /// MindSpore counts rows in 32 bits, with a sign.
 const MAX_ROWS: u32 = i32::MAX as u32;
+
+/// What stands in the way of more rows.
+pub(super) enum Limit {
+    /// A header of this size.
+    Header(u32),
+    Shards,
+    Rows,
+    Encrypted,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header(size) => write!(
+                f,
+                "the header of {size} bytes has no room to list more pages; write the dataset with a larger header or \
+                 page size"
+            ),
+            Self::Shards => {
+                write!(f, "it would need more than {MAX_SHARDS} shards; write the dataset with a larger shard size")
+            }
+            Self::Rows => write!(f, "a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"),
+            Self::Encrypted => {
+                write!(
+                    f,
+                    "an encrypted file is built in memory and cannot pass 4 GiB; write the rest to another dataset"
+                )
+            }
+        }
+    }
+}
 
 /// Consecutive rows that go to one group of one shard.
 pub(super) struct PlacedRun {
@@ -89,6 +121,11 @@ impl Placement {
         }
     }
 
+    /// Leaves so many bytes of each header unused, beside the names of shards that are not placed here.
+    pub fn keep_free(&mut self, bytes: u32, other_shards: usize) {
+        self.header_base.0 += bytes + self.header_base.1 * other_shards as u32;
+    }
+
     /// The header size that the fullest shard needs.
     pub fn header_needed(&self) -> u64 {
         self.header_for(self.cursors.iter().map(|cursor| cursor.list_size).max().unwrap_or(0))
@@ -121,7 +158,7 @@ impl Placement {
     }
 
     /// Adds the runs of a part of a batch. If a limit is in the way it says which, and leaves everything as it was.
-    pub fn place(&mut self, encoded: &Encoded, portion: Portion, runs: &mut Vec<PlacedRun>) -> Result<(), String> {
+    pub fn place(&mut self, encoded: &Encoded, portion: Portion, runs: &mut Vec<PlacedRun>) -> Result<(), Limit> {
         let shards = self.cursors.len();
         let current = self.current;
         let first_run = runs.len();
@@ -142,7 +179,7 @@ impl Placement {
         Portion { rows: mut batch, before, total }: Portion,
         runs: &mut Vec<PlacedRun>,
         undo: &mut Vec<(usize, Cursor)>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Limit> {
         let shards = self.cursors.len();
         let after = before + batch.len();
         let mut fill = |this: &mut Self, shard: usize, count: usize, batch: &mut Range<usize>| {
@@ -194,7 +231,7 @@ impl Placement {
                 let fits = |&row: &usize| {
                     trial.raw_used = 0;
                     trial.blob_used = 0;
-                    trial.advance(encoded.raw(row).len() as u32, encoded.blob(row).len() as u32);
+                    trial.advance(encoded.raw(row).len() as u32, encoded.blob_size(row) as u32);
                     trial.data_size <= *limit || trial.rows == 1
                 };
                 rows.take_while(fits).count()
@@ -203,12 +240,10 @@ impl Placement {
         }
     }
 
-    fn next_shard(&mut self) -> Result<(), String> {
+    fn next_shard(&mut self) -> Result<(), Limit> {
         self.current += 1;
         if self.current == MAX_SHARDS {
-            return Err(format!(
-                "it would need more than {MAX_SHARDS} shards; write the dataset with a larger shard size"
-            ));
+            return Err(Limit::Shards);
         } else if self.current == self.cursors.len() {
             self.cursors.push(Cursor::default());
             return self.check_header(self.header_needed());
@@ -216,14 +251,8 @@ impl Placement {
         Ok(())
     }
 
-    fn check_header(&self, needed: u64) -> Result<(), String> {
-        if needed <= self.header_size.into() {
-            return Ok(());
-        }
-        Err(format!(
-            "the header of {} bytes has no room to list more pages; write the dataset with a larger header or page size",
-            self.header_size
-        ))
+    fn check_header(&self, needed: u64) -> Result<(), Limit> {
+        if needed <= self.header_size.into() { Ok(()) } else { Err(Limit::Header(self.header_size)) }
     }
 
     pub fn fill(
@@ -232,14 +261,17 @@ impl Placement {
         encoded: &Encoded,
         rows: Range<usize>,
         runs: &mut Vec<PlacedRun>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Limit> {
         let mut cursor = self.cursors[shard];
         if rows.len() > MAX_ROWS.saturating_sub(cursor.rows) as usize {
-            return Err(format!("a shard holds at most {MAX_ROWS} rows; write the dataset with more shards"));
+            return Err(Limit::Rows);
+        }
+        if encoded.starts_group && rows.start == 0 && !rows.is_empty() {
+            cursor.end_group(self.page_size);
         }
         for row in rows.clone() {
             let raw = encoded.raw(row).len() as u32;
-            let blob = encoded.blob(row).len() as u32;
+            let blob = encoded.blob_size(row) as u32;
             if cursor.make_room(raw, blob, self.page_size) || row == rows.start {
                 runs.push(PlacedRun { shard, rows: row..row, start: cursor, trial: None });
             }
@@ -248,9 +280,7 @@ impl Placement {
         }
         self.cursors[shard] = cursor;
         if self.encrypted && u64::from(self.header_size) + cursor.extent(self.page_size) >= MAX_ENCRYPTED {
-            return Err(
-                "an encrypted file is built in memory and cannot pass 4 GiB; write the rest to another dataset".into(),
-            );
+            return Err(Limit::Encrypted);
         }
         self.check_header(self.header_for(cursor.list_size))
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::encoded::Encoded;
+use super::indexer::{Indexer, SORTING_ROOM};
 use super::lanes::Lanes;
 use super::lengths::Measuring;
 use super::permit::Permit;
@@ -12,37 +13,31 @@ use super::placement::PlacedRun;
 use super::shard::ShardWriter;
 use super::{CommitCheck, WriteOptions};
 use crate::format::header::{Header, Seal};
-use crate::format::table;
-use crate::storage::{Changes, Folder, Intent, Output, Transaction, Warnings, io_error, random_id, read_range};
-use crate::{Cell, Encryption, Error, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, index};
+use crate::storage::{Changes, Folder, Intent, Output, Transaction, Warnings, io_error, random_id};
+use crate::{Encryption, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, index};
 
-const COPY_STEP: u32 = 4 << 20;
-/// The memory for rows that wait to be sorted: of one shard, and of all that are being filled.
-const SORTING_ROOM: usize = 8 << 20;
+/// The memory for rows that wait to be sorted, of all shards that are being filled.
 const SORTING_ROOM_IN_ALL: usize = 32 << 20;
-const COPIED: &str =
-    "a data file is linked to another name, so it is copied, and the other name keeps the old contents";
 
-/// How an existing data file becomes part of the new set.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Adoption {
-    /// Under its name, and with more rows to come.
-    Extend,
-    /// Under its name, with its rows' lengths added.
-    Measure,
-    /// Under its name, with just a new header.
-    Keep,
-    /// Under another name.
-    Move,
+/// An existing shard whose index stays as it is, unless it gets rows.
+pub(super) struct KeptIndex {
+    pub reader: Reader,
+    pub number: usize,
+}
+
+/// What a shard has in the transaction.
+pub(super) struct StagedFiles {
+    /// Its index is staged under this name with `.db` added, and its data file under this name if at all.
+    pub name: String,
+    pub has_data: bool,
+    /// Whether readers can see the data file before the commit.
+    pub live: bool,
+    pub kept_index: Option<KeptIndex>,
 }
 
 struct NewShard {
     writer: Arc<Mutex<Option<ShardWriter>>>,
-    /// Its index is staged under this name with `.db` added, and its data file under this name if at all.
-    staged: String,
-    data_is_staged: bool,
-    /// Whether readers can see the data file before the commit.
-    live: bool,
+    staged: StagedFiles,
 }
 
 pub(crate) struct NewSet {
@@ -60,6 +55,10 @@ pub(crate) struct NewSet {
     first: usize,
     /// Whether the index is sorted whatever the schema says.
     pub sorts_index: bool,
+    /// How often it has [started again](Self::start_again).
+    pub(super) starts: usize,
+    /// Warnings of a writer that has handed the set on.
+    pub(super) told: Vec<String>,
 }
 
 impl NewSet {
@@ -97,6 +96,8 @@ impl NewSet {
             commit_id,
             first: 0,
             sorts_index: false,
+            starts: 0,
+            told: Vec::new(),
         }
     }
 
@@ -104,15 +105,15 @@ impl NewSet {
         self.shards.len()
     }
 
-    pub(super) fn is_forked(&self) -> bool {
+    pub fn is_forked(&self) -> bool {
         self.lanes.is_forked()
     }
 
     pub(super) fn empty_seal(&self) -> Seal {
-        Seal { commit: self.commit_id.clone(), first_row: 0, digest: 0, lengths: None, sorted: None, origin: None }
+        Seal { commit: self.commit_id.clone(), ..Seal::default() }
     }
 
-    fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
+    pub(super) fn create(&mut self, staged: &str) -> Result<Box<dyn Output>> {
         let output = self.transaction.create(staged).map_err(io_error(&self.path))?;
         Ok(match &self.encryption {
             Some(encryption) => encryption.wrap(output),
@@ -120,94 +121,56 @@ impl NewSet {
         })
     }
 
-    fn own_copy(&self, header: &Header) -> Header {
+    pub(super) fn own_copy(&self, header: &Header) -> Header {
         let sorted = || Arc::new(Schema::clone(&header.schema).with_sorted_index(true));
         Header { schema: if self.sorts_index { sorted() } else { header.schema.clone() }, ..header.clone() }
     }
 
-    fn push(&mut self, writer: ShardWriter, staged: &str, data_is_staged: bool, live: bool) {
-        self.shards.push(NewShard {
-            writer: Arc::new(Mutex::new(Some(writer))),
-            staged: staged.into(),
-            data_is_staged,
-            live,
-        });
+    pub(super) fn push(&mut self, writer: ShardWriter, staged: StagedFiles) {
+        self.shards.push(NewShard { writer: Arc::new(Mutex::new(Some(writer))), staged });
     }
 
     /// Adds a shard with no rows.
     pub(super) fn add(&mut self, staged: &str, header: &Header) -> Result<()> {
         let data = self.create(staged)?;
-        let index = self.create(&index::name_for(staged))?;
-        let writer = ShardWriter::new(
-            Some(data),
-            index,
-            self.own_copy(header),
-            self.empty_seal(),
-            Measuring::new(&header.schema),
-        );
-        self.push(writer, staged, true, false);
+        self.add_file(staged, data, header, self.empty_seal())
+    }
+
+    /// As [`add`](Self::add), for a data file that is staged already.
+    pub(super) fn add_file(&mut self, staged: &str, data: Box<dyn Output>, header: &Header, seal: Seal) -> Result<()> {
+        let header = self.own_copy(header);
+        let indexer = Indexer::new(&header, self.create(&index::name_for(staged))?);
+        let lengths = Measuring::new(&header.schema);
+        let staged = StagedFiles { name: staged.into(), has_data: true, live: false, kept_index: None };
+        self.push(ShardWriter::new(Some(data), Some(indexer), header, seal, lengths), staged);
         Ok(())
     }
 
-    /// Adds one of `reader`'s shards as it is, under `name`, and rebuilds its index.
-    pub fn adopt(&mut self, reader: &Reader, number: usize, name: &str, how: Adoption) -> Result<()> {
-        let shard = &reader.shards()[number];
-        let is_shared = shard.folder.is_shared(&shard.name).map_err(io_error(shard.path()))?;
-        if let Some(warnings) = self.folder.warnings().filter(|_| is_shared && how != Adoption::Move) {
-            warnings.add(COPIED);
-        }
-        let live = !shard.wrapped
-            && !is_shared
-            && (how != Adoption::Move
-                || shard.input.local_path().is_some_and(|path| self.transaction.link(path, name)));
-        let data = match how {
-            _ if !live => Some(copy_pages(shard, self.create(name)?, &self.path)?),
-            Adoption::Extend | Adoption::Measure => {
-                Some(self.transaction.extend(name).map_err(io_error(shard.path()))?)
-            }
-            // The header is written once the commit is decided, and that must not fail.
-            Adoption::Keep => self.transaction.extend(name).map(|_| None).map_err(io_error(shard.path()))?,
-            Adoption::Move => None,
-        };
-        let rows = shard.rows() as u32;
-        let (first_row, digest) = shard
-            .header
-            .seal
-            .as_ref()
-            .filter(|seal| seal.first_row <= rows)
-            .map_or((rows, 0), |seal| (seal.first_row, seal.digest));
-        let listed = shard.header.seal.as_ref().and_then(|seal| seal.lengths);
-        let origin = (first_row > 0).then_some(shard.origin);
-        let seal = Seal { first_row, digest, origin, lengths: listed.filter(|_| data.is_none()), ..self.empty_seal() };
-        let lengths = match how {
-            Adoption::Measure => Measuring::after(reader, number)?,
-            // Finding lengths that are not stored would mean reading every row.
-            _ if data.is_none() || (listed.is_none() && rows > 0) => None,
-            _ => match Measuring::after(reader, number) {
-                Err(Error::Damaged { .. }) => None,
-                measured => measured?,
-            },
-        };
-        let mut writer =
-            ShardWriter::new(data, self.create(&index::name_for(name))?, self.own_copy(&shard.header), seal, lengths);
-
-        for group in 0..shard.groups.len() {
-            check_interrupt()?;
-            shard.distrust_index(group).map_err(io_error(shard.path()))?;
-        }
-        let mut scan = reader.verbatim(false).scan_range(reader.shard_rows(number));
-        while let Some(records) = scan.next_chunk().transpose()? {
-            let mut cells: Vec<Cell<'_>> = Vec::new();
-            for row in 0..records.len() {
-                writer
-                    .index_row(records.place(row), records.raw(row), &mut cells)
-                    .map_err(|why| records.damaged(row, why))?;
-            }
-            writer.flush_index(SORTING_ROOM).map_err(io_error(&self.path))?;
-        }
-        writer.flush_index(0).map_err(io_error(&self.path))?;
-        self.push(writer, name, !live || how == Adoption::Move, live);
+    /// Gives up all shards so far. Their files go when the transaction ends.
+    pub(super) fn start_again(&mut self) -> Result<()> {
+        self.lanes.wait(0)?;
+        self.shards.clear();
+        self.starts += 1;
         Ok(())
+    }
+
+    /// Puts the shards in order, given the position that each is to have.
+    pub fn arrange(&mut self, positions: &[usize]) {
+        let mut shards: Vec<_> = positions.iter().zip(self.shards.drain(..)).collect();
+        shards.sort_by_key(|(position, _)| **position);
+        self.shards = shards.into_iter().map(|(_, shard)| shard).collect();
+    }
+
+    /// Gives a shard that is about to get rows an index of its own, if it has kept its old one so far.
+    fn continue_index(&mut self, shard: usize) -> Result<()> {
+        let Some(KeptIndex { reader, number }) = self.shards[shard].staged.kept_index.take() else { return Ok(()) };
+        let output = self.create(&index::name_for(&self.shards[shard].staged.name))?;
+        let indexer = Indexer::continued(&reader, number, output)?;
+        let start = |writer: &mut ShardWriter| {
+            writer.start_index(indexer);
+            Ok(())
+        };
+        borrow(&self.shards[shard].writer, start).map_err(io_error(&self.path))
     }
 
     /// Starts to write the runs. `filling` is the number of shards that get rows side by side.
@@ -216,6 +179,7 @@ impl NewSet {
         let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(self.lanes.count()).collect();
         runs.sort_by_key(|run| run.shard);
         while let Some(shard) = runs.last().map(|run| run.shard) {
+            self.continue_index(shard)?;
             let own = runs.split_off(runs.partition_point(|run| run.shard < shard));
             shares[shard % self.lanes.count()].push((self.shards[shard].writer.clone(), own));
         }
@@ -234,7 +198,7 @@ impl NewSet {
     pub(super) fn leave(&mut self, shard: usize) -> Result<()> {
         let shared = self.shards[shard].writer.clone();
         let path = self.path.clone();
-        self.lanes.submit(shard, move || borrow(&shared, |writer| writer.flush_index(0)).map_err(io_error(path)))
+        self.lanes.submit(shard, move || borrow(&shared, ShardWriter::leave).map_err(io_error(path)))
     }
 
     /// Waits for writes to end for as long as `is_behind`, and fails if any has failed.
@@ -264,13 +228,19 @@ impl NewSet {
         for (shard, (position, name)) in
             std::mem::take(&mut self.shards).into_iter().zip(names.iter().enumerate().skip(self.first))
         {
-            moves.push((index::name_for(&shard.staged), index::name_for(name)));
-            moves.extend(shard.data_is_staged.then(|| (shard.staged, name.clone())));
+            let NewShard { writer, staged } = shard;
+            let staged_index = index::name_for(&staged.name);
+            if let Some(kept) = &staged.kept_index {
+                self.stage_kept_index(kept, &staged_index)?;
+            }
+            let live = staged.live;
+            moves.push((staged_index, index::name_for(name)));
+            moves.extend(staged.has_data.then(|| (staged.name, name.clone())));
             let names = shared_names.clone();
             let headers = headers.clone();
             let path = self.folder.path(name);
             let finish = move || {
-                let header = take(&shard.writer)?.finish(names.clone(), position, shard.live)?;
+                let header = take(&writer)?.finish(names.clone(), position, live)?;
                 let entry = header.map(|header| (names[position].clone(), header));
                 headers.lock().map(|mut headers| headers.extend(entry)).map_err(|_| failed_before())
             };
@@ -312,7 +282,7 @@ impl NewSet {
         self.before_commit.iter().try_for_each(|check| check.0())?;
         drop(self.lanes);
         self.transaction.commit(changes)?;
-        Ok(take_warnings(self.folder.as_ref(), &self.path))
+        Ok([self.told, take_warnings(self.folder.as_ref(), &self.path)].concat())
     }
 }
 
@@ -341,23 +311,4 @@ fn borrow(
 
 fn failed_before() -> io::Error {
     io::Error::other("an earlier write to this shard failed")
-}
-
-/// Copies what is used of each page, and leaves the rest as holes.
-fn copy_pages(shard: &Shard, mut output: Box<dyn Output>, target: &Path) -> Result<Box<dyn Output>> {
-    let page_size = shard.header.page_size;
-    let tables = shard.groups.iter().filter_map(|group| {
-        let start = table::slots_start(page_size, group.first_slot?, group.rows);
-        Some((group.raw_page, start..start + group.rows * table::SLOT as u32))
-    });
-    for (page, span) in shard.header.pages.iter().map(|page| (page.page_id, 0..page.used)).chain(tables) {
-        for start in span.clone().step_by(COPY_STEP as usize) {
-            check_interrupt()?;
-            let range =
-                shard.header.position(page, start)..shard.header.position(page, span.end.min(start + COPY_STEP));
-            let bytes = read_range(shard.input.as_ref(), range.clone()).map_err(io_error(shard.path()))?;
-            output.write_at(range.start, &bytes).map_err(io_error(target))?;
-        }
-    }
-    Ok(output)
 }

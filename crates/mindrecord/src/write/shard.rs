@@ -1,19 +1,21 @@
 //! The two files of one shard, as they are written.
 
 use std::io;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::encoded::Encoded;
+use super::encoded::{Encoded, StoredBlobs};
+use super::indexer::Indexer;
 use super::lengths::Measuring;
 use super::placement::PlacedRun;
 use crate::format::header::{Header, Seal};
+use crate::format::layout;
 use crate::format::lengths::{self, DirectoryLink};
 use crate::format::page::{Page, Place};
-use crate::format::record::{Codec, PREFIX};
+use crate::format::record::Codec;
 use crate::format::table::{self, Slot};
 use crate::format::{Cell, Malformed};
-use crate::index::{IndexBuilder, Mark};
+use crate::index::Mark;
 use crate::storage::Output;
 
 /// Smaller writes are gathered before they are written.
@@ -24,13 +26,14 @@ const RESERVE: RangeInclusive<u32> = 1 << 20..=8 << 20;
 pub(super) struct ShardWriter {
     /// None if the data file stays as it is.
     data: Option<Box<dyn Output>>,
-    index: IndexBuilder,
-    /// For each field of the schema.
-    is_indexed: Vec<bool>,
-    codec: Arc<Codec>,
+    /// None for as long as the old index is to stay as it is.
+    indexer: Option<Indexer>,
+    codec: Codec,
     /// With the pages so far.
     header: Header,
     seal: Seal,
+    /// If an end mark was taken off the list, the pages that were left. It is needed again unless more are added.
+    marked_after: Option<usize>,
     /// None if the file is to get no new lengths.
     lengths: Option<Measuring>,
     /// The raw page and the blob page that are being filled, and how much of the second is settled.
@@ -54,20 +57,20 @@ impl ShardWriter {
     /// `header` has the pages that `data` has already, and the seal that describes them.
     pub fn new(
         data: Option<Box<dyn Output>>,
-        index: Box<dyn Output>,
-        header: Header,
+        indexer: Option<Indexer>,
+        mut header: Header,
         seal: Seal,
         lengths: Option<Measuring>,
     ) -> Self {
-        let index = IndexBuilder::new(&header.schema, index);
+        let marked_after = layout::remove_end_mark(&mut header.pages).then_some(header.pages.len());
         let codec = Codec::new(&header.schema, header.version);
         Self {
             data,
-            index,
-            is_indexed: (0..header.schema.fields().len()).map(|field| header.schema.index.contains(&field)).collect(),
-            codec: Arc::new(codec),
+            indexer,
+            codec,
             header,
             seal,
+            marked_after,
             lengths,
             filling: None,
             reserved: 0,
@@ -75,22 +78,19 @@ impl ShardWriter {
         }
     }
 
-    /// Adds a row to the index. `cells` is scratch space.
-    #[inline]
-    pub fn index_row<'a>(&mut self, place: &Place, raw: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Result<(), Malformed> {
-        let schema = &self.header.schema;
-        if !schema.index.is_empty() {
-            cells.resize(schema.fields().len(), Cell::Bool(false));
-            let is_indexed = |position: usize| self.is_indexed[position];
-            self.codec.decode_raw(&raw[PREFIX..], is_indexed, |position, cell| cells[position] = cell)?;
-        }
-        self.index.push(place, schema.index.iter().map(|&position| cells[position]));
-        Ok(())
+    /// Gives a shard that has kept its old index a new one, before it gets rows.
+    pub fn start_index(&mut self, indexer: Indexer) {
+        self.indexer = Some(indexer);
     }
 
-    /// `room` is the memory that rows may take while they wait to be sorted.
-    pub fn flush_index(&mut self, room: usize) -> io::Result<()> {
-        self.index.flush(room)
+    #[inline]
+    fn indexer(&mut self) -> &mut Indexer {
+        self.indexer.as_mut().expect("a shard that gets rows has a new index")
+    }
+
+    /// Sorts the rows that wait for it, in a shard that will get no more.
+    pub fn leave(&mut self) -> io::Result<()> {
+        self.indexer().builder.pause()
     }
 
     /// Writes this shard's runs, which are in order.
@@ -102,7 +102,7 @@ impl ShardWriter {
                 let pages = self.header.pages.clone();
                 let digest = self.seal.digest;
                 let filling = self.filling;
-                let index = self.index.mark();
+                let index = self.indexer().builder.mark();
                 let lengths = self.lengths.as_ref().map(|lengths| lengths.builder.mark());
                 self.before_trial = Some(BeforeTrial { trial, pages, digest, filling, index, lengths });
             }
@@ -116,7 +116,7 @@ impl ShardWriter {
             self.header.pages = before.pages;
             self.seal.digest = before.digest;
             self.filling = before.filling;
-            self.index.go_back(before.index);
+            self.indexer().builder.go_back(before.index);
             self.lengths.iter_mut().zip(before.lengths).for_each(|(lengths, mark)| lengths.builder.go_back(mark));
         }
     }
@@ -134,9 +134,14 @@ impl ShardWriter {
                     self.turn_page(run, data.as_mut())?;
                 }
                 self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
-                let (raw, blob) = encoded.records(&run.rows);
+                let raw = encoded.raws(&run.rows);
                 let at = run.start;
                 raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
+                if let Some(stored) = &encoded.stored_blobs {
+                    copy_blobs(encoded, stored, run, self.header.position(at.blob_page, at.blob_used), data.as_mut())?;
+                    continue;
+                }
+                let blob = encoded.blobs(&run.rows);
                 if fills_blob_pages(run.rows.len(), raw.len(), blob.len()) {
                     self.reserve(at.blob_page, at.blob_used, blob.len() as u32, data.as_mut());
                 }
@@ -147,7 +152,7 @@ impl ShardWriter {
             let first = same_raw_page[0].start;
             let start = table::slots_start(self.header.page_size, first.slots, slots.len() as u32);
             data.write_at(self.header.position(first.raw_page, start), slots.as_flattened())?;
-            self.index.flush(room)?;
+            self.indexer().builder.flush(room)?;
         }
         blobs.flush(data.as_mut())?;
         if let Some((_, page, settled)) = &mut self.filling {
@@ -194,26 +199,25 @@ impl ShardWriter {
         let mut cursor = run.start;
         for row in run.rows.clone() {
             let raw = encoded.raw(row);
-            let blob = encoded.blob(row);
             let before = cursor;
-            cursor.advance(raw.len() as u32, blob.len() as u32);
-            let raw_end = cursor.raw_used;
-            let blob_end = cursor.blob_used;
-            let [raw_crc, blob_crc] = encoded.crcs[row];
-            let [raw_sum, blob_sum] = [raw_crc, blob_crc].map(|crc| table::checksum(crc, before.rows, blob_end));
-            slots.push(Slot { raw_end, blob_end, raw_sum, blob_sum }.to_bytes());
-            self.seal.digest = table::extend_digest(self.seal.digest, raw_crc, blob_crc);
+            cursor.advance(raw.len() as u32, encoded.blob_size(row) as u32);
             let place = Place {
                 row: before.rows,
                 group: cursor.groups - 1,
                 raw_page: cursor.raw_page,
-                raw: (before.raw_used, raw_end),
+                raw: (before.raw_used, cursor.raw_used),
                 blob_page: cursor.blob_page,
-                blob: (before.blob_used, blob_end),
+                blob: (before.blob_used, cursor.blob_used),
             };
-            self.index_row(&place, raw, cells)?;
-            // A copied record that cannot be decoded stays as it is, and the file does without lengths.
-            self.lengths.take_if(|lengths| lengths.push(&self.codec, blob).is_err());
+            let [raw_crc, blob_crc] = encoded.crcs[row];
+            slots.push(Slot::new(&place, [raw_crc, blob_crc]).to_bytes());
+            self.seal.digest = table::extend_digest(self.seal.digest, raw_crc, blob_crc);
+            self.indexer().push(&place, raw, cells)?;
+            match &encoded.stored_blobs {
+                Some(stored) => self.lengths.iter_mut().for_each(|lengths| lengths.push_counted(&stored.counts, row)),
+                // A copied record that cannot be decoded stays as it is, and the file does without lengths.
+                None => _ = self.lengths.take_if(|lengths| lengths.push(&self.codec, encoded.blob(row)).is_err()),
+            }
         }
         cursor.update_pages(&mut self.header.pages);
         Ok(())
@@ -222,24 +226,21 @@ impl ShardWriter {
     /// Completes both files as shard `position` of `names`.
     /// With `live`, the data file is in use under its old header, so the new one is returned and not written.
     pub fn finish(self, names: Arc<[String]>, position: usize, live: bool) -> io::Result<Option<Vec<u8>>> {
-        let Self { data, index, header, seal, lengths, .. } = self;
-        let stored = header.data_end().zip(lengths).map(|(at, lengths)| (at, lengths.builder.finish()));
-        let listing = stored.as_ref().map(|(at, [directory, _])| DirectoryLink { at: *at, crc: table::crc(directory) });
-        let seal = Seal { lengths: listing.or(seal.lengths), sorted: index.finish(&names[position])?, ..seal };
+        let Self { data, indexer, mut header, mut seal, marked_after, lengths, .. } = self;
+        if marked_after == Some(header.pages.len()) {
+            layout::add_end_mark(&mut header.pages);
+        }
+        if let Some(indexer) = indexer {
+            let (index, sorted) = indexer.builder.finish(&names[position])?;
+            seal.index = Some(index);
+            seal.sorted = sorted;
+        }
         let mut header = Header { shard_names: names, shard_id: Some(position), seal: Some(seal), ..header };
-        let mut bytes = header.to_bytes();
-        // A header that is full does without what only saves work.
-        if bytes.len() > header.header_size as usize {
-            header
-                .seal
-                .iter_mut()
-                .for_each(|seal| *seal = Seal { lengths: None, sorted: None, origin: None, ..seal.clone() });
-            bytes = header.to_bytes();
+        let stored = header.data_end().zip(lengths).map(|(at, lengths)| (at, lengths.builder.finish()));
+        if let (Some((at, [directory, _])), Some(seal)) = (&stored, &mut header.seal) {
+            seal.lengths = Some(DirectoryLink { at: *at, crc: table::crc(directory) });
         }
-        if bytes.len() > header.header_size as usize {
-            let reason = "the header has no room for the shards' names; choose a shorter name, or convert the dataset";
-            return Err(io::Error::other(reason));
-        }
+        let bytes = fitted(&mut header)?;
         if let Some(mut data) = data {
             // A last zero byte keeps a value that ends in ENCRYPT or HASH from being taken for a trailer.
             let mut sections = stored.iter().flat_map(|(_, sections)| sections).map(Vec::as_slice).chain([&[0][..]]);
@@ -252,6 +253,51 @@ impl ShardWriter {
         }
         Ok(live.then_some(bytes))
     }
+}
+
+/// A header's bytes. One that is full does without the oldest edits of its log, and then without what only saves work.
+fn fitted(header: &mut Header) -> io::Result<Vec<u8>> {
+    loop {
+        let bytes = header.to_bytes();
+        if bytes.len() <= header.header_size as usize {
+            return Ok(bytes);
+        }
+        let seal = header.seal.as_mut().expect("our headers have a seal");
+        if let Some(history) = seal.history.as_mut().filter(|history| !history.log.is_empty()) {
+            history.log.drain(..history.log.len().div_ceil(2));
+        } else if seal.index.take().is_none() {
+            let plain = Seal { lengths: None, sorted: None, origin: None, ..seal.clone() };
+            if std::mem::replace(seal, plain) == *seal {
+                let reason =
+                    "the header has no room for the shards' names; choose a shorter name, or convert the dataset";
+                return Err(io::Error::other(reason));
+            }
+        }
+    }
+}
+
+/// Copies a run's blob records from their file to `position`, with one call for all that lie together.
+fn copy_blobs(
+    encoded: &Encoded,
+    stored: &StoredBlobs,
+    run: &PlacedRun,
+    mut position: u64,
+    data: &mut dyn Output,
+) -> io::Result<()> {
+    let mut spans: Vec<Range<u64>> = Vec::new();
+    for row in run.rows.clone() {
+        let span = stored.starts[row]..stored.starts[row] + encoded.blob_size(row) as u64;
+        match spans.last_mut() {
+            Some(last) if last.end == span.start => last.end = span.end,
+            _ => spans.push(span),
+        }
+    }
+    for span in spans {
+        let length = span.end - span.start;
+        data.copy_from(stored.input.as_ref(), span, position)?;
+        position += length;
+    }
+    Ok(())
 }
 
 /// Whether rows like these use up what is reserved. A page ends early for a large row, or when the raw page is full.
