@@ -42,6 +42,12 @@ JOBS = {
     "resize": ["pillow"],
     "search_class": ["duckdb", "lance"],
     "search_name": ["lance", "duckdb"],
+    "relabel": ["convert", "lance"],
+    "add_score": ["convert", "lance"],
+    "delete": ["cp", "lance"],
+    "split": ["cp"],
+    "merge": ["cp"],
+    "append_row": ["cp"],
 }
 
 

@@ -1,5 +1,10 @@
 """The names that the package offers."""
 
+from ._files.copies import diff as diff
+from ._files.copies import merge as merge
+from ._files.copies import split as split
+from ._files.editing import Editor as Editor
+from ._files.editing import edit as edit
 from ._files.filereader import FileReader as FileReader
 from ._files.filewriter import FileWriter as FileWriter
 from ._files.mindpage import MindPage as MindPage

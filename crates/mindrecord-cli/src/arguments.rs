@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mindrecord::{Encryption, ReadOptions, Reader};
+use mindrecord::{Encryption, ReadOptions, Reader, WriteOptions};
 
 use crate::terminal;
 
@@ -67,6 +67,41 @@ pub struct Durability {
     /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
     #[arg(long)]
     pub no_sync: bool,
+}
+
+/// For commands that copy rows into new datasets.
+#[derive(Args)]
+pub struct NewDatasets {
+    /// Write this many shards, each a consecutive range of the rows
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "shard_size")]
+    shards: usize,
+    /// Start a new shard at this size, such as 500MB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = mindrecord::parse_size)]
+    shard_size: Option<u64>,
+    /// Replace a dataset of the same name, once the new one is whole
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    durability: Durability,
+}
+
+impl NewDatasets {
+    pub fn write_options(&self, key: &Key) -> Result<WriteOptions> {
+        let mut options = self.durability.write_options(key)?;
+        options.shards = self.shards;
+        options.shard_size = self.shard_size;
+        options.overwrite = self.overwrite;
+        Ok(options)
+    }
+}
+
+impl Durability {
+    pub fn write_options(&self, key: &Key) -> Result<WriteOptions> {
+        let mut options = WriteOptions::default();
+        options.durable = !self.no_sync;
+        options.encryption = key.encryption()?;
+        Ok(options)
+    }
 }
 
 #[derive(Args)]

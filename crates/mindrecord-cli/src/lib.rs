@@ -4,6 +4,7 @@
 mod arguments;
 mod commands;
 mod html;
+mod shown;
 mod summary;
 mod terminal;
 

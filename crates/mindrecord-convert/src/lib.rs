@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod discover;
+mod edits;
 mod error;
 mod export;
 mod formats;
@@ -27,6 +28,7 @@ pub mod sources {
 }
 
 pub use discover::split::{Split, split_destinations};
+pub use edits::load_table;
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions, export, export_to, replace_file};
 pub use formats::arrow::write::ArrowBatches;

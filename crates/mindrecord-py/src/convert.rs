@@ -66,11 +66,49 @@ fn datum(object: &Bound<'_, PyAny>, simplify: &Bound<'_, PyAny>, depth: usize) -
 }
 
 /// Reads keywords whose values JSON can hold.
-fn arguments(keywords: &Bound<'_, PyDict>) -> PyResult<Arguments> {
+pub fn arguments(keywords: &Bound<'_, PyDict>) -> PyResult<Arguments> {
     let text: String = keywords.py().import("json")?.call_method1("dumps", (keywords,))?.extract()?;
     let keywords = serde_json::from_str(&text)
         .map_err(|reason| PyValueError::new_err(format!("an option's value cannot be used: {reason}")))?;
     Arguments::from_keywords(keywords).map_err(Raise::raise)
+}
+
+/// Adds dicts to a spool. Each is a row or, with `as_columns`, holds whole columns.
+pub fn collect(
+    mut spool: RowSpool,
+    dicts: &Bound<'_, PyAny>,
+    as_columns: bool,
+    simplify: &Bound<'_, PyAny>,
+) -> PyResult<RowSpool> {
+    crate::interpreter::outlive_exit();
+    let py = dicts.py();
+    let mut reading = progress::rows_bar("Reading");
+    for (number, item) in dicts.try_iter()?.enumerate() {
+        py.check_signals()?;
+        let item = item?;
+        let item = if item.is_instance_of::<PyDict>() { item } else { simplify.call1((item,))? };
+        let wrong =
+            || PyTypeError::new_err(format!("data, row {number}: a row must be a dict of column names and values"));
+        let mut members: Vec<(Cow<'_, str>, _)> = Vec::new();
+        for (name, value) in item.cast::<PyDict>().map_err(|_| wrong())?.copy()? {
+            let name = name.to_string();
+            let value = datum(&value, simplify, 0).map_err(|error| {
+                let row = if as_columns { String::new() } else { format!(", row {number}") };
+                let is_ours = error.is_instance_of::<PyTypeError>(py) || error.is_instance_of::<PyValueError>(py);
+                if is_ours {
+                    PyValueError::new_err(format!("data{row}, column {name:?}: {}", error.value(py)))
+                } else {
+                    error
+                }
+            })?;
+            members.push((name.into(), value));
+        }
+        if as_columns { spool.push_columns(&members) } else { spool.push_row(&members) }.map_err(Raise::raise)?;
+        if !as_columns {
+            reading(number as u64 + 1, None);
+        }
+    }
+    Ok(spool)
 }
 
 /// The settings of one call of `mindrecord.write`.
@@ -144,38 +182,10 @@ impl Converter {
         mindrecord_convert::split_destinations(&destination, &splits).into_iter().map(Into::into).collect()
     }
 
-    /// Collects dicts, each of which is a row or, with `as_columns`, holds whole columns. Then writes them.
+    /// Writes what [`collect`] takes.
     fn write_dicts(&self, dicts: &Bound<'_, PyAny>, as_columns: bool, simplify: &Bound<'_, PyAny>) -> PyResult<u64> {
-        crate::interpreter::outlive_exit();
         let py = dicts.py();
-        let mut spool = self.spool();
-        let mut reading = progress::rows_bar("Reading");
-        for (number, item) in dicts.try_iter()?.enumerate() {
-            py.check_signals()?;
-            let item = item?;
-            let item = if item.is_instance_of::<PyDict>() { item } else { simplify.call1((item,))? };
-            let wrong =
-                || PyTypeError::new_err(format!("data, row {number}: a row must be a dict of column names and values"));
-            let mut members: Vec<(Cow<'_, str>, _)> = Vec::new();
-            for (name, value) in item.cast::<PyDict>().map_err(|_| wrong())?.copy()? {
-                let name = name.to_string();
-                let value = datum(&value, simplify, 0).map_err(|error| {
-                    let row = if as_columns { String::new() } else { format!(", row {number}") };
-                    let is_ours = error.is_instance_of::<PyTypeError>(py) || error.is_instance_of::<PyValueError>(py);
-                    if is_ours {
-                        PyValueError::new_err(format!("data{row}, column {name:?}: {}", error.value(py)))
-                    } else {
-                        error
-                    }
-                })?;
-                members.push((name.into(), value));
-            }
-            if as_columns { spool.push_columns(&members) } else { spool.push_row(&members) }.map_err(Raise::raise)?;
-            if !as_columns {
-                reading(number as u64 + 1, None);
-            }
-        }
-        drop(reading);
+        let spool = collect(self.spool(), dicts, as_columns, simplify)?;
         let write =
             || Conversion::of_rows(spool, &self.options)?.write(&self.destination, &mut progress::conversion_bar());
         tell(py, call(py, write)?)

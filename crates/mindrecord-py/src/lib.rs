@@ -6,6 +6,7 @@ mod cli;
 mod convert;
 mod convert_readers;
 mod coordinator;
+mod edit;
 mod encryption;
 mod errors;
 mod helpers;
@@ -37,6 +38,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("TRANSFORMS", mindrecord_transforms::Transform::NAMES)?;
     module.add_class::<convert::Converter>()?;
     module.add_class::<convert_readers::Examples>()?;
+    edit::register(module)?;
     sources::register(module)?;
     module.add_function(wrap_pyfunction!(helpers::set_helpers, module)?)?;
     module.add_function(wrap_pyfunction!(shared::note_fork, module)?)?;

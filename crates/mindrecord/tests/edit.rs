@@ -145,7 +145,7 @@ impl Story {
             }
             Step::Drop(position) if schema.fields().get(position).is_some_and(|field| field.name() != "id") => {
                 let name = schema.fields()[position].name();
-                edit_with(&self.path, |editor| editor.drop_column(name)).unwrap();
+                edit_with(&self.path, |editor| editor.drop_columns(&[name])).unwrap();
                 self.rows.iter_mut().for_each(|row| drop(row.remove(name)));
                 self.undoable.clear();
             }

@@ -104,7 +104,7 @@ def _series(series: Any) -> Any:
     return series.to_numpy() if is_plain else np.where(series.isna(), None, series.astype(object))
 
 
-def _write_frame(converter: _native.Converter, frame: Any) -> int:
+def _write_frame(converter: _native.Converter | _native.TableLoader, frame: Any) -> int:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     frame = frame.reset_index(drop=True).rename(columns=str)
@@ -172,7 +172,7 @@ def write(
 _options.describe(write)
 
 
-def _write_objects(converter: _native.Converter, data: Any) -> int:
+def _write_objects(converter: _native.Converter | _native.TableLoader, data: Any) -> int:
     data = _huggingface.stream(data) or data
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):

@@ -1,20 +1,22 @@
 //! `mindrecord info`
 
 use anyhow::Result;
-use mindrecord::{Field, Schema, Shard};
+use mindrecord::{Edit, Field, Reader, Schema, Shard};
 use serde_json::{Value, json};
 
 use crate::arguments::Dataset;
+use crate::shown;
 use crate::terminal::{self, count, grouped, size};
 
 const SHOWN_CLASSES: usize = 4;
 const SHOWN_SHARDS: usize = 12;
+const SHOWN_EDITS: usize = 12;
 const EXAMPLES: &str = "\
 Examples:
   mindrecord info train.mindrecord
   mindrecord info 'data/part*' --json";
 
-/// Show a dataset's schema, rows, shards and sizes, from its headers alone
+/// Show a dataset's schema, rows, shards, sizes and edits, from its headers alone
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Info {
@@ -76,6 +78,28 @@ fn shard_json(shard: &Shard) -> Value {
     })
 }
 
+fn edit_lines(reader: &Reader) -> Vec<String> {
+    let edits = reader.edits();
+    let (earlier, latest) = edits.split_at(edits.len().saturating_sub(SHOWN_EDITS));
+    let mut lines = Vec::new();
+    if let Some(first) = edits.first() {
+        // The log has forgotten those before its first.
+        lines.push(count(first.number - 1 + edits.len() as u64, "edit"));
+    }
+    if !earlier.is_empty() {
+        lines.push(format!("  after {} more, which --json lists:", grouped(earlier.len() as u64)));
+    }
+    let row = |edit: &Edit| {
+        let state = if edit.is_undoable { "can be undone" } else { "final" };
+        vec![edit.number.to_string(), shown::time(edit), shown::changes(edit).join("; "), state.into()]
+    };
+    lines.extend(terminal::table(2, &latest.iter().map(row).collect::<Vec<_>>()));
+    if reader.shards().iter().any(Shard::holds_earlier_values) {
+        lines.push(shown::EARLIER_VALUES.into());
+    }
+    lines
+}
+
 impl Info {
     pub fn run(self) -> Result<()> {
         let mut options = self.dataset.key.read_options()?;
@@ -98,6 +122,8 @@ impl Info {
                 "checksummed_rows": checksummed,
                 "data_size": data_size,
                 "file_size": file_size,
+                "edits": reader.edits().iter().map(shown::edit_json).collect::<Value>(),
+                "holds_earlier_values": shards.iter().any(Shard::holds_earlier_values),
                 "shards": shards.iter().map(shard_json).collect::<Value>(),
             }));
         }
@@ -135,6 +161,7 @@ impl Info {
         if shards.len() > SHOWN_SHARDS {
             lines.push(format!("  and {} more, which --json lists", shards.len() - SHOWN_SHARDS));
         }
+        lines.extend(edit_lines(&reader));
         terminal::print_lines(&lines)
     }
 }

@@ -2,12 +2,16 @@
 
 mod cat;
 mod convert;
+mod diff;
+mod edit;
 mod export;
 mod info;
+mod merge;
 mod mv;
 mod preview;
 mod repair;
 mod run;
+mod split;
 mod stats;
 mod verify;
 
@@ -24,6 +28,10 @@ pub enum Command {
     Cat(cat::Cat),
     Stats(stats::Stats),
     Preview(preview::Preview),
+    Edit(Box<edit::Edit>),
+    Split(split::Split),
+    Merge(merge::Merge),
+    Diff(diff::Diff),
     Verify(verify::Verify),
     Repair(repair::Repair),
     Mv(mv::Mv),
@@ -39,7 +47,11 @@ impl Command {
             Self::Cat(command) => command.run()?,
             Self::Stats(command) => command.run()?,
             Self::Preview(command) => command.run()?,
+            Self::Edit(command) => command.run()?,
+            Self::Split(command) => command.run()?,
+            Self::Merge(command) => command.run()?,
             Self::Mv(command) => command.run()?,
+            Self::Diff(command) => return command.run(),
             Self::Verify(command) => return command.run(),
             Self::Repair(command) => return command.run(),
         }

@@ -60,6 +60,8 @@ impl Verify {
                 "Damaged: {} of {whole}. `mindrecord repair DATASET --salvage NEW` saves the others",
                 grouped(report.damaged_rows)
             )
+        } else if report.problems.iter().all(|problem| problem.kind == ProblemKind::History) {
+            format!("All {whole} can be read, but the edits cannot be undone")
         } else if report.problems.iter().any(|problem| problem.kind == ProblemKind::Lengths) {
             format!("All {whole} can be read, and `mindrecord repair --add-lengths` mends the rest")
         } else {

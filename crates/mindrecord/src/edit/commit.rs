@@ -11,9 +11,9 @@ use crate::format::history::{History, LONGEST_LOG, Undoing};
 use crate::write::adopt::{Adoption, is_changeable};
 use crate::write::copy::{Sizes, Stop};
 use crate::write::in_place::{Layout, ShardEdit, has_room};
-use crate::write::revision::within;
+use crate::write::revision::{Revision, within};
 use crate::write::set::NewSet;
-use crate::{Edit, Error, Result, Shard};
+use crate::{Edit, Reader, Result, Schema, Shard};
 
 /// How a shard takes its part of an edit.
 enum Way {
@@ -47,14 +47,7 @@ impl Editor {
             histories.iter_mut().for_each(settle);
         }
 
-        let first = &self.reader.shards()[0].header;
-        let target = Header {
-            schema: Arc::new(plan.schema.clone()),
-            shard_names: self.reader.shards().iter().map(|shard| shard.name.clone()).collect(),
-            pages: Vec::new(),
-            seal: None,
-            ..first.clone()
-        };
+        let target = empty_header(&self.reader, &plan.schema);
         let edits: Vec<_> =
             histories.into_iter().enumerate().map(|(number, history)| self.share(number, history, &plan)).collect();
         let mut ways = edits.iter().map(|edit| self.choose_way(edit, &plan, &target)).collect::<Result<Vec<_>>>()?;
@@ -137,6 +130,27 @@ impl Editor {
     }
 }
 
+/// The header that the shards of a dataset are to have, without their pages and seals.
+fn empty_header(reader: &Reader, schema: &Schema) -> Header {
+    Header {
+        schema: Arc::new(schema.clone()),
+        shard_names: reader.shards().iter().map(|shard| shard.name.clone()).collect(),
+        pages: Vec::new(),
+        seal: None,
+        ..reader.shards()[0].header.clone()
+    }
+}
+
+/// Commits new files with the same rows and earlier values, in which every row has checksums. Returns the warnings.
+pub(crate) fn write_all_again(set: NewSet, reader: &Reader) -> Result<Vec<String>> {
+    let revision = &Revision::default();
+    let unchanged =
+        |(number, history)| ShardEdit { reader: reader.clone(), number, revision, history, earlier_values: Vec::new() };
+    let edits: Vec<_> = histories(reader.shards()).into_iter().enumerate().map(unchanged).collect();
+    let mut ways: Vec<_> = edits.iter().map(|_| Way::WriteAgain).collect();
+    write(set, &edits, &mut ways, &[], empty_header(reader, reader.schema()), &mut |_, _| {})
+}
+
 /// Gives up the earlier values, so that no edit so far can be undone.
 fn settle(history: &mut History) {
     history.settled = history.edits;
@@ -210,7 +224,7 @@ fn write(
     Ok(warnings)
 }
 
-fn grow(target: &mut Header, stop: Stop, path: &std::path::Path) -> Result<(), Error> {
+fn grow(target: &mut Header, stop: Stop, path: &std::path::Path) -> Result<()> {
     let sizes = Sizes::at_least(target.header_size.into(), target.page_size.into()).after(stop, path)?;
     target.header_size = sizes.header as u32;
     target.page_size = sizes.page as u32;

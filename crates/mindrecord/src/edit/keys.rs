@@ -4,6 +4,9 @@ use super::values::as_meant;
 use crate::format::sorted::with_value_bytes;
 use crate::{Cell, Error, FieldType, Reader, Result, Value};
 
+/// The fields that most datasets know their rows by.
+pub(super) const USUAL_KEYS: [&str; 2] = ["file_name", "id"];
+
 /// Adds a number or a string to a key.
 pub(super) fn extend_key(key: &mut Vec<u8>, kind: &FieldType, cell: Cell<'_>) {
     with_value_bytes(as_meant(kind, cell), |bytes| {

@@ -1,24 +1,39 @@
 //! New datasets from the rows of others, made by copying their pages.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::write::copy::{Copying, Sizes};
 use crate::write::revision::Revision;
-use crate::{Committed, Error, Reader, Result, Shard, WriteOptions, Writer, is_url};
+use crate::{Committed, Error, ReadOptions, Reader, Result, Shard, WriteOptions, Writer, is_url};
 
 /// Writes the rows of some datasets, one after the other, as a new one. They must have the same fields and classes.
 ///
-/// No image is decoded or, where it has a checksum, even read. `progress` gets the rows done and the total.
+/// Each path stands for what it does in [`Reader::open_first`]. No image is decoded or, where it has a checksum, even read. `progress` gets the rows done and the total.
 pub fn merge(
-    sources: &[Reader],
+    sources: &[impl AsRef<Path>],
+    read: &ReadOptions,
     target: impl AsRef<Path>,
     options: &WriteOptions,
     progress: impl FnMut(u64, u64),
 ) -> Result<Committed> {
-    let reader = Reader::joined(sources)?;
+    let mut readers = Vec::new();
+    let mut rest: Vec<&Path> = sources.iter().map(AsRef::as_ref).collect();
+    // A shell's `train*` gives the indexes too.
+    let given: HashSet<&Path> = rest.iter().copied().collect();
+    rest.retain(|path| {
+        !path.to_str().and_then(|text| text.strip_suffix(".db")).is_some_and(|data| given.contains(Path::new(data)))
+    });
+    let mut rest = rest.as_slice();
+    while !rest.is_empty() {
+        let reader;
+        (reader, rest) = Reader::open_first(rest, read)?;
+        readers.push(reader);
+    }
+    let reader = Reader::joined(&readers)?;
     let mut committed =
         distribute(&reader, &[(target.as_ref(), reader.len())], &|_| Some(0), options, progress)?.remove(0);
-    committed.warnings.extend_from_slice(reader.warnings());
+    committed.warnings.extend(readers.iter().chain([&reader]).flat_map(Reader::warnings).cloned());
     Ok(committed)
 }
 

@@ -13,6 +13,7 @@ mod values;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use commit::write_all_again;
 pub use diff::{ChangedRow, Diff, diff};
 pub use merge::merge;
 pub use plan::ChangedValue;
@@ -122,7 +123,7 @@ impl Editor {
     fn column(&mut self, given: &Field) -> Result<usize> {
         let name = given.name();
         if self.dropped.iter().any(|dropped| dropped == name) {
-            return Err(self.refusal(format!("{name:?} cannot be both dropped and set; make two edits")));
+            return Err(self.is_dropped_and_set(name));
         } else if self.tested.iter().any(|tested| tested == name) {
             return Err(self.is_tested_and_set(name));
         } else if let Some(number) = self.columns.iter().position(|column| column.name() == name) {
@@ -136,6 +137,10 @@ impl Editor {
         };
         self.columns.push(schema.position(name).map_or_else(new, |position| schema.fields()[position].clone()));
         Ok(self.columns.len() - 1)
+    }
+
+    fn is_dropped_and_set(&self, name: &str) -> Error {
+        self.refusal(format!("{name:?} cannot be both dropped and set; make two edits"))
     }
 
     fn is_tested_and_set(&self, name: &str) -> Error {
@@ -204,15 +209,17 @@ impl Editor {
         Ok(())
     }
 
-    /// Removes a column for good.
-    pub fn drop_column(&mut self, name: &str) -> Result<()> {
-        if self.columns.iter().any(|column| column.name() == name) {
-            return Err(self.refusal(format!("{name:?} cannot be both dropped and set; make two edits")));
+    /// Removes columns for good.
+    pub fn drop_columns(&mut self, names: &[impl AsRef<str>]) -> Result<()> {
+        for name in names.iter().map(AsRef::as_ref) {
+            if self.columns.iter().any(|column| column.name() == name) {
+                return Err(self.is_dropped_and_set(name));
+            }
+            self.reader.schema().require(name).map_err(|error| self.refusal(error))?;
         }
-        self.reader.schema().require(name).map_err(|error| self.refusal(error))?;
-        if !self.dropped.iter().any(|dropped| dropped == name) {
-            self.dropped.push(name.into());
-        }
+        self.dropped.extend(names.iter().map(|name| name.as_ref().to_owned()));
+        self.dropped.sort();
+        self.dropped.dedup();
         Ok(())
     }
 

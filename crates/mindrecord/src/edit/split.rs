@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::keys::{Keys, extend_key};
+use super::keys::{Keys, USUAL_KEYS, extend_key};
 use super::merge::distribute;
 use crate::format::record::PREFIX;
 use crate::format::table;
 use crate::{Cell, Committed, Error, Reader, Result, WriteOptions, names};
 
-/// Without a key, the first of these fields that the dataset has is one.
-const USUAL_KEYS: [&str; 2] = ["file_name", "id"];
 /// How far the shares may be from adding up to 1, as three of 0.333 are.
 const TOLERANCE: f64 = 0.0015;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::Editor;
-use super::keys::{Keys, describe, extend_key};
+use super::keys::{Keys, USUAL_KEYS, describe, extend_key};
 use super::values::ValueEncoder;
 use crate::format::splice::read_value;
 use crate::write::revision::Change;
@@ -14,6 +14,9 @@ use crate::{Error, Field, Result, Value, check_interrupt};
 const ROW: &str = "row";
 /// In a list of rows by their numbers: `v` and the [fingerprint](crate::Reader::fingerprint) of their dataset.
 const VERSION: &str = "version";
+
+/// What the converter calls the column of a plain list.
+const UNNAMED: [&str; 2] = ["column_1", "text"];
 
 /// Rows that say what to change in a dataset.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +85,13 @@ impl Editor {
     /// Rows are found by the columns `on`, and each key must match exactly one. If the dataset has no field `row`,
     /// that name stands for the rows' numbers. Without any, the table has one row for each of the dataset's, in order.
     pub fn set(&mut self, table: Table, on: &[String]) -> Result<()> {
+        let is_key = |name: &&str| table.position(name).is_some() && self.reader.schema().position(name).is_some();
+        if let Some(name) = USUAL_KEYS.into_iter().find(is_key).filter(|_| on.is_empty() && table.fields.len() > 1) {
+            return Err(table.refusal(format!(
+                "it has the column {name:?}, which would be replaced too. Say that rows are to be found by it, or choose \
+                 the rows by their numbers"
+            )));
+        }
         let rows = match on {
             [] if table.rows.len() as u64 == self.reader.len() => (0..self.reader.len()).collect(),
             [] => {
@@ -96,16 +106,31 @@ impl Editor {
         self.set_columns(table, on, &rows)
     }
 
-    /// As [`set`](Self::set), for a table that has one row for each of these, or a single row for all of them.
+    /// As [`set`](Self::set), for a table that has one row for each of these.
     pub fn set_rows(&mut self, table: Table, rows: &[u64]) -> Result<()> {
-        rows.iter().try_for_each(|&row| self.check_row(row))?;
-        if table.rows.len() != 1 && table.rows.len() != rows.len() {
+        if table.rows.len() != rows.len() {
             return Err(table.refusal(format!(
                 "it has values for {} rows, but {} are chosen",
                 table.rows.len(),
                 rows.len()
             )));
         }
+        let mut seen = HashMap::new();
+        for (&row, values) in rows.iter().zip(&table.rows) {
+            self.check_row(row)?;
+            if let Some(first) = seen.insert(row, values) {
+                return Err(values.refusal(listed_twice(&format!("row {row}"), first)));
+            }
+        }
+        self.set_columns(table, &[], rows)
+    }
+
+    /// Gives all of these rows the values of a table's one row.
+    pub fn fill_rows(&mut self, table: Table, rows: &[u64]) -> Result<()> {
+        if table.rows.len() != 1 {
+            return Err(table.refusal(format!("it has {} rows, and not one", table.rows.len())));
+        }
+        rows.iter().try_for_each(|&row| self.check_row(row))?;
         self.set_columns(table, &[], rows)
     }
 
@@ -137,7 +162,13 @@ impl Editor {
     ///
     /// Without `all_matches`, a key that matches several rows is an error. No columns need be named for a table of
     /// one, or for one that has the columns `row` and `version`, as `mindrecord check` writes it.
-    pub fn delete_listed(&mut self, table: &Table, on: &[String], all_matches: bool) -> Result<()> {
+    pub fn delete_listed(&mut self, mut table: Table, on: &[String], all_matches: bool) -> Result<()> {
+        if let ([only], [key]) = (&mut table.fields[..], on)
+            && UNNAMED.contains(&only.name())
+        {
+            *only = Field::new(key, only.kind().clone());
+        }
+        let table = &table;
         if let Some(rows) = self.rows_of_this_version(table, on)? {
             return self.delete(&rows);
         }

@@ -76,7 +76,7 @@ fn deleting_in_one_shard_and_correcting_in_another() {
 fn dropping_a_column_and_purging() {
     let change = |editor: &mut Editor| {
         editor.purge();
-        editor.drop_column("data").and(correct(editor, 0, 200))
+        editor.drop_columns(&["data"]).and(correct(editor, 0, 200))
     };
     fail_in_turn(&corrected(2), &|disk| edit(disk, change), &dataset_x);
 }

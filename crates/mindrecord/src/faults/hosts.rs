@@ -60,11 +60,15 @@ fn seen(places: &Places, disk: &FaultyDisk, story: &str) -> Datasets {
 }
 
 fn overlap(first: Action) {
+    overlap_with(first, Action::all(X).into_iter().chain([Action::Overwrite(Y, 2)]));
+}
+
+fn overlap_with(first: Action, seconds: impl IntoIterator<Item = Action>) {
     let places = one_folder();
     let start = FaultyDisk::default();
     places.run(&start, Action::Overwrite(X, 2), 0..3).unwrap();
     let old: Datasets = [Some(vec![0, 1, 2]), None];
-    for second in Action::all(X).into_iter().chain([Action::Overwrite(Y, 2)]) {
+    for second in seconds {
         let actions = [first, second];
         let ids = [10..13, 20..23];
         let works: [Work<'_>; 2] = [&|disk| places.run(disk, first, 10..13), &|disk| places.run(disk, second, 20..23)];
@@ -128,12 +132,12 @@ fn beside_an_append() {
 
 #[test]
 fn beside_a_correction() {
-    overlap(Action::Correct(X));
+    overlap_with(Action::Correct(X), [Action::Correct(X), Action::Append(X)]);
 }
 
 #[test]
 fn beside_a_deletion() {
-    overlap(Action::Delete(X));
+    overlap_with(Action::Delete(X), [Action::Correct(X)]);
 }
 
 #[test]

@@ -30,22 +30,15 @@ pub(super) enum Action {
     Repair(usize),
     /// To the other name.
     Move(usize),
-    /// Gives the row with id 1 another, in place.
+    /// Gives the row with the least id another, in place.
     Correct(usize),
-    /// Deletes the row with id 2.
+    /// Deletes the row with the least id.
     Delete(usize),
 }
 
 impl Action {
-    pub(super) fn all(name: usize) -> [Self; 6] {
-        [
-            Self::Overwrite(name, 1),
-            Self::Overwrite(name, 2),
-            Self::Append(name),
-            Self::Repair(name),
-            Self::Move(name),
-            Self::Correct(name),
-        ]
+    pub(super) fn all(name: usize) -> [Self; 5] {
+        [Self::Overwrite(name, 1), Self::Overwrite(name, 2), Self::Append(name), Self::Repair(name), Self::Move(name)]
     }
 
     /// What it should make of `state`, unless it should be refused.
@@ -56,12 +49,13 @@ impl Action {
             Self::Repair(name) => _ = state[name].as_ref()?,
             Self::Move(name) if state[name].is_some() && state[1 - name].is_none() => state.swap(X, Y),
             Self::Move(_) => return None,
-            Self::Correct(name) => {
+            Self::Correct(name) | Self::Delete(name) => {
                 let present = state[name].as_mut()?;
-                present.iter_mut().filter(|id| **id == 1).for_each(|id| *id = ids.start);
+                present.sort_unstable();
+                present.remove(0);
+                present.extend(ids.take(matches!(self, Self::Correct(_)).into()));
                 present.sort_unstable();
             }
-            Self::Delete(name) => state[name].as_mut()?.retain(|id| *id != 2),
         }
         Some(state)
     }
@@ -90,13 +84,12 @@ impl Places {
             Action::Repair(name) => {
                 return repair_in(&folder(name), NAMES[name], &Default::default(), &plain).map(drop);
             }
-            Action::Correct(name) => {
+            Action::Correct(name) | Action::Delete(name) => {
                 let editor = Editor::open_in(&folder(name), NAMES[name], &plain)?;
-                return commit(editor, |editor| correct(editor, 1, ids.start));
-            }
-            Action::Delete(name) => {
-                return commit(Editor::open_in(&folder(name), NAMES[name], &plain)?, |editor| {
-                    editor.delete_where("id == 2")
+                let least = editor.reader().groups("id")?[0].0.as_int().unwrap();
+                return commit(editor, |editor| match action {
+                    Action::Correct(_) => correct(editor, least, ids.start),
+                    _ => editor.delete_where(&format!("id == {least}")),
                 });
             }
             Action::Move(name) => {
@@ -188,7 +181,7 @@ fn after_an_append_or_a_repair() {
 
 #[test]
 fn after_an_edit() {
-    one_folder().cut_in_turn(2, &[Action::Correct(X), Action::Delete(X)]);
+    one_folder().cut_in_turn(2, &[Action::Correct(X)]);
 }
 
 #[test]

@@ -76,6 +76,11 @@ impl History {
         log: Vec::new(),
     };
 
+    /// A file that has no trace of an edit needs no history, and keeps a seal that earlier releases know.
+    pub fn unless_empty(self) -> Option<Self> {
+        Some(self).filter(|history| *history != Self::default())
+    }
+
     /// Takes note that a row without checksums now has another raw record.
     pub fn note_change(&mut self, row: u32, old_crc: u32, new_crc: u32) {
         let mixed = |crc| super::table::extend_digest(row, crc, row);

@@ -2,6 +2,7 @@
 
 use super::{Reader, Shard};
 use crate::format::history::{Block, BlockLink, Edit};
+use crate::format::page::Page;
 use crate::format::table;
 use crate::storage::{io_error, read_range};
 use crate::{Error, Result, check_interrupt};
@@ -18,11 +19,9 @@ impl Reader {
 impl Shard {
     /// Whether values that an edit has replaced are known to be still in the file. A purge removes them.
     pub fn holds_earlier_values(&self) -> bool {
-        match self.header.history() {
-            Some(history) => history.kept > 0 || history.stale > 0,
-            // MindSpore's append drops the history, but leaves the pages that an edit has listed as empty.
-            None => self.header.pages.iter().any(|page| page.is_empty()),
-        }
+        // MindSpore's append drops the history, but leaves the pages that an edit has listed as empty.
+        self.header.history().is_some_and(|history| history.kept > 0 || history.stale > 0)
+            || self.header.pages.iter().any(Page::is_empty)
     }
 
     /// Stands for what edits have changed in rows that have no checksums, if anything.

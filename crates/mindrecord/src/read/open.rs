@@ -1,5 +1,6 @@
 //! Opening: the shards that paths stand for become one reader.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -31,6 +32,19 @@ impl Reader {
             }
             Ok(shards)
         })
+    }
+
+    /// Opens the dataset that `paths` starts with, and returns the paths that are left.
+    ///
+    /// One shard stands for its whole set. Several in a row, as a shell's `train*` gives, stand for themselves.
+    pub fn open_first<'a, P: AsRef<Path>>(paths: &'a [P], options: &ReadOptions) -> Result<(Self, &'a [P])> {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let first = paths.first().ok_or_else(|| Error::Usage("the list of files is empty".into()))?;
+        let whole = Self::open_with(first, options)?;
+        let mut unnamed: HashSet<_> = whole.shards().iter().map(|shard| real(&shard.path())).collect();
+        let count = paths.iter().take_while(|path| unnamed.remove(&real(path.as_ref()))).count();
+        let (named, rest) = paths.split_at(count.max(1));
+        Ok((if named.len() > 1 { Self::open_files(named, options)? } else { whole }, rest))
     }
 
     /// The rows of several readers, one after the other. Each must give all rows and fields of its files.

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Updated;
+use crate::edit::write_all_again;
 use crate::storage::{self, Folder};
 use crate::write::adopt::Adoption;
 use crate::write::locked::Locked;
-use crate::write::rewrite::rewrite;
 use crate::{Encryption, Error, Result, WriteOptions, names};
 
 /// What [`repair`] does beyond the usual.
@@ -54,7 +54,7 @@ pub(crate) fn repair_in(
     set.sorts_index = repair.sort_index;
     let files = names.iter().map(|name| set.folder.path(name)).collect();
     if repair.add_checksums && reader.shards().iter().any(|shard| shard.checksummed_rows() < shard.rows()) {
-        return rewrite(&reader, set, names, Vec::new(), false).map(|warnings| Updated { files, warnings });
+        return write_all_again(set, &reader).map(|warnings| Updated { files, warnings });
     }
     for (number, name) in names.iter().enumerate() {
         set.adopt(&reader, number, name, if repair.add_lengths { Adoption::Measure } else { Adoption::Reindex })?;

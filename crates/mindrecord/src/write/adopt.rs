@@ -40,7 +40,7 @@ impl NewSet {
         };
         let mut seal = self.seal_after(shard);
         if let Adoption::Reseal(history) = how {
-            seal.history = Some(history.clone());
+            seal.history = history.clone().unless_empty();
         }
         let data = match how {
             _ if !live => Some(self.copy_file(shard, name, &seal)?),

@@ -271,7 +271,7 @@ impl NewSet {
         chain.carry_over()?;
         chain.add(&edit.earlier_values)?;
         let header = Header { pages: (0..space.pages()).map(Page::unused).collect(), ..target.clone() };
-        self.add_file(&staged, data, &header, Seal { history: Some(history), ..self.empty_seal() })?;
+        self.add_file(&staged, data, &header, Seal { history: history.unless_empty(), ..self.empty_seal() })?;
         Ok(Cursor::after(&header, &[]))
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod adopt;
 mod batch;
+mod compact;
 pub(crate) mod coordinator;
 pub(crate) mod copy;
 mod cursor;
@@ -19,7 +20,6 @@ mod permit;
 mod placement;
 pub(crate) mod replace;
 pub(crate) mod revision;
-pub(crate) mod rewrite;
 pub(crate) mod set;
 mod shard;
 
@@ -368,7 +368,7 @@ impl Writer {
         let files = names.iter().map(|name| set.folder.path(name)).collect();
         if compact {
             let reader = set.read_back(&changes)?;
-            warnings.extend(rewrite::rewrite(&reader, set, names, changes.removals, true)?);
+            warnings.extend(compact::commit(&reader, set, names, changes.removals)?);
         } else {
             warnings.extend(set.commit(changes)?);
         }

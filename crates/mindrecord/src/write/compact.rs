@@ -1,4 +1,4 @@
-//! Copies records as they are into new files: to fit the sizes to the data, or to give them checksums.
+//! Copies records as they are into new files, whose sizes fit the data.
 
 use super::cursor::{Cursor, page_needed};
 use super::placement::{Placement, Spread};
@@ -8,23 +8,21 @@ use crate::format::header::{HEADER_SIZES, Header, PAGE_SIZES};
 use crate::format::table::SLOT;
 use crate::{Error, Reader, Result};
 
-/// Commits `reader`'s shards under `names`, row for row. With `compact`, in the smallest files that hold them.
-/// Returns the warnings.
-pub(crate) fn rewrite(
+/// Commits `reader`'s shards under `names`, row for row, in the smallest files that hold them. Returns the warnings.
+pub(super) fn commit(
     reader: &Reader,
     mut set: NewSet,
     names: Vec<String>,
     removals: Vec<String>,
-    compact: bool,
 ) -> Result<Vec<String>> {
     let old = &reader.shards()[0].header;
     let mut header =
         Header { pages: Vec::new(), shard_names: names.as_slice().into(), seal: Some(set.empty_seal()), ..old.clone() };
-    let (page_size, cursors) = best_page_size(reader, compact)?;
+    let (page_size, cursors) = best_page_size(reader)?;
     header.page_size = page_size;
-    // The page list may grow, because slots take room in raw pages. Some room is left for an append too.
+    // Some room is left for an append or an edit.
     let needed = Placement::new(&header, cursors, Spread::Whole { next: 0 }, false).header_needed() + 4096;
-    let least = if compact { *HEADER_SIZES.start() } else { u64::from(old.header_size).max(*HEADER_SIZES.start()) };
+    let least = *HEADER_SIZES.start();
     header.header_size =
         if needed <= least { least } else { needed.next_multiple_of(4096).min(*HEADER_SIZES.end()) } as u32;
 
@@ -44,17 +42,15 @@ pub(crate) fn rewrite(
 }
 
 /// The page size, and each shard's cursor after its rows are placed in such pages.
-fn best_page_size(reader: &Reader, compact: bool) -> Result<(u32, Vec<Cursor>)> {
+fn best_page_size(reader: &Reader) -> Result<(u32, Vec<Cursor>)> {
     let present = reader.shards()[0].page_size();
-    let mut sizes = vec![present, present + SLOT as u64];
-    if compact {
-        // One group for a whole shard wastes nothing when its raw records outweigh its blobs.
-        let whole = reader.shards().iter().map(|shard| {
-            let raw: u64 = shard.groups.iter().map(|group| u64::from(group.raw_end - group.raw_start)).sum();
-            (raw + shard.rows() * SLOT as u64).max(shard.data_size() - raw).next_multiple_of(4)
-        });
-        sizes.extend(whole.max().into_iter().chain((15..=28).map(|power| 1 << power)));
-    }
+    let mut sizes = vec![present];
+    // One group for a whole shard wastes nothing when its raw records outweigh its blobs.
+    let whole = reader.shards().iter().map(|shard| {
+        let raw: u64 = shard.groups.iter().map(|group| u64::from(group.raw_end - group.raw_start)).sum();
+        (raw + shard.rows() * SLOT as u64).max(shard.data_size() - raw).next_multiple_of(4)
+    });
+    sizes.extend(whole.max().into_iter().chain((15..=28).map(|power| 1 << power)));
     let clamped = sizes.into_iter().map(|size| size.clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end()) as u32);
     let mut trials: Vec<_> = clamped.map(|size| (size, vec![Cursor::default(); reader.shards().len()])).collect();
 
@@ -76,6 +72,6 @@ fn best_page_size(reader: &Reader, compact: bool) -> Result<(u32, Vec<Cursor>)> 
     let total = |(size, cursors): &(u32, Vec<Cursor>)| -> u64 {
         cursors.iter().map(|cursor| cursor.extent(*size) + u64::from(cursor.list_size)).sum()
     };
-    let best = if compact { trials.into_iter().min_by_key(total) } else { trials.into_iter().next() };
+    let best = trials.into_iter().min_by_key(total);
     best.ok_or_else(|| Error::Usage("the dataset fits no page size; convert it to more shards".into()))
 }
