@@ -93,7 +93,9 @@ class Photos:
         if system == "convert":
             write = self.ours().write
             # With its columns named, a dataset is read row by row, as any other source would be.
-            return counted(lambda: write(self.path, self.out / "x", columns=["file_name", "image", "label"], durable=False))
+            return counted(
+                lambda: write(self.path, self.out / "x", columns=["file_name", "image", "label"], durable=False)
+            )
         return counted(self.change(system))
 
     def check(self, system, result):

@@ -12,7 +12,12 @@ from foreign import command, report
 
 @pytest.fixture(autouse=True)
 def data(in_empty_folder):
-    columns = {"name": [f"{i:03}" for i in range(10)], "label": [0, 1] * 5, "size": list(range(10)), "image": [b"x"] * 10}
+    columns = {
+        "name": [f"{i:03}" for i in range(10)],
+        "label": [0, 1] * 5,
+        "size": list(range(10)),
+        "image": [b"x"] * 10,
+    }
     mr.write(columns, "data", shards=2, classes={"label": ["cat", "狗"]}, types={"size": "uint8"})
 
 
@@ -103,7 +108,7 @@ def test_edits_survive_mv_and_repair():
 def test_a_list_of_row_numbers_is_only_for_its_version():
     version = "v" + mr.open("data")._reader.fingerprint()
     Path("bad.csv").write_text(f"row,version,why\n2,{version},copy\n5,v0123456789abcdef,of another dataset\n")
-    assert 'row 2  deleted' in command("edit", "data", "--delete", "bad.csv", "--dry-run").stdout
+    assert "row 2  deleted" in command("edit", "data", "--delete", "bad.csv", "--dry-run").stdout
     command("edit", "data", "--delete", "bad.csv")
     assert "earlier versions" in command("edit", "data", "--delete", "bad.csv", code=1).stderr
     Path("names.csv").write_text("name\n000\n009\n")

@@ -21,7 +21,13 @@ SCHEMA = {
 
 def row(number, size=3000):
     tokens = np.arange(number % 7 + 1, dtype=np.int32) * 300
-    return {"id": number, "label": number % 3, "name": f"n{number}", "data": b"%d." % number * (size // 4), "tokens": tokens}
+    return {
+        "id": number,
+        "label": number % 3,
+        "name": f"n{number}",
+        "data": b"%d." % number * (size // 4),
+        "tokens": tokens,
+    }
 
 
 def by_id(rows):
@@ -120,7 +126,9 @@ class Story:
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MINDRECORD_TEST_STORIES", 8))))
 def test_mindspore_reads_and_appends_after_any_edits(tmp_path, seed):
     rows = [row(number, [3000, 4][seed // 4 % 2]) for number in range(40)]
-    path = write(tmp_path / "x", map(dict, rows), SCHEMA, [1, 3][seed // 2 % 2], [ours, theirs][seed % 2], index=["id", "label"])
+    path = write(
+        tmp_path / "x", map(dict, rows), SCHEMA, [1, 3][seed // 2 % 2], [ours, theirs][seed % 2], index=["id", "label"]
+    )
     story = Story(path, rows, seed)
     for _ in range(3):
         for _ in range(6):

@@ -16,10 +16,8 @@ from .._base.warnings import warn
 from . import options as _options
 from .write import _files, _write_objects
 
-_TABLE_OPTIONS = frozenset(
-    ["base64", "classes", "columns", "decimal", "delimiter", "drop_lines", "encoding", "fill", "format", "header_line"]
-    + ["keep_lines", "no_header", "no_quotes", "null", "quotes", "types"]
-)
+_CSV_OPTIONS = {"decimal", "delimiter", "drop_lines", "header_line", "keep_lines", "no_header", "no_quotes", "quotes"}
+_TABLE_OPTIONS = {"base64", "classes", "columns", "encoding", "fill", "format", "null", "types", *_CSV_OPTIONS}
 
 
 def column_names(names: str | Iterable[str] | None) -> list[str]:
