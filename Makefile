@@ -50,6 +50,7 @@ test-oldest: $(ENV)/oldest/installed
 test-interop: export MINDRECORD_TEST_MINDSPORE_PYTHON := $(ENV)/mindspore/bin/python
 test-interop: export MINDRECORD_TEST_PEERS_PYTHON := $(ENV)/peers/bin/python
 test-interop: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
+test-interop: export MINDRECORD_TEST_CHAT_MODEL := $(ENV)/peers/chat-model
 test-interop: export MINDRECORD_TEST_MINIO := $(MINIO)
 test-interop: $(ENV)/mindspore/installed $(ENV)/peers/installed
 	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
@@ -73,7 +74,7 @@ fuzz: $(ENV)/test/installed
 	$(ENV)/test/bin/python fuzz/seed.py
 	for target in $$(cargo fuzz list); do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
 
-environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers)) $(ENV)/peers/transformers
+environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers)) $(ENV)/peers/transformers $(ENV)/peers/chat-model/tokenizer.json
 
 clean:
 	rm -rf $(ENV) dist target bench/data
@@ -95,10 +96,15 @@ $(ENV)/mindspore/libraries: $(ENV)/mindspore/ready requirements/libraries.txt
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement requirements/libraries.txt
 	touch $@
 
-$(ENV)/peers/installed: $(ENV)/peers/transformers
-$(ENV)/peers/transformers: $(ENV)/peers/ready requirements/transformers.txt
+$(ENV)/peers/installed: $(ENV)/peers/transformers $(ENV)/peers/chat-model/tokenizer.json
+$(ENV)/peers/transformers: $(ENV)/peers/ready requirements/transformers.txt requirements/trl.txt
 	rm -rf $@
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-warn-conflicts --target $@ --requirement requirements/transformers.txt
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --target $@ --requirement requirements/trl.txt
+
+# A real model's tokenizer and chat template. The tests themselves fetch nothing.
+$(ENV)/peers/chat-model/tokenizer.json: | $(ENV)/peers/ready
+	$(ENV)/peers/bin/python -c 'import huggingface_hub as hub, sys; [hub.hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name, local_dir="$(@D)") for name in sys.argv[1:]]' config.json tokenizer_config.json tokenizer.json
 
 $(ENV)/%/installed: $(ENV)/%/ready dist/built
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps dist/*.whl

@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import warnings
+
+import mindrecord
 
 SPECIALS = ["<s>", "</s>", "<go>", "<end>", "<user>", "<bot>", "<result>", "<call>"]
 MERGES = [("Ċ", "Ċ"), ("Ġ", "A"), ("h", "e")]
@@ -77,6 +80,16 @@ def each(body, after=""):
 
 PROMPT = "{% if add_generation_prompt %}{{ '<go>assistant\\n' }}{% endif %}"
 HEADED = "{{ bos_token }}" + each("{{ '<go>' + m.role + '\\n' + m.content + '<end>\\n' }}", PROMPT)
+
+
+def write_short_ones(folder):
+    """Writes twelve chats of 15 to 50 tokens to sft.mindrecord."""
+    rows = [{"messages": exchange(f"Q{n}", "abcdefgh"[: n % 7 + 1], *["q", f"{n * n}"] * (n % 2))} for n in range(12)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tokenizer = model(folder / "model", each("<go>{{ m.role }}:{{ m.content }}<end>"))
+        mindrecord.write(rows, folder / "sft.mindrecord", tokenizer=tokenizer, chat=True)
+
 
 # It drops the reasoning of turns before the last question, and has tools.
 REASONER = (

@@ -2,6 +2,7 @@
 
 import re
 
+import chats
 from support import example
 
 
@@ -11,5 +12,7 @@ def test_pretraining_learns_and_resumes_on_other_ranks(tmp_path):
     assert last < 1.2 < first and output.endswith("True\n")
 
 
-def test_fine_tuning_keeps_every_answer(tmp_path):
-    assert re.fullmatch(r"1000 answers in \d+ packs, 99\.\d% full\n", example("finetune.py", tmp_path))
+def test_fine_tuning_learns_every_answer_and_its_end(tmp_path):
+    output = example("finetune.py", tmp_path, chats.model(tmp_path / "model", chats.HEADED))
+    answers = [" ".join(map(str, range(1, n + 1))) for n in range(1, 101)]
+    assert output.startswith(f"{10 * sum(len(answer) + 1 for answer in answers)} tokens to learn in ")

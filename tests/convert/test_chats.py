@@ -255,9 +255,12 @@ def test_templates_print_as_python_does(show):
         "v": str(value),
         "'a.b.c'.rsplit('.', 1) ~ 'a.b'.partition('.')": "['a.b', 'c']('a', '.', 'b')",
         "[v is sequence, v.a is sequence, none is iterable, ' x\x1f' | trim]": "[True, True, False, 'x']",
+        "count() ~ n.calls": "bc1",
         "strftime_now('%d %b %Y') | length": str(len(datetime.date(2000, 1, 1).strftime("%d %b %Y"))),
     }
-    template = "".join(f"{{{{ {expression} }}}}|" for expression in printed) + BRIEF
+    template = "{% set n = namespace(calls=0) %}{% set text = 'abc' %}"
+    template += "{% macro count() -%}\n {% set n.calls = 1 %}{{ text[1:] }}{% endmacro %}"
+    template += "".join(f"{{{{ {expression} }}}}|" for expression in printed) + BRIEF
     found = show({"messages": exchange("Q", "A"), "chat_template_kwargs": {"v": value}}, template)
     assert found.split("|")[:-1] == list(printed.values())
 

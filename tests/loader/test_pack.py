@@ -179,3 +179,19 @@ def test_every_type_of_array_packs(tmp_path):
     pack = next(iterate(ds.MindDataset(path, shuffle=False).pack(kinds, 7, eos=0)))
     assert collections.Counter(tuple(pack[kind].tolist()) for kind in kinds) == {(1, 0, 1, 0, 1, 0, 1): 5}
     assert [pack[kind].dtype.name for kind in kinds] == kinds
+
+
+def test_batches_for_mindformers(tmp_path):
+    rows = [{"input_ids": [n, n + 1, n + 2], "labels": [-100, -100, n + 2]} for n in range(10, 90, 10)]
+    mindrecord.write(rows, tmp_path / "a")
+    packs = ds.MindDataset(tmp_path / "a", shuffle=False).pack(["input_ids", "labels"], 7, mode="whole", segments=4)
+    batch = next(packs.batch(4).for_mindformers(micro_batches=2).create_dict_iterator(output_numpy=True))
+    assert list(batch) == ["input_ids", "labels", "loss_mask", "position_ids", "actual_seq_len"]
+    assert {column.dtype.name for column in batch.values()} == {"int32"}
+    first, second = batch["input_ids"][0, [2, 5]]
+    assert batch["labels"][0].tolist() == [-100, first, -100, -100, second, -100, -100]
+    assert batch["loss_mask"].tolist() == [[0, 1, 0, 0, 1, 0, 0]] * 4
+    assert batch["actual_seq_len"].tolist() == [[3, 6, 7, 7], [10, 13, 14, 14]] * 2
+    for wrong, reason in [(packs.for_mindformers(), "call batch"), (packs.batch(3).for_mindformers(2), "multiple")]:
+        with pytest.raises(RuntimeError, match=reason):
+            next(wrong.create_dict_iterator(output_numpy=True))

@@ -280,6 +280,15 @@ class Dataset(Pipeline):
         shown = {"mode": mode, "overlap": overlap or None, "eos": eos, "pad": pad or None, "mask_first": mask_first}
         return PackedDataset(pack.Pack(self._node, settings, Call("pack", (names, length), {**shown})))
 
+    def for_mindformers(self, micro_batches: int = 1) -> Dataset:
+        """Turns batches of packed ``input_ids`` and ``labels`` into the five int32 columns that MindFormers takes.
+
+        Labels are shifted to be each token's target, ``loss_mask`` is 1 where there is one, and ``actual_seq_len``
+        counts on through each of the batch's `micro_batches`.
+        """
+        layout = pack.ForMindFormers(checks.integer("micro_batches", micro_batches, 1))
+        return self.map(layout, layout.TAKEN, layout.MADE, num_parallel_workers=1).project(layout.MADE)
+
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Gives this dataset's rows and then the others'. They need the same columns, and the same classes."""
         return ConcatDataset(sharding.Concat([self._node, *_nodes(datasets)]))

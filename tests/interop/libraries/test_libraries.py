@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import chats
 import numpy as np
+import pytest
 from launching import results
 from PIL import Image
 from support import write
@@ -18,6 +20,13 @@ def test_mindformers(tmp_path):
     ours, told = results(HERE / "use_mindformers.py", flags=["--strict", "--explain"], folder=tmp_path)
     assert ours == stock
     assert len(ours["losses"]) == 10 and "BatchDataset: mindrecord" in told
+
+
+def test_mindformers_loss_on_packed_chats_is_that_of_each_by_itself(tmp_path):
+    chats.write_short_ones(tmp_path)
+    losses, _ = results(HERE / "train_on_packs.py", folder=tmp_path)
+    assert losses["apart"] == pytest.approx(losses["single"], rel=1e-4)
+    assert losses["together"] != pytest.approx(losses["single"], rel=1e-3)
 
 
 def test_mindcv(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 import numbers
@@ -9,6 +10,8 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from ... import _native
 from ..._base.warnings import warn
@@ -18,6 +21,7 @@ from .._spec import Call, Node, Step
 # Seconds between two lines of a scan's progress. A shorter scan prints none.
 _PROGRESS_EVERY = 2.0
 _FATES = {"drop": "left out", "truncate": "cut short", "split": "split"}
+_IGNORED = -100
 
 
 def token_or_by_column(name: str, value: object, default: float | None) -> dict[str, object]:
@@ -76,3 +80,31 @@ class Pack(Node):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_kept": None}
+
+
+@dataclasses.dataclass
+class ForMindFormers:
+    """Turns a batch of packs into the inputs of MindFormers' models."""
+
+    micro_batches: int
+
+    TAKEN = ("input_ids", "labels", "position_ids", "actual_seq_len")
+    MADE = ("input_ids", "labels", "loss_mask", "position_ids", "actual_seq_len")
+
+    def __call__(self, input_ids: Any, labels: Any, positions: Any, ends: Any) -> tuple[Any, ...]:
+        if positions.ndim != 2:
+            raise ValueError("for_mindformers takes batches of packs; call batch before it")
+        count, length = positions.shape
+        if count % self.micro_batches:
+            raise ValueError(
+                f"a batch of {count} packs cannot be cut into {self.micro_batches} micro-batches; "
+                "choose a multiple of that as the batch size, and drop_remainder=True"
+            )
+        # A piece's first label is ignored, so no token is asked for the start of the next piece.
+        following = labels[:, 1 : length + 1]
+        targets = np.full((count, length), _IGNORED)
+        targets[:, : following.shape[1]] = following
+        # Attention sees a micro-batch as one sequence.
+        starts = np.arange(count) % (count // self.micro_batches) * length
+        made = (input_ids[:, :length], targets, targets != _IGNORED, positions, ends + starts[:, None])
+        return tuple(column.astype(np.int32) for column in made)

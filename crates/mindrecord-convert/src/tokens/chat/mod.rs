@@ -25,7 +25,7 @@ use super::Tokenizer;
 use crate::TrainOn;
 
 /// The label of a token that is not learned.
-const IGNORED: i32 = -100;
+const IGNORED: i64 = -100;
 
 /// Why a chat has no tokens.
 #[derive(Debug)]
@@ -43,7 +43,8 @@ enum Refusal {
 #[derive(Default)]
 struct Encoded {
     ids: Vec<u32>,
-    labels: Vec<i32>,
+    /// PyTorch's losses take no narrower type. On disk they take no more room for it.
+    labels: Vec<i64>,
     /// What the template has left out, and may have meant to.
     remarks: Vec<&'static str>,
 }
@@ -83,7 +84,7 @@ impl ChatEncoder {
             turns.drain(..turns.len().saturating_sub(1));
         }
         let mut labels = vec![IGNORED; ids.len()];
-        let mut learn = |tokens: std::ops::Range<usize>| tokens.for_each(|at| labels[at] = ids[at] as i32);
+        let mut learn = |tokens: std::ops::Range<usize>| tokens.for_each(|at| labels[at] = ids[at].into());
         if self.train_on == TrainOn::All {
             learn(0..ids.len());
         } else {
@@ -97,7 +98,7 @@ impl ChatEncoder {
         }
         let ends_learned =
             self.train_on == TrainOn::All || turns.last().is_some_and(|turn| turn.message + 1 == chat.messages.len());
-        labels.extend(added.map(|id| if ends_learned { id as i32 } else { IGNORED }));
+        labels.extend(added.map(|id| if ends_learned { id.into() } else { IGNORED }));
         ids.extend(added);
         Ok(Encoded { ids, labels, remarks: left_out(chat, &text) })
     }

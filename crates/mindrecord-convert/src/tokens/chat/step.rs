@@ -18,6 +18,7 @@ use crate::{ConvertOptions, Datum, Error, Result, Spelling, TrainOn};
 /// The columns of ids and of labels: of a single chat, and of the two sides of a pair.
 const SINGLE: [[&str; 2]; 1] = [[tokens::COLUMN, "labels"]];
 const PAIR: [[&str; 2]; 2] = [["chosen_input_ids", "chosen_labels"], ["rejected_input_ids", "rejected_labels"]];
+const TYPES: [DType; 2] = [DType::Int32, DType::Int64];
 
 pub(crate) struct ChatStep {
     encoder: ChatEncoder,
@@ -184,16 +185,17 @@ impl ChatSink<'_> {
             ));
         }
         if self.made.is_empty() {
-            let names = if is_pair { PAIR.as_flattened() } else { SINGLE.as_flattened() };
-            let field = |name: &&str| Column::field(*name, FieldType::Array(DType::Int32, vec![-1]));
-            self.made = names.iter().map(|name| self.next.column(&field(name))).collect::<Result<_>>()?;
+            let names = if is_pair { &PAIR[..] } else { &SINGLE };
+            for (name, dtype) in names.iter().flat_map(|names| names.iter().zip(TYPES)) {
+                self.made.push(self.next.column(&Column::field(*name, FieldType::Array(dtype, vec![-1])))?);
+            }
         }
         Ok(())
     }
 }
 
-fn int32(numbers: &[u8]) -> Datum<'_> {
-    datum::view(DType::Int32, &[numbers.len() / 4], numbers).into()
+fn array(dtype: DType, bytes: &[u8]) -> Datum<'_> {
+    datum::view(dtype, &[bytes.len() / dtype.size()], bytes).into()
 }
 
 impl Sink for ChatSink<'_> {
@@ -250,9 +252,11 @@ impl Sink for ChatSink<'_> {
                 }
             }
         }
-        let arrays = encoded.iter().flat_map(|one| [bytemuck::cast_slice(&one.ids), bytemuck::cast_slice(&one.labels)]);
+        let arrays = encoded.iter().flat_map(|one| {
+            [array(TYPES[0], bytemuck::cast_slice(&one.ids)), array(TYPES[1], bytemuck::cast_slice(&one.labels))]
+        });
         let mut row: Cells<'_> = rest;
-        row.extend(self.made.iter().zip(arrays).filter_map(|(&slot, bytes)| Some((slot?, int32(bytes)))));
+        row.extend(self.made.iter().zip(arrays).filter_map(|(&slot, array)| Some((slot?, array))));
         self.next.row(place, &mut row)?;
         if self.next.has_kept_row() {
             for one in &encoded {

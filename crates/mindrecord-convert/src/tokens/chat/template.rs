@@ -1,5 +1,6 @@
 //! A model's chat template, rendered as transformers renders it.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -28,18 +29,47 @@ pub(super) struct Template {
     has_generation_blocks: bool,
 }
 
-/// Turns transformers' `{% generation %}` into a call, which is what it is there too.
-fn with_generation_calls(source: &str) -> String {
+/// What is within the tag that a text starts with, after its `{%`.
+fn tag(text: &str) -> &str {
+    text.split_once("%}").map_or("", |(tag, _)| tag).trim_matches(['-', '+']).trim()
+}
+
+/// The names that a tag gives values to.
+fn assigned(tag: &str) -> impl Iterator<Item = &str> {
+    let targets = match tag.split_once(char::is_whitespace) {
+        Some(("set" | "with", rest)) => rest.split(['=', '|']).next(),
+        Some(("for", rest)) => rest.split(" in ").next(),
+        Some(("macro", rest)) => rest.split_once('(').map(|(_, parameters)| parameters),
+        _ => None,
+    };
+    let names = targets.unwrap_or_default().split(',').filter_map(|name| name.split(['=', ')']).next()).map(str::trim);
+    names.filter(|name| {
+        name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+    })
+}
+
+/// A template as MiniJinja takes it.
+///
+/// In transformers a generation block is a call, and so it is here. MiniJinja lets a call or a macro see only the outer
+/// variables that it finds read there, and overlooks some, as in `text[1:]` or `set ns.count = 1`. So each names them all.
+fn adapted(source: &str) -> String {
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
+    let names: BTreeSet<_> = source.split("{%").skip(1).flat_map(|part| assigned(tag(part))).collect();
+    let names = Vec::from_iter(names).join(", ");
     let mut parts = source.split("{%");
     let mut out = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let tag = part.split_once("%}").map_or("", |(tag, _)| tag);
-        out.push_str("{%");
-        out.push_str(&match tag.trim_matches(['-', '+']).trim() {
-            "generation" => part.replacen("generation", &format!("call {GENERATION}()"), 1),
-            "endgeneration" => part.replacen("endgeneration", "endcall", 1),
-            _ => part.into(),
-        });
+        let own = tag(part);
+        let word = own.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        let named = |tag: &str| format!("{tag} %}}{{% if false and [{names}] %}}{{% endif");
+        let changed = match word {
+            "generation" => named(&format!("call {GENERATION}()")),
+            "endgeneration" => "endcall".into(),
+            "macro" | "call" => named(own),
+            _ => own.into(),
+        };
+        out.extend(["{%", &part.replacen(own, &changed, 1)]);
     }
     out
 }
@@ -78,10 +108,9 @@ impl Template {
         for (name, token) in tokens {
             environment.add_global(name.clone(), token.as_str());
         }
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
-        let compiled = with_generation_calls(&source);
-        let has_generation_blocks = compiled != source;
-        environment.add_template_owned(NAME, compiled).map_err(|error| describe(&error))?;
+        let source = adapted(source);
+        let has_generation_blocks = source.contains(GENERATION);
+        environment.add_template_owned(NAME, source).map_err(|error| describe(&error))?;
         Ok(Self { name, environment, has_generation_blocks })
     }
 

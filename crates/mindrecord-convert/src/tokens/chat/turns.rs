@@ -185,12 +185,15 @@ impl<'a> Finder<'a> {
         Ok(&self.openings[before])
     }
 
-    /// Whether a tag after an answer ends that turn, and does not start the next. A user's header has come before any
-    /// answer, and never follows what a user says.
-    fn is_end_tag(&self, tag: &str) -> bool {
+    /// Whether a tag after an answer ends that turn, and does not start the next. Headers never follow what a user
+    /// says, and those of the user and the assistant have come before any answer.
+    fn is_end_tag(&self, tag: &str, next: Role) -> bool {
         let Outline { text, marks } = &self.outline;
         let first = |role| marks.iter().find(|mark| self.chat.messages[mark.message].role == role).map(|mark| mark.at);
-        first(Role::User).is_some_and(|at| !text[..at].contains(tag) || text[at..].trim_start().starts_with(tag))
+        let (Some(question), Some(answer)) = (first(Role::User), first(Role::Assistant)) else { return false };
+        let is_new = matches!(next, Role::User | Role::Assistant) && !text[..answer.max(question)].contains(tag);
+        let follows_question = text[question..answer.max(question)].trim().strip_prefix(tag);
+        is_new || follows_question.is_some_and(|header| !header.is_empty())
     }
 
     /// What the template puts after an answer whether or not the chat goes on.
@@ -214,8 +217,9 @@ impl<'a> Finder<'a> {
         if is_last {
             return Ok(if shared.trim().is_empty() { after } else { shared });
         }
+        let next = self.chat.messages[answer.message + 1].role;
         let is_unlike_last = !stopped[shared.len()..].trim().is_empty();
-        let tag = first_tag(rest).filter(|tag| is_unlike_last && self.is_end_tag(tag.trim_start()));
+        let tag = first_tag(rest).filter(|tag| is_unlike_last && self.is_end_tag(tag.trim_start(), next));
         Ok(&after[..shared.len() + tag.map_or(0, str::len)])
     }
 
