@@ -63,7 +63,8 @@ test-oldest-mindspore: $(ENV)/oldest-mindspore/installed
 test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
 
-bench: $(ENV)/mindspore/installed $(ENV)/bench/installed
+bench: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
+bench: $(ENV)/mindspore/installed $(ENV)/bench/installed $(ENV)/peers/transformers
 	-grep -v '^#' requirements/bench-peers.txt | xargs -L 1 $(ENV)/bench/bin/pip install --quiet
 	$(ENV)/bench/bin/python bench/compare.py --mindspore-python $(ENV)/mindspore/bin/python
 	$(ENV)/bench/bin/python bench/scaling.py

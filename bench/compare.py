@@ -36,6 +36,8 @@ JOBS = {
     "pretrain": ["mindspore", "litdata", "megatron"],
     "finetune": ["trl"],
     "tokenize": ["hf", "raw"],
+    "chats": ["trl"],
+    "check": ["cleanvision", "imagededup"],
     "convert_csv": ["polars", "duckdb"],
     "convert_jsonl": ["polars", "duckdb"],
     "convert_parquet": ["polars", "duckdb"],

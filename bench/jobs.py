@@ -28,7 +28,7 @@ os.environ.update(
 def main():
     jobs = {
         name: job
-        for module in ("jobs_images", "jobs_text", "jobs_tables", "jobs_edits")
+        for module in ("jobs_images", "jobs_text", "jobs_check", "jobs_tables", "jobs_edits")
         for name, job in importlib.import_module(module).JOBS.items()
     }
     if "--list" in sys.argv:

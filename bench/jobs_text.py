@@ -249,6 +249,15 @@ class Finetune:
         return lambda: (batch["input_ids"] for batch in packed.batch(BATCH))
 
 
+def fetched(model, folder, *names):
+    """A folder with these files of a model. Those that are not there yet are downloaded."""
+    fetch = "import huggingface_hub as hub, sys; hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])"
+    for name in (name for name in names if not (folder / name).exists()):
+        line = [sys.executable, "-c", fetch, model, name, folder]
+        subprocess.run(line, env={**os.environ, "HF_HUB_OFFLINE": "0"}, check=True)
+    return folder
+
+
 class Tokenize:
     """100 MB of JSON Lines to token arrays on disk. `raw` only encodes texts held in memory.
     Needs tokenizers 1.0. The tokenizer is GPT-2's, which is fetched unless DIR has a `tokenizer.json`."""
@@ -261,11 +270,7 @@ class Tokenize:
         self.texts = words(np.random.default_rng(SEED), round(40_000 * scale), 50, 750)
         self.out, self.path = folder / "out" / "tokens", folder / f"texts-{len(self.texts)}.jsonl"
         self.path.write_text("".join(json.dumps({"text": text}) + "\n" for text in self.texts))
-        self.file = folder / "tokenizer.json"
-        if not self.file.exists():
-            fetch = "import huggingface_hub as hub, sys; hub.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])"
-            line = [sys.executable, "-c", fetch, "openai-community/gpt2", self.file.name, folder]
-            subprocess.run(line, env={**os.environ, "HF_HUB_OFFLINE": "0"}, check=True)
+        self.file = fetched("openai-community/gpt2", folder, "tokenizer.json") / "tokenizer.json"
         self.tokenizer = tokenizers.Tokenizer.from_file(str(self.file)).compile()
 
     def amount(self, result):
@@ -304,4 +309,63 @@ class Tokenize:
         return run
 
 
-JOBS = {"pretrain": Pretrain, "finetune": Finetune, "tokenize": Tokenize}
+class Chats:
+    """100,000 chats of one to three exchanges, from JSON Lines to ids and labels on disk, with SmolLM2's tokenizer.
+    TRL prepares them in two processes, as its SFTTrainer does. It needs the folder in MINDRECORD_TEST_TRANSFORMERS."""
+
+    unit, systems = "chats", ("mindrecord", "trl")
+
+    def __init__(self, name, folder, scale):
+        rng = np.random.default_rng(SEED)
+        self.n, self.out = round(100_000 * scale), folder / "out" / "chats"
+        self.path = folder / f"chats-{self.n}.jsonl"
+        files = ("config.json", "tokenizer.json", "tokenizer_config.json")
+        self.model = fetched("HuggingFaceTB/SmolLM2-135M-Instruct", folder / "smollm2", *files)
+        if not self.path.exists():
+            turns = zip(words(rng, 3 * self.n, 5, 30), words(rng, 3 * self.n, 10, 90))
+            said = (
+                {"role": role, "content": text} for pair in turns for role, text in zip(("user", "assistant"), pair)
+            )
+            chats = ({"messages": list(itertools.islice(said, 2 * count))} for count in rng.integers(1, 4, self.n))
+            self.path.write_text("".join(json.dumps(chat) + "\n" for chat in chats))
+
+    def amount(self, result):
+        return self.n
+
+    def check(self, system, result):
+        """The last chat's answers are learned, with their end tokens. TRL also learns the line break after those."""
+        import mindrecord
+        import tokenizers
+
+        rows = mindrecord.open(self.out) if system == "mindrecord" else self.prepared
+        tokenizer = tokenizers.Tokenizer.from_file(str(self.model / "tokenizer.json"))
+        learned = tokenizer.decode(
+            [int(label) for label in rows[-1]["labels"] if label != -100], skip_special_tokens=False
+        )
+        answers = json.loads(self.path.read_text().splitlines()[-1])["messages"][1::2]
+        expected = "".join(answer["content"] + "<|im_end|>" for answer in answers)
+        return len(rows) == self.n and learned.replace("\n", "") == expected
+
+    def prepare(self, system):
+        if system == "mindrecord":
+            return converter(self.path, self.out, "--tokenizer", self.model, "--chat")
+        sys.path.insert(0, os.environ.get("MINDRECORD_TEST_TRANSFORMERS", ""))
+        import datasets
+        import transformers
+        from trl import SFTConfig, SFTTrainer
+        from trl.chat_template_utils import get_training_chat_template
+
+        settings = SFTConfig(str(self.out), assistant_only_loss=True, dataset_num_proc=2, max_length=None, use_cpu=True)
+
+        def run():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self.model)
+            trainer = SFTTrainer.__new__(SFTTrainer)  # it needs no model to prepare data
+            trainer._tokenizer, trainer.completion_only_loss = tokenizer, False
+            trainer.chat_template = get_training_chat_template(tokenizer)
+            source = datasets.Dataset.from_json(str(self.path), cache_dir=str(self.out))
+            self.prepared = trainer._prepare_dataset(source, tokenizer, settings, False, None, "train")
+
+        return run
+
+
+JOBS = {"pretrain": Pretrain, "finetune": Finetune, "tokenize": Tokenize, "chats": Chats}

@@ -65,22 +65,22 @@ pub fn export(
     if format == ExportFormat::Folder {
         return exported::write::export(reader, path, progress);
     }
-    place_file(reader, path, options, |file| export_to(reader, file, path, format, options, progress))
+    place_file(&[reader], path, options, |file| export_to(reader, file, path, format, options, progress))
 }
 
-/// Makes a file from a dataset through `fill`. The file appears only once it is whole, and never in the
-/// place of one of the dataset's own.
+/// Makes a file from datasets through `fill`. The file appears only once it is whole, and never in the
+/// place of one of their own.
 pub fn replace_file(
-    reader: &Reader,
+    readers: &[&Reader],
     path: &Path,
     overwrite: bool,
     fill: impl FnOnce(&fs::File) -> Result<()>,
 ) -> Result<()> {
-    place_file(reader, path, &ExportOptions { overwrite, ..ExportOptions::default() }, fill)
+    place_file(readers, path, &ExportOptions { overwrite, ..ExportOptions::default() }, fill)
 }
 
 fn place_file(
-    reader: &Reader,
+    readers: &[&Reader],
     path: &Path,
     options: &ExportOptions,
     fill: impl FnOnce(&fs::File) -> Result<()>,
@@ -88,7 +88,8 @@ fn place_file(
     let overwrite = options.overwrite;
     if let Ok(real) = path.canonicalize() {
         let is_own = |file: &Path| real == file || (files::extension(&real) == "db" && real.with_extension("") == file);
-        if reader.shards().iter().any(|shard| shard.path().canonicalize().is_ok_and(|file| is_own(&file))) {
+        let mut shards = readers.iter().flat_map(|reader| reader.shards());
+        if shards.any(|shard| shard.path().canonicalize().is_ok_and(|file| is_own(&file))) {
             return Err(Error::Usage(format!("{} is part of the dataset itself; choose another name", path.display())));
         } else if !real.is_file() {
             return Err(Error::Usage(format!("{} is not a regular file; choose another name", path.display())));
@@ -96,7 +97,10 @@ fn place_file(
             return Err(mindrecord::Error::Exists { path: path.into() }.into());
         }
     }
-    let mut access = reader.access()?;
+    let mut access = Access::default();
+    for reader in readers {
+        access.narrow(&reader.access()?);
+    }
     if let Ok(replaced) = Access::of(path) {
         access.narrow(&replaced);
     }

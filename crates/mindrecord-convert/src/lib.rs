@@ -33,6 +33,7 @@ pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions, export, export_to, replace_file};
 pub use formats::arrow::write::ArrowBatches;
 pub use formats::cifar::CifarKind;
+pub use formats::csv::write::csv_line;
 pub use formats::json::write::{is_terminal_control, row_to_json};
 pub use formats::tfrecord::{Example, Feature, TfRecordReader};
 pub use io::privacy::access_for;

@@ -1,6 +1,7 @@
 //! The commands, one to a file.
 
 mod cat;
+mod check;
 mod convert;
 mod diff;
 mod edit;
@@ -32,6 +33,7 @@ pub enum Command {
     Split(split::Split),
     Merge(merge::Merge),
     Diff(diff::Diff),
+    Check(check::Check),
     Verify(verify::Verify),
     Repair(repair::Repair),
     Mv(mv::Mv),
@@ -52,6 +54,7 @@ impl Command {
             Self::Merge(command) => command.run()?,
             Self::Mv(command) => command.run()?,
             Self::Diff(command) => return command.run(),
+            Self::Check(command) => return command.run(),
             Self::Verify(command) => return command.run(),
             Self::Repair(command) => return command.run(),
         }

@@ -69,7 +69,7 @@ impl Preview {
         let title = self.dataset.path.file_name().or(first.file_name()).unwrap_or_default().to_string_lossy();
         let out = self.out.or(self.output).unwrap_or_else(|| format!("{}.html", title.replace(['*', '?'], "")).into());
         mindrecord_convert::replace_file(
-            &reader,
+            &[&reader],
             &out,
             self.overwrite || html::is_page_of("preview", &out),
             |mut file| {

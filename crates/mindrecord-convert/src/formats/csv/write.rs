@@ -27,6 +27,13 @@ pub(crate) fn line<'a, 'v: 'a>(
     out.push('\n');
 }
 
+/// Texts as a line of CSV. One that a spreadsheet would run as a formula gets a `'` before it.
+pub fn csv_line<'a>(cells: impl IntoIterator<Item = &'a str>) -> String {
+    let mut out = String::new();
+    line(&mut out, &cells.into_iter().map(Value::from).collect::<Vec<_>>(), true);
+    out
+}
+
 /// Whether a spreadsheet would run this text rather than show it.
 fn is_formula(text: &str) -> bool {
     // Spreadsheets pass over NUL and a byte-order mark, as they do over spaces.
