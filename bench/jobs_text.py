@@ -339,6 +339,7 @@ class Chats:
 
         rows = mindrecord.open(self.out) if system == "mindrecord" else self.prepared
         tokenizer = tokenizers.Tokenizer.from_file(str(self.model / "tokenizer.json"))
+        tokenizer = tokenizer.compile() if system == "mindrecord" else tokenizer  # TRL has the release before 1.0
         learned = tokenizer.decode(
             [int(label) for label in rows[-1]["labels"] if label != -100], skip_special_tokens=False
         )

@@ -240,8 +240,11 @@ def test_where_the_template_comes_from(here):
     put(here, {"model/chat_template.jinja": "file" + BRIEF})
     (here / "own.txt").write_bytes(f"{{% if true %}}\r\nown\r\n{{% endif %}}{BRIEF}\r\n".encode("utf-16"))
     assert [first_word(), first_word(chat_template="own.txt")] == ["file", "own\n"]
-    (here / "model/tokenizer_config.json").unlink()
     put(here, {"model/chat_template.jinja": HEADED})
+    model(here / "model", None, bos_token="<start>")
+    with pytest.raises(ValueError, match=r'"<start>", which tokenizer\.json lacks'):
+        first_word()
+    (here / "model/tokenizer_config.json").unlink()
     with pytest.raises(ValueError, match="needs the model's bos_token"):
         first_word()
 

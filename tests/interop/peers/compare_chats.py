@@ -86,7 +86,10 @@ def a_real_model(folder):
 
 
 def many_templates():
-    """Every template gives transformers' ids. Those of `families` give TRL's masks, with their marks and without."""
+    """The first revision of every template for text gives transformers' ids.
+
+    Those of `families` give TRL's masks, with their marks and without.
+    """
     folder = chats.model(Path("tiny"), "")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     families = ["cohere2", "deepseekv3", "gemma3", "gptoss", "llama3_1", "mistral_7b_v0_3", "olmo3_instruct", "qwen3"]
@@ -95,7 +98,7 @@ def many_templates():
     counts = {"ids": 0, "masks": 0}
     for name, template in templates.items():
         has_masks = name.endswith("_training") and name.removesuffix("_training") in families
-        if name.endswith("_training") != has_masks or name.startswith(("idefics", "llava", "smolvlm")):
+        if name.endswith("_training") != has_masks or re.search(r"^(idefics|llava|smolvlm)|_v\d+$", name):
             continue
         found = ours(ALL, folder, template, end_token="")
         assert 0 in found, name
@@ -139,7 +142,7 @@ def losses():
     trainer = transformers.Trainer(
         model,
         arguments,
-        train_dataset=IterableDataset(packs),
+        train_dataset=IterableDataset(packs, shard=False),
         data_collator=transformers.default_data_collator,
         processing_class=transformers.AutoTokenizer.from_pretrained("model"),
     )

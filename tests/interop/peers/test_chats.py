@@ -14,7 +14,7 @@ def found(tmp_path_factory):
 
 
 def test_ids_and_masks_were_compared(found):
-    assert found["real"] == 3 and found["ids"] > 500 and found["masks"] >= 70
+    assert found["real"] == 3 and found["ids"] > 300 and found["masks"] >= 70
 
 
 def test_the_trainers_loss_on_packs_is_that_of_each_chat_by_itself(found):

@@ -112,6 +112,11 @@ impl Tokenizer {
         self.added.get(&id).map(String::as_str)
     }
 
+    /// Whether a text makes one token.
+    fn has(&self, token: &str) -> bool {
+        self.added.values().any(|added| added == token) || self.encode_bare(token).is_ok_and(|ids| ids.len() <= 1)
+    }
+
     /// How many characters spell a token in the vocabulary. The sum is the same however a text is cut into tokens.
     fn width(&self, id: u32) -> usize {
         self.inner.id_to_token(id).map_or(0, |token| token.chars().count())

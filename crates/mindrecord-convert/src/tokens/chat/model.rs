@@ -101,6 +101,18 @@ impl Model {
             let refuse = |reason: String| Error::input(&name, reason);
             let template = Template::new(name.clone(), &text, &tokens)
                 .map_err(|cause| refuse(format!("the chat template cannot be used: {cause}")))?;
+            // transformers would add such a token to the tokenizer, and give other ids.
+            let added = config["added_tokens_decoder"].as_object().into_iter().flatten();
+            let listed = added.filter_map(|(_, token)| token["content"].as_str()).filter(|token| text.contains(token));
+            let named = tokens.iter().filter(|(name, token)| text.contains(token) || template.reads(name));
+            if let Some(token) =
+                listed.chain(named.map(|(_, token)| token.as_str())).find(|token| !tokenizer.has(token))
+            {
+                return Err(refuse(format!(
+                    "the template uses the special token {token:?}, which tokenizer.json lacks; load the tokenizer with \
+                     transformers, and save it again with save_pretrained"
+                )));
+            }
             let is_unknown = |name: &&str| config.is_null() && token(name).is_none() && template.reads(name);
             match ["bos_token", "eos_token"].into_iter().find(is_unknown) {
                 Some(name) => Err(refuse(format!(
