@@ -79,6 +79,13 @@ def test_the_table_and_the_page(planted):
     assert "dataset itself" in command("check", "train", "val", "--table", "val", "--overwrite", code=2).stderr
 
 
+def test_deleting_what_the_table_lists_leaves_nothing_to_find(planted):
+    command("check", "train", "val", "--table", "bad.csv", code=1)
+    command("edit", "train", "--delete", "bad.csv")
+    assert mr.open("train")["file_name"] == [f"{n}.jpg" for n in (0, 1, 2, 3, 4, 6, 7)]
+    assert found("train", "val") == []
+
+
 def test_users_text_stays_text_and_private_data_private():
     name = '=1+1"><script>\x1b[2J'
     mr.write({"name": [name] * 2, "text": ["<b>"] * 2}, "a")
