@@ -3,14 +3,12 @@
 transformers needs other releases of its packages than the other peers, so this runs in a process of its own.
 """
 
+import importlib.util
 import json
-import os
 import re
 import sys
 import warnings
 from pathlib import Path
-
-sys.path[:0] = [os.environ["MINDRECORD_TEST_TRANSFORMERS"], str(Path(__file__).parents[2])]
 
 import chats
 import mindrecord
@@ -21,7 +19,7 @@ from chats import exchange, say
 from mindrecord.torch import IterableDataset
 
 warnings.simplefilter("ignore")
-TRL_TEMPLATES = Path(sys.path[0]) / "trl" / "chat_templates"
+TRL_TEMPLATES = Path(importlib.util.find_spec("trl").origin).parent / "chat_templates"
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string", "description": "Its <name>, as in Köln"}}}
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "Tells it", "parameters": PARAMETERS}}]
 CALL = {
