@@ -70,6 +70,20 @@ def test_a_token_is_learned_if_any_of_it_is_in_an_answer(show):
     assert show(exchange("Q", "ere"), each("{{ m.role[0] }}h{{ m.content }}<end>")) == "uhQ<end>a«here<end>»"
 
 
+def test_a_special_token_that_is_found_only_after_a_space(here):
+    """Llama 2's tokenizer is of this kind."""
+    file = (
+        model(here / "model", each("[{{ m.role[0] }}]{{ m.content }}{{ ' </s>' if m.role != 'user' }}"))
+        / "tokenizer.json"
+    )
+    tokenizer = json.loads(file.read_text())
+    tokenizer["normalizer"] = {"type": "Prepend", "prepend": " "}
+    tokenizer["added_tokens"][1]["normalized"] = True
+    file.write_text(json.dumps(tokenizer))
+    (row,), _ = converted([{"messages": exchange("Q", "A", "a long x</s>y", "B", "Q", "C")}], tokenizer=file, chat=True)
+    assert re.findall("«(.*?)»", shown(row)) == ["A</s>", "B</s>", "C</s>"]
+
+
 def test_what_is_learned_can_be_chosen(show):
     messages = exchange("Q1", "A1", "Q2", "A2")
     assert show(messages, train_on="last") == "[u]Q1<end>[a]A1<end>[u]Q2<end>[a]«A2<end>»"
@@ -115,7 +129,7 @@ FORMS = [
     ({"instruction": "Q", "input": "", "output": "007"}, "[u]Q<end>[a]«007<end>»"),
     ({"instruction": "Q", "input": "I", "output": "[1]", "system": "S"}, "[s]S<end>[u]Q\n\nI<end>[a]«[1]<end>»"),
     ({"instruction": "Q", "output": "A", "history": [["q", "a"]]}, "[u]q<end>[a]«a<end>»[u]Q<end>[a]«A<end>»"),
-    ({"prompt": "Q", "completion": "A"}, "[u]Q<end>[a]«A<end>»"),
+    ({"Prompt": "Q", "Completion": "A"}, "[u]Q<end>[a]«A<end>»"),
     (
         {"prompt": exchange("q", "a", "Q"), "completion": [say("assistant", "A")]},
         "[u]q<end>[a]a<end>[u]Q<end>[a]«A<end>»",
@@ -173,7 +187,8 @@ def test_tool_calls_in_each_form(convert, show):
 
     # Parquet gives each object the members of all.
     rows = [{"messages": [say("user", "Q"), calling(None, **{name: 1})]} for name in "xy"]
-    assert expected in shown(convert(pa.Table.from_pylist(rows), REASONER)[0][0])
+    only_arguments = each("{{ m.content }}{% for c in m.tool_calls %}{{ c.function.arguments }}{% endfor %}<end>")
+    assert shown(convert(pa.Table.from_pylist(rows), only_arguments)[0][0]) == "Q<end>«{'x': 1}<end>»"
 
     as_text = calling()
     as_text["tool_calls"][0]["function"]["arguments"] = '{"x": 1}'

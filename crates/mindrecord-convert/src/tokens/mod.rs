@@ -23,10 +23,16 @@ pub struct Tokenizer {
     path: PathBuf,
     inner: tokenizers::Tokenizer,
     /// The tokens that are found in a text before it is cut into words, by id.
-    added: Arc<HashMap<u32, String>>,
+    added: Arc<HashMap<u32, Added>>,
     /// The tokens that it puts before and after every text.
     specials: Vec<u32>,
     end: Option<u32>,
+}
+
+struct Added {
+    text: String,
+    /// Whether its text is that token wherever it stands. Others are found only after a space, or once normalized.
+    is_always_found: bool,
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -57,7 +63,16 @@ impl Tokenizer {
             other => other,
         })?;
         let inner = tokenizers::from_str(&text).map_err(|cause| refuse(&cause))?;
-        let added = inner.get_added_vocabulary().get_added_tokens_decoder().map(|(id, token)| (id, token.content));
+        let normalizes = !inner.get_normalizers().is_empty();
+        let added = inner.get_added_vocabulary().get_added_tokens_decoder().map(|(id, token)| {
+            (
+                id,
+                Added {
+                    is_always_found: !(token.single_word || (token.normalized && normalizes)),
+                    text: token.content,
+                },
+            )
+        });
         let added = Arc::new(added.collect());
         let tokenizer = Self { path: file.clone(), inner, added, specials: Vec::new(), end: None };
         Ok(Self { specials: tokenizer.ids("", true).map_err(|cause| refuse(&cause))?, ..tokenizer })
@@ -107,14 +122,14 @@ impl Tokenizer {
         self.ids(text, false)
     }
 
-    /// The text of a token that is never part of a word.
+    /// The text of a token at which any text is cut, whatever stands around it.
     fn special(&self, id: u32) -> Option<&str> {
-        self.added.get(&id).map(String::as_str)
+        self.added.get(&id).filter(|added| added.is_always_found).map(|added| added.text.as_str())
     }
 
     /// Whether a text makes one token.
     fn has(&self, token: &str) -> bool {
-        self.added.values().any(|added| added == token) || self.encode_bare(token).is_ok_and(|ids| ids.len() <= 1)
+        self.added.values().any(|added| added.text == token) || self.encode_bare(token).is_ok_and(|ids| ids.len() <= 1)
     }
 
     /// How many characters spell a token in the vocabulary. The sum is the same however a text is cut into tokens.

@@ -24,9 +24,10 @@ const VARIABLES: &[&str] = &["chat_template_kwargs"];
 /// The names under which a message has its reasoning. transformers copies it to the first two.
 pub(super) const REASONING: [&str; 3] = ["reasoning_content", "thinking", "reasoning"];
 
-/// Whether a column of this name may be part of a chat.
-pub(super) fn is_known(column: &str) -> bool {
-    [WHOLE, PROMPT, INPUT, ANSWER, &PAIR, SYSTEM, HISTORY, TOOLS, VARIABLES].iter().any(|names| names.contains(&column))
+/// The name in lower case, if a column of this name may be part of a chat.
+pub(super) fn known(column: &str) -> Option<&'static str> {
+    let all = [WHOLE, PROMPT, INPUT, ANSWER, &PAIR, SYSTEM, HISTORY, TOOLS, VARIABLES];
+    all.into_iter().flatten().copied().find(|name| name.eq_ignore_ascii_case(column))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

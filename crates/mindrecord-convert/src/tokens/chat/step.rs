@@ -65,7 +65,7 @@ impl ChatStep {
     fn root<'a>(&self, column: &'a str) -> Option<&'a str> {
         let parent = column.split('.').next().unwrap_or(column);
         let is_chosen = self.chosen.as_deref() == Some(column);
-        if is_chosen { Some(column) } else { forms::is_known(parent).then_some(parent) }
+        if is_chosen { Some(column) } else { forms::known(parent) }
     }
 
     /// The error, and whether it concerns only this row.
