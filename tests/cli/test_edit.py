@@ -31,6 +31,7 @@ def column(name, path="data"):
         ("fixes.csv", "name,label\n000,狗\n007,cat\n".encode()),
         ("fixes.csv", "\ufeffname;label\r\n000;狗\r\n007;0\r\n".encode()),
         ("fixes.txt", "name\tlabel\n000\t狗\n007\tcat\n".encode("utf-16")),
+        ("fixes.csv", "name,label\n000, 狗 \n007, cat\n".encode()),
         ("train_fixes.csv", b"label,name\n1.0,000\n0.0,007\n"),
         ("fixes.jsonl", b'{"name": "000", "label": 1}\n{"label": 0, "name": "007"}\n'),
         ("fixes.parquet", pd.DataFrame({"name": ["000", "007"], "label": ["狗", "cat"]}).to_parquet()),

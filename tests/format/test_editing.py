@@ -93,6 +93,7 @@ def test_labels_are_corrected_from_any_data_and_restored(path, data, how):
         ({"label": [1, None]}, {"rows": [0, 1]}, "missing"),
         ({"email": ["a", None]}, {"rows": [0, 1]}, "missing"),
         ({"image": ["new/a.jpg"]}, {"rows": [0]}, "holds bytes"),
+        ({"Label ": [1] * 30}, {}, 'has a column "label"'),
         ({"label": [1]}, {"rows": [30]}, "no row 30"),
         ({"label": [1]}, {"rows": [0, 1]}, "values for 1 rows, but 2"),
         ({"label": [1]}, {}, "1 rows and the dataset 30"),

@@ -65,3 +65,20 @@ def test_an_append_keeps_the_old_rows(folder, tmp_path):
         for row in old:
             writer.write_raw_data([row])
     assert sorted(map(repr, exact(read(path)))) == sorted(map(repr, exact(old + old)))
+
+
+def test_edits_change_just_what_they_should(folder, tmp_path):
+    expected = load(folder)
+    path = shutil.copytree(folder, tmp_path / "copy") / expected["open"]
+    before = exact(read(path))
+    with mindrecord.edit(path) as edit:
+        edit["extra"] = np.arange(len(before))
+    assert exact(read(path)) == [{**row, "extra": ("int", number)} for number, row in enumerate(before)]
+    if before:
+        with mindrecord.edit(path) as edit:
+            edit.undo()
+        check(path, expected)
+        with mindrecord.edit(path) as edit:
+            edit.delete(rows=[0])
+        mindrecord.merge([path, path], tmp_path / "twice")
+        assert exact(read(tmp_path / "twice")) == before[1:] * 2

@@ -344,3 +344,21 @@ fn an_append_rebuilds_an_index_that_is_wrong_in_any_page() {
         assert_sound(&path);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_small_append_leaves_all_indexes_but_one_as_they_are() {
+    use std::os::unix::fs::MetadataExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let files = indexed(&folder.path().join("x"), 3, 0..300, 1);
+    let inodes = || files.iter().map(|file| fs::metadata(index_of(file)).unwrap().ino()).collect::<Vec<_>>();
+    let rows = || Reader::open(&files[0]).unwrap().rows_per_shard();
+    let before = inodes();
+    append(&files[0], (300..320).map(|id| plain_row(id, 1)));
+    assert_eq!((rows(), &inodes()[..2]), (vec![100, 100, 120], &before[..2]));
+    append(&files[0], (320..325).map(|id| plain_row(id, 1)));
+    append(&files[0], (325..355).map(|id| plain_row(id, 1)));
+    assert_eq!(rows(), [110, 115, 130]);
+    assert_sound(&files[0]);
+}

@@ -130,6 +130,19 @@ impl Editor {
             return Ok(number);
         }
         let schema = self.reader.schema();
+        if schema.position(name).is_none() {
+            let plain = |name: &str| name.trim().to_lowercase();
+            let mut kept = schema
+                .fields()
+                .iter()
+                .map(Field::name)
+                .filter(|own| !self.dropped.iter().any(|dropped| dropped == own));
+            if let Some(similar) = kept.find(|own| plain(own) == plain(name)) {
+                return Err(self.refusal(format!(
+                    "it has a column {similar:?}, so it is unclear whether {name:?} is that or a new one; rename it"
+                )));
+            }
+        }
         let new = || {
             Field::new(name, given.kind().clone())
                 .with_classes(given.classes().into())

@@ -47,7 +47,7 @@ pub struct Split {
 
 /// Copies each row of a dataset to one of several new ones, in order. `progress` gets the rows done and the total.
 ///
-/// Each part is a commit of its own, and the first is made only once all rows are written. The source is only read.
+/// Each part is a commit of its own, and the first is made only once all rows are copied. The source is only read.
 pub fn split(
     source: &Reader,
     parts: &[Part],

@@ -44,10 +44,10 @@ impl<'a> ValueEncoder<'a> {
             return Ok(None);
         }
         let number = match value {
-            Value::Str(name) => match self.class_numbers.get(name.as_ref()) {
+            Value::Str(name) => match self.class_numbers.get(name.as_ref()).or(self.class_numbers.get(name.trim())) {
                 Some(&number) => return Ok(Some(number.into())),
                 // A column of text may have numbers among its names.
-                None => name.parse::<i64>().map_err(|_| self.field.no_such_class(name))? as f64,
+                None => name.trim().parse::<i64>().map_err(|_| self.field.no_such_class(name))? as f64,
             },
             Value::Int(number) => *number as f64,
             Value::Float(number) => *number,

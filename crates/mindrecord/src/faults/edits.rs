@@ -1,7 +1,11 @@
 //! Each kind of edit under every fault.
 
-use super::disk::FaultyDisk;
+use std::path::Path;
+
+use super::disk::{FaultyDisk, ROOT};
 use super::{Seen, dataset_x, fail_in_turn, fill, folder, options, schema, with_dataset};
+use crate::format::header::Header;
+use crate::storage::disk::Disk;
 use crate::{Editor, Field, FieldType, ReadOptions, Reader, Result, Value, Writer};
 
 pub(super) fn commit(mut editor: Editor, change: impl FnOnce(&mut Editor) -> Result<()>) -> Result<()> {
@@ -87,4 +91,15 @@ fn replacing_a_blob_by_one_that_needs_larger_pages() {
         editor.set_value(0, &schema().fields()[0], &Value::from(vec![7; 40_000])).and(correct(editor, 1, 100))
     };
     fail_in_turn(&with_dataset(2), &|disk| edit(disk, change), &dataset_x);
+}
+
+#[test]
+fn correcting_rows_that_have_no_checksums() {
+    let disk = with_dataset(2);
+    for shard in open(&disk).shards() {
+        let mut output = disk.edit(&Path::new(ROOT).join(&shard.name), true, Box::new(|| Ok(()))).unwrap();
+        output.write_at(0, &Header { seal: None, ..shard.header.clone() }.to_bytes()).unwrap();
+        output.finish(shard.file_size()).unwrap();
+    }
+    fail_in_turn(&disk.restarted(|| true, None), &|disk| edit(disk, |editor| correct(editor, 1, 100)), &undoable);
 }

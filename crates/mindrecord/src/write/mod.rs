@@ -168,14 +168,14 @@ impl Writer {
             set.add(name, &header)?;
         }
         let cursors = vec![Cursor::default(); names.len()];
-        let spread = Spread::new(options, names.len(), 0);
+        let spread = Spread::new(options, names.len());
         let mut writer = Self::assemble(set, header, cursors, spread, naming)?;
         writer.compact = options.compact;
         writer.grows = options.page_size.is_none() && options.permit.is_none();
         Ok(writer)
     }
 
-    /// Goes on with the dataset that `path` belongs to. Each batch is spread over all its shards.
+    /// Goes on with the dataset that `path` belongs to. A few rows go to its smallest shard, and more are spread over all.
     ///
     /// Old rows stay where they are, unless the file is encrypted or has a hash trailer. Of `options`, only
     /// `durable` and `encryption` apply.
@@ -193,8 +193,8 @@ impl Writer {
         let first = &reader.shards()[0].header;
         let seal = Seal { history: first.history().map(|_| History::LONGEST), ..set.empty_seal() };
         let header = Header { shard_names: names.as_slice().into(), seal: Some(seal), ..first.clone() };
-        let cursors = reader.shards().iter().map(|shard| Cursor::after(&shard.header, &shard.groups)).collect();
-        let spread = Spread::new(&WriteOptions::default(), names.len(), reader.len());
+        let cursors: Vec<_> = reader.shards().iter().map(|shard| Cursor::after(&shard.header, &shard.groups)).collect();
+        let spread = Spread::after(&cursors);
         Self::assemble(set, header, cursors, spread, Naming::Fixed { names, removals: Vec::new() })
     }
 

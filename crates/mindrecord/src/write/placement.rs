@@ -66,6 +66,8 @@ pub(super) struct Portion {
 pub(super) enum Spread {
     /// Each batch is cut into one run per shard. The shards from `next` on get the remainder.
     Split { next: usize },
+    /// Batches go to one shard for as long as they fit its room, which is in rows. After that they are split.
+    Gathered { shard: usize, room: usize, next: usize },
     /// Each batch goes to the next shard.
     Whole { next: usize },
     /// Each shard is filled to its count in turn, and the last takes any surplus.
@@ -75,8 +77,15 @@ pub(super) enum Spread {
 }
 
 impl Spread {
-    /// For `shards` shards that have `rows` rows already.
-    pub fn new(options: &WriteOptions, shards: usize, rows: u64) -> Self {
+    /// For an append. Each shard that gets rows costs a copy of its index, so a few rows all go to the smallest.
+    pub fn after(cursors: &[Cursor]) -> Self {
+        let rows: usize = cursors.iter().map(|cursor| cursor.rows as usize).sum();
+        let shard = (0..cursors.len()).rev().min_by_key(|&shard| cursors[shard].rows).unwrap_or(0);
+        Self::Gathered { shard, room: rows / cursors.len() / 4, next: rows % cursors.len() }
+    }
+
+    /// For a new dataset of so many shards.
+    pub fn new(options: &WriteOptions, shards: usize) -> Self {
         let count = shards as u64;
         match (options.shard_size, options.total_rows) {
             (Some(size), _) => Self::Rolling(size),
@@ -84,7 +93,7 @@ impl Spread {
                 Self::Ranges((0..count).map(|shard| total / count + u64::from(shard < total % count)).collect())
             }
             _ if options.whole_batches => Self::Whole { next: 0 },
-            _ => Self::Split { next: (rows % count) as usize },
+            _ => Self::Split { next: 0 },
         }
     }
 }
@@ -188,7 +197,13 @@ impl Placement {
             this.fill(shard, encoded, batch.start - count..batch.start, runs)
         };
         match self.spread {
-            Spread::Split { next } => {
+            Spread::Gathered { shard, room, next } if total <= room => {
+                fill(self, shard, batch.len(), &mut batch)?;
+                if after == total {
+                    self.spread = Spread::Gathered { shard, room: room - total, next };
+                }
+            }
+            Spread::Split { next } | Spread::Gathered { next, .. } => {
                 let mut end = 0;
                 for shard in 0..shards {
                     let start = end;
