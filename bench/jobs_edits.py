@@ -1,4 +1,7 @@
-"""Jobs for jobs.py that change, divide and join a dataset of 2 GB of photos, and add a row to a large one."""
+"""Jobs for jobs.py that change, divide and join a dataset of 2 GB of photos, and add a row to a large one.
+
+A job that is raced against `cp` syncs what it writes, and so does `cp`.
+"""
 
 import itertools
 import subprocess
@@ -27,6 +30,7 @@ def counted(work):
 def copying(files, folder):
     def run():
         subprocess.run(["cp", *files, folder], check=True)
+        subprocess.run(["sync", *folder.iterdir()], check=True)
 
     return run
 
@@ -66,7 +70,8 @@ class Photos:
         if not path.exists():
             batches = map(pa.RecordBatch.from_pydict, self.batches())
             first = next(batches)
-            lance.write_dataset(itertools.chain([first], batches), path, first.schema)
+            dataset = lance.write_dataset(itertools.chain([first], batches), path, first.schema)
+            dataset.create_scalar_index("file_name", "BTREE")
         return lance.dataset(path)
 
     def columns(self, system, *names):
@@ -80,7 +85,7 @@ class Photos:
         return self.rng.choice(names, len(names) // 100, replace=False).tolist()
 
     def edit(self, method, *arguments):
-        with self.ours().edit(self.path, durable=False) as edit:
+        with self.ours().edit(self.path, durable="cp" in self.systems) as edit:
             getattr(edit, method)(*arguments)
 
     def files(self):
@@ -186,7 +191,7 @@ class Split(Photos):
 
     def change(self, system):
         split, parts = self.ours().split, {self.out / "train": 0.8, self.out / "val": 0.2}
-        return lambda: split(self.path, parts, stratify="label", durable=False)
+        return lambda: split(self.path, parts, stratify="label")
 
     def is_right(self, system):
         rows = self.ours().open(self.out, ["file_name"])
@@ -198,7 +203,7 @@ class Merge(Split):
 
     def change(self, system):
         merge = self.ours().merge
-        return lambda: merge([self.path], self.out / "all", durable=False)
+        return lambda: merge([self.path], self.out / "all")
 
 
 class AppendRow:
@@ -224,7 +229,7 @@ class AppendRow:
             return copying([f"{self.path}.db"], self.out)
 
         def append():
-            with self.library.FileWriter.open_for_append(self.path, durable=False) as writer:
+            with self.library.FileWriter.open_for_append(self.path) as writer:
                 writer.write_raw_data([{"id": self.count, "label": 1}])
 
         return counted(append)

@@ -22,6 +22,9 @@ pub use map::{Guard, Map};
 pub use process::{has_ended, process_name};
 pub use threads::{affinities, times_blocked};
 
+#[cfg(target_os = "linux")]
+const EXT4: rustix::fs::FsWord = 0xEF53;
+
 /// Tells a file from another that later has its name. Inode numbers are reused, so the time of birth counts too.
 pub fn identity(metadata: &Metadata) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -239,7 +242,6 @@ pub fn copy_range(_: &File, _: Range<u64>, _: &File, _: u64) -> u64 {
 pub fn reserve(file: &File, range: Range<u64>) -> bool {
     use rustix::fs::{FallocateFlags, fallocate, fstatfs};
 
-    const EXT4: rustix::fs::FsWord = 0xEF53;
     let is_ext4 = fstatfs(file).is_ok_and(|system| system.f_type == EXT4);
     if is_ext4 {
         // If there is no room, the writes will say so.
@@ -252,6 +254,22 @@ pub fn reserve(file: &File, range: Range<u64>) -> bool {
 #[cfg(not(target_os = "linux"))]
 pub fn reserve(_: &File, _: Range<u64>) -> bool {
     false
+}
+
+/// The number of folders in a folder, on the local file systems that are known to count them in its links.
+#[cfg(target_os = "linux")]
+pub fn count_folders(folder: &Path) -> Option<u64> {
+    const XFS: rustix::fs::FsWord = 0x5846_5342;
+    const TMPFS: rustix::fs::FsWord = 0x0102_1994;
+    rustix::fs::statfs(folder).ok().filter(|system| [EXT4, XFS, TMPFS].contains(&system.f_type))?;
+    // One link is its name and one is its dot. ext4 gives 1 for too many to count.
+    link_count(&std::fs::metadata(folder).ok()?).checked_sub(2)
+}
+
+/// Only Linux offers this.
+#[cfg(not(target_os = "linux"))]
+pub fn count_folders(_: &Path) -> Option<u64> {
+    None
 }
 
 /// A file in memory that has no name, and goes with its last descriptor or mapping.

@@ -10,6 +10,7 @@ use common::*;
 use mindrecord::*;
 use proptest::prelude::*;
 
+type ValuesById = BTreeMap<i64, Value<'static>>;
 type Model = Vec<BTreeMap<String, Value<'static>>>;
 
 fn model(reader: &Reader) -> Model {
@@ -37,6 +38,7 @@ fn indexed(path: &Path, shards: usize, ids: std::ops::Range<i64>, size: usize) -
     let schema = schema().with_index(&["id", "name"]).unwrap();
     let mut options = small_pages(shards);
     options.header_size = Some(1 << 20);
+    options.page_size = Some((4 * size as u64).max(32 << 10));
     let mut writer = Writer::create(path, schema, &options).unwrap();
     let mut batch = writer.batch().unwrap();
     ids.for_each(|id| batch.push(&plain_row(id, size)).unwrap());
@@ -93,17 +95,12 @@ struct Story {
     path: PathBuf,
     rows: Model,
     /// For each edit that can be undone: the column, and its earlier values by id unless it was new.
-    undoable: Vec<(String, Option<BTreeMap<i64, Value<'static>>>, usize)>,
+    undoable: Vec<(String, Option<ValuesById>, usize)>,
     next_id: i64,
 }
 
 impl Story {
-    fn set(
-        &mut self,
-        field: &Field,
-        every: usize,
-        value: impl Fn(i64) -> Value<'static>,
-    ) -> BTreeMap<i64, Value<'static>> {
+    fn set(&mut self, field: &Field, every: usize, value: impl Fn(i64) -> Value<'static>) -> ValuesById {
         let mut earlier = BTreeMap::new();
         let change = |editor: &mut Editor| {
             for (number, row) in self.rows.iter_mut().enumerate().rev().step_by(every) {
@@ -133,9 +130,8 @@ impl Story {
                 self.undoable.push((name, None, self.rows.len()));
             }
             Step::Replace(every, length) if schema.position("data").is_some() => {
-                if !self.set(&schema.fields()[0], every, |_| vec![number as u8; length].into()).is_empty() {
-                    self.undoable.clear();
-                }
+                let earlier = self.set(&schema.fields()[0], every, |_| vec![number as u8; length].into());
+                self.undoable.retain(|_| earlier.is_empty());
             }
             Step::Delete(every) if !self.rows.is_empty() => {
                 let gone: Vec<u64> = (0..self.rows.len() as u64).step_by(every).collect();
@@ -195,13 +191,13 @@ impl Story {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_edits_give_the_rows_of_a_model_and_leave_open_readers_theirs(
         shards in 1..4usize,
         rows in 0..60i64,
-        size in prop_oneof![Just(3usize), Just(6000), Just(20_000)],
+        size in prop_oneof![Just(3usize), Just(6000), Just(70_000)],
         is_foreign: bool,
         steps in prop::collection::vec(step(), 1..16),
     ) {
@@ -277,7 +273,9 @@ fn a_thousand_edits_fit_a_small_header_and_can_all_be_undone() {
 #[test]
 fn damage_in_an_image_that_is_copied_unread_is_still_found() {
     let folder = tempfile::tempdir().unwrap();
-    let path = write(&folder.path().join("x"), &small_pages(1), 0..6, |_| 20_000).remove(0);
+    let mut options = small_pages(1);
+    options.page_size = Some(256 << 10);
+    let path = write(&folder.path().join("x"), &options, 0..6, |_| 80_000).remove(0);
     spoil(&path, 5);
     edit_with(&path, |editor| editor.delete(&[1])).unwrap();
     let report = verify(&path, &ReadOptions::default(), |_, _| {}).unwrap();

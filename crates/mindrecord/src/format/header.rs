@@ -1,22 +1,20 @@
 //! The header: a length, then JSON.
 
-use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::Malformed;
 use super::fields::{self, IndexEntry, SchemaEntry};
 use super::history::History;
-use super::layout;
 use super::lengths::DirectoryLink;
 use super::page::{self, Group, Page, PageType, list_or_null};
 use super::record::PREFIX;
 use super::sorted::Link;
 pub(crate) use super::version::Version;
+use super::{Malformed, layout, shard_list};
 use crate::Schema;
 
 /// The header sizes that MindSpore writes and appends to.
@@ -80,7 +78,7 @@ pub(crate) struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Document {
+struct Document<Names> {
     header_size: u32,
     #[serde(deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
     index_fields: Vec<IndexEntry>,
@@ -90,8 +88,7 @@ struct Document {
     #[serde(default)]
     compression_size: Json,
     schema: [SchemaEntry; 1],
-    #[serde(deserialize_with = "shard_names", serialize_with = "as_list")]
-    shard_addresses: Arc<[String]>,
+    shard_addresses: Names,
     shard_id: Option<usize>,
     #[serde(default, deserialize_with = "list_or_null", serialize_with = "null_if_empty")]
     statistics: Vec<Json>,
@@ -164,26 +161,6 @@ fn null_if_empty<S: Serializer, T: Serialize>(list: &[T], to: S) -> Result<S::Ok
     (!list.is_empty()).then_some(list).serialize(to)
 }
 
-fn as_list<S: Serializer>(names: &Arc<[String]>, to: S) -> Result<S::Ok, S::Error> {
-    names[..].serialize(to)
-}
-
-/// Every shard of a set lists them all. So the last list is remembered, or opening would take quadratic time.
-fn shard_names<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<[String]>, D::Error> {
-    thread_local! {
-        static LAST: RefCell<(String, Arc<[String]>)> = RefCell::default();
-    }
-    let text = <&RawValue>::deserialize(from)?.get();
-    LAST.with_borrow_mut(|last| {
-        if last.0 != text {
-            let addresses: Vec<String> = serde_json::from_str(text).map_err(serde::de::Error::custom)?;
-            let base_name = |address: &String| address.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-            *last = (text.into(), addresses.iter().map(base_name).collect());
-        }
-        Ok(last.1.clone())
-    })
-}
-
 fn seal_ending(json_before: &[u8]) -> String {
     format!("{:08x}{SEAL_END}", crc_fast::crc32_iscsi(json_before))
 }
@@ -199,8 +176,11 @@ pub(crate) fn json_length(start: &[u8]) -> Option<usize> {
 impl Header {
     /// Parses the JSON. Without `check_sum`, a sealed header is taken even if it has changed.
     pub fn parse(json: &[u8], check_sum: bool) -> Result<Self, Malformed> {
-        let mut document: Document =
-            serde_json::from_slice(json).map_err(|error| format!("the header cannot be read: {error}"))?;
+        let unreadable = |error| format!("the header cannot be read: {error}");
+        let shortened = shard_list::cut_out(json);
+        let mut document: Document<&RawValue> = serde_json::from_slice(&shortened).map_err(unreadable)?;
+        let shard_names =
+            shard_list::parse(document.shard_addresses.get(), shortened.len() < json.len()).map_err(unreadable)?;
         if document.mindrecord.is_some() && check_sum {
             let (before, ending) = json.split_at(json.len() - 8 - SEAL_END.len());
             if seal_ending(before).as_bytes() != ending {
@@ -214,8 +194,8 @@ impl Header {
         if page_size == 0 || u64::from(page_size) > *PAGE_SIZES.end() {
             return Err(format!("the page size of {page_size} is impossible"));
         }
-        if !(1..=MAX_SHARDS).contains(&document.shard_addresses.len()) {
-            return Err(format!("the header lists {} shards", document.shard_addresses.len()));
+        if !(1..=MAX_SHARDS).contains(&shard_names.len()) {
+            return Err(format!("the header lists {} shards", shard_names.len()));
         }
         let [entry] = document.schema;
         let schema = fields::from_entries(entry, &document.index_fields, &mut document.statistics)?;
@@ -228,7 +208,7 @@ impl Header {
             schema: Arc::new(schema),
             statistics: document.statistics,
             compression_size: document.compression_size.as_u64().unwrap_or(0),
-            shard_names: document.shard_addresses,
+            shard_names,
             shard_id: document.shard_id.or(document.page.first().map(|page| page.shard_id as usize)),
             pages: document.page,
             seal,
@@ -246,7 +226,7 @@ impl Header {
             page_size: self.page_size,
             compression_size: self.compression_size.into(),
             schema: [entry],
-            shard_addresses: self.shard_names.clone(),
+            shard_addresses: &self.shard_names[..],
             shard_id: Some(shard_id),
             statistics: self.statistics.iter().cloned().chain(note).collect(),
             version: self.version,

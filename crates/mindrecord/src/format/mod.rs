@@ -13,6 +13,7 @@ pub(crate) mod page;
 pub(crate) mod record;
 mod scalar;
 pub(crate) mod sections;
+mod shard_list;
 pub(crate) mod sorted;
 pub(crate) mod splice;
 pub(crate) mod table;

@@ -4,17 +4,21 @@
 //! damaged is never continued.
 
 use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::btree::{self, PAGE, Pages, Table, Tail};
 use super::sorting::Sorter;
-use crate::check_interrupt;
 use crate::format::header::IndexLink;
 use crate::format::sorted::Link;
 use crate::format::table;
 use crate::storage::{Input, Output, read_range};
+use crate::{check_interrupt, pool};
 
-/// This many pages stay in the processor's cache between reading and writing.
-const COPIED_TOGETHER: usize = 64;
+/// This many pages stay in the processor's cache between being read and being summed.
+const SUMMED_TOGETHER: usize = 32;
+/// The disk starts on each step while the next is copied.
+const COPY_STEP: u64 = 8 << 20;
 
 /// An index as it was just before it was finished.
 pub(crate) struct Unfinished {
@@ -35,6 +39,14 @@ pub(crate) fn is_current(input: &dyn Input, link: &IndexLink) -> bool {
     expected_sum(input, link).is_some()
 }
 
+fn sum_of(input: &dyn Input, pages: Range<u64>) -> Option<u32> {
+    let mut buffer = vec![0; SUMMED_TOGETHER * PAGE];
+    pages.clone().step_by(buffer.len()).try_fold(0, |sum, start| {
+        let length = buffer.len().min((pages.end - start) as usize);
+        input.read_at(start, &mut buffer[..length]).ok().map(|()| btree::extend_sum(sum, &buffer[..length]))
+    })
+}
+
 /// Copies the pages that more rows leave as they are, and takes the rest apart. Gives nothing if any page is wrong.
 pub(crate) fn reopen(
     input: &dyn Input,
@@ -47,20 +59,21 @@ pub(crate) fn reopen(
     let Some(expected) = expected_sum(input, link).filter(|_| (PAGE as u64..=input.len()).contains(&kept)) else {
         return Ok(None);
     };
-    let mut sum = 0;
-    let mut buffer = vec![0; COPIED_TOGETHER * PAGE];
-    output.reserve(0..kept);
-    for start in (PAGE as u64..kept).step_by(buffer.len()) {
-        check_interrupt().map_err(io::Error::other)?;
-        let end = kept.min(start + buffer.len() as u64);
-        let pages = &mut buffer[..(end - start) as usize];
-        if input.read_at(start, pages).is_err() {
-            return Ok(None);
-        }
-        sum = btree::extend_sum(sum, pages);
-        output.write_at(start, pages)?;
-        output.settle(start..end)?;
-    }
+    let kept_pages = PAGE as u64..kept;
+    let sum = OnceLock::new();
+    let add_up = || _ = sum.get_or_init(|| sum_of(input, kept_pages.clone()));
+    pool::scope(|scope| {
+        // Without a thread, which the system may refuse, it is only slower.
+        let _ = (kept > COPY_STEP).then(|| scope.spawn(add_up));
+        output.reserve(0..kept);
+        kept_pages.clone().step_by(COPY_STEP as usize).try_for_each(|start| {
+            check_interrupt().map_err(io::Error::other)?;
+            let step = start..kept.min(start + COPY_STEP);
+            output.copy_from(input, step.clone(), start).and_then(|()| output.settle(step))
+        })
+    })?;
+    add_up();
+    let Some(sum) = sum.into_inner().flatten() else { return Ok(None) };
     let take_apart = || {
         let bytes =
             read_range(input, kept..input.len()).ok().filter(|rest| btree::extend_sum(sum, rest) == expected)?;

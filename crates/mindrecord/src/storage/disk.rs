@@ -30,6 +30,10 @@ pub(crate) trait Disk: Send + Sync {
     fn is_shared(&self, path: &Path) -> io::Result<bool>;
     /// Each entry's name, and whether it is a folder.
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>>;
+    /// The number of folders in a folder, if that is known without listing it.
+    fn count_folders(&self, _folder: &Path) -> Option<u64> {
+        None
+    }
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
@@ -100,6 +104,10 @@ impl Disk for RealDisk {
             }
         }
         Ok(entries)
+    }
+
+    fn count_folders(&self, folder: &Path) -> Option<u64> {
+        os::count_folders(folder)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

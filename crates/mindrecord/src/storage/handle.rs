@@ -33,8 +33,6 @@ const SLOW: Duration = Duration::from_micros(100);
 /// A map cannot give a file's last page, so a file without a descriptor has this much of its end in memory.
 const TAIL: u64 = 8 << 10;
 
-/// The blocks for a copy of this many bytes are allocated at once.
-const RESERVED_COPY: u64 = 256 << 10;
 const NO_SYNC: &str = "this file system cannot sync files, so a power cut may damage what was just written";
 
 /// A file that is kept open, or else opened for each use.
@@ -277,9 +275,6 @@ impl Output for OutputFile {
     }
 
     fn copy_from(&mut self, input: &dyn Input, range: Range<u64>, position: u64) -> io::Result<()> {
-        if range.end - range.start >= RESERVED_COPY {
-            self.reserve(position..position + range.end - range.start);
-        }
         let copied = self.with(|file| input.copy_to_file(range.clone(), file, position))?;
         if copied > 0 {
             self.length = self.length.max(position + copied);

@@ -30,6 +30,8 @@ pub(super) struct Staging {
     process: u32,
     /// While there may be a record, the staged files belong to the dataset.
     decided: bool,
+    /// Whether the staging folder was there already.
+    had_predecessor: bool,
     /// Where it works, it has a second writer refused at once. Safety does not rest on it.
     _lock: Lock,
 }
@@ -80,6 +82,7 @@ impl Staging {
             extended: Vec::new(),
             process: std::process::id(),
             decided: false,
+            had_predecessor: was_there,
             _lock: lock,
         };
         match staging.ownership.acquire() {
@@ -122,6 +125,11 @@ impl Staging {
     /// Takes the claimed files from writers of other names. Returns false if one of those has its lock.
     fn settle_neighbours(&self) -> io::Result<bool> {
         let Ownership { disk, folder, .. } = &self.ownership;
+        // With no staging folder but our own new one, no other writer is here or has left anything. A listing would
+        // make each write as slow as the folder is full.
+        if !self.had_predecessor && disk.count_folders(folder) == Some(1) {
+            return Ok(true);
+        }
         for (entry, is_folder) in disk.list(folder)? {
             if entry.starts_with(DISCARDED) {
                 // It may be another user's.

@@ -20,7 +20,7 @@ use crate::storage::Medium;
 use crate::{Error, Lengths, Reader, Records, Result, Shard};
 
 /// Shorter runs of blobs are read and gathered, since each copy is a system call.
-const SHORTEST_COPY: u64 = 16 << 10;
+const SHORTEST_COPY: u64 = 64 << 10;
 
 /// Why a copy has stopped.
 pub(crate) enum Stop {

@@ -292,6 +292,10 @@ fn copy_blobs(
             _ => spans.push(span),
         }
     }
+    let size: u64 = spans.iter().map(|span| span.end - span.start).sum();
+    if size >= u64::from(*RESERVE.start()) {
+        data.reserve(position..position + size);
+    }
     for span in spans {
         let length = span.end - span.start;
         data.copy_from(stored.input.as_ref(), span, position)?;
