@@ -123,7 +123,8 @@ class Story:
         self.random.choice([*edits, lambda: self.grow(ours), lambda: self.grow(theirs), lambda: self.grow(theirs)])()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MINDRECORD_TEST_STORIES", 8))))
+# The variable asks for more sequences than these.
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MINDRECORD_TEST_STORIES", "8"))))
 def test_mindspore_reads_and_appends_after_any_edits(tmp_path, seed):
     rows = [row(number, [3000, 4][seed // 4 % 2]) for number in range(40)]
     path = write(
