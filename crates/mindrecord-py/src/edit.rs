@@ -56,7 +56,7 @@ pub struct TableLoader {
 
 impl TableLoader {
     fn spool(&self) -> RowSpool {
-        RowSpool::new(&std::env::temp_dir().join("table"), &self.options)
+        RowSpool::new(std::env::temp_dir().join("table"), &self.options)
     }
 
     /// Returns the number of rows.
