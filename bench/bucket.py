@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
 """Time train_images from a bucket that answers late, against the same files on disk, and print JSON lines.
 
-    MINDRECORD_TEST_MINIO=minio bench/bucket.py --dir DIR
+    MINDRECORD_TEST_MINIO=minio bench/bucket.py SYSTEM... --dir DIR
+
+A SYSTEM is `rows` for a global shuffle, `blocks` for shuffle_block, `cached` for that with a cache, or `litdata`, which
+always has one. Every run starts with an empty cache. The first epoch and the later ones are timed apart.
 
 The server and the proxy that delays each request get half of the cores, and the loader the other half, also when it
 reads from disk. So the server's work is not charged to the loader. Needs Linux and two cores.
@@ -19,9 +22,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import race
 import workloads
+from workloads import MEAN, SEED, STD
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import s3_servers
@@ -40,85 +45,152 @@ def serve(pipe, cores, replays):
             proxy.log.clear()
 
 
-class Trainer(race.MindRecord):
-    """The train_images pipeline, on any path. It notes when the first batch comes."""
+class MindRecord:
+    """`epochs` returns what gives an epoch's images and labels each time that it is called."""
 
-    def __init__(self, job, path, **options):
-        super().__init__(job)
-        self.path, self.options, self.first = path, options, None
+    def __init__(self, job, system, storage):
+        self.job = job
+        self.system = system
+        self.storage = storage
+        self.name = "mindrecord/data"
 
-    def dataset(self, folder, shuffle=True, columns=None):
-        return self.ds.MindDataset(self.path, columns, self.job.workers, shuffle, **self.options)
+    def store(self, rows, local):
+        import mindrecord
 
-    def iterate(self, dataset):
-        for batch in super().iterate(dataset):
-            self.first = self.first or time.perf_counter()
+        (local / self.name).parent.mkdir()
+        for path in (local / self.name, f"s3://bench/{self.name}"):
+            with mindrecord.FileWriter(path, 4, storage_options=self.storage) as writer:
+                writer.add_schema(workloads.SCHEMAS["images"])
+                for batch in workloads.chunks(rows, 256):
+                    writer.write_raw_data(batch)
+
+    def epochs(self, path, cache):
+        import mindrecord.dataset as ds
+
+        ds.config.set_seed(SEED)
+        storage = {**self.storage, **({"cache_dir": cache} if self.system == "cached" else {})}
+        source = ds.MindDataset(path, ["data", "label"], shuffle_block=self.system != "rows", storage_options=storage)
+        v = ds.vision
+        steps = [v.RandomCropDecodeResize(224), v.RandomHorizontalFlip(), v.Normalize(MEAN, STD), v.HWC2CHW()]
+        batches = source.map(steps, "data").batch(self.job.batch).create_tuple_iterator(None, self.job.epochs, True)
+        return lambda: batches
+
+
+class LitData:
+    """In chunks of its usual 64 MB, with simplejpeg and OpenCV in as many threads as we have."""
+
+    def __init__(self, job, system, storage):
+        self.job = job
+        self.name = "litdata"
+        self.storage = {
+            "endpoint_url": storage["endpoint"],
+            "aws_access_key_id": storage["access_key_id"],
+            "aws_secret_access_key": storage["secret_access_key"],
+            "region_name": "us-east-1",
+        }
+        os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ALLOW_HTTP="true", LITDATA_DISABLE_VERSION_CHECK="1")
+
+    def store(self, rows, local):
+        import boto3
+        from litdata.streaming import Cache
+
+        chunks = Cache(str(local / self.name), chunk_bytes="64MB")
+        for number, row in enumerate(rows):
+            chunks[number] = {"data": row["data"], "label": row["label"]}
+        chunks.done()
+        chunks.merge()
+        client = boto3.client("s3", **self.storage)
+        for file in (local / self.name).iterdir():
+            client.put_object(Bucket="bench", Key=f"{self.name}/{file.name}", Body=file.read_bytes())
+
+    def epochs(self, path, cache):
+        import cv2
+        import litdata
+        import simplejpeg
+        from race_peers import OpenCV
+
+        peer = OpenCV()
+        peer.cv2, peer.simplejpeg = cv2, simplejpeg
+        peer.job = SimpleNamespace(action="train", workers=self.job.workers)
+        remote = {"cache_dir": cache, "storage_options": self.storage} if path.startswith("s3:") else {}
+        rows = litdata.StreamingDataset(path, shuffle=True, **remote)
+        loader = litdata.StreamingDataLoader(rows, batch_size=self.job.batch, collate_fn=list)
+        return lambda: peer.threaded(loader)
+
+
+SYSTEMS = {"rows": MindRecord, "blocks": MindRecord, "cached": MindRecord, "litdata": LitData}
+
+
+def timed(job, contender, path, expected):
+    """The seconds of the first epoch, with opening, of its first batch, and of a later epoch."""
+    arrivals, ends = [], []
+
+    def noted(batches):
+        for batch in batches:
+            arrivals.append(time.perf_counter())
             yield batch
 
-    def measure(self):
-        run, cpu, start = self.train(), time.process_time(), time.perf_counter()
-        result = run()
-        wall, cpu = time.perf_counter() - start, time.process_time() - cpu
-        return {**result, "wall": wall, "cpu": cpu, "first_batch": self.first - start}
+    with tempfile.TemporaryDirectory(dir=job.dir) as cache:
+        start = time.perf_counter()
+        epoch = contender.epochs(path, cache)
+        for _ in range(job.epochs):
+            result = workloads.tally_images(noted(epoch()))
+            ends.append(time.perf_counter())
+            if (result["rows"], result["checksum"]) != expected:
+                sys.exit(f"{path} gave {result} in place of {expected}")
+    later = (ends[-1] - ends[0]) / (job.epochs - 1)
+    return {"first": ends[0] - start, "later": later, "first_batch": arrivals[0] - start}
 
 
 def compare(job, pipe, local):
-    import mindrecord
+    storage = s3_servers.options(pipe.recv())
+    rows = workloads.make_rows("images", job.rows, job.dir)
+    needed = job.epochs * sum(len(row["data"]) + 4 for row in rows)
+    expected = (len(rows), sum(row["label"] for row in rows))
 
-    storage, rows = s3_servers.options(pipe.recv()), workloads.make_rows("images", job.rows, job.dir)
-    places = {"disk": str(Path(local) / "data"), "bucket": "s3://bench/data"}
-    for path in places.values():
-        with mindrecord.FileWriter(path, 4, storage_options=storage) as writer:
-            writer.add_schema(workloads.SCHEMAS["images"])
-            for batch in workloads.chunks(rows, 256):
-                writer.write_raw_data(batch)
-    needed, expected = sum(len(row["data"]) + 4 for row in rows), (len(rows), sum(row["label"] for row in rows))
-
-    def traffic():
-        pipe.send(job.delay / 1000)
+    def traffic(delay=0.0):
+        pipe.send(delay / 1000)
         return pipe.recv()
 
-    traffic()
-    if job.replay:
-        Trainer(job, places["bucket"], storage_options=storage, shuffle_block=job.shuffle_block).measure()
+    for system in job.systems:
+        contender = SYSTEMS[system](job, system, storage)
+        on_disk, in_bucket = str(local / contender.name), f"s3://bench/{contender.name}"
         traffic()
-    runs = {place: [] for place in places}
-    # The two take turns, so that a busy machine slows both.
-    for _ in range(job.repeat):
-        for place, path in places.items():
-            run = Trainer(job, path, storage_options=storage, shuffle_block=job.shuffle_block).measure()
-            run["requests"], run["bytes"] = traffic()
-            runs[place].append(run)
-    for place, own in runs.items():
-        median = {name: statistics.median(run[name] for run in own) for name in own[0]}
-        result = {
-            "place": place,
-            "rows_per_s": round(job.rows / median["wall"]),
-            "of_disk_rate": round(statistics.median(a["wall"] / b["wall"] for a, b in zip(runs["disk"], own)), 2),
-            "cpu": round(median["cpu"], 2),
-            "first_batch": round(median["first_batch"], 2),
-            "requests": median["requests"],
-            "of_needed_bytes": round(median["bytes"] / needed, 3),
-            "walls": [round(run["wall"], 2) for run in own],
-        }
-        print(json.dumps(result), flush=True)
-    return all((run["rows"], run["checksum"]) == expected for own in runs.values() for run in own)
+        if not (local / contender.name.split("/")[0]).exists():
+            contender.store(rows, local)
+        if job.replay:
+            timed(job, contender, in_bucket, expected)
+        for delay in job.delay:
+            traffic(delay)
+            # The two take turns, so that a busy machine slows both.
+            runs = [[timed(job, contender, path, expected) for path in (on_disk, in_bucket)] for _ in range(job.repeat)]
+            requests, fetched = traffic()
+            result = {"system": system, "delay": delay, "batch": job.batch}
+            for epoch in ("first", "later"):
+                result[f"{epoch}_rows_per_s"] = round(job.rows / statistics.median(run[epoch] for _, run in runs))
+                shares = (disk[epoch] / bucket[epoch] for disk, bucket in runs)
+                result[f"{epoch}_of_disk_rate"] = round(statistics.median(shares), 2)
+            result["first_batch"] = round(statistics.median(run["first_batch"] for _, run in runs), 2)
+            result["requests_an_epoch"] = round(requests / job.repeat / job.epochs)
+            result["of_needed_bytes"] = round(fetched / job.repeat / needed, 3)
+            print(json.dumps(result), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     _, _, rows, batch, _ = race.WORKLOADS["train_images"]
+    parser.add_argument("systems", nargs="+", choices=SYSTEMS, metavar="SYSTEM")
     parser.add_argument("--dir", required=True, type=Path, help="where the images are cached")
     parser.add_argument("--rows", type=int, default=rows)
-    parser.add_argument("--delay", type=float, default=20, help="in milliseconds, for each request")
+    parser.add_argument("--batch", type=int, default=batch)
+    parser.add_argument("--epochs", type=int, default=3, choices=range(2, 100), metavar="N")
+    parser.add_argument("--delay", type=float, nargs="+", default=[20, 100], help="in milliseconds, for each request")
     parser.add_argument("--repeat", type=int, default=3, help="report medians")
-    parser.add_argument("--shuffle-block", type=int)
     parser.add_argument("--replay", action="store_true", help="the proxy records the answers in a first, untimed run")
     job, cores = parser.parse_args(), sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         parser.error("it takes two cores")
-    job.system, job.corpus, job.batch, job.workers = "mindrecord", None, batch, len(cores) // 2
-    job.no_sync = False
+    job.workers = len(cores) // 2
     job.dir.mkdir(parents=True, exist_ok=True)
 
     pipe, other_end = multiprocessing.Pipe()
@@ -128,7 +200,7 @@ def main():
     os.sched_setaffinity(0, cores[: job.workers])
     try:
         with tempfile.TemporaryDirectory(dir=job.dir) as local:
-            return 0 if compare(job, pipe, local) else 1
+            compare(job, pipe, Path(local))
     finally:
         if server.is_alive():
             pipe.send(None)
@@ -136,4 +208,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

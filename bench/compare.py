@@ -28,8 +28,10 @@ RACES = {
 }
 JOBS = {
     "jpeg": ["mindspore", "opencv", "dali", "torchvision"],
+    "jpeg_later": ["opencv", "dali"],
     "progressive": ["mindspore", "opencv", "dali"],
     "large": ["mindspore", "opencv", "dali"],
+    "large_later": ["opencv", "dali"],
     "png": ["mindspore", "opencv", "dali"],
     "augment": ["mindspore", "torchvision"],
     "detect": ["mindspore", "torchvision"],

@@ -39,6 +39,7 @@ class Images:
     SIZES: ClassVar = {"jpeg": 4096, "progressive": 2048, "large": 384, "png": 1024, "augment": 2048, "detect": 1024}
 
     def __init__(self, name, folder, scale):
+        name = name.removesuffix("_later")
         kind = name if name in ("progressive", "large", "png") else "jpeg"
         self.n = max(1, round(self.SIZES[name] * scale / BATCH)) * BATCH
         self.path = folder / f"{kind}-{self.n}.mindrecord"
@@ -66,12 +67,17 @@ class Images:
             writer.commit()
         ds.config.set_seed(SEED)
 
-        def run():
+        def batches():
             source = ds.MindDataset(str(self.path), ["data", "label"], num_parallel_workers=WORKERS)
-            batches = self.steps(source, vision).batch(BATCH).create_dict_iterator(num_epochs=1, output_numpy=True)
-            return tally_images(((batch["data"], batch["label"]) for batch in batches), self.side)
+            return self.steps(source, vision).batch(BATCH)
 
-        return run
+        return self.epoch(batches)
+
+    def epoch(self, batches):
+        return lambda: self.tally(batches().create_dict_iterator(num_epochs=1, output_numpy=True))
+
+    def tally(self, batches):
+        return tally_images(((batch["data"], batch["label"]) for batch in batches), self.side)
 
     def steps(self, source, v):
         head = [v.Decode(), v.RandomResizedCrop(224)] if "png" in self.path.name else [v.RandomCropDecodeResize(224)]
@@ -150,6 +156,23 @@ class Images:
         return lambda: tally_images(((x.numpy(), y.numpy()) for x, y in loader), self.side)
 
 
+class LaterEpoch(Images):
+    """The second epoch of one iterator. The peers keep nothing from one epoch to the next."""
+
+    systems = ("mindrecord", "opencv", "dali")
+
+    def epoch(self, batches):
+        iterator = batches().create_dict_iterator(num_epochs=2, output_numpy=True)
+        self.tally(iterator)
+
+        def run():
+            # That drops the work which was done ahead, off the clock.
+            iterator.seek(1)
+            return self.tally(iterator)
+
+        return run
+
+
 class Augment(Images):
     """The same with RandAugment: two operations at magnitude 9."""
 
@@ -196,3 +219,4 @@ class Detect(Images):
 
 
 JOBS = {"jpeg": Images, "progressive": Images, "large": Images, "png": Images, "augment": Augment, "detect": Detect}
+JOBS |= {"jpeg_later": LaterEpoch, "large_later": LaterEpoch}

@@ -22,6 +22,8 @@ from workloads import MEAN, SEED, STD
 
 PRETENDED_CORES = 96
 NAP = 0.02
+# It reaches the processes that measure through the environment.
+SCALE = "LARGE_HOST_SCALE"
 SHIM = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -41,6 +43,10 @@ long sysconf(int name) {
 """
 
 
+def scaled(count):
+    return max(1, round(count * float(os.environ[SCALE])))
+
+
 def nap(value):
     time.sleep(NAP)
     return value
@@ -54,8 +60,9 @@ def napping(system, rows, maps, workers, in_processes):
     return dataset
 
 
-def share_of_ideal(system, maps, in_processes, rows=4096, workers=16):
+def share_of_ideal(system, maps, in_processes, workers=16):
     """A whole epoch, with the start of its workers, over the rate of workers that never wait."""
+    rows = scaled(4096)
     dataset = napping(system, rows, maps, workers, in_processes).batch(32)
     start = time.perf_counter()
     batches = dataset.create_tuple_iterator(num_epochs=1, output_numpy=True)
@@ -133,12 +140,12 @@ def many_shards(folder, descriptors):
 def write_shards(folder):
     import mindrecord
 
-    with mindrecord.FileWriter(folder / "x", 1000, durable=False) as writer:
+    with mindrecord.FileWriter(folder / "x", scaled(1000), durable=False) as writer:
         writer.set_header_size(1 << 16)
         writer.set_page_size(1 << 20)
         writer.add_schema({"data": {"type": "bytes"}})
         for _ in range(20):
-            writer.write_raw_data([{"data": bytes(3072)}] * 10_000)
+            writer.write_raw_data([{"data": bytes(3072)}] * scaled(10_000))
 
 
 def measured(repeat, *arguments, python=(sys.executable,), shim=None):
@@ -170,14 +177,16 @@ def main():
     parser.add_argument("--mindspore-python", help="an interpreter with MindSpore and mindrecord")
     parser.add_argument("--dir", type=Path, default=DATA)
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--scale", default="1")
     parser.add_argument("--call", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.call:
         return print(json.dumps(globals()[options.call[0]](*options.call[1:])))
 
+    os.environ[SCALE] = options.scale
     corpora = {}
     for workload, corpus in (("train_images", "images"), ("read_tokens", "tokens")):
-        rows = race(workload, "mindrecord", options.dir / "peers")["n"]
+        rows = race(workload, "mindrecord", options.dir / "peers", "--scale", options.scale)["n"]
         corpora[workload] = options.dir / "peers" / f"mindrecord-{corpus}-{rows}"
     with tempfile.TemporaryDirectory(dir=options.dir) as scratch:
         shim = Path(scratch) / "shim.so"
@@ -196,7 +205,7 @@ def main():
         shards.mkdir()
         write_shards(shards)
         few, many = (measured(options.repeat, "many_shards", shards, limit) for limit in (1024, 4096))
-        print(f"1,000 shards under ulimit -n 1024: {few / many:.0%} of their rate under 4096")
+        print(f"{scaled(1000):,} shards under ulimit -n 1024: {few / many:.0%} of their rate under 4096")
 
 
 if __name__ == "__main__":
