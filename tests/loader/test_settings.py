@@ -8,11 +8,6 @@ import pytest
 import support
 
 
-@pytest.fixture(autouse=True)
-def usual_settings(monkeypatch):
-    monkeypatch.setattr(ds.config, "_settings", dict(ds.config._settings))
-
-
 def fails_on_some(number):
     if number in (0, 1, 5, 6, 9):
         raise ValueError(f"not {number}")
