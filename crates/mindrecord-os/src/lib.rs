@@ -6,6 +6,7 @@ mod map;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_map.rs"]
 mod map;
+mod memory;
 mod process;
 mod threads;
 
@@ -19,6 +20,7 @@ pub use access::Access;
 pub use imp::{at_fork, close, descriptor_limit, is_unsupported, link_count, make_private, permissions};
 pub use imp::{read_at, sync_folder, write_at};
 pub use map::{Guard, Map};
+pub use memory::prefer_huge_pages;
 pub use process::{has_ended, process_name};
 pub use threads::{affinities, times_blocked};
 

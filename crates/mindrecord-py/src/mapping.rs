@@ -30,6 +30,14 @@ impl Mapping {
         self.0.len()
     }
 
+    /// Has the system make the pages of a range at once, if it can. That is quicker than a fault for each.
+    #[cfg(target_os = "linux")]
+    fn populate(&self, start: usize, length: usize) {
+        if start.checked_add(length).is_some_and(|end| end <= self.0.len()) {
+            let _ = self.0.advise_range(memmap2::Advice::PopulateWrite, start, length);
+        }
+    }
+
     /// A new array of all the bytes.
     fn lease<'py>(this: Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let py = this.py();

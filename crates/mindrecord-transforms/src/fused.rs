@@ -88,7 +88,7 @@ impl Fused {
 
         let image = &self.planes[0];
         if let Some(lookup) = lookup {
-            lookup.apply(image, output);
+            lookup.apply(self.cpu, image, output);
             return Ok(());
         }
         let Size { height, width } = image.size();

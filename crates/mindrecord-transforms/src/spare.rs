@@ -62,8 +62,9 @@ impl Spares {
     fn take_or_allocate(&self, length: usize) -> Option<Vec<u64>> {
         let suits = |found| (length..=2 * length).contains(&found);
         let mut places = self.places[power(length)..].iter().take(2).flatten();
-        let buffer =
-            places.find_map(|place| self.take(place, suits)).or_else(|| bytemuck::try_zeroed_vec(length).ok())?;
+        let allocate =
+            || bytemuck::try_zeroed_vec(length).ok().inspect(|new: &Vec<u64>| mindrecord_os::prefer_huge_pages(new));
+        let buffer: Vec<u64> = places.find_map(|place| self.take(place, suits)).or_else(allocate)?;
         let in_use = self.in_use.fetch_add(buffer.len(), Relaxed) + buffer.len();
         self.most_in_use.fetch_max(in_use, Relaxed);
         self.trim(ALLOWANCE + self.most_in_use.load(Relaxed).saturating_sub(in_use));

@@ -173,7 +173,8 @@ def traffic(bucket, dataset, rows):
 
 @pytest.mark.parametrize(("size", "rows", "saving"), [(3000, 8000, 100), (100_000, 400, 10)])
 def test_blocks_take_a_small_share_of_the_requests_also_before_a_shuffle(bucket, size, rows, saving):
-    path = stored(bucket, numbered(range(rows), size))
+    path = bucket.url("x")
+    mindrecord.write(numbered(range(rows), size), path, storage_options=bucket.options)
     blocks = ds.MindDataset(path, shuffle_block=True)
     for dataset in (blocks, blocks.shuffle(rows // 2), ds.MindDataset(path, shuffle=False).shuffle(rows // 2)):
         requests, fetched = traffic(bucket, dataset, rows)

@@ -5,6 +5,7 @@ mod format;
 mod jpeg;
 mod orientation;
 mod palette;
+mod rgb_png;
 
 use std::io::Cursor;
 
@@ -175,6 +176,7 @@ fn open_other(bytes: &[u8], format: ImageFormat) -> Result<(Size, Codec<'_>), Ca
 #[derive(Default)]
 pub(crate) struct Decoder {
     jpeg: jpeg::Decoder,
+    png: rgb_png::Decoder,
     pixels: Vec<u8>,
     is_patched: bool,
 }
@@ -183,6 +185,9 @@ impl Decoder {
     /// Decodes a window into red, green and blue planes.
     pub fn decode(&mut self, cpu: Cpu, file: Encoded<'_>, window: &Window, rgb: &mut Planes) -> Result<(), Cause> {
         let Encoded { bytes, format, size, codec, allow_truncated, .. } = file;
+        if format == ImageFormat::Png && self.png.decode(cpu, bytes, size, window, rgb).is_some() {
+            return Ok(());
+        }
         match codec {
             Codec::Jpeg(jpeg) => {
                 self.is_patched |= self

@@ -2,6 +2,8 @@
 //!
 //! The tables are made by running the transforms themselves on all 256 values, so the results cannot differ.
 
+use mindrecord::DType;
+
 use super::cpu::Cpu;
 use super::planes::{Planes, Size, with_size};
 use super::pointwise::{self, Pointwise};
@@ -18,6 +20,36 @@ pub(crate) struct Lookup {
     words: Vec<u64>,
     /// Whether only the layout changes.
     identity: bool,
+    /// For each channel, arithmetic that gives just what its table has. Vectors compute it faster than they look it up.
+    formulas: Option<Vec<Formula>>,
+}
+
+/// A `Rescale` and then a `Normalize`.
+#[derive(Clone, Copy, Debug)]
+struct Formula {
+    factor: f32,
+    shift: f32,
+    mean: f32,
+    std: f32,
+}
+
+impl Formula {
+    fn guess(transforms: &[&Pointwise], channel: usize) -> Self {
+        let add = |formula: Self, transform: &&Pointwise| match **transform {
+            Pointwise::Rescale { rescale: factor, shift } => Self { factor, shift, ..formula },
+            Pointwise::ToTensor { .. } => Self { factor: pointwise::ONE_IN_255, ..formula },
+            Pointwise::Normalize { ref mean, ref std, .. } => {
+                Self { mean: mean[channel % mean.len()], std: std[channel % std.len()], ..formula }
+            }
+            _ => formula,
+        };
+        transforms.iter().fold(Self { factor: 1.0, shift: 0.0, mean: 0.0, std: 1.0 }, add)
+    }
+
+    #[inline(always)]
+    fn of(self, value: u8) -> f32 {
+        (f32::from(value).mul_add(self.factor, self.shift) - self.mean) / self.std
+    }
 }
 
 impl Lookup {
@@ -54,14 +86,31 @@ impl Lookup {
         let Tensor { kind, bytes, .. } = values.get(0);
         let identity = kind.size() == 1 && bytes.iter().enumerate().all(|(index, &byte)| byte == index as u8);
         let words = bytes.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
-        Some(Self { length, channels, kind, channels_first, words, identity })
+        let formulas: Vec<_> = (0..channels).map(|channel| Formula::guess(&transforms[..length], channel)).collect();
+        let computed = formulas.iter().flat_map(|formula| (0..=255).flat_map(|value| formula.of(value).to_ne_bytes()));
+        let is_exact = kind == DType::Float32.into() && computed.eq(bytes.iter().copied());
+        let formulas = (is_exact && cpu.has_vectors()).then_some(formulas);
+        Some(Self { length, channels, kind, channels_first, words, identity, formulas })
     }
 
-    pub fn apply(&self, image: &Planes, output: &mut Column) {
+    pub fn apply(&self, cpu: Cpu, image: &Planes, output: &mut Column) {
         let Size { height, width } = image.size();
         let channels = self.channels;
         let shape = if self.channels_first { [channels, height, width] } else { [height, width, channels] };
         let target = output.push(self.kind, &shape);
+        if let Some(formulas) = self.formulas.as_ref().filter(|_| self.channels_first && cpu.has_vectors()) {
+            let planes = bytemuck::cast_slice_mut::<_, f32>(target).chunks_exact_mut(height * width);
+            return cpu.run(
+                #[inline(always)]
+                || {
+                    for (channel, (plane, &formula)) in planes.zip(formulas).enumerate() {
+                        for (slots, row) in plane.chunks_exact_mut(width).zip(image.rows::<u8>(channel)) {
+                            slots.iter_mut().zip(row).for_each(|(slot, &value)| *slot = formula.of(value));
+                        }
+                    }
+                },
+            );
+        }
         with_size!(self.kind.size(), T => {
             let tables = bytemuck::cast_slice::<_, T>(&self.words).as_chunks::<256>().0;
             let target = bytemuck::cast_slice_mut::<_, T>(target);

@@ -8,7 +8,7 @@ use super::scalar::{Scalar, cast, number_type};
 use crate::{Cause, Column, Tensor};
 
 /// MindSpore's `ToTensor` multiplies by this, which does not always give the quotient.
-const ONE_IN_255: f32 = 1.0 / 255.0;
+pub(super) const ONE_IN_255: f32 = 1.0 / 255.0;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pointwise {

@@ -91,6 +91,8 @@ class Channel:
             slab = self._take_slab(value.nbytes * (more + 1))
             offset = 0
         self._ends[column] = (slab, offset + value.nbytes)
+        if slab in self._made:
+            self._own[slab].populate(offset, value.nbytes)
         np.ndarray(value.shape, value.dtype, self._own[slab].lease(), offset)[...] = value
         return _Placed(slab, offset, value.dtype.str, value.shape)
 
