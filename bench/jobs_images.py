@@ -157,7 +157,7 @@ class Images:
 
 
 class LaterEpoch(Images):
-    """The second epoch of one iterator. The peers keep nothing from one epoch to the next."""
+    """A later epoch of one iterator. The peers keep nothing from one epoch to the next."""
 
     systems = ("mindrecord", "opencv", "dali")
 
@@ -166,8 +166,8 @@ class LaterEpoch(Images):
         self.tally(iterator)
 
         def run():
-            # That drops the work which was done ahead, off the clock.
-            iterator.seek(1)
+            # The work that was done ahead, off the clock, was for the second epoch.
+            iterator.seek(2)
             return self.tally(iterator)
 
         return run

@@ -124,7 +124,7 @@ def cutting(folder: Path, length: int, documents: int) -> float:
     return tokens.size / 1e6 / min(timeit.repeat(epoch, number=1, repeat=3))
 
 
-def memory(races: Path, scratch: Path, scale: float) -> None:
+def memory(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     for rows in (1, 5):
         growth = race("open", "mindrecord", races, "--scale", rows * scale)["rss_growth_mb"]
         print(f"Opening {rows * scale} million rows, shuffled: {growth} MB")
@@ -136,27 +136,27 @@ def memory(races: Path, scratch: Path, scale: float) -> None:
     print("Peak after 5 and after 40 epochs, MB:", *alone(epoch_memory, races / f"mindrecord-small-{rows}"))
 
 
-def rows(races: Path, scratch: Path, scale: float) -> None:
+def rows(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     for workload in ("write_small", "read_rows", "read_batches", "read_tokens", "scan"):
         small, large = (
-            race(workload, "mindrecord", races, "--scale", size * scale, "--repeat", 5, "--no-sync")["wall"]
+            race(workload, "mindrecord", races, "--scale", size * scale, "--repeat", repeat, "--no-sync")["wall"]
             for size in (0.5, 5)
         )
         print(f"{workload}, time per row at ten times the rows: {large / small / 10:.2f}x")
     many, few = (
-        race("tiny", system, races.parent / "jobs", "--scale", scale, script="jobs.py")["per_s"]
+        race("tiny", system, races.parent / "jobs", "--scale", scale, "--repeat", repeat, script="jobs.py")["per_s"]
         for system in ("mindrecord", "small")
     )
     print(f"Million rows of three numbers a second, shuffled: {few} of {scale} million, and {many} of 20 times that")
 
 
-def workers(races: Path, scratch: Path, scale: float) -> None:
-    options = ("--repeat", 3, "--scale", scale)
+def workers(races: Path, scratch: Path, scale: float, repeat: int) -> None:
+    options = ("--repeat", repeat, "--scale", scale)
     one, two = (race("train_images", "mindrecord", races, "--workers", count, *options)["wall"] for count in (1, 2))
     print(f"train_images, two workers over one: {one / two:.2f}x")
 
 
-def widths(races: Path, scratch: Path, scale: float) -> None:
+def widths(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     few = max(2, round(100 * scale))
     print(f"Opening {10 * few:,} shards over {few}: {opening(scratch, 10 * few) / opening(scratch, few):.1f}x")
     growth = 10 * opening_folder(scratch, 20 * few) / opening_folder(scratch, 2 * few)
@@ -164,14 +164,14 @@ def widths(races: Path, scratch: Path, scale: float) -> None:
     print(f"A pipeline of {300 * few:,} columns over {30 * few:,}: {10 * wide(300 * few) / wide(30 * few):.1f}x")
 
 
-def documents(races: Path, scratch: Path, scale: float) -> None:
+def documents(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     for length in (1 << 10, 1 << 14, 1 << 18, 1 << 22):
         if count := round((1 << 26) * scale) // length:
             rate = cutting(scratch, length, count)
             print(f"Cutting documents of {length:,} tokens: {rate:.0f} million tokens a second")
 
 
-def disk(races: Path, scratch: Path, scale: float) -> None:
+def disk(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     cold(scratch, 64 * max(1, round(COLD_ROWS * scale / 64)))
 
 
@@ -183,12 +183,13 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"of {', '.join(PARTS)}")
     parser.add_argument("--dir", type=Path, default=DATA)
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--repeat", type=int, default=5)
     options = parser.parse_args()
     scratch = options.dir / "scaling"
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
     for part in options.parts:
-        PARTS[part](options.dir / "peers", scratch, options.scale)
+        PARTS[part](options.dir / "peers", scratch, options.scale, options.repeat)
     shutil.rmtree(scratch)
 
 

@@ -24,7 +24,7 @@ const MOST_RUNS: u64 = 4096;
 const MOST_HELD_BYTES: u64 = 5 * WINDOW_BYTES / 2;
 /// What a fetched row takes in memory beside its bytes.
 const ROW_OVERHEAD: u64 = 80;
-const FETCHES_AT_ONCE: usize = 32;
+const FETCHES_AT_ONCE: usize = 64;
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
 impl MindSource {
