@@ -171,7 +171,7 @@ def traffic(bucket, dataset, rows):
     return len(bucket.proxy.log), bucket.proxy.fetched
 
 
-@pytest.mark.parametrize(("size", "rows", "saving"), [(3000, 8000, 100), (100_000, 400, 10)])
+@pytest.mark.parametrize(("size", "rows", "saving"), [(3000, 8000, 100), (100_000, 800, 10)])
 def test_blocks_take_a_small_share_of_the_requests_also_before_a_shuffle(bucket, size, rows, saving):
     path = bucket.url("x")
     mindrecord.write(numbered(range(rows), size), path, storage_options=bucket.options)

@@ -24,7 +24,8 @@ const MOST_RUNS: u64 = 4096;
 const MOST_HELD_BYTES: u64 = 5 * WINDOW_BYTES / 2;
 /// What a fetched row takes in memory beside its bytes.
 const ROW_OVERHEAD: u64 = 80;
-const FETCHES_AT_ONCE: usize = 64;
+const FETCHES_AT_ONCE: usize = 32;
+const RUNS_TOGETHER: usize = 8;
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
 impl MindSource {
@@ -49,10 +50,17 @@ pub(crate) struct Run {
 
 enum State {
     Unasked,
-    Fetching(Reservation),
-    Fetched(Arc<Records>, #[expect(dead_code, reason = "it counts until it is dropped")] Reservation),
+    Fetching,
+    /// With the number of its first row among those that were fetched.
+    Fetched(Arc<Held>, usize),
     /// Memory was short, or the fetch failed. Reading its rows singly tells which of them is at fault.
     Refused,
+}
+
+/// The rows of runs that were fetched together.
+pub(crate) struct Held {
+    pub records: Records,
+    _reservation: Reservation,
 }
 
 /// Some of the bytes that a source's runs hold.
@@ -72,25 +80,27 @@ impl Run {
         Arc::new(Self { rows, state: Mutex::new(State::Unasked), settled: Condvar::new() })
     }
 
-    /// Waits for its rows. With `None`, they are to be read singly.
-    pub fn records(&self) -> Result<Option<Arc<Records>>> {
+    /// Waits for its rows, and gives the number of the first among them. With `None`, they are to be read singly.
+    pub fn wait(&self) -> Result<Option<(Arc<Held>, usize)>> {
         let mut state = lock(&self.state);
         loop {
             match &*state {
-                State::Fetched(records, _) => return Ok(Some(records.clone())),
+                State::Fetched(held, first) => return Ok(Some((held.clone(), *first))),
                 State::Unasked | State::Refused => return Ok(None),
-                State::Fetching(_) => check_interrupt()?,
+                State::Fetching => check_interrupt()?,
             }
             state = self.settled.wait_timeout(state, INTERRUPT_INTERVAL).unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
-    fn settle(&self, records: Option<Records>) {
+    /// Returns whether the caller is the first to ask for it, and so must settle it.
+    fn claim(&self) -> bool {
         let mut state = lock(&self.state);
-        if let (State::Fetching(reservation), Some(records)) = (std::mem::replace(&mut *state, State::Refused), records)
-        {
-            *state = State::Fetched(Arc::new(records), reservation);
-        }
+        matches!(*state, State::Unasked).then(|| *state = State::Fetching).is_some()
+    }
+
+    fn settle(&self, state: State) {
+        *lock(&self.state) = state;
         self.settled.notify_all();
     }
 }
@@ -104,49 +114,60 @@ pub(super) struct Fetcher {
 
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Weak<Run>>,
+    waiting: VecDeque<(Vec<Weak<Run>>, Reservation)>,
     threads: usize,
 }
 
 impl Fetcher {
-    /// Has a run fetched, unless it has been asked for before.
-    pub fn ask(self: &Arc<Self>, run: &Arc<Run>, source: &MindSource) {
-        let mut state = lock(&run.state);
-        let (State::Unasked, Some(reader)) = (&*state, source.reader()) else { return };
-        let bytes = run.rows.len() as u64 * (source.row_bytes() + ROW_OVERHEAD);
-        let held = self.held.fetch_add(bytes, Relaxed) + bytes;
-        let reservation = Reservation { bytes, held: self.held.clone() };
-        *state = if held <= MOST_HELD_BYTES { State::Fetching(reservation) } else { State::Refused };
-        drop(state);
-        if held > MOST_HELD_BYTES {
-            return;
-        }
-        let mut queue = lock(&self.queue);
-        queue.waiting.push_back(Arc::downgrade(run));
-        if queue.threads < FETCHES_AT_ONCE {
-            let fetcher = self.clone();
-            let reader = reader.clone();
-            match pool::spawn(move || fetcher.serve(&reader)) {
-                Ok(_) => queue.threads += 1,
-                Err(_) if queue.threads == 0 => run.settle(None),
-                Err(_) => {}
+    /// Has those of a task's runs fetched that were not asked for before. Several go together, so that they share the
+    /// reads of their offsets.
+    pub fn ask<'a>(self: &Arc<Self>, runs: impl Iterator<Item = &'a Arc<Run>>, source: &MindSource) {
+        let new: Vec<_> = runs.filter(|run| run.claim()).collect();
+        for group in new.chunks(RUNS_TOGETHER) {
+            let rows: usize = group.iter().map(|run| run.rows.len()).sum();
+            let bytes = rows as u64 * (source.row_bytes() + ROW_OVERHEAD);
+            let fits = self.held.fetch_add(bytes, Relaxed) + bytes <= MOST_HELD_BYTES;
+            let reservation = Reservation { bytes, held: self.held.clone() };
+            if !(fits && source.reader().is_some_and(|reader| self.enqueue(group, reservation, reader))) {
+                group.iter().for_each(|run| run.settle(State::Refused));
             }
         }
     }
 
+    /// Returns whether a thread will see to them.
+    fn enqueue(self: &Arc<Self>, runs: &[&Arc<Run>], reservation: Reservation, reader: &Reader) -> bool {
+        let mut queue = lock(&self.queue);
+        if queue.threads < FETCHES_AT_ONCE {
+            let fetcher = self.clone();
+            let reader = reader.clone();
+            queue.threads += usize::from(pool::spawn(move || fetcher.serve(&reader)).is_ok());
+        }
+        if queue.threads > 0 {
+            queue.waiting.push_back((runs.iter().copied().map(Arc::downgrade).collect(), reservation));
+        }
+        queue.threads > 0
+    }
+
     fn serve(&self, reader: &Reader) {
-        while let Some(run) = self.next() {
+        while let Some((runs, reservation)) = self.next() {
+            // The runs of a loader that has stopped are gone.
+            let runs: Vec<_> = runs.iter().filter_map(Weak::upgrade).collect();
+            let rows: Vec<u64> = runs.iter().flat_map(|run| &run.rows).copied().collect();
             let mut records = Records::default();
-            let outcome = guarded(|| Ok(reader.fetch(&run.rows, &mut records)?));
-            run.settle(outcome.is_ok().then_some(records));
+            let outcome = guarded(|| Ok(reader.fetch(&rows, &mut records)?));
+            let held = outcome.is_ok().then(|| Arc::new(Held { records, _reservation: reservation }));
+            let mut first = 0;
+            for run in runs {
+                run.settle(held.clone().map_or(State::Refused, |held| State::Fetched(held, first)));
+                first += run.rows.len();
+            }
         }
     }
 
-    /// The runs of a loader that has stopped are gone, and are passed over.
-    fn next(&self) -> Option<Arc<Run>> {
+    fn next(&self) -> Option<(Vec<Weak<Run>>, Reservation)> {
         let mut queue = lock(&self.queue);
-        let run = std::iter::from_fn(|| queue.waiting.pop_front()).find_map(|run| run.upgrade());
-        queue.threads -= usize::from(run.is_none());
-        run
+        let group = queue.waiting.pop_front();
+        queue.threads -= usize::from(group.is_none());
+        group
     }
 }

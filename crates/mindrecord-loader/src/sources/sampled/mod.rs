@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rows::SampledRows;
 use serde::Deserialize;
 
-use super::runs::Fetcher;
+use super::runs::{Fetcher, Run};
 use crate::plan::{Classes, Distribution};
 use crate::samplers::{self, Epoch, OrderRules, RecordFiles, SourceKind};
 use crate::steps::prelude::*;
@@ -162,7 +162,7 @@ impl Sampled {
         let rows: Vec<u64> = items.iter().map(ItemPlan::stored_row).collect();
         let seeds: Vec<u64> = items.iter().map(|item| item.key.seed()).collect();
         let mut block = Block::with_capacity(context.plan().columns.len(), rows.len());
-        match items.iter().any(is_in_run) {
+        match items.iter().find_map(run_of).is_some() {
             true => self.read_from_runs(items, &mut block.columns)?,
             false => self.source.read(&rows, &seeds, &mut block.columns)?,
         }
@@ -179,10 +179,10 @@ impl Sampled {
         let mut single = Vec::new();
         for item in items {
             if let Content::InRun(run, index) = &item.content
-                && let Some(records) = run.records()?
+                && let Some((held, first)) = run.wait()?
             {
                 source.read(&std::mem::take(&mut single), &[], columns)?;
-                source.decode(&records, *index, columns)?;
+                source.decode(&held.records, first + index, columns)?;
             } else {
                 single.push(item.stored_row());
             }
@@ -191,8 +191,8 @@ impl Sampled {
     }
 }
 
-fn is_in_run(item: &ItemPlan) -> bool {
-    matches!(item.content, Content::InRun(..))
+fn run_of(item: &ItemPlan) -> Option<&Arc<Run>> {
+    if let Content::InRun(run, _) = &item.content { Some(run) } else { None }
 }
 
 impl Step for Sampled {
@@ -240,13 +240,8 @@ impl Step for Sampled {
     }
 
     fn schedule(self: Arc<Self>, context: &StepContext, job: &mut JobBuilder, items: Vec<ItemPlan>) -> TaskId {
-        if let Some(source) = self.source.as_mind_record().filter(|_| items.iter().any(is_in_run)) {
-            let fetcher = context.kept::<Fetcher>();
-            for item in &items {
-                if let Content::InRun(run, _) = &item.content {
-                    fetcher.ask(run, source);
-                }
-            }
+        if let Some(source) = self.source.as_mind_record().filter(|_| items.iter().find_map(run_of).is_some()) {
+            context.kept::<Fetcher>().ask(items.iter().filter_map(run_of), source);
         }
         job.add(context, Vec::new(), move |context, _| self.read(context, &items))
     }

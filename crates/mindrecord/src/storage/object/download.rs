@@ -17,6 +17,8 @@ use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
 
 /// The headers of a request and its answer take about this much, so a smaller gap is cheaper to read than to skip.
 const GAP: u64 = 1 << 10;
+/// So is one that is this many times shorter than its neighbours, as the end of a page is within a run of rows.
+const GAP_SHARE: u64 = 16;
 /// One connection is far slower than several, so long ranges are cut.
 const CHUNK: u64 = 4 << 20;
 
@@ -165,9 +167,12 @@ impl Wanted<'_> {
 /// Joins ranges that are near each other, and cuts long ones. They come in the order of their starts.
 fn merge(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
     let mut joined: Vec<Range<u64>> = Vec::new();
+    let mut length_before = 0;
     for range in ranges {
+        let length = range.end - range.start;
+        let gap = GAP.max((std::mem::replace(&mut length_before, length) + length) / GAP_SHARE);
         match joined.last_mut() {
-            Some(last) if range.start <= last.end + GAP => last.end = last.end.max(range.end),
+            Some(last) if range.start <= last.end + gap => last.end = last.end.max(range.end),
             _ => joined.push(range),
         }
     }
@@ -233,7 +238,7 @@ mod tests {
 
     #[test]
     fn near_ranges_are_joined_and_long_ones_cut() {
-        let far = 3 * GAP;
+        let far = CHUNK;
         let merged = merge([0..100, 10..20, 100 + GAP..200 + GAP, far..far + CHUNK + 1].into_iter());
         assert_eq!(merged, [0..200 + GAP, far..far + CHUNK, far + CHUNK..far + CHUNK + 1]);
     }
