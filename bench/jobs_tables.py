@@ -6,7 +6,6 @@ import itertools
 import multiprocessing
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 from workloads import SEED, jpeg_pool
@@ -21,7 +20,7 @@ def words(rng, n, low, high):
 
 def converter(*arguments):
     """The command, without syncs, as the peers do not sync."""
-    command = [Path(sys.executable).with_name("mindrecord"), "convert"]
+    command = [sys.executable, "-m", "mindrecord", "convert"]
     return lambda: subprocess.run([*command, *arguments, "--no-sync"], check=True, capture_output=True) and None
 
 
