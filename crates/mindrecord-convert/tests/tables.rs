@@ -227,3 +227,32 @@ fn a_loaded_table_tells_places_and_missing_cells() {
     assert!(loaded.rows[1].place.ends_with("t.csv, line 3"));
     assert_eq!(loaded.rows[1].values, [Some(8.into()), Some("".into()), None]);
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 100, failure_persistence: None, ..Default::default() })]
+
+    /// A condition that every row meets makes the converter take them one by one.
+    #[test]
+    fn whole_columns_give_what_rows_give(
+        usual in "7|-1\\.5|9007199254740993|0\\.12345678901234567|\"word\"|\"7\"",
+        others in proptest::collection::vec((0..40usize, "|null|3|2\\.5|NaN|1e3|true|\"\"|\"a b\"|12345678901234567890"), 0..3),
+        is_json: bool,
+    ) {
+        let mut cells = vec![&usual; 40];
+        others.iter().for_each(|(row, cell)| cells[*row] = cell);
+        let line = |(id, cell): (usize, &&String)| match is_json {
+            true if cell.is_empty() => format!("{{\"id\":{id}}}\n"),
+            true => format!("{{\"id\": {id}, \"x\": {cell}}}\n"),
+            false => format!("{id},{cell}\n"),
+        };
+        let content = if is_json { "" } else { "id,x\n" }.to_owned() + &cells.iter().enumerate().map(line).collect::<String>();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(if is_json { "t.jsonl" } else { "t.csv" });
+        std::fs::write(&path, content).unwrap();
+        let outcome = |filter: Option<&str>| {
+            let outcome = run(&[&path], &options(|options| options.filter = filter.map(String::from)));
+            outcome.map(|(rows, report)| (rows, report.notices, report.schema))
+        };
+        assert_eq!(outcome(None), outcome(Some("id >= 0")));
+    }
+}

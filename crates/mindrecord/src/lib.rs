@@ -37,7 +37,7 @@ pub use edit::{
 pub use error::{Error, Result};
 pub use filter::Filter;
 pub use format::history::Edit;
-pub use format::{Cell, StoredArray};
+pub use format::{Cell, ScalarColumn, StoredArray};
 #[doc(no_inline)]
 pub use half::f16;
 pub use interrupt::{check_interrupt, interruptible};

@@ -16,7 +16,7 @@ pub(crate) struct Rows {
 }
 
 pub(crate) struct Encoding<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     null_words: &'a [String],
     /// Empty. It only keeps its memory from row to row.
     values: Vec<Value<'static>>,

@@ -1,6 +1,7 @@
 //! From the statistics of each column to a schema, and to the way in which rows become records.
 
 pub(crate) mod classes;
+mod columns;
 mod decide;
 mod encode;
 mod form;

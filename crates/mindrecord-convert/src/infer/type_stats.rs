@@ -175,7 +175,7 @@ impl TypeStats {
     }
 
     #[inline]
-    fn widen(&mut self, dtype: DType) {
+    pub fn widen(&mut self, dtype: DType) {
         let dtype = if dtype == DType::UInt64 { DType::Int64 } else { dtype };
         self.dtype = Some(self.dtype.map_or(dtype, |own| promote(own, dtype)));
     }
@@ -203,11 +203,8 @@ impl TypeStats {
         match datum {
             _ if !null_words.is_empty() => {}
             Datum::Value(Value::Str(text)) | Datum::Text(text, _)
-                if self.strings.count > self.quantities
-                    && (number::is_word(text) || matches!(datum, Datum::Value(_))) =>
+                if self.count_word(text, matches!(datum, Datum::Value(_))) =>
             {
-                self.strings.count += 1;
-                self.longest_string = self.longest_string.max(text.len());
                 return None;
             }
             _ if !self.numbers.any() => {}
@@ -231,6 +228,17 @@ impl TypeStats {
         }
         self.observe_any(datum, place, null_words);
         None
+    }
+
+    /// Counts a text if it is plainly one more string, and returns whether it was.
+    #[inline(always)]
+    pub fn count_word(&mut self, text: &str, is_typed: bool) -> bool {
+        let is_word = self.strings.count > self.quantities && (is_typed || number::is_word(text));
+        if is_word {
+            self.strings.count += 1;
+            self.longest_string = self.longest_string.max(text.len());
+        }
+        is_word
     }
 
     fn observe_prose(&mut self, datum: &Datum<'_>, place: Place<'_>) {

@@ -1,10 +1,9 @@
 //! Reads a file in order, and unpacks it on the way if it is compressed.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
@@ -48,31 +47,21 @@ impl Packing {
 }
 
 /// The bytes of a file itself that have been read.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Meter {
-    read: Arc<AtomicU64>,
+    file: Arc<File>,
     told: u64,
 }
 
 impl Meter {
     fn total(&self) -> u64 {
-        self.read.load(Ordering::Relaxed)
+        (&*self.file).stream_position().unwrap_or(self.told)
     }
 
     /// Those since the last call.
     pub fn take(&mut self) -> u64 {
         let total = self.total();
         total - std::mem::replace(&mut self.told, total)
-    }
-}
-
-struct Metered(File, Meter);
-
-impl Read for Metered {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(out)?;
-        self.1.read.fetch_add(count as u64, Ordering::Relaxed);
-        Ok(count)
     }
 }
 
@@ -88,8 +77,8 @@ pub(crate) fn open(path: &Path) -> Result<Unpacked> {
 
 /// `packing` tells from the first bytes how the file is packed. Streams that were joined are all read.
 pub(crate) fn open_as(path: &Path, packing: impl FnOnce(&[u8]) -> Packing) -> Result<Unpacked> {
-    let meter = Meter::default();
-    let mut file = BufReader::with_capacity(BUFFER, Metered(File::open(path).at(path)?, meter.clone()));
+    let meter = Meter { file: File::open(path).at(path)?.into(), told: 0 };
+    let mut file = BufReader::with_capacity(BUFFER, meter.file.clone());
     let head = file.fill_buf().at(path)?;
     if let Some(fault) = super::files::placeholder_fault(head) {
         return Err(Error::input(path.display(), fault));

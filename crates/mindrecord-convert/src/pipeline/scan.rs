@@ -1,5 +1,6 @@
 //! What a worker does with the rows of one piece: it gathers statistics on their types, encodes them, or both.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use mindrecord::{DType, FieldType};
@@ -8,6 +9,7 @@ use crate::discover::Source;
 use crate::infer::classes::Relabelling;
 use crate::infer::number::Parsed;
 use crate::infer::{Encoding, Plan, Rows, TableStats};
+use crate::table::block::{Block, Values};
 use crate::table::{Cells, Column, Place, Reading, Sink};
 use crate::{Datum, Error, Result};
 
@@ -110,6 +112,36 @@ impl<'a> Scan<'a> {
     }
 }
 
+impl Scan<'_> {
+    /// Takes a block column by column, unless it needs the work on rows.
+    fn take_whole(&mut self, block: &Block<'_>) -> Option<()> {
+        /// Fewer rows do not repay looking at the columns.
+        const FEWEST: usize = 4;
+        let plan = self.encoding.as_ref()?.plan;
+        if block.len() < FEWEST || !self.reading.options.null_words.is_empty() || self.done.rows.loaded.is_some() {
+            return None;
+        }
+        let mut constants = Vec::new();
+        for (slot, (_, datum)) in self.constants.iter().flatten().zip(&self.source.constants) {
+            let Some(slot) = slot.filter(|&slot| block.wanted().all(|(own, _)| own != slot)) else { continue };
+            let texts = vec![Cow::from(datum.as_text()?); block.len()];
+            constants.push((
+                slot,
+                if let Datum::Text(_, notation) = datum {
+                    Values::Texts(texts, *notation)
+                } else {
+                    Values::Strs(texts)
+                },
+            ));
+        }
+        let mut columns = Vec::new();
+        for (slot, values) in block.wanted().chain(constants.iter().map(|(slot, values)| (*slot, values))) {
+            columns.push((slot, self.slots[slot].planned.filter(|_| self.slots[slot].relabelling.is_none())?, values));
+        }
+        plan.encode_block(block, &columns, self.observes.then_some(&mut self.done.stats), &mut self.done.rows.encoded)
+    }
+}
+
 impl Sink for Scan<'_> {
     fn reading(&self) -> &Reading<'_> {
         self.reading
@@ -177,6 +209,15 @@ impl Sink for Scan<'_> {
             *encoding = None;
         }
         cells.clear();
+        Ok(())
+    }
+
+    fn block(&mut self, block: &Block<'_>) -> Result<()> {
+        self.declare_constants()?;
+        match self.take_whole(block) {
+            Some(()) => self.done.count += block.len() as u64,
+            None => block.row_by_row(self)?,
+        }
         Ok(())
     }
 

@@ -37,6 +37,11 @@ impl NamedRows {
         sink.row(place, cells)
     }
 
+    /// What the sink answered when a column was declared, if that is remembered.
+    pub fn declared(&self, name: &str) -> Option<Option<usize>> {
+        self.slots.get(name).copied()
+    }
+
     /// Adds the value that is called `self.name`.
     fn add<'a>(
         &mut self,

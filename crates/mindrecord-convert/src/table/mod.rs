@@ -1,5 +1,6 @@
 //! What every input format is to the converter: pieces of rows, which can be read side by side and more than once.
 
+pub(crate) mod block;
 pub(crate) mod datum;
 pub(crate) mod flatten;
 pub(crate) mod source;
@@ -118,6 +119,11 @@ pub(crate) trait Sink {
 
     /// Takes the cells of a row, and leaves `cells` empty.
     fn row(&mut self, place: Place<'_>, cells: &mut Cells<'_>) -> Result<()>;
+
+    /// Takes many rows at once, which is the same as taking each.
+    fn block(&mut self, block: &block::Block<'_>) -> Result<()> {
+        block.row_by_row(self)
+    }
 
     /// Whether the last row met the condition.
     fn has_kept_row(&self) -> bool {

@@ -2,6 +2,8 @@
 
 mod blob;
 mod cell;
+#[allow(unsafe_code, reason = "an instruction that is chosen at run time")]
+mod crc;
 mod fields;
 pub(crate) mod header;
 pub(crate) mod history;
@@ -21,6 +23,7 @@ mod version;
 
 pub use blob::StoredArray;
 pub use cell::Cell;
+pub use scalar::ScalarColumn;
 
 /// What is wrong with some bytes. Callers add the file and the row.
 pub(crate) type Malformed = String;

@@ -1,5 +1,8 @@
 //! A row as its two records: scalars in the raw record, bytes and arrays in the blob record.
 
+use std::convert::Infallible;
+
+use super::scalar::ScalarColumn;
 use super::version::Version;
 use super::{Cell, Malformed, StoredArray, blob, scalar};
 use crate::dtype::Number;
@@ -72,6 +75,25 @@ impl Codec {
                     .map_err(|reason| refusal(keyed, reason))
             }),
         })
+    }
+
+    /// As [`encode`](Self::encode), for one row of a schema of scalars. Each column must suit its field.
+    #[inline]
+    pub fn encode_scalars(&self, columns: &[ScalarColumn<'_>], row: usize, raw: &mut Vec<u8>, blob: &mut Vec<u8>) {
+        let Ok(()) = with_length::<Infallible>(raw, u64::to_le_bytes, |raw| {
+            scalar::write_map_start(self.scalars.len(), raw);
+            for keyed in &self.scalars {
+                raw.extend_from_slice(&keyed.key);
+                match columns[keyed.position] {
+                    ScalarColumn::Ints(values) => scalar::write_integer(values[row], raw),
+                    ScalarColumn::Floats(values) => scalar::write_float(values[row], raw),
+                    ScalarColumn::Strs(values) => scalar::write_text(&values[row], raw),
+                }
+            }
+            Ok(())
+        });
+        blob.extend_from_slice(&(BLOB_PLACEHOLDER.len() as u64).to_le_bytes());
+        blob.extend_from_slice(BLOB_PLACEHOLDER);
     }
 
     #[inline]

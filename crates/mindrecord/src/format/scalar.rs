@@ -1,5 +1,7 @@
 //! Numbers and strings in a raw record, which is a MessagePack map.
 
+use std::borrow::Cow;
+
 use rmp::Marker;
 use rmp::encode::{self, ByteBuf};
 
@@ -8,7 +10,7 @@ use crate::dtype::{Element, Number, elements};
 use crate::{DType, FieldType, Value, f16, with_element};
 
 /// Runs one of `rmp`'s encoders, none of which can fail on a vector.
-#[inline]
+#[inline(always)]
 fn append<T, E>(out: &mut Vec<u8>, write: impl FnOnce(&mut ByteBuf) -> Result<T, E>) {
     let mut buffer = ByteBuf::from_vec(std::mem::take(out));
     let _ = write(&mut buffer);
@@ -19,8 +21,13 @@ pub(super) fn write_map_start(entries: usize, out: &mut Vec<u8>) {
     append(out, |buffer| encode::write_map_len(buffer, entries as u32));
 }
 
+#[inline(always)]
 pub(super) fn write_text(text: &str, out: &mut Vec<u8>) {
-    append(out, |buffer| encode::write_str(buffer, text));
+    match text.len() {
+        length @ ..32 => out.push(Marker::FixStr(length as u8).to_u8()),
+        length => append(out, |buffer| encode::write_str_len(buffer, length as u32)),
+    }
+    out.extend_from_slice(text.as_bytes());
 }
 
 /// The value as one number, if it is one or is an array of one.
@@ -51,19 +58,54 @@ pub(super) fn write_number(dtype: DType, number: Number, out: &mut Vec<u8>) -> R
     if !accepts(dtype, number) {
         return Err(format!("{dtype} cannot hold {number}; change the value, or give the field a wider type"));
     }
-    if !dtype.is_float()
-        && let Some(value) = i64::exact(number)
-    {
-        append(out, |buffer| encode::write_sint(buffer, value));
-        return Ok(());
-    }
-    match f64::exact(number).expect("the field accepts it") {
-        value if value.is_finite() && f64::from(value as f32) == value => {
-            append(out, |buffer| encode::write_f32(buffer, value as f32));
-        }
-        value => append(out, |buffer| encode::write_f64(buffer, value)),
+    match i64::exact(number).filter(|_| !dtype.is_float()) {
+        Some(integer) => write_integer(integer, out),
+        None => write_float(f64::exact(number).expect("the field accepts it"), out),
     }
     Ok(())
+}
+
+#[inline(always)]
+pub(super) fn write_integer(value: i64, out: &mut Vec<u8>) {
+    append(out, |buffer| encode::write_sint(buffer, value));
+}
+
+#[inline(always)]
+pub(super) fn write_float(value: f64, out: &mut Vec<u8>) {
+    if value.is_finite() && f64::from(value as f32) == value {
+        append(out, |buffer| encode::write_f32(buffer, value as f32));
+    } else {
+        append(out, |buffer| encode::write_f64(buffer, value));
+    }
+}
+
+/// The values of one field for many rows.
+#[derive(Clone, Copy, Debug)]
+pub enum ScalarColumn<'a> {
+    /// For a field of integers or truth values.
+    Ints(&'a [i64]),
+    /// For a field of floats.
+    Floats(&'a [f64]),
+    /// For a field of strings.
+    Strs(&'a [Cow<'a, str>]),
+}
+
+impl ScalarColumn<'_> {
+    /// Whether it has this many values, and a field of this type takes them all.
+    pub(crate) fn suits(&self, kind: &FieldType, rows: usize) -> bool {
+        match (*self, kind) {
+            (Self::Ints(values), &FieldType::Number(dtype)) if !dtype.is_float() => {
+                let ends = [values.iter().min(), values.iter().max()];
+                values.len() == rows && ends.into_iter().flatten().all(|value| accepts(dtype, value.widen()))
+            }
+            (Self::Floats(values), &FieldType::Number(dtype)) if dtype.is_float() => {
+                values.len() == rows
+                    && (dtype == DType::Float64 || values.iter().all(|value| accepts(dtype, value.widen())))
+            }
+            (Self::Strs(values), FieldType::String) => values.len() == rows,
+            _ => false,
+        }
+    }
 }
 
 #[inline]
@@ -85,7 +127,7 @@ pub(super) fn read_map_start(bytes: &mut &[u8]) -> Option<usize> {
 }
 
 /// The number or string that `bytes` starts with. A string comes as its bytes, unchecked.
-#[inline]
+#[inline(always)]
 pub(super) fn read<'a>(bytes: &mut &'a [u8]) -> Option<Cell<'a>> {
     let length = match Marker::from_u8(take::<1>(bytes)?[0]) {
         Marker::FixPos(value) => return Some(Cell::Int(value.into())),
@@ -111,7 +153,7 @@ pub(super) fn read<'a>(bytes: &mut &'a [u8]) -> Option<Cell<'a>> {
 }
 
 /// Gives what [`read`] found the type of its field.
-#[inline]
+#[inline(always)]
 pub(super) fn typed<'a>(kind: &FieldType, found: Cell<'a>) -> Result<Cell<'a>, Malformed> {
     let narrow = |dtype: DType, number| match dtype == dtype.stored() || accepts(dtype, number) {
         true => Ok(()),

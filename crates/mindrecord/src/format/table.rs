@@ -3,6 +3,7 @@
 //! Each row has a slot in its raw page. Records fill that page from the front and slots from the back, in space
 //! that MindSpore takes for unused. So the table streams out with the rows, and an append never moves it.
 
+pub(crate) use super::crc::crc;
 use super::page::Place;
 
 /// The bytes of one slot.
@@ -41,12 +42,6 @@ impl Slot {
 #[inline]
 pub(crate) fn slots_start(page_size: u32, first: u32, count: u32) -> u32 {
     page_size - (first + count) * SLOT as u32
-}
-
-/// The CRC32C of a record with its length prefix.
-#[inline]
-pub(crate) fn crc(record: &[u8]) -> u32 {
-    crc_fast::crc32_iscsi(record)
 }
 
 /// What a slot holds for a record. Mixing in the row's number and the end of its blob record exposes a slot that

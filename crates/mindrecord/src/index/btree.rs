@@ -82,8 +82,9 @@ impl Record {
         self.types.push(0);
     }
 
-    #[inline]
-    pub fn integer(&mut self, value: i64) {
+    /// The type of an integer, the bytes that it takes, and a word that starts with those.
+    #[inline(always)]
+    fn code(value: i64) -> (u8, usize, [u8; 8]) {
         let bytes = (72 - (value ^ (value >> 63)).leading_zeros() as usize) / 8;
         let (serial_type, width) = match (value, bytes) {
             (0 | 1, _) => (8 + value as u8, 0),
@@ -91,9 +92,32 @@ impl Record {
             (_, ..=6) => (5, 6),
             _ => (6, 8),
         };
+        (serial_type, width, value.wrapping_shl(64 - 8 * width as u32).to_be_bytes())
+    }
+
+    #[inline(always)]
+    pub fn integer(&mut self, value: i64) {
+        let (serial_type, width, word) = Self::code(value);
         self.types.push(serial_type);
         let end = self.values.len() + width;
-        self.values.extend_from_slice(&value.wrapping_shl(64 - 8 * width as u32).to_be_bytes());
+        self.values.extend_from_slice(&word);
+        self.values.truncate(end);
+    }
+
+    /// As [`integer`](Self::integer) for each, with one look at the room that there is.
+    #[inline(always)]
+    pub fn integers(&mut self, values: &[u32]) {
+        let first = self.types.len();
+        let mut end = self.values.len();
+        self.types.resize(first + values.len(), 0);
+        self.values.resize(end + 8 * values.len(), 0);
+        let bytes = &mut self.values[..];
+        for (&value, own_type) in values.iter().zip(&mut self.types[first..]) {
+            let (serial_type, width, word) = Self::code(value.into());
+            *own_type = serial_type;
+            bytes[end..end + 8].copy_from_slice(&word);
+            end += width;
+        }
         self.values.truncate(end);
     }
 

@@ -55,16 +55,16 @@ impl IndexBuilder {
 
     /// Adds the next row, with the values of its index fields.
     #[inline]
-    pub fn push<'a>(&mut self, place: &Place, values: impl Iterator<Item = Cell<'a>>) {
+    pub fn push<'a>(&mut self, place: &Place, values: impl Iterator<Item = &'a Cell<'a>>) {
         let record = &mut self.record;
         record.null();
-        place_values(place)[1..].iter().for_each(|&value| record.integer(value.into()));
+        record.integers(&place_values(place)[1..]);
         for (field, value) in values.enumerate() {
             if let Some(sorter) = &mut self.sorter {
                 sorter.push(field, place.row, value);
             }
             record.integer(0);
-            match value {
+            match *value {
                 Cell::Bool(value) => record.integer(value.into()),
                 Cell::Int(value) => record.integer(value),
                 Cell::Float(value) if !value.is_nan() => record.real(value),

@@ -34,5 +34,5 @@ fn place_values(place: &Place) -> [u32; 8] {
 
 /// MindSpore cuts an indexed string at its first NUL, and its queries expect that.
 fn indexed_text(text: &str) -> &str {
-    text.split('\0').next().unwrap_or_default()
+    if text.as_bytes().contains(&0) { text.split('\0').next().unwrap_or_default() } else { text }
 }

@@ -68,9 +68,9 @@ pub(super) struct Sorter {
 pub(super) struct Mark(btree::Mark, usize, usize);
 
 impl Sorter {
-    #[inline]
-    pub fn push(&mut self, field: usize, row: u32, cell: Cell<'_>) {
-        sorted::with_value_bytes(cell, |value| self.segment.push(Key::new(field as u16, value), row));
+    #[inline(always)]
+    pub fn push(&mut self, field: usize, row: u32, cell: &Cell<'_>) {
+        sorted::with_value_bytes(*cell, |value| self.segment.push(Key::new(field as u16, value), row));
     }
 
     /// A sorter as it was before it wrote the nodes in `tail`. `table` is the root page of all nodes.

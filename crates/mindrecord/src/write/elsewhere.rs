@@ -6,7 +6,7 @@ use super::encoded::Encoded;
 use super::placement::Portion;
 use crate::format::header::{PAGE_SIZES, Version};
 use crate::format::record::Codec;
-use crate::{Error, Result, Schema, Value};
+use crate::{Error, Result, ScalarColumn, Schema, Value};
 
 /// Encodes rows for a new dataset, on any number of threads.
 pub struct RowEncoder {
@@ -47,6 +47,37 @@ impl RowEncoder {
         rows.page_needed = rows.page_needed.max(needed);
         rows.non_finite_field = rows.non_finite_field.or_else(|| non_finite_field(&self.schema, values));
         Ok(())
+    }
+
+    /// Adds `count` rows from a column for each field. If any value would be refused, it adds none and returns `None`, and
+    /// [`push`](Self::push) tells why.
+    pub fn push_columns(&self, columns: &[ScalarColumn<'_>], count: usize, rows: &mut EncodedRows) -> Option<()> {
+        let fields = self.schema.fields();
+        if columns.len() != fields.len()
+            || !columns.iter().zip(fields).all(|(column, field)| column.suits(field.kind(), count))
+        {
+            return None;
+        }
+        let encoded = &mut rows.encoded;
+        let first = encoded.len();
+        let mut needed = 0;
+        for row in 0..count {
+            let start = encoded.raw.len();
+            let blob_start = encoded.blob.len();
+            self.codec.encode_scalars(columns, row, &mut encoded.raw, &mut encoded.blob);
+            needed = needed.max(page_needed(encoded.raw.len() - start, encoded.blob.len() - blob_start));
+            encoded.end_unchecked_row();
+        }
+        if needed > *PAGE_SIZES.end() {
+            encoded.truncate(first);
+            return None;
+        }
+        encoded.check_rows();
+        rows.page_needed = rows.page_needed.max(needed);
+        let has_non_finite = |&position: &usize| matches!(columns[position], ScalarColumn::Floats(values) if values.iter().any(|value| !value.is_finite()));
+        rows.non_finite_field =
+            rows.non_finite_field.or_else(|| self.schema.index.iter().copied().find(has_non_finite));
+        Some(())
     }
 }
 

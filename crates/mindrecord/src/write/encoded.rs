@@ -47,6 +47,19 @@ impl Encoded {
         self.ends.push((self.raw.len(), self.blob.len()));
     }
 
+    /// As [`end_row`](Self::end_row), but leaves the checksums to [`check_rows`](Self::check_rows).
+    #[inline]
+    pub fn end_unchecked_row(&mut self) {
+        self.ends.push((self.raw.len(), self.blob.len()));
+    }
+
+    /// Takes the checksums that are missing. In a loop of their own, the processor works on several at once.
+    pub fn check_rows(&mut self) {
+        for row in self.crcs.len()..self.len() {
+            self.crcs.push([table::crc(self.raw(row)), table::crc(self.blob(row))]);
+        }
+    }
+
     /// As [`end_row`](Self::end_row), for records whose checksums are known.
     pub fn end_checked_row(&mut self, blob_size: usize, crcs: [u32; 2]) {
         self.crcs.push(crcs);

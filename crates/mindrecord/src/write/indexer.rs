@@ -78,7 +78,7 @@ impl Indexer {
             let is_indexed = |position: usize| self.is_indexed[position];
             self.codec.decode_raw(&raw[PREFIX..], is_indexed, |position, cell| cells[position] = cell)?;
         }
-        self.builder.push(place, self.schema.index.iter().map(|&position| cells[position]));
+        self.builder.push(place, self.schema.index.iter().map(|&position| &cells[position]));
         Ok(())
     }
 }

@@ -133,10 +133,11 @@ impl ShardWriter {
                     blobs.flush(data.as_mut())?;
                     self.turn_page(run, data.as_mut())?;
                 }
-                self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
                 let raw = encoded.raws(&run.rows);
                 let at = run.start;
                 raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
+                // Writing has brought the records into this core's cache.
+                self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
                 if let Some(stored) = &encoded.stored_blobs {
                     copy_blobs(encoded, stored, run, self.header.position(at.blob_page, at.blob_used), data.as_mut())?;
                     continue;

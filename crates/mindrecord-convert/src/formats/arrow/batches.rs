@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
+use crate::table::block::Block;
 use crate::table::{Column, Indexed, LONGEST_NAME, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink};
 use crate::{Datum, Error, Result, parse_type};
 
@@ -173,8 +174,15 @@ fn declare<'l>(leaves: &'l [Leaf], sink: &mut dyn Sink) -> Result<Vec<(usize, &'
 }
 
 fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut dyn Sink) -> Result<()> {
-    let wanted: Vec<_> =
-        declare(leaves, sink)?.into_iter().map(|(slot, leaf)| (slot, leaf, leaf.reader(batch))).collect();
+    let declared = declare(leaves, sink)?;
+    let whole = |&(slot, leaf): &(usize, &Leaf)| match leaf.path[..] {
+        [position] => Some((Some(slot), values::whole(batch.column(position))?)),
+        _ => None,
+    };
+    if let Some(columns) = declared.iter().map(whole).collect::<Option<Vec<_>>>() {
+        return Block::new(place, columns).finish(place.number..place.number + batch.num_rows() as u64, sink);
+    }
+    let wanted: Vec<_> = declared.into_iter().map(|(slot, leaf)| (slot, leaf, leaf.reader(batch))).collect();
     let mut cells = Vec::with_capacity(wanted.len());
     for row in 0..batch.num_rows() {
         for (slot, leaf, read) in &wanted {

@@ -11,6 +11,7 @@ use mindrecord::{DType, Shape};
 
 use super::{dtype, with_primitive};
 use crate::Datum;
+use crate::table::block::Values;
 use crate::table::datum;
 
 type Result<T> = std::result::Result<T, String>;
@@ -18,6 +19,37 @@ type Result<T> = std::result::Result<T, String>;
 fn number_bytes(array: &dyn Array, dtype: DType, rows: Range<usize>) -> &[u8] {
     let all = with_primitive!(dtype, T => array.as_primitive::<T>().values().inner().as_slice());
     &all[rows.start * dtype.size()..rows.end * dtype.size()]
+}
+
+/// All values of an array of numbers or strings that has no null.
+pub(super) fn whole(array: &dyn Array) -> Option<Values<'_>> {
+    macro_rules! widened {
+        ($type:ty) => {
+            array.as_primitive::<$type>().values().iter().map(|&number| number.into()).collect()
+        };
+    }
+    macro_rules! strings {
+        ($strings:expr) => {{
+            let strings = $strings;
+            Values::Strs((0..strings.len()).map(|row| strings.value(row).into()).collect())
+        }};
+    }
+    Some(match array.data_type() {
+        _ if array.null_count() > 0 => return None,
+        DataType::Int8 => Values::Ints(widened!(Int8Type)),
+        DataType::UInt8 => Values::Ints(widened!(UInt8Type)),
+        DataType::Int16 => Values::Ints(widened!(Int16Type)),
+        DataType::UInt16 => Values::Ints(widened!(UInt16Type)),
+        DataType::Int32 => Values::Ints(widened!(Int32Type)),
+        DataType::UInt32 => Values::Ints(widened!(UInt32Type)),
+        DataType::Int64 => Values::Ints(widened!(Int64Type)),
+        DataType::Float32 => Values::Floats(widened!(Float32Type)),
+        DataType::Float64 => Values::Floats(widened!(Float64Type)),
+        DataType::Utf8 => strings!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => strings!(array.as_string::<i64>()),
+        DataType::Utf8View => strings!(array.as_string_view()),
+        _ => return None,
+    })
 }
 
 pub(super) type CellReader<'a> = Box<dyn Fn(usize) -> Result<Datum<'a>> + 'a>;

@@ -20,8 +20,9 @@ use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::infer::number;
 use crate::io::files;
 use crate::io::text::{Chunk, TextFile};
+use crate::table::block::{Block, Values};
 use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
-use crate::{ConvertOptions, CsvOptions, Datum, Error, Notation, Result};
+use crate::{ConvertOptions, CsvOptions, Error, Notation, Result};
 
 pub(super) struct Csv;
 
@@ -147,7 +148,8 @@ impl CsvTable {
             (if learnt.is_settled { Vec::new() } else { learnt.marks.clone() }, learnt.notations.clone())
         };
         let slots = table::declare(sink, &self.columns)?;
-        let mut cells = Vec::new();
+        let columns = slots.iter().zip(notations).map(|(&slot, notation)| (slot, Values::Texts(Vec::new(), notation)));
+        let mut block = Block::new(self.at(0), columns);
         let mut records = Records::new(chunk.text()?, chunk.line, &self.file.name, self.layout.dialect);
         let mut record = Record::default();
         let mut last = (0, None);
@@ -163,19 +165,21 @@ impl CsvTable {
                     let cells = record.len();
                     let columns = slots.len();
                     let reason = format!("the row has {cells} cells, but the table has {columns} columns");
+                    block.flush(sink)?;
                     sink.bad_row(Error::input(place, reason))?;
                 }
                 Role::Row => {
                     Marks::observe_row(&mut marks, &record, &options.null_words);
                     last = (record.line, is_labelled_total(&record).then(|| record.iter().map(String::from).collect()));
                     record.cells.resize(slots.len(), "".into());
-                    for ((cell, slot), &notation) in record.cells.drain(..).zip(&slots).zip(&notations) {
-                        cells.extend(slot.map(|slot| (slot, Datum::Text(cell, notation))));
+                    for (cell, (_, values)) in record.cells.drain(..).zip(&mut block.columns) {
+                        values.push_text(cell);
                     }
-                    sink.row(place, &mut cells)?;
+                    block.end_row(record.line, sink)?;
                 }
             }
         }
+        block.flush(sink)?;
         let mut learnt = self.learnt();
         learnt.marks.iter_mut().zip(marks).for_each(|(all, own)| all.merge(own));
         if last.0 > learnt.last.0 {

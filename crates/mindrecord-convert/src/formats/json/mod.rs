@@ -5,9 +5,12 @@ pub(crate) mod objects;
 mod parse;
 pub(crate) mod write;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use mindrecord::Value;
 
 use self::objects::Objects;
 pub(crate) use self::parse::{parse, split_list, split_object};
@@ -17,8 +20,10 @@ use crate::ConvertOptions;
 use crate::error::{Error, Result};
 use crate::io::files;
 use crate::io::text::{self, Chunk, TextFile};
-use crate::table::flatten::NamedRows;
+use crate::table::block::{Block, Values};
+use crate::table::flatten::{Members, NamedRows};
 use crate::table::{PIECE_BYTES, Piece, Pieces, Place, Reading, Sink, Table, excerpt};
+use crate::{Datum, Notation};
 
 pub(super) struct Json;
 
@@ -87,6 +92,7 @@ impl JsonTable {
         let bytes = &chunk.bytes[..];
         let mut named = NamedRows::default();
         let mut members = Vec::new();
+        let mut flat = None;
         let mut cells = Vec::new();
         // The lines up to `counted` are in the place, and the line after that ends at `line_end`.
         let mut place = Place::line(&self.file.name, chunk.line);
@@ -104,8 +110,21 @@ impl JsonTable {
                 true => objects.end(bytes, start).unwrap_or(bytes.len()),
                 false => line_end,
             };
+            if let Some(FlatRows { keys, block }) = &mut flat {
+                if let Some(length) = parse::parse_flat_object(&text[start..reach], keys, block) {
+                    block.end_row(place.number, sink)?;
+                    at = start + length;
+                    continue;
+                }
+                block.flush(sink)?;
+            }
             at = match parse::parse_object(&text[start..reach], &mut members) {
-                Ok(length) => named.emit(sink, place, members.drain(..), &mut cells).map(|()| start + length)?,
+                Ok(length) => {
+                    let model = if flat.is_none() { FlatRows::like(&members, place) } else { None };
+                    named.emit(sink, place, members.drain(..), &mut cells)?;
+                    flat = flat.or(model.and_then(|rows| rows.with_slots(&named)));
+                    start + length
+                }
                 Err(reason) => {
                     members.clear();
                     let end = objects.end(&bytes[..reach], start).unwrap_or(reach);
@@ -120,10 +139,39 @@ impl JsonTable {
                 }
             };
         }
+        flat.map_or(Ok(()), |mut rows| rows.block.flush(sink))?;
         if chunk.is_last && objects.in_array {
             return Err(Error::input(&self.file.name, "its array is never closed, so it is cut short; get a new copy"));
         }
         Ok(())
+    }
+}
+
+/// Rows that have the same keys, and a string or a number under each.
+struct FlatRows<'a> {
+    keys: Vec<String>,
+    block: Block<'a>,
+}
+
+impl<'a> FlatRows<'a> {
+    /// For rows like this one, if it is such a row and its keys need no escapes.
+    fn like(row: &Members<'_>, place: Place<'a>) -> Option<Self> {
+        let column = |(key, datum): &(Cow<'_, str>, Datum<'_>)| match datum {
+            _ if key.is_empty() || key.contains(['"', '\\']) => None,
+            Datum::Text(..) => Some((None, Values::Texts(Vec::new(), Notation::Plain))),
+            Datum::Value(Value::Str(_)) => Some((None, Values::Strs(Vec::new()))),
+            _ => None,
+        };
+        let columns = row.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty())?;
+        Some(Self { keys: row.iter().map(|(key, _)| key.to_string()).collect(), block: Block::new(place, columns) })
+    }
+
+    /// Once `named` has declared the keys.
+    fn with_slots(mut self, named: &NamedRows) -> Option<Self> {
+        for ((slot, _), key) in self.block.columns.iter_mut().zip(&self.keys) {
+            *slot = named.declared(key)?;
+        }
+        Some(self)
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mindrecord::Value;
 
-use crate::infer::number;
+use crate::table::block::{Block, Values};
 use crate::table::excerpt;
 use crate::table::flatten::Members;
 use crate::{Datum, Notation};
@@ -31,6 +31,29 @@ pub(super) fn parse_object<'a>(text: &'a str, members: &mut Members<'a>) -> Resu
     parser.open(b'{')?;
     parser.items(b'}', members, |parser| parser.member(|parser| parser.value(1)))?;
     Ok(text.len() - parser.rest.len())
+}
+
+/// Adds the values of the object that `text` starts with to a block, and returns the object's length, if it has just these
+/// keys in this order, with a string or a number under each as the block's columns have.
+#[inline]
+pub(super) fn parse_flat_object<'a>(text: &'a str, keys: &[String], block: &mut Block<'a>) -> Option<usize> {
+    let mut parser = Parser::new(text);
+    let mut before = b'{';
+    for (key, (_, values)) in keys.iter().zip(&mut block.columns) {
+        parser.eat(std::mem::replace(&mut before, b',')).then_some(())?;
+        parser.eat(b'"').then_some(())?;
+        // Keys are too short to repay a call of `memcmp`.
+        let (own, rest) = parser.rest.split_at_checked(key.len())?;
+        parser.rest = rest.strip_prefix('"').filter(|_| own.bytes().zip(key.bytes()).all(|(a, b)| a == b))?;
+        parser.eat(b':').then_some(())?;
+        parser.rest = parser.rest.trim_ascii_start();
+        match values {
+            Values::Strs(texts) if parser.rest.starts_with('"') => texts.push(parser.string().ok()?),
+            Values::Texts(texts, _) => texts.push(parser.number()?.into()),
+            _ => return None,
+        }
+    }
+    parser.eat(b'}').then(|| text.len() - parser.rest.len())
 }
 
 /// The members of an object, each as its text, which is not checked yet. This takes little memory for any size.
@@ -192,28 +215,43 @@ impl<'a> Parser<'a> {
             }
             _ => {}
         }
-        let length = self
-            .rest
-            .bytes()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))
-            .count();
-        let (word, rest) = self.rest.split_at(length);
+        if let Some(digits) = self.number() {
+            return Ok(Datum::Text(digits.into(), Notation::Plain));
+        }
+        let (word, rest) = self.word();
         let datum = match word {
             "null" => Datum::Null,
             "true" | "false" => (word == "true").into(),
-            _ if word.bytes().all(|byte| byte.is_ascii_digit()) && length > 0
-                || number::is_short_fraction(word)
-                || word.parse::<f64>().is_ok() =>
-            {
-                Datum::Text(word.into(), Notation::Plain)
-            }
             _ => return Err(self.expected("a value")),
         };
         self.rest = rest;
         Ok(datum)
     }
 
+    /// The letters, digits and signs that come next, and what follows them.
     #[inline]
+    fn word(&self) -> (&'a str, &'a str) {
+        let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+        self.rest.split_at(self.rest.bytes().take_while(is_part).count())
+    }
+
+    /// Takes a number, if one comes next.
+    #[inline]
+    fn number(&mut self) -> Option<&'a str> {
+        let bytes = self.rest.as_bytes();
+        let digits_from = |start: usize| start + bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let sign = usize::from(bytes.first() == Some(&b'-'));
+        let whole = digits_from(sign);
+        let end = if bytes.get(whole) == Some(&b'.') { digits_from(whole + 1) } else { whole };
+        let (word, rest) = match bytes.get(end) {
+            Some(b',' | b'}' | b']') if whole > sign => self.rest.split_at(end),
+            _ => Some(self.word()).filter(|(word, _)| word.parse::<f64>().is_ok())?,
+        };
+        self.rest = rest;
+        Some(word)
+    }
+
+    #[inline(always)]
     fn string(&mut self) -> Result<Cow<'a, str>> {
         self.rest = self.rest.trim_ascii_start();
         if !self.rest.starts_with('"') {

@@ -74,21 +74,10 @@ fn has_index(path: &Path) -> bool {
     path.with_file_name(files::name(path) + ".db").is_file()
 }
 
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
-}
-
 impl DatasetTable {
     /// Opens the dataset that `paths` starts with, and returns the paths that are left.
-    ///
-    /// One shard stands for its whole set. Several in a row, as a shell's `train*` gives, stand for themselves.
     pub fn open<'a>(paths: &'a [PathBuf], options: &ConvertOptions) -> Result<(Self, &'a [PathBuf])> {
-        let mut reader = Reader::open_with(&paths[0], &options.read)?;
-        let mut unnamed: HashSet<_> = reader.shards().iter().map(|shard| real(&shard.path())).collect();
-        let (named, rest) = paths.split_at(paths.iter().take_while(|path| unnamed.remove(&real(path))).count().max(1));
-        if named.len() > 1 {
-            reader = Reader::open_files(named, &options.read)?;
-        }
+        let (reader, rest) = Reader::open_first(paths, &options.read)?;
         let schema = reader.schema();
         let columns = schema.fields().iter().map(|field| Column {
             classes: field.classes().into(),
