@@ -6,17 +6,18 @@ use std::path::Path;
 
 use mindrecord::{Access, Reader, Row, Value, check_interrupt};
 
+use crate::Progress;
 use crate::error::{At, Error, Result};
+use crate::formats::json::nest::Nesting;
 use crate::formats::{csv, exported, parquet};
 use crate::io::files;
-use crate::{Progress, row_to_json};
 
 /// A format that a dataset can be exported to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExportFormat {
     /// Parquet. Converting it back gives the same rows and schema.
     Parquet,
-    /// JSON Lines, as [`row_to_json`] writes them.
+    /// JSON Lines, as [`row_to_json`](crate::row_to_json) writes them, but with nested values as they came.
     JsonLines,
     /// CSV with a header. Arrays are JSON lists and bytes are Base64.
     Csv,
@@ -147,7 +148,10 @@ pub fn export_to(
         ExportFormat::Folder => return Err(Error::Usage("a folder cannot be written to a stream".into())),
         ExportFormat::Parquet => parquet::write::write(reader, &mut out, name, progress)?,
         ExportFormat::JsonLines => {
-            for_each(reader, progress, |_, row| writeln!(out, "{}", row_to_json(row.iter())).at(name))?
+            let nesting = Nesting::new(reader.schema(), true);
+            for_each(reader, progress, |number, row| {
+                writeln!(out, "{}", nesting.line(number, row.values())?).at(name)
+            })?;
         }
         ExportFormat::Csv => {
             let header: Vec<Value<'_>> = reader.schema().fields().iter().map(|field| field.name().into()).collect();

@@ -20,6 +20,7 @@ use self::form::Form;
 pub(crate) use self::table_stats::TableStats;
 pub(crate) use self::target::Target;
 use self::type_stats::TypeStats;
+use crate::table::origin::{self, Metadata};
 use crate::table::{Indexed, LONGEST_INDEXED, Reading};
 use crate::tokens::Tokenizer;
 use crate::{Error, Result};
@@ -63,6 +64,26 @@ fn index_rank(seen: &TypeStats, form: &Form) -> Option<usize> {
     }
 }
 
+/// What the source knows of a column's origin, and how its values were made to fit.
+fn metadata(seen: &TypeStats, form: &Form) -> Metadata {
+    let has_singles =
+        [&seen.numbers, &seen.truth_words, &seen.strings, &seen.bytes].into_iter().any(|tally| tally.any());
+    let how = match form {
+        Form::Json => Some(origin::JSON_TEXT),
+        Form::Shaped(..) => Some(origin::SHAPED),
+        Form::Ragged(..) => Some(origin::RAGGED),
+        Form::Plain(target)
+            if target.kind == FieldType::String && !has_singles && (seen.nested.any() || seen.arrays.any()) =>
+        {
+            Some(origin::JSON_TEXT)
+        }
+        _ => None,
+    };
+    let mut metadata = seen.column.metadata.clone();
+    metadata.extend(how.map(|how| (origin::FORM.into(), how.into())));
+    metadata
+}
+
 impl Plan {
     /// A refusal names every column at fault.
     pub fn new(stats: &TableStats, reading: &Reading<'_>) -> Result<Self> {
@@ -88,7 +109,10 @@ impl Plan {
             };
             let classes = options.classes.get(name).map_or(&*seen.column.classes, |asked| asked);
             let own = form.fields(name).into_iter().enumerate().map(|(number, (name, kind))| {
-                Field::new(name, kind).with_classes(if number == 0 { classes.into() } else { Vec::new() })
+                let metadata = if name == seen.column.name { metadata(seen, &form) } else { Metadata::new() };
+                Field::new(name, kind)
+                    .with_classes(if number == 0 { classes.into() } else { Vec::new() })
+                    .with_metadata(metadata)
             });
             if is_chosen { &mut fields } else { &mut hidden }.extend(own);
             indexed.extend(index_rank(seen, &form).filter(|_| is_chosen).map(|rank| (rank, name)));
@@ -146,6 +170,7 @@ impl Plan {
     pub fn is_like(&self, other: &Self) -> bool {
         self.columns == other.columns
             && self.schema.fields() == other.schema.fields()
+            && self.schema.fields().iter().map(Field::metadata).eq(other.schema.fields().iter().map(Field::metadata))
             && self.schema.index().eq(other.schema.index())
     }
 

@@ -9,7 +9,7 @@ use super::geometry::{self, Movement};
 use super::samples::Annotation;
 use super::{decoded_size, read_image, turning, upright};
 use crate::formats::json;
-use crate::table::{Column, Indexed, Place, Sink, datum};
+use crate::table::{Column, Indexed, Place, Sink, datum, origin};
 use crate::{Datum, Error, Notation, Result};
 
 /// The columns that follow `data`.
@@ -22,7 +22,10 @@ pub(crate) fn columns(classes: Vec<String>, id_type: FieldType) -> Vec<Column> {
         Column::field("boxes", FieldType::Array(DType::Float32, vec![-1, 4])),
         Column { classes: classes.into(), ..Column::field("labels", FieldType::Array(DType::Int32, vec![-1])) },
         Column::field("iscrowd", FieldType::Array(DType::Bool, vec![-1])),
-        unindexed("annotations", FieldType::String),
+        Column {
+            metadata: [(origin::FORM.into(), origin::JSON_TEXT.into())].into(),
+            ..unindexed("annotations", FieldType::String)
+        },
     ]
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::table::{Cells, Column, LONGEST_NAMES, Place, Sink, check_name};
+use crate::table::{Cells, Column, LONGEST_NAMES, Place, Sink, check_name, origin};
 use crate::{Datum, Result};
 
 pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Datum<'a>)>;
@@ -18,6 +18,8 @@ pub(crate) struct NamedRows {
     /// Those of the names in `slots`.
     name_bytes: usize,
     name: String,
+    /// Where each key after the first starts in `name`.
+    key_starts: Vec<usize>,
 }
 
 impl NamedRows {
@@ -31,6 +33,7 @@ impl NamedRows {
         self.met = 0;
         for (key, datum) in members {
             self.name.clear();
+            self.key_starts.clear();
             self.name.push_str(if key.is_empty() { "unnamed" } else { &key });
             self.add(sink, place, datum, cells)?;
         }
@@ -54,7 +57,10 @@ impl NamedRows {
         match datum {
             Datum::Record(members) if !sink.reading().keeps_whole(&self.name) => {
                 let length = self.name.len();
+                let depth = self.key_starts.len();
                 members.into_iter().try_for_each(|(key, datum)| {
+                    self.key_starts.truncate(depth);
+                    self.key_starts.push(length + 1);
                     self.name.truncate(length);
                     self.name.extend([".", &key]);
                     self.add(sink, place, datum, cells)
@@ -62,6 +68,12 @@ impl NamedRows {
             }
             datum => self.slot(sink).map(|slot| cells.extend(slot.map(|slot| (slot, datum)))),
         }
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        let starts = [0].into_iter().chain(self.key_starts.iter().copied());
+        let ends = self.key_starts.iter().map(|start| start - 1).chain([self.name.len()]);
+        starts.zip(ends).map(|(start, end)| &self.name[start..end]).collect()
     }
 
     fn slot(&mut self, sink: &mut dyn Sink) -> Result<Option<usize>> {
@@ -73,7 +85,7 @@ impl NamedRows {
         }
         let slot = match self.slots.get(&self.name) {
             Some(&slot) => slot,
-            None => sink.column(&Column::named(&self.name))?,
+            None => sink.column(&Column { metadata: origin::of_member(&self.keys()), ..Column::named(&self.name) })?,
         };
         if self.slots.len() < REMEMBERED && self.name_bytes < LONGEST_NAMES {
             self.name_bytes += if self.slots.contains_key(&self.name) { 0 } else { self.name.len() };

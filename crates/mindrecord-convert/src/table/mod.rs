@@ -3,6 +3,7 @@
 pub(crate) mod block;
 pub(crate) mod datum;
 pub(crate) mod flatten;
+pub(crate) mod origin;
 pub(crate) mod source;
 pub(crate) mod spool;
 
@@ -200,6 +201,7 @@ pub(crate) struct Column {
     /// Whether `kind` is that of a field, to be kept as it is.
     pub is_field: bool,
     pub classes: Arc<[String]>,
+    pub metadata: origin::Metadata,
     pub index: Indexed,
     /// Whether it comes from a dataset whose index is sorted.
     pub is_sorted: bool,

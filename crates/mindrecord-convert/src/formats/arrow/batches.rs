@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
 use crate::table::block::Block;
-use crate::table::{Column, Indexed, LONGEST_NAME, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink};
+use crate::table::{Column, Indexed, LONGEST_NAME, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink, origin};
 use crate::{Datum, Error, Result, parse_type};
 
 /// A top-level field, or a member of a struct at any depth.
@@ -58,7 +58,9 @@ fn exported(field: &Field, name: &str) -> Option<Column> {
     let own = parse_type(saved["type"].as_str()?).ok()?;
     let found = kind(field.data_type());
     let is_doubles = own == FieldType::Number(DType::Float32) && found == Some(FieldType::Number(DType::Float64));
-    (is_doubles || found == kind(&write::data_type(&own))).then(|| Column {
+    let is_like = |own: &FieldType| found == kind(&write::data_type(own));
+    (is_doubles || is_like(&own) || write::as_class_labels(&own).is_some_and(|wide| is_like(&wide))).then(|| Column {
+        metadata: serde_json::from_value(saved["metadata"].clone()).unwrap_or_default(),
         classes: names(&saved["classes"]),
         index: saved["index"].as_u64().map_or(Indexed::No, |position| Indexed::At(position as usize)),
         ..Column::field(name, own)
@@ -80,22 +82,24 @@ fn item_feature(feature: &Json) -> &Json {
 
 fn add_leaves(
     field: &Field,
-    name: String,
+    keys: &[&str],
     path: Vec<usize>,
     feature: &Json,
     reading: &Reading<'_>,
     leaves: &mut Vec<Leaf>,
 ) {
+    let name = keys.join(".");
     let feature = item_feature(feature);
     if let (DataType::Struct(members), false) =
         (field.data_type(), reading.keeps_whole(&name) || name.len() > LONGEST_NAME)
     {
         for (position, member) in members.iter().enumerate() {
-            let name = format!("{name}.{}", member.name());
+            let keys = [keys, &[member.name()]].concat();
             let path = [&path[..], &[position]].concat();
-            add_leaves(member, name, path, &feature[member.name()], reading, leaves);
-            if let Some(leaf) = leaves.last_mut().filter(|_| feature["_type"] == "Image" && member.name() == "bytes") {
-                leaf.is_photo = true;
+            add_leaves(member, &keys, path, &feature[member.name()], reading, leaves);
+            if let Some(leaf) = leaves.last_mut().filter(|_| feature["_type"].is_string() && member.name() == "bytes") {
+                leaf.is_photo = feature["_type"] == "Image";
+                leaf.column.metadata.insert(origin::FEATURE.into(), feature.to_string());
             }
         }
         return;
@@ -103,6 +107,7 @@ fn add_leaves(
     let mut column = exported(field, &name).unwrap_or(Column {
         kind: kind(field.data_type()),
         pads_objects: true,
+        metadata: origin::of_member(keys),
         ..Column::named(&name)
     });
     let tensor = Tensor::of(field);
@@ -123,7 +128,7 @@ impl<'a> BatchCutter<'a> {
         let mut leaves = Vec::new();
         for (position, field) in schema.fields().iter().enumerate() {
             let name = if field.name().is_empty() { format!("column_{}", position + 1) } else { field.name().clone() };
-            add_leaves(field, name, vec![position], &about["info"]["features"][field.name()], reading, &mut leaves);
+            add_leaves(field, &[&name], vec![position], &about["info"]["features"][field.name()], reading, &mut leaves);
         }
         let mut roots: Vec<_> =
             leaves.iter().filter(|leaf| reading.wants(&leaf.column.name)).map(|leaf| leaf.path[0]).collect();

@@ -10,7 +10,8 @@ use arrow_schema::{ArrowError, DataType, Field, SchemaRef};
 use mindrecord::{DType, Element, FieldType, Number, Reader, Row, Rows, Value, f16, with_element};
 
 use super::{DATA_TYPES, METADATA_KEY, with_primitive};
-use crate::{Error, Result};
+use crate::table::datum;
+use crate::{Datum, Error, Result};
 
 /// A batch ends at whichever of these it reaches first, which keeps it far from Arrow's 32-bit offsets.
 const BATCH_ROWS: usize = 16 << 10;
@@ -31,6 +32,15 @@ pub(super) fn data_type(kind: &FieldType) -> DataType {
     }
 }
 
+/// The type that Hugging Face wants for a label, or for a list of labels.
+pub(crate) fn as_class_labels(kind: &FieldType) -> Option<FieldType> {
+    match kind {
+        _ if !kind.name().contains("int") => None,
+        FieldType::Array(_, shape) => (*shape == [-1]).then(|| FieldType::Array(DType::Int64, vec![-1])),
+        _ => Some(FieldType::Number(DType::Int64)),
+    }
+}
+
 /// The rows of a dataset as Arrow record batches.
 ///
 /// Arrays become lists, one level for each axis. The metadata holds the rest of the schema, which a
@@ -45,20 +55,18 @@ pub struct ArrowBatches {
 impl ArrowBatches {
     /// Starts at the first row.
     pub fn new(reader: &Reader) -> Self {
-        Self::with_doubles(reader, &[])
+        Self::with_types(reader, |_| None)
     }
 
-    /// As [`new`](Self::new), but these float32 fields come as doubles, which the format lets them hold.
-    pub(crate) fn with_doubles(reader: &Reader, doubles: &[String]) -> Self {
+    /// As [`new`](Self::new), but some fields come in the wider types that `widen` gives.
+    pub(crate) fn with_types(reader: &Reader, widen: impl Fn(&mindrecord::Field) -> Option<FieldType>) -> Self {
         let schema = reader.schema();
         let mut fields = Vec::new();
         let mut kinds = Vec::new();
         for field in schema.fields() {
-            let is_double = doubles.iter().any(|name| name == field.name());
-            let kind = if is_double { FieldType::Number(DType::Float64) } else { field.kind().clone() };
+            let kind = widen(field).unwrap_or_else(|| field.kind().clone());
             let index = schema.index().position(|indexed| indexed.name() == field.name());
-            let about =
-                serde_json::json!({"type": field.kind().to_string(), "classes": field.classes(), "index": index});
+            let about = serde_json::json!({"type": field.kind().to_string(), "classes": field.classes(), "index": index, "metadata": field.metadata()});
             let metadata = HashMap::from([(METADATA_KEY.to_owned(), about.to_string())]);
             fields.push(Field::new(field.name(), data_type(&kind), true).with_metadata(metadata));
             kinds.push(kind);
@@ -137,13 +145,19 @@ fn column(kind: &FieldType, rows: &[Row], position: usize) -> Result<ArrayRef, (
     let mut bytes = Vec::new();
     for (row, value) in values.clone().enumerate() {
         let number = match (value, dtype) {
+            (Value::Array(array), _) if array.dtype() != dtype => {
+                let labels = datum::elements(array)
+                    .filter_map(|label| if let Datum::Value(label) = label { label.as_int() } else { None });
+                bytes.extend(labels.flat_map(i64::to_ne_bytes));
+                continue;
+            }
             (Value::Array(array), _) => {
                 bytes.extend_from_slice(array.bytes());
                 continue;
             }
             (&Value::Float(float), DType::Float32) => Number::Float((float as f32).into()),
             (&Value::Float(float), DType::Float16) => Number::Float(f16::from_f64(float).into()),
-            (number, _) => crate::table::datum::number(number).expect("a reader gives numbers for a field of numbers"),
+            (number, _) => datum::number(number).expect("a reader gives numbers for a field of numbers"),
         };
         with_element!(dtype, T => {
             let element = T::exact(number).ok_or_else(|| (row, format!("{number} does not fit the field's type, {dtype}")))?;

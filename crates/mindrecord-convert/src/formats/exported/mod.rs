@@ -17,7 +17,7 @@ use crate::error::{At, Error, Result};
 use crate::io::files;
 use crate::io::files::left_out;
 use crate::io::privacy::Privacy;
-use crate::table::{Column, Indexed, Place};
+use crate::table::{Column, Indexed, Place, origin};
 use crate::{ConvertOptions, Datum, parse_type};
 
 const METADATA: &str = "metadata.jsonl";
@@ -48,7 +48,7 @@ impl Format for Exported {
 fn describe(schema: &Schema, folder: &Path) -> io::Result<()> {
     let fields = schema.fields().iter().map(|field| {
         let index = schema.index().position(|indexed| indexed.name() == field.name());
-        json!({"name": field.name(), "type": field.kind().to_string(), "classes": field.classes(), "index": index})
+        json!({"name": field.name(), "type": field.kind().to_string(), "classes": field.classes(), "index": index, "metadata": field.metadata()})
     });
     let about = json!({"version": 1, "description": schema.description(), "fields": fields.collect::<Vec<_>>()});
     fs::write(folder.join(SCHEMA), about.to_string())
@@ -57,6 +57,7 @@ fn describe(schema: &Schema, folder: &Path) -> io::Result<()> {
 fn column(field: &Json) -> Option<Column> {
     Some(Column {
         classes: serde_json::from_value::<Vec<String>>(field["classes"].clone()).ok()?.into(),
+        metadata: serde_json::from_value(field["metadata"].clone()).unwrap_or_default(),
         index: field["index"].as_u64().map_or(Indexed::No, |position| Indexed::At(position as usize)),
         ..Column::field(field["name"].as_str()?, parse_type(field["type"].as_str()?).ok()?)
     })
@@ -75,7 +76,13 @@ fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
             )
         })?;
     let name = list.display().to_string();
-    let (listed, mut notices) = metadata::rows(&list, options)?;
+    let is_json = |column: &Column| origin::form(&column.metadata) == Some(origin::JSON_TEXT);
+    // Such objects stay whole.
+    let mut options = options.clone();
+    options
+        .types
+        .extend(columns.iter().filter(|column| is_json(column)).map(|column| (column.name.clone(), FieldType::String)));
+    let (listed, mut notices) = metadata::rows(&list, &options)?;
     let mut rows = Vec::new();
     let mut used = HashSet::from([list.clone()]);
     // Columns may have been added since.
@@ -90,6 +97,9 @@ fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
         let mut members: HashMap<_, _> = members.into_iter().collect();
         let mut cell = |column: &Column| {
             let datum = members.remove(&*column.name).unwrap_or(Datum::Null);
+            if is_json(column) && datum.as_text().is_none() {
+                return Ok(Cell::Value(super::json::to_text(&datum).into()));
+            }
             let (Some(kind @ (FieldType::Bytes | FieldType::Array(..))), Some(file)) = (&column.kind, datum.as_text())
             else {
                 return Ok(Cell::Value(datum));

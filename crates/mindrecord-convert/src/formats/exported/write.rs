@@ -1,6 +1,7 @@
 //! A dataset as a folder of files.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fs;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
@@ -9,12 +10,14 @@ use mindrecord::{Access, DType, Field, FieldType, Reader, Row, Schema, Value};
 use mindrecord_transforms::ImageFormat;
 
 use super::METADATA;
+use crate::Progress;
+use crate::discover::split::is_split;
 use crate::error::{At, Error, Result};
 use crate::export::{for_each, parent, staging};
+use crate::formats::json::nest::Nesting;
 use crate::formats::json::write::is_terminal_control;
 use crate::media::picture;
 use crate::table::datum;
-use crate::{Progress, row_to_json};
 
 /// File systems allow 255 bytes in a name. The rest is room for a row number and an extension.
 const LONGEST_NAME: usize = 200;
@@ -50,6 +53,8 @@ pub(crate) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
     mindrecord_os::permissions(if access.is_private() { 0o700 } else { 0o777 }).map(|mode| builder.permissions(mode));
     let mut staged = builder.tempdir_in(parent(path)?).at(path)?;
     let mut metadata = BufWriter::new(access.create(&staged.path().join(METADATA)).at(path)?);
+    let nesting = Nesting::new(schema, false);
+    let label = LabelField::of(schema);
     for_each(reader, progress, |number, row| {
         let mut shown = Vec::new();
         for (field, value) in schema.fields().iter().zip(row.values()) {
@@ -65,10 +70,10 @@ pub(crate) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
                 continue;
             };
             let folder = if file_fields > 1 { harmless(field.name()) + "/" } else { String::new() };
-            let name = file_name(schema, &row, number, extension(&bytes));
+            let name = file_name(label.as_ref(), &row, number, extension(&bytes));
             shown.push(write_new(staged.path(), &access, &folder, &name, number, &bytes).at(&path.join(&name))?.into());
         }
-        writeln!(metadata, "{}", row_to_json(schema.fields().iter().map(Field::name).zip(&shown))).at(path)
+        writeln!(metadata, "{}", nesting.line(number, &shown)?).at(path)
     })?;
     metadata.into_inner().map_err(Into::into).and_then(mindrecord_os::close).at(path)?;
     super::describe(schema, staged.path()).at(path)?;
@@ -97,20 +102,64 @@ fn harmless(name: &str) -> String {
     if start == 0 { name } else { format!("_{}", &name[start..]) }
 }
 
-/// The row's own `file_name` as a path that stays below the folder, or else its label and number.
-fn file_name(schema: &Schema, row: &Row, number: u64, extension: &str) -> String {
-    let own = row.get("file_name").and_then(Value::as_str).unwrap_or_default();
-    let parts: Vec<_> = own.split(['/', '\\']).filter(|part| !["", ".", ".."].contains(part)).map(harmless).collect();
-    if !parts.is_empty() {
-        return parts[parts.len().saturating_sub(DEEPEST)..].join("/");
+/// The field that tells each row's class.
+struct LabelField<'a> {
+    field: &'a Field,
+    /// The folders of its classes.
+    folders: HashSet<String>,
+}
+
+impl<'a> LabelField<'a> {
+    fn of(schema: &'a Schema) -> Option<Self> {
+        let with_classes = |field: &&Field| field.kind().is_scalar() && !field.classes().is_empty();
+        let field = schema
+            .position("label")
+            .map(|position| &schema.fields()[position])
+            .or_else(|| schema.fields().iter().rfind(with_classes))?;
+        Some(Self { field, folders: field.classes().iter().map(|class| harmless(class)).collect() })
     }
-    let labelled = schema.fields().iter().rfind(|field| !field.classes().is_empty());
-    let class = labelled.or_else(|| Some(&schema.fields()[schema.position("label")?])).and_then(|field| {
-        let label = &row[field.name()];
-        let name = label.as_int().and_then(|label| field.classes().get(usize::try_from(label).ok()?));
-        name.cloned().or(label.as_int().map(|label| label.to_string())).or(label.as_str().map(String::from))
-    });
-    format!("{}{number:08}.{extension}", class.map(|class| harmless(&class) + "/").unwrap_or_default())
+
+    fn folder(&self, row: &Row) -> Option<String> {
+        let label = &row[self.field.name()];
+        let name = label.as_int().and_then(|label| self.field.classes().get(usize::try_from(label).ok()?));
+        name.cloned()
+            .or(label.as_int().map(|label| label.to_string()))
+            .or(label.as_str().map(String::from))
+            .map(|class| harmless(&class))
+    }
+}
+
+/// The row's own `file_name` as a path that stays below the folder, or else its number. It lies in the folder of the row's
+/// present class, whichever it came from.
+fn file_name(label: Option<&LabelField<'_>>, row: &Row, number: u64, extension: &str) -> String {
+    let own = row.get("file_name").and_then(Value::as_str).unwrap_or_default();
+    let mut folders: Vec<_> =
+        own.split(['/', '\\']).filter(|part| !["", ".", ".."].contains(part)).map(harmless).collect();
+    folders.drain(..folders.len().saturating_sub(DEEPEST));
+    let file = folders.pop().unwrap_or_else(|| format!("{number:08}.{extension}"));
+    if let Some((label, class)) = label.and_then(|label| Some((label, label.folder(row)?))) {
+        // A class may have the name of a split, as `train` has.
+        let split = row
+            .get("split")
+            .and_then(Value::as_str)
+            .and_then(|split| folders.iter().position(|folder| folder == split));
+        let is_class = |&position: &usize| {
+            Some(position) != split && (folders[position] == class || label.folders.contains(&folders[position]))
+        };
+        match (0..folders.len()).find(is_class) {
+            Some(position) => folders[position] = class,
+            None => {
+                folders = split
+                    .or(folders.iter().position(|folder| is_split(folder)))
+                    .map(|split| folders.swap_remove(split))
+                    .into_iter()
+                    .collect();
+                folders.push(class);
+            }
+        }
+    }
+    folders.push(file);
+    folders.join("/")
 }
 
 /// Writes a file without replacing any, and returns the name that it got.

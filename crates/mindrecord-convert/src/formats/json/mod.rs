@@ -1,6 +1,7 @@
 //! JSON Lines, and files that are one JSON array of objects, or one object with a table in it.
 
 mod document;
+pub(crate) mod nest;
 pub(crate) mod objects;
 mod parse;
 pub(crate) mod write;

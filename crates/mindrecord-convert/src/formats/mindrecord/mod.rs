@@ -81,6 +81,7 @@ impl DatasetTable {
         let schema = reader.schema();
         let columns = schema.fields().iter().map(|field| Column {
             classes: field.classes().into(),
+            metadata: field.metadata().clone(),
             index: schema.index().position(|indexed| indexed.name() == field.name()).map_or(Indexed::No, Indexed::At),
             is_sorted: schema.is_index_sorted(),
             ..Column::field(field.name(), field.kind().clone())

@@ -3,6 +3,7 @@
 mod int96;
 mod large_array;
 mod pages;
+mod structs;
 pub(crate) mod write;
 
 use std::fs::File;

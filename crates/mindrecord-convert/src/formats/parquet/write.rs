@@ -1,10 +1,11 @@
 //! A dataset as a Parquet file.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
-use mindrecord::{DType, FieldType, Reader, Row, Value, check_interrupt};
+use mindrecord::{DType, Field, FieldType, Reader, Row, Value, check_interrupt};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
 use parquet::basic::Compression;
@@ -13,6 +14,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::large_array;
+use super::structs::{self, Leaf};
 use crate::export::for_each;
 use crate::{ArrowBatches, Error, Progress, Result};
 
@@ -54,17 +56,26 @@ pub(crate) fn write(
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true);
-    for field in reader.schema().fields().iter().filter(|field| *field.kind() == FieldType::Bytes) {
+    let doubles: HashSet<_> = hidden_doubles(reader)?.into_iter().collect();
+    let widen = |field: &Field| {
+        doubles
+            .contains(field.name())
+            .then_some(FieldType::Number(DType::Float64))
+            .or_else(|| structs::label_type(field))
+    };
+    let mut batches = ArrowBatches::with_types(reader, widen);
+    let flat = batches.schema();
+    let fields = reader.schema().fields();
+    let (schema, leaves) = structs::layout(fields, &flat);
+    for leaf in leaves.iter().filter(|leaf| *fields[leaf.position].kind() == FieldType::Bytes) {
         properties = properties
-            .set_column_dictionary_enabled(field.name().into(), false)
-            .set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
+            .set_column_dictionary_enabled(leaf.keys.clone().into(), false)
+            .set_column_statistics_enabled(leaf.keys.clone().into(), EnabledStatistics::None);
     }
-    let mut batches = ArrowBatches::with_doubles(reader, &hidden_doubles(reader)?);
-    let schema = batches.schema();
-    let writer = ArrowWriter::try_new(out, batches.schema(), Some(properties.build()));
+    let writer = ArrowWriter::try_new(out, schema.into(), Some(properties.build()));
     let (mut file, factory) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
 
-    let mut columns = Vec::new();
+    let mut columns = Vec::<ArrowColumnWriter>::new();
     let mut in_group = 0;
     let mut done = 0;
     while let Some(rows) = batches.next_rows()? {
@@ -74,34 +85,38 @@ pub(crate) fn write(
         for rows in rows.chunk_by(|a, b| !has_large(a) && !has_large(b)) {
             let large = Some(&rows[0]).filter(|row| has_large(row));
             if large.is_some() {
-                end_group(&mut file, &mut columns, None).map_err(failed)?;
+                end_group(&mut file, &mut columns, &leaves, None).map_err(failed)?;
             }
             if columns.is_empty() {
                 columns = factory.create_column_writers(file.flushed_row_groups().len()).map_err(failed)?;
                 in_group = 0;
             }
-            for (position, column) in columns.iter_mut().enumerate() {
-                if large_array::of(&rows[0].values()[position]).is_none() {
-                    let leaves = compute_leaves(schema.field(position), &batches.column(rows, done, position)?);
-                    leaves.and_then(|leaves| leaves.iter().try_for_each(|leaf| column.write(leaf))).map_err(failed)?;
+            for (leaf, column) in leaves.iter().zip(&mut columns) {
+                if large_array::of(&rows[0].values()[leaf.position]).is_none() {
+                    let (field, array) = leaf.nested(rows, || batches.column(rows, done, leaf.position))?;
+                    let levels = compute_leaves(&field, &array);
+                    levels
+                        .and_then(|levels| levels.iter().try_for_each(|levels| column.write(levels)))
+                        .map_err(failed)?;
                 }
             }
             in_group += rows.len();
             done += rows.len() as u64;
             let size: usize = columns.iter().map(ArrowColumnWriter::memory_size).sum();
             if large.is_some() || size >= ROW_GROUP_BYTES || in_group >= ROW_GROUP_ROWS {
-                end_group(&mut file, &mut columns, large).map_err(failed)?;
+                end_group(&mut file, &mut columns, &leaves, large).map_err(failed)?;
             }
         }
         progress(Progress::of_rows(done, reader.len()));
     }
-    end_group(&mut file, &mut columns, None).and_then(|()| file.close()).map(drop).map_err(failed)
+    end_group(&mut file, &mut columns, &leaves, None).and_then(|()| file.close()).map(drop).map_err(failed)
 }
 
 /// `large` is the group's one row, if it has arrays that the columns were not given.
 fn end_group(
     file: &mut SerializedFileWriter<impl Write + Send>,
     columns: &mut Vec<ArrowColumnWriter>,
+    leaves: &[Leaf],
     large: Option<&Row>,
 ) -> Result<(), ParquetError> {
     if columns.is_empty() {
@@ -110,7 +125,7 @@ fn end_group(
     let descriptions = file.schema_descr().columns().to_vec();
     let mut group = file.next_row_group()?;
     for (position, column) in columns.drain(..).enumerate() {
-        match large.and_then(|row| large_array::of(&row.values()[position])) {
+        match large.and_then(|row| large_array::of(&row.values()[leaves[position].position])) {
             Some(array) => large_array::append(array, &descriptions[position], &mut group)?,
             None => column.close()?.append_to_row_group(&mut group)?,
         }
