@@ -126,3 +126,21 @@ def test_imagenet_converter(tmp_path):
     for module, name in ((ours, "ours"), (theirs, "theirs")):
         module.ImageNetToMR(str(tmp_path / "map"), str(tmp_path / "in"), str(tmp_path / name)).transform()
     assert loaded(tmp_path / "ours") == loaded(tmp_path / "theirs") != []
+
+
+def test_hugging_face_loads_its_features_from_an_export(tmp_path):
+    import datasets
+
+    label = datasets.ClassLabel(names=["cat", "dog"])
+    features = {"image": datasets.Image(), "label": label, "objects": {"category": datasets.List(label)}}
+    pixels = foreign.pictures(1, (8, 12, 3))[0]
+    columns = {"image": [pixels, None], "label": [1, 0], "objects": [{"category": [1]}, {"category": []}]}
+    dataset = datasets.Dataset.from_dict(columns, datasets.Features(features))
+    sounds = dataset.add_column("audio", [{"bytes": foreign.wav(), "path": "a.wav"}] * 2, feature=datasets.Audio(8000))
+    with pytest.warns(UserWarning, match="missing"):
+        ours.write(sounds, tmp_path / "out")
+    command("export", tmp_path / "out", tmp_path / "x.parquet")
+    back = datasets.Dataset.from_parquet(str(tmp_path / "x.parquet"), cache_dir=str(tmp_path / "cache"))
+    assert back.features == sounds.features
+    assert back.data.to_pylist() == sounds.data.to_pylist()
+    np.testing.assert_array_equal(back.remove_columns("audio")[0]["image"], pixels)

@@ -17,6 +17,7 @@ mod pipeline;
 mod steps;
 mod table;
 mod tokens;
+pub mod tools;
 
 /// Files of other formats as sources for the loader, with the columns that MindSpore's sources have.
 pub mod sources {
@@ -35,6 +36,7 @@ pub use formats::arrow::write::ArrowBatches;
 pub use formats::cifar::CifarKind;
 pub use formats::csv::write::csv_line;
 pub use formats::json::write::{is_terminal_control, row_to_json};
+pub use formats::tfrecord::fixed::FixedFeature;
 pub use formats::tfrecord::{Example, Feature, TfRecordReader};
 pub use io::privacy::access_for;
 pub use media::list_images;

@@ -1,13 +1,12 @@
-//! Conversions whose schema is inferred: `mindrecord.write` and `CsvToMR`.
+//! Conversions whose schema is inferred, for `mindrecord.write`.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
 
 use mindrecord_convert::{
-    Arguments, Conversion, ConvertOptions, Datum, Error, Notation, Report, RowSpool, Spelling, check_destination,
-    convert,
+    Arguments, Conversion, ConvertOptions, Datum, Error, Notation, Report, RowSpool, check_destination, convert,
 };
-use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyCapsule, PyDict, PyFloat, PyInt, PyList, PyString};
 
@@ -132,7 +131,7 @@ impl Converter {
     }
 }
 
-fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
+pub fn tell(py: Python<'_>, report: Report) -> PyResult<u64> {
     let reports = || std::iter::once(&report).chain(&report.others);
     let mut warnings = Vec::new();
     for report in reports() {
@@ -203,38 +202,4 @@ impl Converter {
     fn write_shard(&self, capsule: &Bound<'_, PyCapsule>) -> PyResult<(Option<String>, Schema, Vec<String>)> {
         self.convert_stream(capsule).map(|report| (report.receipt, Schema(report.schema), report.notices))
     }
-}
-
-/// Converts as MindSpore's `CsvToMR` does: in the format's own types, with every column indexed.
-#[pyfunction]
-pub fn convert_csv(
-    py: Python<'_>,
-    source: PathBuf,
-    destination: PathBuf,
-    write: &WriteOptions,
-    columns: Option<Vec<String>>,
-) -> PyResult<u64> {
-    let mut options = ConvertOptions::default();
-    options.format = Some("csv".into());
-    options.spelling = Spelling::Command;
-    options.columns = columns;
-    options.index_all = true;
-    options.write = write.0.clone();
-    options.description = Some("csv_schema".into());
-    options.csv.literal = true;
-    let raise = |error: Error| match error {
-        Error::Usage(reason) => PyRuntimeError::new_err(reason),
-        other => other.raise(),
-    };
-    let convert = || {
-        check_destination(&destination, &options)?;
-        let conversion = Conversion::of_files(&[&source], &options, &mut drop)?.with_stored_types()?;
-        let mut names = conversion.schema().fields().iter().map(|field| field.name());
-        if let Some(name) = names.find(|name| name.bytes().all(|byte| byte.is_ascii_digit())) {
-            let reason = format!("the column name {name:?} is a number; the first line must name the columns");
-            return Err(Error::Input { place: source.display().to_string(), reason });
-        }
-        conversion.write(&destination, &mut drop)
-    };
-    tell(py, call(py, || convert().map_err(raise))?)
 }

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from .. import _native
+from .. import _native, config
 from .._base import paths as _paths
-from .._files.filewriter import FileWriter
 from ..common.exceptions import PathNotExistsError
 from ..common.status import SUCCESS, MSRStatus
 
-Row = dict[str, Any]
-
-# MindSpore's figures. Files that are opened in one list must agree on the page size.
+# MindSpore's figure. Files that are opened in one list must agree on the page size.
 PAGE_SIZE = 64 << 20
-ROWS_PER_CALL = 256
-# Rows of large images are handed over sooner, which bounds the memory.
-_BYTES_PER_CALL = 64 << 20
 
 
 def partitions(number: object) -> int:
@@ -41,48 +32,16 @@ def names_argument(name: str, value: object) -> list[str] | None:
     return list(value) if value else None
 
 
-def prepare(writer: FileWriter, types: Mapping[str, str], description: str, index: Sequence[str] | None) -> FileWriter:
-    writer.add_schema({name: {"type": kind} for name, kind in types.items()}, description)
-    if index:
-        writer.add_index(index)
-    return writer
-
-
-def write_all(sources: list[str], *outputs: tuple[FileWriter, Iterable[Row]]) -> None:
-    """Writes each writer's rows, and commits none before all are written. None is more open than the `sources`."""
-    with contextlib.ExitStack() as stack:
-        for writer, rows in outputs:
-            writer._set(sources=sources)
-            stack.enter_context(writer)
-            for batch in _batches(iter(rows)):
-                writer.write_raw_data(batch)
-
-
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    while True:
-        batch = []
-        size = 0
-        for row in itertools.islice(rows, ROWS_PER_CALL):
-            batch.append(row)
-            size += sum(len(value) for value in row.values() if isinstance(value, bytes))
-            if size > _BYTES_PER_CALL:
-                break
-        if not batch:
-            return
-        yield batch
-
-
-def jpeg_rows(source: _native.Source, labels: Sequence[str]) -> Iterator[Row]:
-    for start in range(0, sum(source.files()), ROWS_PER_CALL):
-        for number, (data, values) in enumerate(_native.jpeg_rows(source, start, start + ROWS_PER_CALL), start):
-            yield {"id": number, "data": data, **dict(zip(labels, values))}
+def write_options(sources: list[str], shards: int = 1, page_size: int | None = None) -> _native.WriteOptions:
+    """For a dataset that is no more open than the `sources`."""
+    encryption = config._encryption(writing=True)
+    return _native.WriteOptions(shards=shards, page_size=page_size, encryption=encryption, sources=sources)
 
 
 class CifarToMR:
     """What the two CIFAR converters share."""
 
     _classes: int
-    _labels: tuple[str, ...]
     _parts: tuple[str, str]
 
     def __init__(self, source: _paths.Path, destination: _paths.Path) -> None:
@@ -96,13 +55,11 @@ class CifarToMR:
     def run(self, fields: Sequence[str] | None = None) -> MSRStatus:
         """Converts as `transform` does, and returns ``SUCCESS``."""
         index = names_argument("fields", fields)
-        outputs = []
-        types = {"id": "int64", **dict.fromkeys(self._labels, "int64"), "data": "bytes"}
-        for usage, suffix in (("train", ""), ("test", "_test")):
-            writer = prepare(FileWriter(self.destination + suffix), types, f"img_{usage}", index)
-            source = _native.open_cifar(self.source, self._classes, usage)
-            outputs.append((writer, jpeg_rows(source, self._labels)))
-        write_all(_paths.with_contents(self.source), *outputs)
+        splits = [
+            (_native.open_cifar(self.source, self._classes, usage), self.destination + suffix, f"img_{usage}")
+            for usage, suffix in (("train", ""), ("test", "_test"))
+        ]
+        _native.convert_pixels(splits, True, index, write_options(_paths.with_contents(self.source)))
         return SUCCESS
 
     def transform(self, fields: Sequence[str] | None = None) -> None:

@@ -14,5 +14,4 @@ class Cifar100ToMR(CifarToMR):
     """
 
     _classes = 100
-    _labels = ("coarse_label", "fine_label")
     _parts = ("train", "test")

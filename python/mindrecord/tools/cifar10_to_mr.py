@@ -14,5 +14,4 @@ class Cifar10ToMR(CifarToMR):
     """
 
     _classes = 10
-    _labels = ("label",)
     _parts = ("data_batch_", "test_batch")

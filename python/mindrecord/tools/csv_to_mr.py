@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from .. import _native, config
+from .. import _native
 from .._base import paths as _paths
 from .._files.filewriter import FileWriter
 from . import _common
@@ -44,8 +44,7 @@ class CsvToMR:
         """Converts as `transform` does."""
         if not os.path.isfile(self.source):
             raise FileNotFoundError(f"{self.source}: no such file; check the path")
-        encryption = config._encryption(writing=True)
-        options = _native.WriteOptions(shards=self.partition_number, page_size=_common.PAGE_SIZE, encryption=encryption)
+        options = _common.write_options([], self.partition_number, _common.PAGE_SIZE)
         _native.convert_csv(self.source, self.destination, options, self.columns_list)
 
     def transform(self) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Iterator
 
 from .. import _native
 from .._base import paths as _paths
@@ -36,13 +35,8 @@ class ImageNetToMR:
         self.image_dir = _paths.text(image_dir)
         self.destination = _paths.writable(destination)
         self.partition_number = _common.partitions(partition_number)
-        self._writer()
-
-    def _writer(self) -> FileWriter:
-        writer = FileWriter(self.destination, self.partition_number)
-        writer.set_page_size(_common.PAGE_SIZE)
-        types = {"label": "int32", "image": "bytes", "file_name": "string"}
-        return _common.prepare(writer, types, "imagenet_schema", ["label", "file_name"])
+        # The writer's own checks of the name and the number of shards.
+        FileWriter(self.destination, self.partition_number)
 
     def _labels(self) -> dict[str, int]:
         """The label of each folder in the map."""
@@ -63,27 +57,6 @@ class ImageNetToMR:
                 raise ValueError(f"{self.map_file}, line {number}: {line!r} is not a new folder and its label")
         return labels
 
-    def _rows(self, folders: dict[str, int]) -> Iterator[_common.Row]:
-        others = []
-        empty = []
-        broken = []
-        for folder, label in folders.items():
-            images, rest = _native.list_images(folder)
-            others += rest
-            for name in images:
-                with open(name, "rb") as file:
-                    image = file.read()
-                if image:
-                    fault = _native.image_fault(image)
-                    broken += [f"{name} was stored, but cannot be decoded: {fault}"] if fault else []
-                    yield {"file_name": name, "label": label, "image": image}
-                else:
-                    empty.append(name)
-        _tell(others, "it is no image")
-        _tell(empty, "it is empty")
-        if broken:
-            warn(f"{broken[0]} ({len(broken)} such in all)")
-
     def run(self) -> int:
         """Converts as `transform` does, and returns 0."""
         listed = {os.path.join(self.image_dir, name): label for name, label in self._labels().items()}
@@ -92,12 +65,27 @@ class ImageNetToMR:
             raise PathNotExistsError(f"{self.image_dir} has none of the folders that {self.map_file} names")
         _tell([folder for folder in listed if folder not in folders], "there is no such folder")
         sources = [self.map_file, self.image_dir, *(path for folder in folders for path in _paths.with_tree(folder))]
-        _common.write_all(sources, (self._writer(), self._rows(folders)))
+        options = _common.write_options(sources, self.partition_number, _common.PAGE_SIZE)
+        _native.convert_images(_files(folders), self.destination, options)
         return 0
 
     def transform(self) -> None:
         """Writes the dataset."""
         self.run()
+
+
+def _files(folders: dict[str, int]) -> list[tuple[str, int]]:
+    """The images that are not empty, with their labels."""
+    labels = {}
+    others = []
+    for folder, label in folders.items():
+        images, rest = _native.list_images(folder)
+        labels.update(dict.fromkeys(images, label))
+        others += rest
+    empty = {name for name in labels if not os.path.getsize(name)}
+    _tell(others, "it is no image")
+    _tell(sorted(empty), "it is empty")
+    return [(name, label) for name, label in labels.items() if name not in empty]
 
 
 def _tell(paths: list[str], reason: str) -> None:

@@ -27,22 +27,19 @@ class MnistToMR:
         self.source = _paths.text(source)
         self.destination = _paths.writable(destination)
         self.partition_number = _common.partitions(partition_number)
-        self._writer("train")
-
-    def _writer(self, usage: str) -> FileWriter:
-        writer = FileWriter(f"{self.destination}_{usage}.mindrecord", self.partition_number)
-        writer.set_page_size(_common.PAGE_SIZE)
-        return _common.prepare(writer, {"label": "int64", "data": "bytes"}, "mnist_schema", ["label"])
+        # The writer's own checks of the name and the number of shards.
+        FileWriter(f"{self.destination}_train.mindrecord", self.partition_number)
 
     def run(self) -> MSRStatus:
         """Converts as `transform` does, and returns ``SUCCESS``."""
         if not glob.glob(os.path.join(glob.escape(self.source), "*idx3-ubyte*")):
             raise FileNotFoundError(f"{self.source} has no MNIST file such as train-images-idx3-ubyte.gz")
-        sources = {usage: _native.open_mnist(self.source, usage) for usage in ("train", "test")}
-        _common.write_all(
-            _paths.with_contents(self.source),
-            *((self._writer(usage), _common.jpeg_rows(rows, ["label"])) for usage, rows in sources.items()),
-        )
+        splits = [
+            (_native.open_mnist(self.source, usage), f"{self.destination}_{usage}.mindrecord", "mnist_schema")
+            for usage in ("train", "test")
+        ]
+        options = _common.write_options(_paths.with_contents(self.source), self.partition_number, _common.PAGE_SIZE)
+        _native.convert_pixels(splits, False, ["label"], options)
         return SUCCESS
 
     def transform(self) -> None:

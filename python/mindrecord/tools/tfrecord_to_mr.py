@@ -11,7 +11,6 @@ import numpy as np
 
 from .. import _native
 from .._base import paths as _paths
-from .._files.filewriter import FileWriter
 from . import _common
 
 __all__ = ["TFRecordToMR"]
@@ -50,31 +49,11 @@ class _Feature:
     def field(self) -> dict[str, Any]:
         return {"type": self.type, "shape": self.shape} if self.shape else {"type": self.type}
 
-    def value(self, values: Any) -> Any:
-        is_text = self.type in ("string", "bytes")
-        if values is None:
-            if self.default is None:
-                raise ValueError("the record lacks it")
-            default = self.default.encode() if isinstance(self.default, str) else self.default
-            values = [default] if is_text else np.asarray(default, self.type).ravel()
-        count = self.shape[0] if self.shape else 1
-        if len(values) != count:
-            raise ValueError(f"it has {len(values)} values, not {count}")
-        if is_text != isinstance(values, list) or (not is_text and values.dtype.kind != self.type[0]):
-            raise ValueError(f"it holds {'bytes' if isinstance(values, list) else values.dtype}, not {self.type}")
-        if is_text:
-            return values[0] if self.type == "bytes" else _text(values[0])
-        array = values.astype(self.type, copy=False)
-        if array.itemsize < values.itemsize and not np.array_equal(array, values):
-            raise ValueError(f"a value does not fit {self.type}")
-        return array if self.shape else array.item()
-
-
-def _text(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8 text, so list it in bytes_fields") from None
+    def native(self) -> tuple[str, str, str, Any]:
+        default = self.default.encode() if isinstance(self.default, str) else self.default
+        if default is not None and self.type not in ("string", "bytes"):
+            default = np.asarray(default, self.type).ravel()
+        return self.key, self.name, f"{self.type}{self.shape or ''}", default
 
 
 class TFRecordToMR:
@@ -108,20 +87,12 @@ class TFRecordToMR:
 
     def tfrecord_iterator(self) -> Iterator[dict[str, Any]]:
         """Yields the converted rows."""
-        for number, example in enumerate(_native.Examples(self.source)):
-            row = {}
-            for feature in self._features:
-                try:
-                    row[feature.name] = feature.value(example.get(feature.key))
-                except ValueError as error:
-                    raise ValueError(f"{self.source}, record {number}, feature {feature.key!r}: {error}") from None
-            yield row
+        yield from _native.Examples(self.source, [feature.native() for feature in self._features])
 
     def run(self) -> None:
         """Converts as `transform` does."""
-        writer = FileWriter(self.destination)
-        writer.add_schema(self.mindrecord_schema, "TFRecord to MindRecord")
-        _common.write_all([self.source], (writer, self.tfrecord_iterator()))
+        features = [feature.native() for feature in self._features]
+        _native.convert_examples(self.source, features, self.destination, _common.write_options([self.source]))
 
     def transform(self) -> None:
         """Writes the dataset."""

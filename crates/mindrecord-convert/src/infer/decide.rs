@@ -65,12 +65,16 @@ impl<'a> Decision<'a> {
     fn tokens(&mut self) -> Result<Form> {
         let seen = self.seen;
         let flag = self.options.spelling.name("text_column");
+        let chat = self.options.spelling.on("chat");
         if let Some(other) = [&seen.nested, &seen.arrays].into_iter().find(|tally| tally.any()) {
-            return Err(self.refuse(other, format!("it holds no plain text to tokenize; name another with {flag}")));
+            return Err(self.refuse(
+                other,
+                format!("it holds no plain text to tokenize; name another with {flag}, or for chats use {chat}"),
+            ));
         }
         if seen.structures.any() && !seen.has_prose && self.options.type_of(self.name()) != Some(&FieldType::String) {
             let reason = format!(
-                "it holds JSON, such as {}, and no plain text to tokenize; render it as text first, or name another \
+                "it holds JSON, such as {}, and no plain text to tokenize; for chats use {chat}, or name another \
                  column with {flag}. If a model is to learn the JSON itself, pass {}",
                 seen.structures.example,
                 self.as_type("string")

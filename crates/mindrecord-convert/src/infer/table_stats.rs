@@ -260,7 +260,11 @@ impl TableStats {
         names.sort_unstable();
         names.truncate(100);
         let advice = match text.is_some_and(|text| unknown.contains(&text)) {
-            true => format!("; name the one to tokenize with {}", options.spelling.name("text_column")),
+            true => format!(
+                "; name the one to tokenize with {}, or for chats use {}",
+                options.spelling.name("text_column"),
+                options.spelling.on("chat")
+            ),
             false => String::new(),
         };
         let unknown: Vec<_> = unknown.iter().map(|name| format!("{name:?}")).collect();

@@ -21,7 +21,7 @@ use self::scan::Remarks;
 use crate::discover::{Inputs, Sources};
 use crate::infer::{Plan, TableStats};
 use crate::steps::Steps;
-use crate::table::{Reading, changed};
+use crate::table::{Reading, Table, changed};
 use crate::tokens::Tokenizer;
 use crate::{ConvertOptions, Error, Result, RowSpool};
 
@@ -55,6 +55,18 @@ pub fn convert(
     let names = opened.sources.separate_splits(options)?;
     drop(opened);
     splits::convert(&inputs, &names, destination, tokenizer, steps, options, progress)
+}
+
+/// Converts one table, which is read only once unless its first rows mislead.
+pub(crate) fn convert_table(
+    table: impl Table + 'static,
+    destination: &Path,
+    options: &ConvertOptions,
+) -> Result<Report> {
+    check_destination(destination, options)?;
+    let mut opened = Opened::new(Sources::of(table, options), None, Steps::default(), options);
+    let first = opened.infer_first(&mut drop)?;
+    opened.write_all(first, destination, &mut drop)?.commit()
 }
 
 /// Fails now, and not after a pass over the sources, if a dataset cannot be written at `destination`.
@@ -93,6 +105,16 @@ impl<'a> Conversion<'a> {
     /// Reads an Arrow stream into `spool`, which must be empty, and decides its schema.
     pub fn of_batches(batches: impl RecordBatchReader, spool: RowSpool, options: &'a ConvertOptions) -> Result<Self> {
         Self::new(|| Ok(Sources::of(spool.of_batches(batches)?, options)), options, &mut drop)
+    }
+
+    pub(crate) fn of_table(table: impl Table + 'static, options: &'a ConvertOptions) -> Result<Self> {
+        Self::new(|| Ok(Sources::of(table, options)), options, &mut drop)
+    }
+
+    /// Writes each to its destination, and commits none before all are written.
+    pub(crate) fn write_together(conversions: Vec<(Self, &Path)>) -> Result<Vec<Report>> {
+        let staged = conversions.into_iter().map(|(conversion, destination)| conversion.stage(destination, &mut drop));
+        staged.collect::<Result<Vec<_>>>()?.into_iter().map(Staged::commit).collect()
     }
 
     fn new(

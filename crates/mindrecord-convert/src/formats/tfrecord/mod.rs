@@ -1,6 +1,7 @@
 //! TFRecord files of `tf.train.Example`, plain or compressed.
 
 pub(crate) mod example;
+pub(crate) mod fixed;
 pub(crate) mod records;
 mod source;
 
@@ -232,14 +233,23 @@ impl Table for TfRecordTable {
     }
 
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
-        let mut records = Records::open(&self.path)?;
-        let mut meter = records.meter.clone();
-        let next = || {
-            let mut record = Vec::new();
-            Ok(records.read(&mut record)?.then_some(record))
-        };
-        table::in_runs(next, Vec::len, |records, bytes, first| {
-            pieces.push(Piece::new(meter.take(), bytes, move |sink| self.scan(&records, first, sink)))
-        })
+        cut_records(&self.path, pieces, |records, first, sink| self.scan(records, first, sink))
     }
+}
+
+/// Makes a piece of each run of records. `scan` gets the number of the first too.
+fn cut_records<'a>(
+    path: &Path,
+    pieces: &mut dyn Pieces<'a>,
+    scan: impl Fn(&[Vec<u8>], u64, &mut dyn Sink) -> Result<()> + Copy + Send + 'a,
+) -> Result<()> {
+    let mut records = Records::open(path)?;
+    let mut meter = records.meter.clone();
+    let next = || {
+        let mut record = Vec::new();
+        Ok(records.read(&mut record)?.then_some(record))
+    };
+    table::in_runs(next, Vec::len, |records, bytes, first| {
+        pieces.push(Piece::new(meter.take(), bytes, move |sink| scan(&records, first, sink)))
+    })
 }
