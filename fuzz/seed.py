@@ -23,6 +23,8 @@ BATCH = {"data": np.zeros((1, 4), np.uint8), "labels": [1], "label_names": ["a"]
 FOREIGN = {
     "csv/quoted": b'\0a,"b\r\n""c""",\n1,2',
     "json/nested": rb'{"a":[1.5,NaN,{"b":"\ud83d\ude00"}],"c":null}',
+    "json/flat": b'{"a":1,"b":"x"}\n{"a": -2.5, "b": "\\n"}',
+    "annotations/coco": b'[{"bbox":[1,2,3,4],"area":9,"keypoints":[4,4,2],"segmentation":{"counts":"<T1"}}]',
     "protobuf/example": b"\x0a\x0c\x0a\x0a\x0a\x01y\x12\x05\x1a\x03\x0a\x01\x07",
     "megatron/index": b"MMIDIDX\0\0" + struct.pack("<QBQQ2i2q2q", 1, 8, 2, 2, 2, 1, 0, 4, 0, 2),
     **{f"pickle/{protocol}": pickle.dumps(BATCH, protocol) for protocol in range(2, 6)},

@@ -4,6 +4,7 @@ use crate::formats::cifar::pickle::Pickle;
 use crate::formats::csv::records::{Dialect, check_boundaries};
 use crate::formats::json::objects::Objects;
 use crate::formats::{json, megatron, tfrecord};
+use crate::media::geometry::Movement;
 
 /// Splits text in the dialect that its first byte chooses, and checks where it would be cut.
 pub fn csv(bytes: &[u8]) {
@@ -28,6 +29,8 @@ pub fn json(bytes: &[u8]) {
         assert!(Objects { spans_lines, ..Objects::default() }.boundary(bytes) <= bytes.len());
     }
     let Ok(text) = str::from_utf8(bytes) else { return };
+    let (model, row) = text.split_once('\n').unwrap_or((text, text));
+    json::check_flat_row(model, row);
     let _ = (json::split_object(text), json::split_list(text));
     let ours = json::parse(text);
     let theirs = serde_json::from_str::<serde_json::Value>(text);
@@ -38,6 +41,15 @@ pub fn json(bytes: &[u8]) {
             theirs.into_iter().for_each(|theirs| assert_eq!(serde_json::from_str(&written).ok(), Some(theirs)));
         }
         (Err(reason), theirs) => assert!(theirs.is_err() || reason.contains("nested"), "{reason}"),
+    }
+}
+
+/// Halves the shapes in JSON text, as for an image of 8 by 6 pixels.
+pub fn annotations(bytes: &[u8]) {
+    let Some(mut value) = str::from_utf8(bytes).ok().and_then(|text| json::parse(text).ok()) else { return };
+    let movement = Movement { point: &|point| point.map(|number| number / 2.0), resized: Some([[8, 6], [4, 3]]) };
+    if movement.within(&mut value).is_some() {
+        assert!(json::parse(&json::to_text(&value)).err().is_none_or(|reason| reason.contains("nested")));
     }
 }
 

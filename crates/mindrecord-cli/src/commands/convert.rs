@@ -15,13 +15,14 @@ use crate::terminal::{self, Bar};
 const EXAMPLES: &str = "\
 Examples:
   mindrecord convert photos/ photos.mindrecord --shards 8 --skip-bad
+  mindrecord convert coco/ coco.mindrecord --resize 512
   mindrecord convert sales.csv sales.mindrecord --type zip=string --null NA --fill 0
   mindrecord convert cifar-10-python.tar.gz cifar.mindrecord
   mindrecord convert train-*.tfrecord train.mindrecord --shard-size 1GB
   mindrecord convert corpus/ tokens.mindrecord --tokenizer tokenizer.json --end-token '</s>' --shuffle 1
   mindrecord convert a.mindrecord b.mindrecord cats.mindrecord --where 'label == 3'";
 
-/// Make a dataset from files, tables, text, WebDataset, TFRecord, COCO, CIFAR, MNIST or other datasets
+/// Make a dataset from files, tables, text, WebDataset, TFRecord, COCO, VOC, YOLO, CIFAR, MNIST or other datasets
 ///
 /// Each source's format is detected, and each column's type is decided from all of its values. Rows keep their
 /// order unless they are shuffled. If the conversion fails, the destination is as it was.

@@ -1,5 +1,6 @@
 //! Files that are samples: images, sounds and videos.
 
+mod average;
 pub(crate) mod detection;
 pub(crate) mod geometry;
 pub(crate) mod listing;

@@ -8,6 +8,7 @@ use mindrecord_transforms::{
     Transform, UPRIGHT_MARK, encode_jpeg,
 };
 
+use super::average;
 use super::masks::nearest;
 use super::picture::{self, Pixels};
 
@@ -41,9 +42,9 @@ pub(crate) struct Shrinker {
 
 impl Shrinker {
     /// With `unchanged`, the pixels keep their channels, depth and palette positions.
-    fn decode(&mut self, file: &[u8], unchanged: bool, then: Option<Transform>) -> Result<Tensor<'_>, Cause> {
+    fn decode(&mut self, file: &[u8], unchanged: bool) -> Result<Tensor<'_>, Cause> {
         let decode = Transform::Decode { upright: None, unchanged, allow_truncated: false, to_8_bits: false };
-        let chain = Chain::new(std::iter::once(decode).chain(then).collect())?;
+        let chain = Chain::new(vec![decode])?;
         self.pixels.clear();
         chain.apply(Tensor::new(&[file.len()], file), &mut Rng::new(0), &mut self.scratch, &mut self.pixels)?;
         Ok(self.pixels.get(0))
@@ -59,8 +60,19 @@ impl Shrinker {
     ) -> Result<Vec<u8>, Cause> {
         let is_lossy = info.format == ImageFormat::Jpeg || file.get(8..16) == Some(b"WEBPVP8 ");
         let has_palette = || palette(file).is_some() || matches!(info.format, ImageFormat::Gif | ImageFormat::Bmp);
-        let resize = Transform::Resize { size: ResizeTo::Exact([height, width]), interpolation: Interpolation::Area };
-        let image = self.decode(file, !is_lossy && !has_palette(), Some(resize))?;
+        let large = self.decode(file, !is_lossy && !has_palette())?;
+        let shape = [height, width, large.shape.get(2).copied().unwrap_or(1)];
+        let averaged;
+        let mut deep = Column::default();
+        let image = if large.kind == Kind::Number(DType::UInt8) {
+            averaged = average::shrink(large.bytes, shape[2], [large.shape[1], large.shape[0]], [width, height]);
+            Tensor::new(&shape, &averaged)
+        } else {
+            let resize =
+                Transform::Resize { size: ResizeTo::Exact([height, width]), interpolation: Interpolation::Area };
+            Chain::new(vec![resize])?.apply(large, &mut Rng::new(0), &mut Scratch::default(), &mut deep)?;
+            deep.get(0)
+        };
         // A tag that was not followed still tells viewers which way up the pixels are.
         let tag = Some(info.orientation).filter(|&tag| tag != Orientation::AS_STORED && !is_marked_upright(file));
         if is_lossy { encode_jpeg(image, quality, tag) } else { encode_png(image.kind, image.shape, image.bytes, None) }
@@ -68,7 +80,7 @@ impl Shrinker {
 
     /// A mask at this width and height, as a PNG file with no value that it did not have.
     pub fn mask(&mut self, file: &[u8], [width, height]: [usize; 2]) -> Result<Vec<u8>, Cause> {
-        let mask = self.decode(file, true, None)?;
+        let mask = self.decode(file, true)?;
         let line = mask.bytes.len() / mask.shape[0];
         let size = line / mask.shape[1];
         let mut bytes = Vec::with_capacity(width * height * size);

@@ -20,6 +20,8 @@ use crate::storage::Output;
 
 /// Smaller writes are gathered before they are written.
 const DIRECT_WRITE: usize = 64 << 10;
+/// From this size on, reserving the space for raw records at once costs less than the file system takes to do so block by block.
+const RESERVED_RAW: usize = 256 << 10;
 /// Once a blob page holds the first figure, disk space is reserved up to as much again, and at most the second.
 const RESERVE: RangeInclusive<u32> = 1 << 20..=8 << 20;
 
@@ -135,7 +137,11 @@ impl ShardWriter {
                 }
                 let raw = encoded.raws(&run.rows);
                 let at = run.start;
-                raws.push(self.header.position(at.raw_page, at.raw_used), raw, data.as_mut())?;
+                let start = self.header.position(at.raw_page, at.raw_used);
+                if raw.len() >= RESERVED_RAW {
+                    data.reserve(start..start + raw.len() as u64);
+                }
+                raws.push(start, raw, data.as_mut())?;
                 // Writing has brought the records into this core's cache.
                 self.describe(encoded, run, &mut slots, &mut cells).map_err(io::Error::other)?;
                 if let Some(stored) = &encoded.stored_blobs {

@@ -176,6 +176,21 @@ impl<'a> FlatRows<'a> {
     }
 }
 
+/// Checks that a row which is read as one like `model` has the values that it has by itself.
+#[cfg(feature = "internals")]
+pub(crate) fn check_flat_row(model: &str, row: &str) {
+    let mut members = Vec::new();
+    let flat = parse::parse_object(model, &mut members).ok().and_then(|_| FlatRows::like(&members, Place::whole("")));
+    let Some(FlatRows { keys, mut block }) = flat else { return };
+    let Some(length) = parse::parse_flat_object(row, &keys, &mut block) else { return };
+    members.clear();
+    assert_eq!(parse::parse_object(row, &mut members), Ok(length));
+    assert_eq!(
+        members,
+        Vec::from_iter(keys.iter().zip(&block.columns).map(|(key, (_, values))| (key.into(), values.get(0))))
+    );
+}
+
 fn unreadable(place: Place<'_>, reason: &str) -> Error {
     Error::input(place, format!("this cannot be read as JSON: {reason}"))
 }
