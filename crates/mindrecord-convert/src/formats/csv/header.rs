@@ -111,8 +111,11 @@ pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
     const ENOUGH_ROWS: usize = 3;
     let rows = Vec::from_iter(rows.iter().filter(|row| !row.repeats(header.iter())).cloned());
     let columns = || header.iter().map(str::trim).enumerate().filter(|(_, cell)| !cell.is_empty());
-    let over_numbers =
-        Vec::from_iter(number_columns(&rows, header.len()).into_iter().map(|column| header.get(column).trim()));
+    let has_numbers = |&column: &usize| {
+        let cells = || rows.iter().map(|row| row.get(column));
+        cells().any(is_number) && !cells().any(is_word)
+    };
+    let over_numbers = Vec::from_iter((0..header.len()).filter(has_numbers).map(|column| header.get(column).trim()));
     // An amount such as `$5` or `12kg` is no name.
     let is_name = |cell: &str| {
         is_word(cell)
@@ -133,6 +136,9 @@ pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
     }
     let are_unlike =
         rows.is_empty() || (rows.len() >= ENOUGH_ROWS && columns().count() > 1 && columns().all(is_unlike));
+    // As in `x,y`, unless the cells below are letters too.
+    let are_letters = |record: &Record<'_>| record.iter().all(|cell| cell.trim().len() == 1 && is_word(cell));
+    let are_unlike = are_unlike || (are_letters(header) && !are_letters(&rows[0]));
     let has_plain_names = || columns().all(is_plain) && (are_unlike || columns().any(|(_, cell)| is_common_name(cell)));
     !columns().any(recurs) && (names_numbers > 0 || has_plain_names())
 }
