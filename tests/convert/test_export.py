@@ -94,7 +94,10 @@ def test_hugging_faces_features_come_back():
     rows, _ = converted(table)
     command("export", "out", "x.parquet")
     back = pq.read_table("x.parquet")
-    assert (back.to_pydict(), json.loads(back.schema.metadata[b"huggingface"])["info"]["features"]) == (columns, features)
+    assert (back.to_pydict(), json.loads(back.schema.metadata[b"huggingface"])["info"]["features"]) == (
+        columns,
+        features,
+    )
     assert converted("x.parquet")[0] == rows
 
 

@@ -45,7 +45,9 @@ def test_a_photo_looks_the_same(here, kind, mode, becomes):
 
 def test_a_scan_keeps_its_16_bits():
     Image.fromarray(np.full((40, 60), 40_000, np.uint16)).save(file := io.BytesIO(), "PNG")
-    np.testing.assert_array_equal(decoded(converted([{"scan": file.getvalue()}], resize=2)[0][0]["scan"]), [[40_000] * 3] * 2)
+    np.testing.assert_array_equal(
+        decoded(converted([{"scan": file.getvalue()}], resize=2)[0][0]["scan"]), [[40_000] * 3] * 2
+    )
 
 
 def test_small_images_and_other_bytes_stay_as_they_are():

@@ -127,6 +127,14 @@ impl BlockBits<'_> {
     }
 }
 
+/// Adding this leaves a number, rounded, in the low bits of a float. Unlike a cast, that vectorises.
+const ROUNDER: f32 = (3 << 22) as f32;
+
+#[inline(always)]
+fn rounded(number: f32) -> f32 {
+    number + ROUNDER - ROUNDER
+}
+
 type Row = [f32; 8];
 
 /// The transform of Arai, Agui and Nakajima down all eight columns at once. Its results are yet to be scaled.
@@ -193,8 +201,6 @@ impl Coder {
     /// Codes the block that starts some lines of `width` samples. `last_mean` is that of the block before.
     #[inline(always)]
     fn block(&self, lines: &[f32], width: usize, last_mean: &mut i32, bits: &mut Bits) {
-        /// Adding this leaves a number, rounded, in the low bits of a float.
-        const ROUNDER: f32 = (3 << 22) as f32;
         let down = transform_columns(&from_fn(|y| *lines[y * width..].first_chunk().expect("lines are whole blocks")));
         let across = transform_columns(&from_fn(|x| from_fn(|y| down[y][x])));
         let mut values = [0; 64];
@@ -258,11 +264,12 @@ const BY_COLUMNS: [u8; 64] = {
 };
 
 /// Sixteen lines of brightness and eight of each colour, around 0, with the last pixel repeated up to whole blocks.
+/// Samples are whole numbers, as in libjpeg, so that the files decode to nearly the same pixels as its own.
 struct Stripe {
     width: usize,
     brightness: Vec<f32>,
     colours: [Vec<f32>; 2],
-    /// Blue and red less the brightness, of two lines added up, at full width.
+    /// Both colours of two lines added up, at full width.
     differences: [Vec<f32>; 2],
 }
 
@@ -290,9 +297,9 @@ impl Stripe {
             {
                 let [red, green, blue] = rgb.map(f32::from);
                 let grey = 0.299 * red + 0.587 * green + 0.114 * blue;
-                *sample = grey - 128.0;
-                *blues = *blues * kept + (blue - grey);
-                *reds = *reds * kept + (red - grey);
+                *sample = rounded(grey) - 128.0;
+                *blues = *blues * kept + rounded((blue - grey) * (1.0 / 1.772));
+                *reds = *reds * kept + rounded((red - grey) * (1.0 / 1.402));
             }
         }
         for line in [brightness, blues, reds] {
@@ -300,13 +307,11 @@ impl Stripe {
             line[count..].fill(last);
         }
         if channels > 1 && y % 2 == 1 {
-            for ((colour, sums), scale) in
-                self.colours.iter_mut().zip(&self.differences).zip([0.25 / 1.772, 0.25 / 1.402])
-            {
+            for (colour, sums) in self.colours.iter_mut().zip(&self.differences) {
                 let line = &mut colour[y / 2 * self.width / 2..];
                 line.iter_mut()
                     .zip(sums.as_chunks::<2>().0)
-                    .for_each(|(sample, [left, right])| *sample = (left + right) * scale);
+                    .for_each(|(sample, [left, right])| *sample = rounded((left + right) * 0.25));
             }
         }
     }
