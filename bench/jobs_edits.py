@@ -36,7 +36,7 @@ def copying(files, folder):
 
 
 class Photos:
-    """A dataset that each run finds as the last has left it. `convert` and `cp` write it all again."""
+    """A dataset that each run finds as the last has left it. `convert` makes it again of its photos, and `cp` copies it."""
 
     unit = "datasets"
 
@@ -74,6 +74,15 @@ class Photos:
             dataset.create_scalar_index("file_name", "BTREE")
         return lance.dataset(path)
 
+    def folder_of_classes(self):
+        folder = self.stem.with_suffix(".photos")
+        if not folder.exists():
+            for batch in self.batches():
+                for name, label, image in zip(*batch.values()):
+                    (folder / f"class{label}").mkdir(parents=True, exist_ok=True)
+                    (folder / f"class{label}" / name).write_bytes(image)
+        return folder
+
     def columns(self, system, *names):
         if system == "lance":
             return self.lances().to_table(list(names)).to_pydict()
@@ -96,17 +105,15 @@ class Photos:
         if system == "cp":
             return copying(self.files(), self.out)
         if system == "convert":
-            write = self.ours().write
-            # With its columns named, a dataset is read row by row, as any other source would be.
-            return counted(
-                lambda: write(self.path, self.out / "x", columns=["file_name", "image", "label"], durable=False)
-            )
+            write, photos = self.ours().write, self.folder_of_classes()
+            return counted(lambda: write(photos, self.out / "x", durable=False))
         return counted(self.change(system))
 
     def check(self, system, result):
-        if system in ("cp", "convert"):
-            copy = self.out / (self.path.name if system == "cp" else "x")
-            return len(self.ours().open(copy)) == len(self.ours().open(self.path))
+        if system == "convert":
+            return len(self.ours().open(self.out / "x")) == self.n
+        if system == "cp":
+            return len(self.ours().open(self.out / self.path.name)) == len(self.ours().open(self.path))
         return self.is_right(system)
 
 
