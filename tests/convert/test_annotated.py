@@ -315,11 +315,35 @@ def test_recordings_get_their_transcripts(here, layout):
         ({"metadata.csv": "a|One\nb|Two\nc|Three"}, 'lists "c"'),
         ({"metadata.csv": "a|One\nb|Two\na|Three"}, "line 3"),
         ({"wavs/a.txt": "One"}, "b.wav: it has no transcript"),
+        ({"metadata.csv": "a;One\nb;Two"}, r"line 1: .*NAME\|TEXT"),
+        ({"clips/c.mp3": WAV, "train.tsv": "PATH\tSENTENCE\nc.mp3\tOne"}, "lacks the column path or sentence"),
     ],
 )
 def test_recordings_and_transcripts_must_match(here, files, cause):
     with pytest.raises(ValueError, match=cause):
         converted(put(here / "in", {"wavs/a.wav": WAV, "wavs/b.wav": WAV, **files}))
+
+
+@pytest.mark.parametrize(
+    ("lines", "texts"),
+    [
+        ('a|"""No"", she said"\nb|007', SAID),
+        ('"a"|"One"\n"b"|"Two"', ["One", "Two"]),
+        ('a|"One"\nb|Two', ['"One"', "Two"]),
+        ("a|One|1|\n||\nb|Two|2|", ["One", "Two"]),
+    ],
+)
+def test_transcripts_that_a_spreadsheet_saved(here, lines, texts):
+    rows, _ = converted(put(here / "in", {"wavs/a.wav": WAV, "wavs/b.wav": WAV, "metadata.csv": lines}))
+    assert [row["text"] for row in rows] == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("annotations.json", ""), ("annotations.json", f"// mine\n{coco()}"), ("a.xml", "")]
+)
+def test_damaged_annotations_are_not_left_out(here, name, content):
+    with pytest.raises(ValueError, match=name):
+        converted(put(here / "in", {"a.jpg": JPEG, name: content}))
 
 
 def test_preview_draws_boxes_and_masks(here, monkeypatch):

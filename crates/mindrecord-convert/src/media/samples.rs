@@ -63,10 +63,13 @@ pub(crate) fn open<T: Annotation>(
         if table.samples.iter().all(|sample| sample.annotation.is_none()) && table.strays.is_empty() {
             return Err(Error::input(
                 folder.display(),
-                format!(
-                    "it has no annotated samples of the format that was named; leave out {}",
-                    options.spelling.name("format")
-                ),
+                match options.format {
+                    Some(_) => format!(
+                        "it has no annotated samples of the format that was named; leave out {}",
+                        options.spelling.name("format")
+                    ),
+                    None => "its files of annotations list no sample; download them again".into(),
+                },
             ));
         }
         // Folders that are named one by one may be the splits.

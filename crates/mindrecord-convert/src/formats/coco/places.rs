@@ -27,7 +27,11 @@ fn candidates(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
         };
         if is_folder && depth > 0 && is_within_dataset(&path) {
             found.extend(candidates(&path, depth - 1)?);
-        } else if !is_folder && files::extension(&path) == "json" && is_named() && starts_as_annotations(&path) {
+        } else if !is_folder
+            && files::extension(&path) == "json"
+            && is_named()
+            && (starts_as_annotations(&path) || is_damaged(&path))
+        {
             found.push(path);
         }
     }
@@ -39,7 +43,21 @@ pub(super) fn annotations(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)>
     let found = candidates(folder, 2)?;
     let is_of_objects = |path: &PathBuf| files::name(path).starts_with("instances");
     let has_objects = found.iter().any(is_of_objects);
-    Ok(found.into_iter().partition(|path| if has_objects { is_of_objects(path) } else { is_annotations(path) }))
+    Ok(found
+        .into_iter()
+        .partition(|path| if has_objects { is_of_objects(path) } else { is_annotations(path) || is_damaged(path) }))
+}
+
+/// Whether a file is named as annotations are, and is empty or has something before their start. It is to be refused
+/// rather than left out.
+fn is_damaged(path: &Path) -> bool {
+    let name = files::name(path);
+    let is_spoilt = |head: Vec<u8>| {
+        let head = String::from_utf8_lossy(&head);
+        let before = head.split(['{', '[']).next().unwrap_or_default();
+        head.trim().is_empty() || before.contains(|c: char| c.is_ascii_graphic())
+    };
+    (name == "annotations.json" || name.ends_with(".coco.json")) && files::head(path, 1024).is_ok_and(is_spoilt)
 }
 
 /// The folders around a file of annotations that belong to its dataset, from the nearest on.

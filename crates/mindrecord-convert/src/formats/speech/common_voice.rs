@@ -18,9 +18,14 @@ pub(super) fn tables(listing: &Listing) -> Vec<&str> {
         let names = Vec::from_iter(head.lines().next().unwrap_or_default().split('\t').map(str::trim));
         names.iter().any(|name| name.ends_with("path")) && names.contains(&"sentence")
     };
+    // Beside a folder of clips, a table without the columns is refused rather than left out.
+    let is_table = |name: &str| {
+        let clips = format!("{}clips/", name.strip_suffix(split_name(name).1).unwrap_or_default());
+        has_columns(name) || listing.names().any(|other| other.starts_with(&clips))
+    };
     let named = |stems: &[&str]| {
         Vec::from_iter(
-            listing.ending_in(".tsv").into_iter().filter(|name| stems.contains(&stem(name)) && has_columns(name)),
+            listing.ending_in(".tsv").into_iter().filter(|name| stems.contains(&stem(name)) && is_table(name)),
         )
     };
     Some(named(&["train", "dev", "test"])).filter(|splits| !splits.is_empty()).unwrap_or_else(|| named(&["validated"]))

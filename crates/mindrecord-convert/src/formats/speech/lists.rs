@@ -13,26 +13,48 @@ use crate::media::samples::Samples;
 use crate::table::{Column, Indexed, Place};
 use crate::{ConvertOptions, Datum, Error, Result};
 
-/// The id of a line's recording, and its texts. Quotes are part of those.
-fn cells<'a>(list: &str, line: &'a str) -> (&'a str, Vec<&'a str>) {
-    let (id, texts) = match list.ends_with(".trans.txt") {
-        true => line.split_once([' ', '\t']).map_or((line, Vec::new()), |(id, text)| (id, vec![text.trim()])),
-        false => line
-            .split_once('|')
-            .map_or((line, Vec::new()), |(id, texts)| (id, texts.split('|').map(str::trim).collect())),
+/// The id of a line's recording, and then its texts.
+fn cells<'a>(list: &str, line: &'a str) -> Vec<&'a str> {
+    let mut cells: Vec<_> = match list.ends_with(".trans.txt") {
+        true => line.splitn(2, [' ', '\t']).map(str::trim).collect(),
+        false => line.split('|').map(str::trim).collect(),
     };
-    let id = id.trim();
-    (if is_recording(id.as_ref()) { stem(id) } else { id }, texts)
+    while cells.len() > 3 && cells.last() == Some(&"") {
+        cells.pop();
+    }
+    cells
+}
+
+/// What a cell holds, if it is quoted as in CSV.
+fn unquoted(cell: &str) -> Option<String> {
+    let within = cell.strip_prefix('"')?.strip_suffix('"')?;
+    (!within.replace("\"\"", "").contains('"')).then(|| within.replace("\"\"", "\""))
+}
+
+/// The number and the cells of each line. Quotes are part of the texts, unless a program for CSV has saved the list: then
+/// they all follow its rules, and some are doubled or stand around an id.
+fn rows(list: &str, text: &str) -> Vec<(u64, Vec<String>)> {
+    let mut rows = Vec::from_iter(filled_lines(text).map(|(number, line)| (number, cells(list, line))));
+    rows.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
+    let with_quotes =
+        || rows.iter().flat_map(|(_, cells)| cells.iter().enumerate()).filter(|(_, cell)| cell.contains('"'));
+    let is_quoted = with_quotes().all(|(_, cell)| unquoted(cell).is_some())
+        && with_quotes().any(|(column, cell)| column == 0 || cell.contains("\"\""));
+    let content = |cell: &&str| unquoted(cell).filter(|_| is_quoted).unwrap_or_else(|| (*cell).to_owned());
+    rows.iter().map(|(number, cells)| (*number, cells.iter().map(content).collect())).collect()
 }
 
 pub(super) fn find(listing: &Listing) -> Vec<&str> {
-    let has_bars = |name: &&str| {
+    // One that begins with a recording's name but has no bars is taken too, to be refused rather than left out.
+    let is_list = |name: &&str| {
         let head = files::head(&listing.path(name), 1024).unwrap_or_default();
-        let first = head.split(|byte| b"|,;\t\n".contains(byte)).next().unwrap_or_default();
-        head.get(first.len()) == Some(&b'|')
+        let head = String::from_utf8_lossy(&head);
+        let (first, rest) = head.split_at(head.find(['|', ',', ';', '\t', '\n']).unwrap_or_default());
+        let id = first.trim_matches(|c: char| !c.is_alphanumeric());
+        rest.starts_with('|') || listing.names().any(|name| is_recording(name.as_ref()) && stem(name) == id)
     };
     let of_lj_speech =
-        listing.names().filter(|name| ["metadata.csv", "metadata.txt"].contains(&split_name(name).1)).filter(has_bars);
+        listing.names().filter(|name| ["metadata.csv", "metadata.txt"].contains(&split_name(name).1)).filter(is_list);
     listing.ending_in(".trans.txt").into_iter().chain(of_lj_speech).collect()
 }
 
@@ -43,18 +65,17 @@ pub(super) fn list(listing: &Listing, recordings: &[&str], options: &ConvertOpti
     let mut has_normalized = false;
     for &list in &lists {
         let path = listing.path(list);
-        for (number, line) in filled_lines(&TextFile::read(&path, options)?) {
+        for (number, mut own) in rows(list, &TextFile::read(&path, options)?) {
             let refuse = |reason: String| {
                 Err(Error::input(Place::line(&path.display().to_string(), number), reason + "; fix the line"))
             };
-            let (id, own) = cells(list, line);
-            has_normalized |= own.len() == 2;
+            let name = own.remove(0);
+            let id = if is_recording(name.as_ref()) { stem(&name) } else { &name };
+            has_normalized |= own.get(1).is_some_and(|normalized| !normalized.is_empty());
             if !(1..=2).contains(&own.len()) {
-                return refuse("it is not a recording's name with its text, and perhaps that text normalized".into());
-            } else if texts
-                .insert((split_name(list).0, id.to_owned()), (list, Vec::from_iter(own.into_iter().map(String::from))))
-                .is_some()
-            {
+                let form = if list.ends_with(".trans.txt") { "NAME TEXT" } else { "NAME|TEXT or NAME|TEXT|NORMALIZED" };
+                return refuse(format!("it is not a recording with its transcript, as in {form}"));
+            } else if texts.insert((split_name(list).0, id.to_owned()), (list, own)).is_some() {
                 return refuse(format!("{id:?} has a transcript already"));
             }
         }

@@ -53,7 +53,9 @@ fn paired(listing: &Listing) -> Paired<'_> {
 fn is_annotation(path: &Path) -> bool {
     // Without its zeros, UTF-16 reads as ASCII.
     let letters = |head: Vec<u8>| Vec::from_iter(head.into_iter().filter(|&byte| byte != 0));
-    files::head(path, 1024).is_ok_and(|head| memchr::memmem::find(&letters(head), b"<annotation").is_some())
+    // An empty one is taken too, to be refused rather than left out.
+    files::head(path, 1024)
+        .is_ok_and(|head| head.is_empty() || memchr::memmem::find(&letters(head), b"<annotation").is_some())
 }
 
 fn is_voc(listing: &Listing) -> bool {
