@@ -88,10 +88,11 @@ class LitData:
             "aws_secret_access_key": storage["secret_access_key"],
             "region_name": "us-east-1",
         }
-        os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ALLOW_HTTP="true", LITDATA_DISABLE_VERSION_CHECK="1")
+        os.environ.update(AWS_EC2_METADATA_DISABLED="true", LITDATA_DISABLE_VERSION_CHECK="1")
 
     def store(self, rows, local):
         import boto3
+        from botocore.handlers import add_expect_header
         from litdata.streaming import Cache
 
         chunks = Cache(str(local / self.name), chunk_bytes="64MB")
@@ -100,6 +101,8 @@ class LitData:
         chunks.done()
         chunks.merge()
         client = boto3.client("s3", **self.storage)
+        # The proxy does not pass on "100 Continue".
+        client.meta.events.unregister("before-call.s3", add_expect_header)
         for file in (local / self.name).iterdir():
             client.put_object(Bucket="bench", Key=f"{self.name}/{file.name}", Body=file.read_bytes())
 
@@ -109,6 +112,8 @@ class LitData:
         import simplejpeg
         from race_peers import OpenCV
 
+        # It has no setting for a server without TLS.
+        litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
         peer = OpenCV()
         peer.cv2, peer.simplejpeg = cv2, simplejpeg
         peer.job = SimpleNamespace(action="train", workers=self.job.workers)

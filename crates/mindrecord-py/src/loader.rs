@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use mindrecord_loader::{Error, State};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
@@ -20,7 +22,11 @@ pub struct Loader {
     /// For rows that are dictionaries.
     keys: Option<Vec<Py<PyString>>>,
     subclass: Option<Py<PyType>>,
+    /// Whether its waits for the engine count in [`WAITED_NANOSECONDS`].
+    counts_waits: AtomicBool,
 }
+
+static WAITED_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
 struct Open {
     loader: mindrecord_loader::Loader,
@@ -65,7 +71,12 @@ impl Loader {
     ) -> PyResult<Option<Option<Bound<'py, PyAny>>>> {
         if open.unread.is_empty() {
             open.forget_rows();
-            let columns = match py.detach(|| mindrecord::interruptible(|| true, || open.loader.next_columns())) {
+            let start = self.counts_waits.load(Relaxed).then(Instant::now);
+            let outcome = py.detach(|| mindrecord::interruptible(|| true, || open.loader.next_columns()));
+            if let Some(start) = start {
+                WAITED_NANOSECONDS.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+            }
+            let columns = match outcome {
                 Err(Error::Dataset(mindrecord::Error::Interrupted)) => return Ok(None),
                 outcome => outcome.map_err(Raise::raise)?.unwrap_or_default(),
             };
@@ -98,6 +109,7 @@ impl Loader {
             .with_prefetch(prefetch)
             .with_epochs(epochs.unwrap_or(u64::MAX));
         Ok(Self {
+            counts_waits: AtomicBool::new(false),
             open: Shared::new("iterator", Some(Open { loader, columns: Vec::new(), unread: 0..0 })),
             keys: as_dicts.then(|| plan.0.columns().iter().map(|name| PyString::intern(py, name).unbind()).collect()),
             subclass: subclass.map(Bound::unbind),
@@ -114,6 +126,17 @@ impl Loader {
                 return Ok(row);
             }
         }
+    }
+
+    /// Has its waits added to `seconds_waited`.
+    fn count_waits(&self) {
+        self.counts_waits.store(true, Relaxed);
+    }
+
+    /// Of all the loaders that count them, also those that are gone.
+    #[staticmethod]
+    fn seconds_waited() -> f64 {
+        Duration::from_nanos(WAITED_NANOSECONDS.load(Relaxed)).as_secs_f64()
     }
 
     fn epoch(&self, py: Python<'_>) -> PyResult<u64> {

@@ -146,6 +146,11 @@ class Node:
             node = node.inputs[0]
             yield node
 
+    def runs_python(self) -> bool:
+        """Whether a source or a function of the user's makes any of its values."""
+        is_own = any(step.workers is not None and step.workers.run_user_code for step in self._steps)
+        return is_own or any(node.runs_python() for node in self.inputs)
+
     def is_dealt(self) -> bool:
         return self.dealing is not None or any(node.is_dealt() for node in self.inputs)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,6 @@ from ...dataset import Dataset
 from ...dataset._runtime.context import Context
 from ...dataset.iterators import Iterator
 from .corrections import tell_those_made
-from .report import tally
 from .translation import prepare_to_resume
 
 # Older releases of MindSpore make tensors of text too.
@@ -35,21 +33,25 @@ class _Direct:
         self._node = ours._node
         self._as_dicts = as_dicts
         self._rows = self._start()
+        # Only Python code makes columns of dicts.
+        self._converts = not output_numpy or self._node.runs_python()
         if dataset.get_init_step():
             self._move(dataset.get_init_step(), dataset.get_dataset_size())
 
     def _start(self) -> Iterator:
-        return Iterator(self._node.plan, Context(), self._epochs, True, self._as_dicts)
+        rows = Iterator(self._node.plan, Context(), self._epochs, True, self._as_dicts)
+        rows._running.loader.count_waits()
+        return rows
 
     def __next__(self) -> Any:
-        start = time.perf_counter()
         try:
-            row = next(self._rows)
+            row = self._rows.__next__()
         except StopIteration:
             tell_those_made()
             raise
-        finally:
-            tally.seconds_waited += time.perf_counter() - start
+        return self._converted(row) if self._converts else row
+
+    def _converted(self, row: Any) -> Any:
         for key in row if isinstance(row, dict) else range(len(row)):
             if isinstance(value := row[key], dict):
                 row[key] = _convert_members(value, self._output_numpy, False)

@@ -8,6 +8,7 @@ import os
 import sys
 import time
 
+from ..._native import Loader
 from ...dataset import _bridge
 from . import ledger, options
 from .corrections import tell_those_made
@@ -22,6 +23,7 @@ class _Tally:
         # For each different pipeline, how much of it was ours.
         self.pipelines: dict[str, str] = {}
         self.start: float | None = None
+        # For MindSpore's iterators. Our loaders count their own.
         self.seconds_waited = 0.0
 
 
@@ -63,7 +65,7 @@ def _closing_line() -> None:
     ran = f"of {total}, {counts['wholly']} ran wholly on mindrecord and {counts['partly']} partly"
     if not (counts["wholly"] or counts["partly"]):
         ran = f"nothing ran on mindrecord, of {total}"
-    waits = f"the loop waited {tally.seconds_waited:.1f} s for data"
+    waits = f"the loop waited {tally.seconds_waited + Loader.seconds_waited():.1f} s for data"
     if _bridge.Feed.seconds_waited:
         waits += f", and MindSpore's engine {_bridge.Feed.seconds_waited:.1f} s for mindrecord"
     hint = "" if len(tally.pipelines) == counts["wholly"] or options.is_set("explain") else "; --explain tells why"

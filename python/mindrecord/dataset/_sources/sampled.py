@@ -61,6 +61,9 @@ class Sampled(Node):
     def runs_user_code(self) -> bool:
         return False
 
+    def runs_python(self) -> bool:
+        return self.runs_user_code()
+
     def reads_files(self) -> bool:
         return self.data_key() is not None and not self.runs_user_code()
 

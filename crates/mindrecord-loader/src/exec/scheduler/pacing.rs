@@ -27,6 +27,7 @@ const FIRST_READS_AHEAD: usize = 8;
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 /// The first batch has this many chunks for each worker, so that all its steps soon work at once.
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
+const USER_WORKERS_PER_FIRST_JOB: usize = 4;
 /// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
 /// with the epoch, and take this share of its time so far.
 const CHUNKS_PER_EPOCH: u32 = 256;
@@ -150,6 +151,10 @@ impl Pacing {
 
     /// How many jobs may have begun and not yet been taken.
     pub fn window(&self) -> usize {
+        if self.latest.is_none() && self.capacity.user > 0 && !self.is_remote {
+            // These batches are split, and so copied together, which is costly if they turn out to be large.
+            return 1 + self.capacity.user / USER_WORKERS_PER_FIRST_JOB;
+        }
         let waiting = self.latest.map_or(1, |cost| PREFETCH_BYTES / cost.bytes.max(1));
         self.working_jobs() + waiting.min(self.prefetch)
     }
@@ -205,6 +210,7 @@ mod tests {
     fn users_code_is_shared_finely_until_its_cost_is_known() {
         let mut pacing = Pacing::new(Capacity { native: 2, user: 8 }, 16, false);
         assert_eq!([(); 4].map(|()| pacing.next_shape().chunks), [80, 10, 10, 10]);
+        assert_eq!(pacing.window(), 3);
     }
 
     #[test]
