@@ -36,7 +36,8 @@ def copying(files, folder):
 
 
 class Photos:
-    """A dataset that each run finds as the last has left it. `convert` makes it again of its photos, and `cp` copies it."""
+    """A dataset that each run finds as the last has left it. `convert` makes it again of its photos, and `cp`
+    copies it."""
 
     unit = "datasets"
 

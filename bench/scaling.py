@@ -129,14 +129,13 @@ def memory(races: Path, scratch: Path, scale: float, repeat: int) -> None:
         growth = race("open", "mindrecord", races, "--scale", rows * scale)["rss_growth_mb"]
         print(f"Opening {rows * scale} million rows, shuffled: {growth} MB")
     for rows in (scale, 20 * scale):
-        print(
-            f"Peak of a process that writes {rows} million rows: {alone(writer_peak, scratch, round(rows * 1e6)):.0f} MB"
-        )
+        peak = alone(writer_peak, scratch, round(rows * 1e6))
+        print(f"Peak of a process that writes {rows} million rows: {peak:.0f} MB")
     rows = race("scan", "mindrecord", races, "--scale", scale / 2)["n"]
     print("Peak after 5 and after 40 epochs, MB:", *alone(epoch_memory, races / f"mindrecord-small-{rows}"))
 
 
-def rows(races: Path, scratch: Path, scale: float, repeat: int) -> None:
+def row_counts(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     for workload in ("write_small", "read_rows", "read_batches", "read_tokens", "scan"):
         small, large = (
             race(workload, "mindrecord", races, "--scale", size * scale, "--repeat", repeat, "--no-sync")["wall"]
@@ -175,7 +174,7 @@ def disk(races: Path, scratch: Path, scale: float, repeat: int) -> None:
     cold(scratch, 64 * max(1, round(COLD_ROWS * scale / 64)))
 
 
-PARTS = {part.__name__: part for part in (memory, rows, workers, widths, documents, disk)}
+PARTS = {part.__name__: part for part in (memory, row_counts, workers, widths, documents, disk)}
 
 
 def main() -> None:
