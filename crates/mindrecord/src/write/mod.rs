@@ -202,7 +202,7 @@ impl Writer {
         let placement = Placement::new(&header, cursors, spread, set.encryption.is_some());
         if placement.header_needed() > header.header_size.into() {
             return Err(Error::Usage(format!(
-                "{}: the header needs {} bytes, but has {}; write the dataset with a larger header size",
+                "{}: the header needs {} bytes, but has {}; store fewer fields, or use a larger header size",
                 set.path.display(),
                 placement.header_needed(),
                 header.header_size

@@ -27,6 +27,8 @@ const FIRST_READS_AHEAD: usize = 8;
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 /// The first batch has this many chunks for each worker, so that all its steps soon work at once.
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
+/// Beside users' code, fewer could at best halve the wait for the first batch, and copying a large one together takes longer than that.
+const FEWEST_WORKERS_TO_SHARE: usize = 3;
 const USER_WORKERS_PER_FIRST_JOB: usize = 4;
 /// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
 /// with the epoch, and take this share of its time so far.
@@ -129,12 +131,13 @@ impl Pacing {
     /// share a batch only if its rows are slow to make, or if memory is short.
     fn chunks(&self) -> usize {
         let to_start = match self.since_start {
+            _ if self.capacity.user > 0 && !self.shares_users_first_batches() && !self.is_remote => 1,
             0 if self.width > 1 && !self.is_remote => self.width * FIRST_CHUNKS_PER_WORKER,
             earlier => self.width / (earlier + 1),
         };
         let Some(Cost { row_time, row_bytes, .. }) = self.latest else {
             // Users' code may be slow, and a long chunk of it would leave the next step's workers idle.
-            return to_start.max(if self.capacity.user > 0 && !self.is_remote { self.width } else { 1 });
+            return to_start.max(if self.shares_users_first_batches() { self.width } else { 1 });
         };
         let lasting = |time: Duration| (row_time.as_nanos() / time.as_nanos()) as usize;
         let is_slow = row_time.as_nanos() > SLOW_NANOSECONDS_PER_BYTE * row_bytes as u128;
@@ -145,13 +148,18 @@ impl Pacing {
         if self.is_remote { chunks.min(self.width) } else { chunks }
     }
 
+    fn shares_users_first_batches(&self) -> bool {
+        let Capacity { native, user } = self.capacity;
+        user > 0 && native.max(user) >= FEWEST_WORKERS_TO_SHARE && !self.is_remote
+    }
+
     fn working_jobs(&self) -> usize {
         self.width.min((WORKING_BYTES / self.peak_bytes).max(FEWEST_JOBS))
     }
 
     /// How many jobs may have begun and not yet been taken.
     pub fn window(&self) -> usize {
-        if self.latest.is_none() && self.capacity.user > 0 && !self.is_remote {
+        if self.latest.is_none() && self.shares_users_first_batches() {
             // These batches are split, and so copied together, which is costly if they turn out to be large.
             return 1 + self.capacity.user / USER_WORKERS_PER_FIRST_JOB;
         }
@@ -211,6 +219,7 @@ mod tests {
         let mut pacing = Pacing::new(Capacity { native: 2, user: 8 }, 16, false);
         assert_eq!([(); 4].map(|()| pacing.next_shape().chunks), [80, 10, 10, 10]);
         assert_eq!(pacing.window(), 3);
+        assert_eq!(Pacing::new(Capacity { native: 2, user: 2 }, 16, false).next_shape().chunks, 1);
     }
 
     #[test]
