@@ -70,6 +70,8 @@ def _fitted(sampler: Any, rows: int) -> tuple[Any, int]:
     made = _counterpart(sampler)
     if getattr(sampler, "shuffle", None) in (theirs.Shuffle.FILES, theirs.Shuffle.INFILE, theirs.Shuffle.PARTIAL):
         raise Declined("this source has no such shuffle")
+    if isinstance(made, ours.PKSampler):
+        return made, rows
     if isinstance(made, ours.SequentialSampler):
         if made.start_index >= rows:
             raise Declined("its sampler starts outside the rows")
@@ -85,8 +87,6 @@ def _fitted(sampler: Any, rows: int) -> tuple[Any, int]:
         drawable = rows if made.replacement else sum(map(bool, made.weights))
         if len(made.weights) > rows or min(rows, made.num_samples or rows) > drawable:
             raise Declined("its sampler's weights do not fit the rows")
-    if isinstance(made, ours.PKSampler):
-        return made, rows
     # It is a limit also for draws with replacement.
     made.num_samples = min(rows, made.num_samples) if made.num_samples else None
     return made, made.num_samples or rows
@@ -112,8 +112,8 @@ def _indexed(chain: list[Any], dataset: Any, rows: int) -> tuple[list[ours.Sampl
         fitted, given = _fitted(sampler, given)
         made.append(fitted)
     # Under a seed, MindSpore gives every epoch the weighted sample of the first.
-    corrections = {Correction.SAME_SAMPLE for kind in kinds if kind is theirs.WeightedRandomSampler}
-    corrections = corrections if chosen_seed() is not None else set()
+    keeps_sample = theirs.WeightedRandomSampler in kinds and chosen_seed() is not None
+    corrections = {Correction.SAME_SAMPLE} if keeps_sample else set()
     split = _split_at(chain)
     if split is None:
         return made, corrections

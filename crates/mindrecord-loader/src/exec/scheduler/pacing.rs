@@ -27,7 +27,8 @@ const FIRST_READS_AHEAD: usize = 8;
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 /// The first batch has this many chunks for each worker, so that all its steps soon work at once.
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
-/// Beside users' code, fewer could at best halve the wait for the first batch, and copying a large one together takes longer than that.
+/// Beside users' code, fewer could at best halve the wait for the first batch, and copying a large one together takes
+/// longer than that.
 const FEWEST_WORKERS_TO_SHARE: usize = 3;
 const USER_WORKERS_PER_FIRST_JOB: usize = 4;
 /// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
