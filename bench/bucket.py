@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time train_images from a bucket that answers late, against the same files on disk, and print JSON lines.
 
-    MINDRECORD_TEST_MINIO=minio bench/bucket.py SYSTEM... --dir DIR
+    MINDRECORD_TEST_MINIO=minio bench/bucket.py SYSTEM...
 
 A SYSTEM is `rows` for a global shuffle, `blocks` for shuffle_block, `cached` for that with a cache, or `litdata`, which
 always has one. Every run starts with an empty cache. The first epoch and the later ones are timed apart.
@@ -26,6 +26,7 @@ from types import SimpleNamespace
 
 import race
 import workloads
+from runs import DATA
 from workloads import MEAN, SEED, STD
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -185,7 +186,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     _, _, rows, batch, _ = race.WORKLOADS["train_images"]
     parser.add_argument("systems", nargs="+", choices=SYSTEMS, metavar="SYSTEM")
-    parser.add_argument("--dir", required=True, type=Path, help="where the images are cached")
+    parser.add_argument("--dir", type=Path, default=DATA / "peers", help="where the images are cached")
     parser.add_argument("--rows", type=int, default=rows)
     parser.add_argument("--batch", type=int, default=batch)
     parser.add_argument("--epochs", type=int, default=3, choices=range(2, 100), metavar="N")

@@ -1,4 +1,4 @@
-"""Times one run, and notes its memory."""
+"""Times a piece of work, and notes its memory."""
 
 import gc
 import os
@@ -8,6 +8,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+
+# Work that has taken this long in all is not run again. Noise matters little to it, and slow rivals would take hours.
+ENOUGH_SECONDS = 12
 
 
 def fresh(folder):
@@ -48,4 +51,24 @@ def measure(run):
         "peak_rss_mb": round(peak),
         "rss_growth_mb": round(peak - rss),
         **result,
+    }
+
+
+def median_run(prepare, scratch, repeat):
+    """Measures what `prepare` returns several times, with an empty folder `scratch` for each.
+
+    The times are those of the median run, and the memory is that of the first. The results are the last run's.
+    """
+    runs = []
+    while len(runs) < repeat and sum(run["wall"] for run in runs) < ENOUGH_SECONDS:
+        fresh(scratch)
+        runs.append(measure(prepare()))
+    median = sorted(runs, key=lambda run: run["wall"])[(len(runs) - 1) // 2]
+    return {
+        **runs[-1],
+        "wall": median["wall"],
+        "cpu": median["cpu"],
+        "peak_rss_mb": runs[0]["peak_rss_mb"],
+        "rss_growth_mb": runs[0]["rss_growth_mb"],
+        "walls": [run["wall"] for run in runs],
     }

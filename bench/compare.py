@@ -1,10 +1,15 @@
-"""Races every workload and job against MindSpore and whichever peers are installed, and prints a table."""
+"""Races every workload and job against MindSpore and whichever peers are installed, and prints a table.
+
+All that was measured also goes into results.jsonl in the folder of the data, from which chart.py draws.
+"""
 
 import argparse
+import json
 import pickle
 import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 from runs import DATA, race
 
@@ -53,17 +58,21 @@ JOBS = {
     "merge": ["cp"],
     "append_row": ["cp"],
 }
+# What some jobs measure beside the time.
+DETAILS = ("written_mb", "misses", "false_alarms")
+
+Result = dict[str, Any]
 
 
 class Contest:
-    """The seconds of one workload. Each is measured once, and none syncs unless its rival does."""
+    """The results of one workload. Each is measured once, and none syncs unless its rival does."""
 
     def __init__(self, workload: str, options: argparse.Namespace) -> None:
         self.workload, self.options, self.known = workload, options, {}
 
-    def seconds(
+    def result(
         self, system: str, *, beside_mindspore: bool = False, hooked: bool = False, syncs: bool = False
-    ) -> float:
+    ) -> Result:
         key, options = (system, beside_mindspore, hooked, syncs), self.options
         python = [options.mindspore_python if beside_mindspore else sys.executable]
         if python == [None]:
@@ -73,17 +82,23 @@ class Contest:
         flags = ["--repeat", options.repeat, "--scale", options.scale] + ["--no-sync"] * (is_race and not syncs)
         how = {"python": python + ["-m", "mindrecord", "run"] * hooked, "script": "race.py" if is_race else "jobs.py"}
         if key not in self.known:
-            self.known[key] = race(self.workload, system, folder, *flags, **how)["wall"]
+            self.known[key] = race(self.workload, system, folder, *flags, **how)
         return self.known[key]
 
-    def against(self, rival: str) -> tuple[float, float]:
-        """The rival's seconds and ours. In a race against MindSpore we read the files that it wrote."""
+    def against(self, rival: str) -> tuple[Result, Result]:
+        """The rival's result and ours. In a race against MindSpore we read the files that it wrote."""
         if rival == "run":
-            stock = self.seconds("mindspore", beside_mindspore=True)
-            return stock, self.seconds("mindspore", beside_mindspore=True, hooked=True)
-        theirs = self.seconds(rival, beside_mindspore=rival == "mindspore")
+            stock = self.result("mindspore", beside_mindspore=True)
+            return stock, self.result("mindspore", beside_mindspore=True, hooked=True)
+        theirs = self.result(rival, beside_mindspore=rival == "mindspore")
         shares_files = rival == "mindspore" and self.workload in RACES
-        return theirs, self.seconds("mindrecord", beside_mindspore=shares_files, syncs=rival == "raw_fsync")
+        return theirs, self.result("mindrecord", beside_mindspore=shares_files, syncs=rival == "raw_fsync")
+
+
+def table_row(workload: str, rival: str, theirs: Result, ours: Result) -> str:
+    times = (f"{result['wall'] * 1e3:,.1f}" for result in (theirs, ours))
+    details = (", ".join(f"{name} {result[name]}" for name in DETAILS if name in result) for result in (theirs, ours))
+    return f"| {' | '.join([workload, rival, *times, format(theirs['wall'] / ours['wall'], '.2f'), *details])} |"
 
 
 def with_photos(root: Path, photos: Path) -> Path:
@@ -109,7 +124,12 @@ def main() -> None:
     if options.photos:
         options.dir = with_photos(options.dir, options.photos)
 
-    print("| Workload | Rival | Its time, ms | Ours, ms | Times as fast |\n|---|---|--:|--:|--:|")
+    options.dir.mkdir(parents=True, exist_ok=True)
+    results = options.dir / "results.jsonl"
+    results.write_text("")
+
+    print("| Workload | Rival | Its time, ms | Ours, ms | Times as fast | Its details | Ours |")
+    print("|---|---|--:|--:|--:|---|---|")
     for workload in options.workloads:
         contest, rivals = Contest(workload, options), {**RACES, **JOBS}[workload]
         for rival in (rival for rival in rivals if rival in (options.rivals or rivals)):
@@ -118,9 +138,9 @@ def main() -> None:
             except ImportError as error:
                 print(f"{workload} is not raced against {rival}: {str(error).splitlines()[-1]}", file=sys.stderr)
                 continue
-            print(
-                f"| {workload} | {rival} | {theirs * 1e3:,.1f} | {ours * 1e3:,.1f} | {theirs / ours:.2f} |", flush=True
-            )
+            print(table_row(workload, rival, theirs, ours), flush=True)
+            with results.open("a") as file:
+                print(json.dumps({"workload": workload, "rival": rival, "theirs": theirs, "ours": ours}), file=file)
 
 
 if __name__ == "__main__":

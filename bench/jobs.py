@@ -14,7 +14,7 @@ import os
 import sys
 from pathlib import Path
 
-from clock import fresh, measure
+from clock import fresh, median_run
 
 os.environ.update(
     HF_HUB_OFFLINE="1",
@@ -43,12 +43,9 @@ def main():
     if args.system not in jobs[args.job].systems:
         parser.error(f"no system {args.system!r} runs {args.job}")
     args.dir.mkdir(parents=True, exist_ok=True)
-    job, runs = jobs[args.job](args.job, args.dir, args.scale), []
-    for _ in range(args.repeat):
-        fresh(args.dir / "out")
-        runs.append(measure(job.prepare(args.system)))
-    result = {**runs[0], "wall": sorted(run["wall"] for run in runs)[len(runs) // 2]}
-    ok = bool(job.check(args.system, runs[-1]))
+    job = jobs[args.job](args.job, args.dir, args.scale)
+    result = median_run(lambda: job.prepare(args.system), args.dir / "out", args.repeat)
+    ok = bool(job.check(args.system, result))
     fresh(args.dir / "out")
     print(
         json.dumps(

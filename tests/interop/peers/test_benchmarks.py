@@ -51,9 +51,13 @@ def test_a_job(data, name):
     assert json.loads(lines[-1])["ok"]
 
 
-def test_the_table(data):
-    lines = bench("compare.py", "write_small", "--rivals", "raw_fsync", "--dir", data, "--scale", 0.01)
-    assert lines[-1].startswith("| write_small | raw_fsync |")
+def test_the_table_and_the_chart_show_the_same_ratio(data):
+    lines = bench("compare.py", "write_tokens", "--rivals", "hf", "--dir", data, "--scale", 0.01, "--repeat", 1)
+    [result] = map(json.loads, (data / "results.jsonl").read_text().splitlines())
+    ratio = result["theirs"]["wall"] / result["ours"]["wall"]
+    assert lines[-1].startswith("| write_tokens | hf |") and f"| {ratio:.2f} |" in lines[-1]
+    bench("chart.py", data / "speed.svg", "--dir", data)
+    assert f">{ratio:.{0 if ratio >= 10 else 1}f}×  Hugging Face datasets<" in (data / "speed.svg").read_text("utf-8")
 
 
 def test_growth(data):
