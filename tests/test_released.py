@@ -12,7 +12,7 @@ import released
 from support import exact, read
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASES = sorted(folder.name for folder in FIXTURES.iterdir())
+RELEASES = sorted(states.parent.name for states in FIXTURES.glob("*/states.json"))
 IDS = {
     "0.1/sharded": range(30),
     "0.1/appended": range(30),

@@ -1,4 +1,4 @@
-"""Datasets that MindSpore wrote, in the folder that MINDRECORD_REFERENCE_FILES names."""
+"""Datasets that MindSpore wrote: those in fixtures/, and any in the folder that MINDRECORD_REFERENCE_FILES names."""
 
 import hashlib
 import json
@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from support import exact, read
 
-ROOT = os.environ.get("MINDRECORD_REFERENCE_FILES")
-FOLDERS = sorted(path.parent for path in Path(ROOT).glob("*/expected.json")) if ROOT else []
+FOLDERS = {folder.name: folder for folder in sorted((Path(__file__).parents[1] / "fixtures" / "mindspore").iterdir())}
+if further := os.environ.get("MINDRECORD_REFERENCE_FILES"):
+    FOLDERS.update((path.parent.name, path.parent) for path in sorted(Path(further).glob("*/expected.json")))
 
-pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+pytestmark = pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
 
 
 def described(value, field):
