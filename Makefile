@@ -6,7 +6,7 @@ CIFAR10 ?=
 OLDEST_PYTHON ?= python3.9
 # What portable-wheel builds for.
 TARGET ?= x86_64-unknown-linux-gnu
-# The S3 server for test-interop.
+# The S3 server for test-interop and bench.
 MINIO ?= minio
 
 # Packages are installed uncompiled, since the tests import few of their modules. Those are compiled once.
@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
-.PHONY: demo wheel portable-wheel lint test test-oldest test-interop test-oldest-mindspore test-install bench fuzz environments clean
+.PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install bench fuzz environments clean
 .SECONDARY:
 
 demo: $(ENV)/build/installed
@@ -47,13 +47,15 @@ test: lint $(ENV)/test/installed
 test-oldest: $(ENV)/oldest/installed
 	$(ENV)/oldest/bin/pytest -q
 
+test-mindspore: $(ENV)/mindspore/installed
+	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
+
 test-interop: export MINDRECORD_TEST_MINDSPORE_PYTHON := $(ENV)/mindspore/bin/python
 test-interop: export MINDRECORD_TEST_PEERS_PYTHON := $(ENV)/peers/bin/python
 test-interop: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
 test-interop: export MINDRECORD_TEST_CHAT_MODEL := $(ENV)/peers/chat-model
 test-interop: export MINDRECORD_TEST_MINIO := $(MINIO)
-test-interop: $(ENV)/mindspore/installed $(ENV)/peers/installed
-	$(ENV)/mindspore/bin/pytest -q tests/interop --ignore tests/interop/peers
+test-interop: $(ENV)/peers/installed test-mindspore
 	tests/interop/loopback-only.sh $(ENV)/peers/bin/pytest -q tests/interop/peers
 
 test-oldest-mindspore: $(ENV)/oldest-mindspore/installed
@@ -64,11 +66,14 @@ test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
 
 bench: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
+bench: export MINDRECORD_TEST_MINIO := $(MINIO)
 bench: $(ENV)/mindspore/installed $(ENV)/bench/installed $(ENV)/peers/transformers
 	-grep -v '^#' requirements/bench-peers.txt | xargs -L 1 $(ENV)/bench/bin/pip install --quiet
 	$(ENV)/bench/bin/python bench/compare.py --mindspore-python $(ENV)/mindspore/bin/python
+	$(ENV)/bench/bin/python bench/chart.py docs/speed.svg
 	$(ENV)/bench/bin/python bench/scaling.py
 	$(ENV)/bench/bin/python bench/large_host.py --mindspore-python $(ENV)/mindspore/bin/python
+	$(ENV)/bench/bin/python bench/bucket.py blocks cached rows litdata
 
 # Needs cargo-fuzz. Without sanitizers it runs on stable Rust.
 fuzz: $(ENV)/test/installed
