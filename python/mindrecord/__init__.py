@@ -1,4 +1,8 @@
-"""Read, write and load MindRecord datasets. Stands in for ``mindspore.mindrecord``."""
+"""Read, write and edit MindRecord datasets. This package replaces `mindspore.mindrecord`.
+
+`write` and `FileWriter` create a dataset, `open` and `FileReader` read one, and `edit` corrects one in place. To train
+on a dataset, use `mindrecord.dataset`.
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Encryption. The settings hold for every reader and writer that the process opens afterwards."""
+"""Encryption settings. They apply to every reader and writer that the process opens afterwards."""
 
 from __future__ import annotations
 
@@ -23,7 +23,18 @@ _key_applies = contextvars.ContextVar("key_applies", default=True)
 
 
 def set_enc_key(enc_key: str | None) -> None:
-    """Sets the key, of 16, 24 or 32 characters. While one is set, plain files are refused; ``None`` unsets it."""
+    """Sets the key with which datasets are encrypted and decrypted.
+
+    Call it before you open a dataset or write its first rows. While a key is set, files that are not encrypted are
+    refused. An encrypted dataset has one shard of at most 4 GiB, and is decrypted in memory.
+
+    Args:
+        enc_key: A string of 16, 24 or 32 characters, or `None` to turn encryption off. It is used as the AES key as it
+            is, so make it random.
+
+    Raises:
+        ValueError: The key is not a string of such a length.
+    """
     global _key
     if enc_key is not None:
         if not isinstance(enc_key, str):
@@ -33,7 +44,12 @@ def set_enc_key(enc_key: str | None) -> None:
 
 
 def set_enc_mode(enc_mode: _Mode = "AES-GCM") -> None:
-    """Sets how files are encrypted: ``"AES-GCM"``, or a function ``(source_file, size, target_file, key)``."""
+    """Sets how new files are encrypted.
+
+    Args:
+        enc_mode: `"AES-GCM"`, or your own function `(source_file, size, target_file, key)`, which reads `size` bytes
+            from the first file object and writes them, encrypted, to the second.
+    """
     global _enc_mode
     if not callable(enc_mode) and enc_mode != "AES-GCM":
         raise ValueError(
@@ -44,7 +60,13 @@ def set_enc_mode(enc_mode: _Mode = "AES-GCM") -> None:
 
 
 def set_dec_mode(dec_mode: _Mode | None = "AES-GCM") -> None:
-    """Sets the function that undoes a function given to `set_enc_mode`. Built-in modes are told from the file."""
+    """Sets how files are decrypted. You need it only if you gave `set_enc_mode` a function.
+
+    Args:
+        dec_mode: A function `(source_file, size, target_file, key)` that reverses yours. The names `"AES-GCM"`,
+            `"AES-CBC"` and `"SM4-CBC"` all select the built-in ciphers, among which the file itself tells the right
+            one. `None` follows the encryption mode.
+    """
     global _dec_mode
     if not callable(dec_mode) and dec_mode not in (None, "AES-GCM", "AES-CBC", "SM4-CBC"):
         raise ValueError(
@@ -54,10 +76,14 @@ def set_dec_mode(dec_mode: _Mode | None = "AES-GCM") -> None:
 
 
 def set_hash_mode(hash_mode: str | Callable[..., Any] | None) -> None:
-    """Accepts the setting of MindSpore 2.3 and 2.4.
+    """Accepts the integrity setting of MindSpore 2.3 and 2.4.
 
-    Hash trailers are checked without it, and new files get checksums in their place. With a function of the user's
-    own, trailers are not checked.
+    You do not need it: the hashes that those versions added to files are always verified, and new files get checksums
+    instead.
+
+    Args:
+        hash_mode: `None`, or a name such as `"sha256"`, has no effect. A function turns the verification of those
+            hashes off, since mindrecord does not call it.
     """
     global _hash_mode
     if not callable(hash_mode) and hash_mode not in (None, *_HASH_MODES):

@@ -1,4 +1,4 @@
-"""Reading and writing with Ray Data. It needs ``pip install mindrecord[ray]``."""
+"""Read and write MindRecord datasets with Ray Data. It needs the package's `ray` extra and Python 3.10 or later."""
 
 from ._integrations.ray.datasets import read_mindrecord, write_mindrecord
 

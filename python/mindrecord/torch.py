@@ -1,4 +1,4 @@
-"""A pipeline as a PyTorch dataset: its ranks, its workers and its state. Importing this module imports PyTorch."""
+"""Use a pipeline with PyTorch's `DataLoader`. Importing this module imports PyTorch."""
 
 from __future__ import annotations
 
@@ -50,22 +50,32 @@ def _is_idle_worker() -> bool:
 
 
 class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, type-arg, unused-ignore]
-    """Gives a pipeline's rows or batches as dicts of tensors, without a copy. Strings and bytes stay NumPy arrays.
+    """Wraps a pipeline as a PyTorch dataset that gives each row or batch as a dict of tensors, without copying.
 
-    Each loop is a whole epoch, in a new order. Only the first after `load_state_dict` is the rest of one. Without a
-    seed in `mindrecord.dataset.config`, the order follows from PyTorch's at the first loop, and on several ranks from
-    that of the first. Sources that are not sharded yet are shared out among the ranks of ``torch.distributed``.
+    ```python
+    train = IterableDataset(MindDataset("train.mindrecord").batch(64))
+    for batch in DataLoader(train, batch_size=None):
+        ...
+    ```
 
-    The pipeline has threads of its own and needs no ``num_workers``. If a ``DataLoader`` has some, its first worker
-    runs the pipeline, so that they change nothing.
+    Strings and bytes stay NumPy arrays, which PyTorch's default collate function turns into lists.
+
+    Each loop is a whole epoch in a new order, even after a `break`. If `mindrecord.dataset.config` has no seed, the
+    order follows from PyTorch's seed at the first loop, which on several ranks is that of rank 0.
+
+    A pipeline that is not sharded yet is divided among the ranks of `torch.distributed`, so you need no
+    `DistributedSampler`. Leave the `DataLoader`'s `num_workers` at 0, since the pipeline has its own threads. If there
+    are workers, only the first is used.
 
     Args:
         pipeline: A dataset of `mindrecord.dataset`.
-        equal_shards: Whether short shards wrap, so that all ranks take as many steps. ``False`` suits evaluation.
-        shard: ``False`` gives every rank all rows, for a library that shares them out itself, such as accelerate.
-        num_replicas: The number of shares, in place of the world size. With tensor or pipeline parallelism it is the
+        equal_shards: Repeat a few rows where needed, so that all ranks take the same number of steps. With `False` each
+            row comes exactly once, as evaluation needs.
+        shard: Whether to divide the rows among the ranks. Pass `False` if another library does that, as accelerate and
+            the `Trainer` of transformers do.
+        num_replicas: The number of shares, by default the world size. With tensor or pipeline parallelism, pass the
             size of the data-parallel group.
-        rank: This process's share. Processes with the same one get the same batches.
+        rank: This process's share, which goes with `num_replicas`. Processes with the same `rank` get the same batches.
     """
 
     def __init__(
@@ -182,7 +192,13 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         return self._length[1]
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next loop this epoch. If a state of that epoch was just loaded, the loop goes on from it."""
+        """Chooses the epoch of the next loop. You need not call it, since each loop moves on to the next epoch.
+
+        If a state from that epoch has just been loaded, the loop still resumes from it.
+
+        Args:
+            epoch: The epoch, from 0.
+        """
         rank = self._group()[1]
         epoch = checks.integer("epoch", epoch)
         start = self._schedule.get(rank)
@@ -190,7 +206,13 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         self._latest = None
 
     def state_dict(self) -> dict[str, Any]:
-        """Returns the position just after the last row given. Any one rank's state serves for all."""
+        """Returns the position after the last row or batch that was given, to save with a checkpoint.
+
+        If the ranks are in step, any one rank's state serves for all.
+
+        Raises:
+            RuntimeError: The `DataLoader` has workers. Use `num_workers=0`, or torchdata's `StatefulDataLoader`.
+        """
         start = self._schedule.get(self._group()[1])
         if _is_idle_worker():
             return {}
@@ -204,7 +226,17 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         return self._spare[1].state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from a saved position, also on other ranks and with another batch size."""
+        """Makes the next loop resume from a saved position, and give the rest of that epoch.
+
+        The number of ranks and the batch size may differ from those of the saved run.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Raises:
+            ValueError: The state is from other data or another pipeline, or the new ranks or batch size would lose or
+                repeat rows.
+        """
         if not isinstance(state, Mapping):
             raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
         if not _is_idle_worker():

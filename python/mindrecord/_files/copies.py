@@ -33,23 +33,28 @@ def split(
     durable: bool = True,
     storage_options: _paths.StorageOptions = None,
 ) -> list[int]:
-    """Divides a dataset into new ones, so that a row stays on its side when others are added or removed.
+    """Splits a dataset into new ones, such as a training and a validation set.
 
-    Returns the number of rows in each part.
+    A hash of each row's key decides where the row goes, so it stays in the same split when other rows are added,
+    removed or reordered. The shares are therefore approximate, unless you stratify. Rows keep their order.
 
     Args:
-        path: The dataset, as `mindrecord.open` takes it. It is only read.
-        parts: Each new dataset and its share, such as ``{"train.mindrecord": 0.8, "val.mindrecord": 0.2}``.
-        on: The columns whose hash decides a row's part. By default ``file_name``, or else ``id``, or else all but
-            labels.
-        group: As `on`, for columns that many rows share, such as a patient. Those rows stay together.
-        stratify: A column each of whose classes is divided by the shares.
+        path: The dataset, in any form that `mindrecord.open` takes. It is not changed.
+        parts: The path and the share of each new dataset, such as `{"train.mindrecord": 0.8, "val.mindrecord": 0.2}`.
+        on: The key column or columns. By default `file_name`, or else `id`, or else all columns but the labels.
+        group: Instead of `on`, a key that many rows share, such as a patient's id. Such rows stay together.
+        stratify: A label column. Each of its classes is then divided by the shares, exact to a row or a group. When the
+            data changes, only rows at a boundary can move to another split.
         seed: Another seed gives another split.
-        shards: The number of shards of each part.
-        shard_size: In place of `shards`, start a new shard at this size, such as ``"1GB"``.
-        overwrite: Replace datasets of the parts' names.
-        durable: Sync the files before returning.
-        storage_options: Credentials and endpoint for ``s3://`` URLs, in place of the ``AWS_*`` variables.
+        shards: The number of shards of each new dataset.
+        shard_size: Instead of `shards`, start a new shard at this size: a number of bytes, or text such as `"1GB"`.
+        overwrite: Replace existing datasets of those names.
+        durable: Sync the files to the disk before returning.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+
+    Returns:
+        The number of rows in each new dataset, in the order of `parts`.
     """
     if on is not None and group is not None:
         raise TypeError("give only one of on and group")
@@ -69,16 +74,20 @@ def merge(
     durable: bool = True,
     storage_options: _paths.StorageOptions = None,
 ) -> int:
-    """Joins datasets of the same columns and classes by copying their pages, and returns the number of rows.
+    """Joins datasets into a new one, without decoding their rows. They need the same columns and class names.
 
     Args:
-        sources: Datasets, folders of them or patterns. Rows keep their order.
-        path: The new dataset.
-        shards: The number of shards, each a consecutive range of the rows.
-        shard_size: In place of `shards`, start a new shard at this size, such as ``"1GB"``.
-        overwrite: Replace a dataset of this name, once the new one is whole.
-        durable: Sync the files before returning.
-        storage_options: Credentials and endpoint for ``s3://`` URLs, in place of the ``AWS_*`` variables.
+        sources: The datasets, as paths, folders or glob patterns. They are not changed, and rows keep their order.
+        path: The path of the new dataset.
+        shards: The number of shards. Each gets a consecutive range of the rows.
+        shard_size: Instead of `shards`, start a new shard at this size: a number of bytes, or text such as `"1GB"`.
+        overwrite: Replace an existing dataset of that name, once the new one is complete.
+        durable: Sync the files to the disk before returning.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+
+    Returns:
+        The number of rows in the new dataset.
     """
     options = _write_options(shard_size, storage_options, shards=shards, overwrite=overwrite, durable=durable)
     return _native.merge(column_names(_paths.texts(sources)), _paths.writable(path), options)
@@ -86,10 +95,12 @@ def merge(
 
 @dataclasses.dataclass(frozen=True)
 class Diff:
-    """How a dataset differs from an older one. It is true if it does in anything but the order of its rows."""
+    """The differences between two datasets. It is truthy if they differ in anything but the order of their rows."""
 
     added_columns: list[str]
+    """The columns that only the new dataset has."""
     removed_columns: list[str]
+    """The columns that only the old dataset has."""
     retyped_columns: list[str]
     """The columns whose types or class names differ."""
     added: list[int]
@@ -99,6 +110,7 @@ class Diff:
     changed: list[tuple[int, int, list[str]]]
     """For each row whose values differ: its old number, its new number, and those columns."""
     is_reordered: bool
+    """Whether the rows that both datasets have are in another order."""
 
     def __bool__(self) -> bool:
         columns = self.added_columns or self.removed_columns or self.retyped_columns
@@ -112,13 +124,16 @@ def diff(
     *,
     storage_options: _paths.StorageOptions = None,
 ) -> Diff:
-    """Compares two datasets, row by row and value by value.
+    """Finds the rows and columns that were added, removed or changed between two versions of a dataset.
+
+    Labels are compared by their class names, if they have any.
 
     Args:
-        old: The earlier dataset, as `mindrecord.open` takes it.
+        old: The earlier dataset, in any form that `mindrecord.open` takes.
         new: The later dataset.
-        on: The columns by which rows are paired. By default they are paired by position.
-        storage_options: Credentials and endpoint for ``s3://`` URLs, in place of the ``AWS_*`` variables.
+        on: The key column or columns by which rows are paired. By default they are paired by position.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
     """
     earlier, later = (open_reader(_paths.texts(path), storage_options, FileNotFoundError) for path in (old, new))
     return Diff(**_native.diff(earlier, later, column_names(on)))

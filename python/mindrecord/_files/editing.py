@@ -27,32 +27,38 @@ def column_names(names: str | Iterable[str] | None) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Edited:
-    """What an edit has changed, or what a dry run would."""
+    """A summary of what an edit has changed, or of what a dry run would change."""
 
     rows: int
-    """The rows that are left."""
+    """The number of rows in the dataset afterwards."""
     changed_rows: int
+    """The number of rows that were given new values."""
     changed_values: dict[str, int]
-    """For each column, how many of its values were replaced by others."""
+    """For each column, the number of values that were replaced by different ones."""
     added_columns: list[str]
+    """The names of the new columns."""
     deleted_rows: int
+    """The number of rows that were deleted."""
     dropped_columns: list[str]
+    """The names of the columns that were removed."""
     can_be_undone: bool
+    """Whether `Editor.undo` can revert this edit."""
     holds_earlier_values: bool
-    """Whether values that edits have replaced are still inside the data files, until `Editor.purge`."""
+    """Whether the data files still contain values that edits have replaced. `Editor.purge` removes those."""
     rewritten: list[str]
-    """The data files that are written again."""
+    """The data files that had to be rewritten as a whole."""
 
 
 class Editor:
-    """Changes to one dataset, which take effect together or not at all. Made by `mindrecord.edit`.
+    """Collects changes to one dataset, and commits them together. `mindrecord.edit` returns one.
 
-    Row numbers, keys and conditions all mean the dataset as it was opened. A call that raises changes nothing.
+    Row numbers, keys and conditions always refer to the dataset as it was when the editor opened it, whatever changes
+    you have made since. A call that raises has no effect. New values are held in memory until the commit.
     """
 
     def __init__(self, path: _paths.Path, *, dry_run: bool = False, durable: bool = True) -> None:
         self.report: Edited | None = None
-        """What the commit has changed, once it is made."""
+        """A summary of the changes. It is `None` until the commit."""
         self._has_changes = False
         self._is_open = False
         self._path = _paths.text(path)
@@ -69,19 +75,29 @@ class Editor:
         where: str | None = None,
         **options: Any,
     ) -> None:
-        """Gives rows new values, and adds the columns that are new. Labels may be given by their class names.
+        """Sets values in existing rows. A column that the dataset lacks is added, and needs a value for every row.
 
-        New numbers and strings can be undone. Bytes and arrays cannot, and their shards are written again.
+        Choose the rows with one of `on`, `rows` and `where`. With none of them, `data` must have a value for every row,
+        in order. A label can be given by its class name.
+
+        Changes to numbers and strings are made in place, and can be undone. Changes to bytes and arrays rewrite the
+        shards that they touch, and cannot.
+
+        ```python
+        edit.set({"file_name": ["0.jpg", "1.jpg"], "label": ["dog", "cat"]}, on="file_name")
+        edit.set({"label": "cat"}, where="patient == 7")
+        edit["score"] = scores
+        ```
 
         Args:
-            data: A data frame, a dict of columns, a list of dicts, a file, or whatever else `mindrecord.write` takes.
-                With `on`, a column may be a dict from keys to values.
-            on: The columns by which rows are found. Each key must match exactly one row. Without `on`, `rows` or
-                `where`, the data has a value for every row, in order.
-            rows: The rows' numbers, or a mask of truth values. The data has a value for each, in that order.
-            where: A condition. The data is then a dict of single values, for all the rows that meet it.
-            options: How to read the data, as in `mindrecord.write`: ``columns``, ``types``, ``classes``, ``fill`` and
-                those for CSV files.
+            data: The new values: a data frame, a dict of columns, a list of dicts, the path of a file, or anything else
+                that `mindrecord.write` takes. With one key column, it may also be `{column: {key: value}}`.
+            on: The key column or columns of `data`, by which rows are looked up. Each key must match exactly one row.
+            rows: Row numbers, from 0, or a boolean mask. `data` has a value for each of these rows, in that order.
+            where: A condition, as in `mindrecord.open`. `data` is then a dict with one value for each column, which all
+                matching rows get.
+            **options: How to read `data`, as in `mindrecord.write`: `columns`, `types`, `classes`, `fill`, `format`,
+                `null`, `base64`, `encoding` and the options for CSV files.
         """
         keys = column_names(on)
         if bool(keys) + (rows is not None) + (where is not None) > 1:
@@ -99,7 +115,7 @@ class Editor:
         self._has_changes = True
 
     def __setitem__(self, column: str, values: Any) -> None:
-        """Gives a column a value for every row, in order."""
+        """Sets or adds a whole column, from a value for every row in order."""
         _check_in_order(values)
         self.set({column: values})
 
@@ -112,16 +128,16 @@ class Editor:
         all_matches: bool = False,
         **options: Any,
     ) -> None:
-        """Removes rows for good: their bytes leave both files and the history.
+        """Deletes rows permanently. Their shards are rewritten, and no edit up to this one can be undone.
 
         Args:
-            which: A condition such as ``"label == 'unknown'"``, a list of keys, or a table of keys as `set` takes it.
-                A string is the path of a table if such a file exists.
-            on: The columns by which rows are found. A table of one column needs none, and nor does one that
-                ``mindrecord check`` wrote. Each key must match a row.
-            rows: In place of `which`, the rows' numbers or a mask of truth values.
-            all_matches: Let a key match several rows, and delete them all.
-            options: How to read the table, as in `set`.
+            which: The rows to delete: a condition such as `"label == 'unknown'"`, a list of keys, or a table of keys in
+                any form that `set` takes. A string is taken as the path of a table if that file exists.
+            on: The key column or columns. A list of keys needs it. A table needs none if it has only one column, or if
+                `mindrecord check` wrote it. Each key must match a row.
+            rows: Instead of `which`, row numbers or a boolean mask.
+            all_matches: Allow a key to match several rows, and delete them all.
+            **options: How to read the table, as in `set`.
         """
         keys = column_names(on)
         if (which is None) == (rows is None):
@@ -135,28 +151,36 @@ class Editor:
         self._has_changes = True
 
     def drop(self, *columns: str | Iterable[str]) -> None:
-        """Removes columns for good: their bytes leave both files and the history."""
+        """Removes columns permanently. All shards are rewritten, and no edit up to this one can be undone.
+
+        Args:
+            *columns: Column names, or lists of them.
+        """
         self._editor.drop([name for names in columns for name in column_names(names)])
         self._has_changes = True
 
     def undo(self) -> None:
-        """Takes back the dataset's last edit. This commit can then make no other change, but for a `purge`."""
+        """Reverts the dataset's most recent edit. It cannot be combined with other changes, except `purge`."""
         self._editor.undo()
         self._has_changes = True
 
     def purge(self) -> None:
-        """Removes all earlier values from the files. No edit so far can be undone after that."""
+        """Removes the old values that earlier edits have left in the files. Those edits can no longer be undone."""
         self._editor.purge()
         self._has_changes = True
 
     def commit(self) -> Edited:
-        """Makes all the changes visible at once. The end of a ``with`` block does this."""
+        """Applies all changes at once and closes the editor. The end of a `with` block calls it.
+
+        Returns:
+            A summary of the changes, which is also kept as `report`.
+        """
         self._is_open = False
         self.report = Edited(**self._editor.commit())
         return self.report
 
     def discard(self) -> None:
-        """Ends the edit and leaves the dataset as it was. An exception in a ``with`` block does this."""
+        """Closes the editor and leaves the dataset as it was. An exception in a `with` block calls it."""
         self._is_open = False
         self._editor.discard()
 
@@ -242,17 +266,21 @@ def _as_table(which: Any, keys: list[str]) -> Any:
 
 
 def edit(path: _paths.Path, *, dry_run: bool = False, durable: bool = True) -> Editor:
-    """Opens a dataset to correct values, add or drop columns and delete rows, in place and as one commit.
+    """Opens a dataset to correct values, add or drop columns and delete rows, in place.
 
-    ::
+    The changes are committed together at the end of the `with` block, or not at all if it raises. MindSpore can still
+    read the result. A dataset in a bucket cannot be edited.
 
-        with mindrecord.edit("train.mindrecord") as edit:
-            edit.set(fixes, on="file_name")
-            edit.delete("width < 32")
+    ```python
+    with mindrecord.edit("train.mindrecord") as edit:
+        edit.set(fixes, on="file_name")
+        edit.delete("width < 32")
+    ```
 
     Args:
-        path: Any shard of the dataset, or the name it was written under.
-        dry_run: Write nothing. The editor's ``report`` then tells what would change.
-        durable: Sync the files before the commit returns.
+        path: Any shard of the dataset, or the name that it was written under.
+        dry_run: Write nothing. After the commit, the editor's `report` says what would have changed.
+        durable: Sync the files to the disk before the commit returns. `False` is faster and still safe if the process
+            is killed, but a power cut may then damage the dataset.
     """
     return Editor(path, dry_run=dry_run, durable=durable)

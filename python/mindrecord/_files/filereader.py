@@ -16,14 +16,21 @@ def _check_consumers(num_consumer: object) -> None:
 
 
 class FileReader:
-    """Reads rows in stored order, as dicts of numbers, strings, bytes and NumPy arrays.
+    """Reads a dataset once, from its first row to its last.
+
+    Each row is a dict of Python numbers, strings, bytes and NumPy arrays. For random access or filtering, use
+    `mindrecord.open`. In a `with` block the reader is closed at the end.
 
     Args:
-        file_name: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
-        num_consumer: An upper limit on threads. Reading uses one beside the caller's.
-        columns: The fields to read, by default all.
-        operator: Unused.
-        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+        file_name: The dataset, in any form that `mindrecord.open` takes.
+        num_consumer: Accepted for MindSpore's scripts. One thread reads ahead, whatever the value.
+        columns: The fields to read. By default, all.
+        operator: Accepted for MindSpore's scripts, and ignored.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+
+    Raises:
+        RuntimeError: A file is missing or damaged, or a column does not exist.
     """
 
     def __init__(
@@ -45,21 +52,21 @@ class FileReader:
         self._rows = (reader.select(list(dict.fromkeys(columns))) if columns else reader).scan(0, self._length)
 
     def get_next(self) -> Iterator[dict[str, Any]]:
-        """Yields the rows that have not been read yet."""
+        """Yields the rows in stored order. A later call goes on after the last row that was given."""
         # Not `yield from`, which would close the rows when a loop is left early.
         for row in self._rows:  # noqa: UP028
             yield row
 
     def len(self) -> int:
-        """Returns the number of rows."""
+        """Returns the number of rows in the dataset."""
         return self._length
 
     def schema(self) -> dict[str, dict[str, Any]]:
-        """Returns all the fields, as `FileWriter.add_schema` takes them."""
+        """Returns all fields of the dataset, whatever `columns` is, in the form that `FileWriter.add_schema` takes."""
         return self._schema.fields()
 
     def close(self) -> None:
-        """Closes the files."""
+        """Closes the files. `get_next` yields nothing afterwards."""
         self._rows.close()
 
     def __enter__(self) -> FileReader:

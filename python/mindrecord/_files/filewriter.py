@@ -47,18 +47,39 @@ _stumbled: weakref.WeakValueDictionary[str, FileWriter] = weakref.WeakValueDicti
 
 
 class FileWriter:
-    """Writes a dataset. Nothing is visible before `commit`, and everything after it.
+    """Writes a dataset, a list of rows at a time.
 
-    As a context manager it commits at the end, or discards the rows after an exception.
+    Call `add_schema` once, `write_raw_data` as often as you need, and then `commit`. Readers see nothing before the
+    commit, and all shards after it. In a `with` block the writer commits at the end, or discards its rows if the block
+    raises.
+
+    ```python
+    with FileWriter("train.mindrecord") as writer:
+        writer.add_schema({"label": {"type": "int32"}, "image": {"type": "bytes"}})
+        writer.write_raw_data([{"label": 3, "image": b"..."}])
+    ```
+
+    A writer works only in the process that created it. If its last call raised and you start another writer of the same
+    name, as when a notebook cell is run again, the first is discarded with a warning.
 
     Args:
-        file_name: The data file. With several shards, each has its number added.
-        shard_num: The number of shards, 1 to 1,000. Each call's rows are spread over them.
-        overwrite: Replace a dataset of this name, at the moment of the commit.
-        shard_size: In place of `shard_num`, start a new shard at this size, such as ``"1GB"``. Keeps the order.
-        durable: Sync the files before `commit` returns.
-        compact: Fit the header and page sizes to the data, in a second pass.
-        storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+        file_name: The path or `s3://` URL of the data file. Its index is written beside it, with `.db` added. With
+            several shards, each file's name ends in the shard's number.
+        shard_num: The number of shards, from 1 to 1,000. The rows of each `write_raw_data` call are divided among them,
+            so several shards are not read back in the order in which the rows were written.
+        overwrite: Replace an existing dataset of this name, even one with another number of shards. The old one stays
+            readable until the commit.
+        shard_size: Instead of `shard_num`, start a new shard whenever one would grow past this size: a number of bytes,
+            or text such as `"1GB"`. The rows keep their order.
+        durable: Sync the files to the disk before the commit returns. `False` is faster and still safe if the process
+            is killed, but a power cut may then damage the dataset.
+        compact: Shrink the header and the pages to fit the data, which takes a second pass at the commit. Without it a
+            small file appears to be 48 MiB long, though most of that takes no disk space.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+
+    Raises:
+        ParamValueError: An argument is invalid, or the file name has a character that MindSpore refuses.
     """
 
     def __init__(
@@ -100,7 +121,22 @@ class FileWriter:
 
     @classmethod
     def open_for_append(cls, file_name: _paths.Path, *, durable: bool = True) -> FileWriter:
-        """Returns a writer that adds rows to the whole shard set that `file_name` belongs to."""
+        """Opens an existing dataset to add rows to it, whether mindrecord or MindSpore wrote it.
+
+        The existing rows are neither read nor moved, and the new ones become visible at `commit`. A few rows all go to
+        the smallest shard, and many are divided among all. The commit copies the index of each shard that got rows, or
+        rebuilds it once if MindSpore wrote it. A dataset in a bucket cannot be appended to.
+
+        Args:
+            file_name: Any shard of the dataset. Rows may be added to all of its shards.
+            durable: Sync the files to the disk before the commit returns.
+
+        Returns:
+            A writer that already has the dataset's schema.
+
+        Raises:
+            RuntimeError: The dataset does not exist, or another writer has it open.
+        """
         writer = cls("unnamed", durable=durable)
         writer._path = _paths.text(file_name)
         writer._appending = True
@@ -116,10 +152,21 @@ class FileWriter:
             raise RuntimeError(f"{self._path}: {method} works only on a new dataset, before its first rows")
 
     def add_schema(self, content: Mapping[str, Mapping[str, Any]], desc: str | None = None) -> None:
-        """Sets the fields: ``{name: {"type": t}}``, or ``{name: {"type": t, "shape": [...]}}`` for an array.
+        """Defines the fields that every row has. Call it once, before writing.
 
-        The types are ``int32``, ``int64``, ``float32``, ``float64``, ``string`` and ``bytes``, and also ``bool``,
-        ``int8``, ``uint8``, ``int16``, ``uint16``, ``uint32`` and ``float16``. One axis of a shape may be -1.
+        The types are `int32`, `int64`, `float32`, `float64`, `string` and `bytes`, as in MindSpore, and also `bool`,
+        `int8`, `uint8`, `int16`, `uint16`, `uint32` and `float16`. MindSpore reads those as the next wider of its own
+        types. A field may have any name; MindSpore sees one made of letters, digits and `_`.
+
+        Args:
+            content: `{name: {"type": type}}` for a single value, or `{name: {"type": type, "shape": shape}}` for an
+                array of numbers. One axis of a shape may be -1, which lets its length vary from row to row.
+            desc: A description to store with the schema.
+
+        Raises:
+            MRMInvalidSchemaError: A field is malformed, or its type is unknown.
+            MRMBuildSchemaError: A shape has more than one -1.
+            MRMAddSchemaError: The writer has a schema already.
         """
         if not isinstance(content, Mapping) or not isinstance(desc, (str, type(None))):
             raise MRMInvalidSchemaError("a schema is a dict of fields, and its description a string")
@@ -132,7 +179,20 @@ class FileWriter:
         self._schema = schema
 
     def add_index(self, index_fields: Sequence[str]) -> None:
-        """Chooses the numbers and strings that the index holds, sorted. By default it has all, unsorted."""
+        """Names the fields that you will search by. Call it after `add_schema` and before writing.
+
+        They get a sorted index, from which `where` conditions and `MindPage` are answered without reading the rows.
+        Without this call every number and string is indexed, but unsorted. Strings of more than 1,024 bytes are never
+        sorted, so a search reads their rows.
+
+        Args:
+            index_fields: The names of fields that hold a single number or a string.
+
+        Raises:
+            MRMGetMetaError: There is no schema yet.
+            MRMDefineIndexError: A field holds an array or bytes.
+            RuntimeError: A field is unknown or named twice, or rows have been written already.
+        """
         if not (
             isinstance(index_fields, (list, tuple))
             and index_fields
@@ -153,16 +213,23 @@ class FileWriter:
         self._index += index_fields
 
     def set_header_size(self, header_size: int) -> None:
-        """Sets the space for the header: 16 KiB to 128 MiB, by default 16 MiB, and 1 MiB in a bucket.
+        """Sets the space that each shard reserves for its header. Call it before writing.
 
-        A page takes about 200 bytes of it.
+        The header lists the shard's pages, with about 200 bytes for each, so it limits the size of a shard.
+
+        Args:
+            header_size: Bytes, from 16 KiB to 128 MiB. The default is 16 MiB, or 1 MiB in a bucket.
         """
         self._set_size("header_size", header_size)
 
     def set_page_size(self, page_size: int) -> None:
-        """Sets the page size: 32 KiB to 256 MiB, by default 32 MiB, and 4 MiB in a bucket.
+        """Sets the size of the pages in which rows are stored. Call it before writing.
 
-        A row must fit one page. The default grows as rows need, and a size that is set does not.
+        A row must fit in one page. You rarely need this: the default size grows when a row needs more, whereas a size
+        that you set is fixed.
+
+        Args:
+            page_size: Bytes, from 32 KiB to 256 MiB. The default is 32 MiB, or 4 MiB in a bucket.
         """
         self._set_size("page_size", page_size)
 
@@ -173,7 +240,7 @@ class FileWriter:
         self._set(**{name: min(max(int(size), 0), 2**63)})
 
     def open_and_set_header(self) -> None:
-        """Does nothing. Older scripts call it before they write."""
+        """Does nothing. It exists because scripts for older versions of MindSpore call it."""
 
     def _start(self) -> _native.Writer:
         if self._replaced:
@@ -220,11 +287,21 @@ class FileWriter:
             self._writer.discard()
 
     def write_raw_data(self, raw_data: Sequence[Mapping[str, Any]], parallel_writer: bool = False) -> None:
-        """Writes a list of rows, each a dict with a value for every field. Other keys are ignored.
+        """Adds rows to the dataset.
 
-        A value is stored as given or converted without loss. Otherwise `RuntimeError` names its row and field, no
-        row of the call is written, and the writer can go on. With `parallel_writer`, whole calls go to the shards
-        in turn; writing uses threads either way.
+        A value is converted to its field's type only if nothing is lost: `1` fits a float field and `[1, 2]` an `int32`
+        array, but a `float64` array that holds 0.1 does not fit a `float32` one.
+
+        Args:
+            raw_data: A list of dicts, each with a value for every field. Other keys are ignored.
+            parallel_writer: Send all rows of a call to one shard, taking the shards in turn, instead of dividing them
+                among all shards. It must be the same in every call. Writing uses several threads either way.
+
+        Raises:
+            RuntimeError: A value is missing or does not fit its field. The message names the row and the field. No row
+                of this call is written, and you can go on using the writer. It is also raised if the list is empty, if
+                there is no schema, or if the dataset exists and `overwrite` is not set.
+            ParamTypeError: `raw_data` is not a list of dicts.
         """
         if not isinstance(raw_data, (list, tuple)):
             raise ParamTypeError("raw_data must be a list of dicts")
@@ -255,7 +332,13 @@ class FileWriter:
             )
 
     def commit(self) -> None:
-        """Makes the rows visible, all shards at once, and closes the writer."""
+        """Finishes the dataset, makes all of its shards visible at once, and closes the writer.
+
+        If the process dies during the commit, readers see either the old dataset or the new one, never a mix.
+
+        Raises:
+            RuntimeError: The writer is closed already, or the files cannot be written.
+        """
         self._check_process()
         with self._lock:
             writer = self._start()

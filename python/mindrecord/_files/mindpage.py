@@ -25,12 +25,21 @@ def _check_count(name: str, value: object, least: int) -> None:
 
 
 class MindPage:
-    """Groups a dataset's rows by an indexed field, and reads each group a page at a time.
+    """Groups a dataset's rows by the value of one field, and reads a group a page at a time.
+
+    Each distinct value is a *category*. Set `category_field` before you call any method.
+
+    ```python
+    pages = MindPage("train.mindrecord")
+    pages.category_field = "label"
+    first_ten = pages.read_at_page_by_name("3", 0, 10)
+    ```
 
     Args:
-        file_name: As for `FileReader`.
-        num_consumer: As for `FileReader`.
-        storage_options: As for `FileReader`.
+        file_name: The dataset, in any form that `mindrecord.open` takes.
+        num_consumer: Accepted for MindSpore's scripts, and ignored.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
     """
 
     def __init__(
@@ -45,12 +54,12 @@ class MindPage:
 
     @property
     def candidate_fields(self) -> list[str]:
-        """The indexed fields."""
+        """The fields that rows can be grouped by, which are those in the dataset's index."""
         return self._reader.schema().index()
 
     @property
     def category_field(self) -> str | None:
-        """The field that rows are grouped by. Set it to one of `candidate_fields` first."""
+        """The field that rows are grouped by. It is `None` until you set it to one of `candidate_fields`."""
         return self._field
 
     @category_field.setter
@@ -70,7 +79,12 @@ class MindPage:
         return self._field
 
     def read_category_info(self) -> str:
-        """Returns JSON text with the id, name and row count of each category. Names are strings, and sort as such."""
+        """Lists the categories and counts their rows.
+
+        Returns:
+            JSON text, such as `{"categories":[{"count":20,"id":0,"name":"3"}],"key":"label_0"}`. A name is the field's
+            value as a string, and ids follow the order of those strings, so `"10"` comes before `"2"`.
+        """
         stored_name, _ = self._reader.schema().details(self._chosen_field())
         groups = enumerate(self._groups.items())
         categories = [{"count": len(rows), "id": number, "name": name} for number, (name, rows) in groups]
@@ -78,7 +92,19 @@ class MindPage:
         return json.dumps(info, ensure_ascii=False, separators=(",", ":"))
 
     def read_at_page_by_id(self, category_id: int, page: int, num_row: int) -> list[dict[str, Any]]:
-        """Returns one page of `num_row` rows, counted from 0, of the category with this id."""
+        """Reads one page of the category with this id.
+
+        Args:
+            category_id: The category's `id` in `read_category_info`.
+            page: The number of the page, from 0.
+            num_row: The number of rows in a page. The last page may have fewer.
+
+        Returns:
+            The rows, as dicts.
+
+        Raises:
+            RuntimeError: There is no such category, or the page is past its end.
+        """
         _check_count("category_id", category_id, 0)
         self._chosen_field()
         if category_id >= len(self._groups):
@@ -86,7 +112,19 @@ class MindPage:
         return self.read_at_page_by_name(self._names[category_id], page, num_row)
 
     def read_at_page_by_name(self, category_name: str, page: int, num_row: int) -> list[dict[str, Any]]:
-        """Returns one page of `num_row` rows, counted from 0, of the category with this name."""
+        """Reads one page of the category with this name.
+
+        Args:
+            category_name: The field's value as a string, such as `"3"` for the number 3.
+            page: The number of the page, from 0.
+            num_row: The number of rows in a page. The last page may have fewer.
+
+        Returns:
+            The rows, as dicts.
+
+        Raises:
+            RuntimeError: There is no such category, or the page is past its end.
+        """
         if not isinstance(category_name, str):
             raise ParamValueError(
                 f"category_name must be a string, such as '3' for the number 3, not {category_name!r}"

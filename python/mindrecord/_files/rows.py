@@ -38,14 +38,20 @@ def _printed(value: object) -> str:
 
 
 class Rows(Sequence[Row]):
-    """The rows of a dataset, each a dict as `FileReader` gives it. Made by `mindrecord.open`.
+    """A dataset as a read-only sequence of rows. `mindrecord.open` returns one, and takes the same arguments.
 
-    ``rows[3]`` is a row, and a slice, a list of positions or a mask gives a list of rows. ``rows["label"]`` is a whole
-    column: an array if it has numbers of one shape, and otherwise a list.
+    A row is a dict of Python numbers, strings, bytes and NumPy arrays. Rows are read when you ask for them:
 
-    It pickles as its arguments and opens its files again on first use, so it suits
-    ``torch.utils.data.DataLoader``. Credentials go only to workers of ``multiprocessing`` and Ray. An encryption key
-    is never pickled: a spawned process must set its own.
+    - `rows[3]` is one row.
+    - A slice, a list of positions or a boolean mask gives a list of rows.
+    - `rows["label"]` is a whole column: a NumPy array if it holds numbers of one shape, and otherwise a list.
+
+    It works as a map-style dataset in PyTorch's `DataLoader`; to transform the rows, subclass it and override
+    `__getitem__`. It is also an Arrow stream, and a notebook shows it as a table with thumbnails.
+
+    A pickle holds only the arguments. It opens the files again on first use, and raises if they have changed.
+    Credentials are pickled only for workers of `multiprocessing` and Ray. An encryption key never is, so a spawned
+    process must call `set_enc_key` itself.
     """
 
     def __init__(
@@ -87,7 +93,11 @@ class Rows(Sequence[Row]):
         return self._reader.schema().fields()
 
     def class_names(self, column: str = "label") -> list[str]:
-        """Returns the names that a label's values stand for, if the dataset was made from a folder of classes."""
+        """Returns the class names of a label column, in the order of their labels, or `[]` if it has none.
+
+        Args:
+            column: The column that holds the labels.
+        """
         return self._reader.schema().details(column)[1]
 
     def __len__(self) -> int:
@@ -153,7 +163,11 @@ class Rows(Sequence[Row]):
         return map(RowWithBytes, rows) if self._has_bytes else rows
 
     def to_pandas(self, columns: Sequence[str] | None = None) -> Any:
-        """Returns a pandas ``DataFrame`` of all fields, or of these. Only those are read."""
+        """Reads the rows into a pandas `DataFrame`.
+
+        Args:
+            columns: The fields to read, in order. By default, all.
+        """
         if isinstance(columns, str):
             raise TypeError("columns must be a list of names")
         if columns is None:
@@ -161,11 +175,17 @@ class Rows(Sequence[Row]):
         return frames.to_pandas(self._select(columns))[list(columns)]
 
     def to_polars(self) -> Any:
-        """Returns a Polars ``LazyFrame``. A query reads only the fields that it uses."""
+        """Returns a Polars `LazyFrame` of the rows. A query on it reads only the fields that it uses."""
         return frames.to_polars(self._reader)
 
     def to_duckdb(self, connection: Any = None) -> Any:
-        """Returns a DuckDB relation, which needs pyarrow. A query reads only the fields that it uses."""
+        """Returns a DuckDB relation of the rows. A query on it reads only the fields that it uses.
+
+        It needs both `duckdb` and `pyarrow`.
+
+        Args:
+            connection: The DuckDB connection that the relation belongs to. By default, DuckDB's global one.
+        """
         return frames.to_duckdb(self._reader, connection)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -192,12 +212,27 @@ def open(
     *,
     storage_options: _paths.StorageOptions = None,
 ) -> Rows:
-    """Opens a dataset as a sequence of rows.
+    """Opens a dataset as a sequence of rows, which can be indexed, sliced and iterated over.
+
+    ```python
+    rows = mindrecord.open("train.mindrecord", where="label in (1, 4)")
+    print(len(rows), rows[0])
+    ```
 
     Args:
-        path: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
-        columns: The fields to read, by default all.
-        where: A condition on numbers and strings, such as ``"label in (1, 4) and id >= 50"``.
-        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+        path: The dataset. The path of one shard, or the name that the dataset was written under, opens all of its
+            shards. A folder opens every dataset in it, a glob pattern the files that match, and a list exactly those
+            files, in that order. Any of these may be an `s3://` URL.
+        columns: The fields to read. By default, all.
+        where: A condition that rows must meet, such as `"label in (1, 4) and id >= 50"`. It compares number and string
+            fields with `==`, `!=`, `<`, `<=`, `>`, `>=`, `in` and `not in`, and joins comparisons with `and`, `or`,
+            `not` and parentheses. Put text in quotes, doubling any quote within it, and a field name that is not a
+            plain word in backquotes. A label can be given by its class name.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+
+    Raises:
+        FileNotFoundError: There is no such dataset.
+        RuntimeError: A file is damaged, or the files have different fields or class names.
     """
     return Rows(path, columns, where, storage_options=storage_options)

@@ -1,23 +1,23 @@
-"""MindSpore's exception classes. Whatever goes wrong with a file or a row is a plain ``RuntimeError``, as there."""
+"""MindSpore's exception classes. As in MindSpore, a problem with a file or a row is a plain `RuntimeError`."""
 
 
 class MindRecordException(Exception):
-    """The base of the classes here."""
+    """The base of these exceptions. They are neither `ValueError` nor `TypeError`."""
 
     def __str__(self) -> str:
         return f"[{type(self).__name__}]: {super().__str__()}"
 
 
 class ParamValueError(MindRecordException):
-    """An argument has a wrong value."""
+    """An argument has an invalid value."""
 
 
 class ParamTypeError(MindRecordException):
-    """An argument has a wrong type."""
+    """An argument has the wrong type."""
 
 
 class PathNotExistsError(MindRecordException):
-    """A converter's source is incomplete."""
+    """A file or folder that a converter needs is missing."""
 
 
 class MRMInvalidSchemaError(MindRecordException):
@@ -37,11 +37,11 @@ class MRMGetMetaError(MindRecordException):
 
 
 class MRMDefineIndexError(MindRecordException):
-    """An array or bytes field cannot be indexed."""
+    """`add_index` was given a field that holds an array or bytes."""
 
 
 class MRMDefineCategoryError(MindRecordException):
-    """A category field must be indexed."""
+    """`MindPage.category_field` was set to a field that is not indexed."""
 
 
 class MRMUnsupportedSchemaError(MindRecordException):

@@ -1,10 +1,10 @@
-"""The results of MindSpore's older calls."""
+"""The status values that the converters' `run` methods return."""
 
 from enum import IntEnum
 
 
 class MSRStatus(IntEnum):
-    """Equal to 0 and 1, and both true, as in MindSpore."""
+    """`SUCCESS` equals 0 and `FAILED` equals 1. Both are truthy, as in MindSpore."""
 
     SUCCESS = 0
     FAILED = 1

@@ -1,4 +1,8 @@
-"""Training-data pipelines. Stands in for ``mindspore.dataset``."""
+"""Data loading for training. This package replaces `mindspore.dataset`.
+
+A pipeline starts with a source such as `MindDataset`. Methods such as `map` and `batch` add steps to it, and an
+iterator runs it on several threads.
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING

@@ -7,7 +7,7 @@ import dataclasses
 
 @dataclasses.dataclass
 class DatasetCache:
-    """Has no effect, and reaches no server: the system keeps files in memory."""
+    """Accepted wherever MindSpore takes a `cache`, and ignored. It connects to no server."""
 
     session_id: int
     size: int = 0

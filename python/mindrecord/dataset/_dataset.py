@@ -34,10 +34,18 @@ def _count_or_all(name: str, count: int | None) -> int | None:
 
 
 class Dataset(Pipeline):
-    """A lazy pipeline. Each step returns a new one, and nothing is read until it is iterated over.
+    """A data pipeline: a source of rows, and the steps that are applied to them.
 
-    Wrong arguments raise `TypeError` or `ValueError` at once. Whatever depends on the data or on column names, and
-    any exception in users' code, raises `RuntimeError` on use.
+    Start from a source such as `MindDataset`. Methods such as `map` and `batch` return a new dataset and leave this one
+    as it is. The rows are read only when you iterate.
+
+    The rows and their order depend only on the data, the steps and the seed, never on the number of workers.
+    `len(dataset)` is the size of an epoch, `dataset[i]` is a row of the first epoch, and `print(dataset)` lists the
+    steps.
+
+    An invalid argument raises `TypeError` or `ValueError` at once. A problem with the data or with a column name raises
+    `RuntimeError` when the dataset is used. So does an exception in your own function: the message names the step, the
+    file and the row, and the original exception is its `__cause__`.
     """
 
     def map(
@@ -55,16 +63,43 @@ class Dataset(Pipeline):
         callbacks: object = None,
         offload: object = None,
     ) -> Dataset:
-        """Applies transforms or functions, in turn, to `input_columns`: by default the first column.
+        """Applies transforms or Python functions to each row.
 
-        A function returns one value or a tuple. With as many outputs as inputs each takes its input's place;
-        otherwise they come first. With `python_multiprocessing`, functions run in worker processes, where
-        ``random`` and NumPy are seeded for each row. `column_order` projects afterwards. `callbacks` are refused,
-        and the rest have no effect.
+        Built-in transforms run in native code, and consecutive ones are fused. Everything from the first Python
+        function on runs in Python, so put built-in transforms first where you can.
 
-        Maps with ``draws="same"`` give the same transform the same draws for a row, which keeps an image and its mask
-        together. With ``"independent"`` they differ. Under a seed, two maps that apply one geometric transform to
-        different columns must say which is meant.
+        Built-in steps also work ahead into the next epoch. Your own functions run only once you ask for that epoch, so
+        you can change them in between.
+
+        ```python
+        dataset = dataset.map([vision.Decode(), vision.Resize(256), vision.CenterCrop(224)], "image")
+        ```
+
+        Args:
+            operations: A transform or function, or a list of them to apply in order. A function takes one NumPy array
+                for each input column, and returns one value, or a tuple for several columns. MindSpore's own transforms
+                are replaced by the equivalent ones of mindrecord.
+            input_columns: The column or columns to pass to the first operation. By default, the first column.
+            output_columns: The names of the results. By default, those of the inputs. If there are as many results as
+                inputs, each takes its input's place; otherwise the results come before the other columns.
+            num_parallel_workers: The most workers that run this step at once. By default, built-in transforms use this
+                rank's share of the host's cores, and Python functions up to 8 of those. With 1, a function gets the
+                rows one at a time and in order, so it may keep state.
+            python_multiprocessing: Run Python functions in worker processes instead of threads, which helps if they
+                hold the GIL. In those processes `random`, NumPy and PyTorch are seeded anew for each row.
+            draws: How random transforms relate to those of another `map`. With `"same"` on both maps, a transform makes
+                the same random choices for a row in each, which keeps an image and its mask aligned. With
+                `"independent"` the choices differ, as for two views in contrastive learning.
+            column_order: The columns to keep afterwards, as in `project`.
+            max_rowsize: Accepted for MindSpore's scripts, and ignored.
+            cache: Accepted for MindSpore's scripts, and ignored.
+            callbacks: Not supported. Passing any raises `ValueError`.
+            offload: Accepted for MindSpore's scripts, and ignored.
+
+        Raises:
+            ValueError: A seed is set, two maps apply the same random crop, flip or other geometric transform to
+                different columns, and `draws` does not say whether the columns belong together.
+            TypeError: An operation is a transform of MindSpore's that mindrecord does not have.
         """
         listed: list[Any] = list(operations) if isinstance(operations, (list, tuple)) else [operations]
         if not listed or not all(callable(operation) for operation in listed):
@@ -101,10 +136,23 @@ class Dataset(Pipeline):
         column_order: Names | None = None,
         max_rowsize: object = None,
     ) -> Dataset:
-        """Stacks rows on a new first axis. `batch_size` may be a function of a `BatchInfo`.
+        """Combines consecutive rows into batches, by stacking each column on a new first axis.
 
-        `per_batch_map` gets a list for each of `input_columns` and then a `BatchInfo`, and returns a tuple of lists,
-        which `output_columns` names. `pad_info` is as for `padded_batch`.
+        A column must have the same shape in all rows of a batch. Otherwise, use `padded_batch`.
+
+        Args:
+            batch_size: The number of rows in a batch, or a function that takes a `BatchInfo` and returns it.
+            drop_remainder: Leave out the last batch of an epoch if it has fewer rows than the others.
+            num_parallel_workers: The most workers that run this step at once. The default is as for `map`.
+            per_batch_map: A function that is applied to each batch before it is stacked. It takes a list of values for
+                each of `input_columns`, followed by a `BatchInfo`, and returns a tuple with a list for each output
+                column.
+            input_columns: The columns to pass to `per_batch_map`. By default, all.
+            output_columns: The names of the results of `per_batch_map`. By default, those of its inputs.
+            python_multiprocessing: Run `per_batch_map` in worker processes instead of threads.
+            pad_info: How to pad, as `{column: (shape, value)}`. See `padded_batch`.
+            column_order: The columns to keep afterwards, as in `project`.
+            max_rowsize: Accepted for MindSpore's scripts, and ignored.
         """
         if per_batch_map is not None and not callable(per_batch_map):
             raise TypeError(f"per_batch_map must be a function, not {per_batch_map!r}")
@@ -135,10 +183,16 @@ class Dataset(Pipeline):
         num_parallel_workers: int | None = None,
         pad_info: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """Pads or cuts rows to one shape, then stacks them.
+        """Combines rows of different shapes into batches, by padding each at its end.
 
-        `pad_info` is ``{column: (shape, value)}``, where ``None`` for the shape or an axis means the batch's largest.
-        ``{}`` pads every column with zeros.
+        Args:
+            batch_size: The number of rows in a batch, or a function that takes a `BatchInfo` and returns it.
+            drop_remainder: Leave out the last batch of an epoch if it has fewer rows than the others.
+            num_parallel_workers: The most threads that assemble batches at once. By default, this rank's share of the
+                host's cores.
+            pad_info: `{column: (shape, value)}` pads that column to `shape` with `value`, and **truncates** what is
+                longer. `None` for the shape, or for one axis, means the longest in the batch; for the value it means 0
+                or an empty string. `{}` pads every column to its longest, and the default, `None`, pads nothing.
         """
         return self.batch(batch_size, drop_remainder, num_parallel_workers, pad_info=pad_info)
 
@@ -152,12 +206,22 @@ class Dataset(Pipeline):
         pad_to_bucket_boundary: bool = False,
         drop_remainder: bool = False,
     ) -> Dataset:
-        """Sorts rows into buckets by length, and gives a batch whenever one is full.
+        """Batches rows of similar length together, so that they need little padding.
 
-        Each boundary begins a bucket, so there is one more size. The length is `element_length_function` of
-        `column_names`, by default the one column's first axis. `pad_info` is as for `padded_batch`; without it
-        every column is padded with zeros. With `pad_to_bucket_boundary` an axis of ``None`` gets the bucket's greatest
-        length.
+        Each row goes into the bucket for its length, and a bucket becomes a batch as soon as it is full. Since the
+        number of batches depends on the rows, `get_dataset_size` and resuming have to read them.
+
+        Args:
+            column_names: The column or columns that give a row's length.
+            bucket_boundaries: Increasing lengths at which a new bucket starts. `[10, 20]` makes three buckets: below
+                10, from 10 to 19, and from 20 on.
+            bucket_batch_sizes: The batch size of each bucket, so one more entry than there are boundaries.
+            element_length_function: A function that takes those columns and returns the length. By default it is the
+                size of the first axis of the only column.
+            pad_info: How to pad, as in `padded_batch`. By default every column is padded with zeros.
+            pad_to_bucket_boundary: Pad each axis that `pad_info` gives as `None` to the greatest length of the bucket,
+                instead of the longest in the batch. No row may then fall into the last bucket.
+            drop_remainder: Leave out the buckets that are not full at the end of an epoch.
         """
         columns = checks.names("column_names", column_names)
         length = element_length_function
@@ -184,7 +248,16 @@ class Dataset(Pipeline):
     def filter(
         self, predicate: Function, input_columns: Names | None = None, num_parallel_workers: int | None = None
     ) -> Dataset:
-        """Keeps the rows for which `predicate` of `input_columns`, by default all, is true."""
+        """Keeps only the rows for which a function returns true.
+
+        `get_dataset_size` and resuming then have to read the rows. For a condition on stored numbers or strings, the
+        `where` argument of `MindDataset` is faster and keeps sizes known.
+
+        Args:
+            predicate: A function that takes one NumPy array for each input column.
+            input_columns: The columns to pass to it. By default, all.
+            num_parallel_workers: The most threads that call it at once. The default is as for `map`.
+        """
         if not callable(predicate):
             raise TypeError(f"predicate must be a function, not {predicate!r}")
         inputs = _optional_names("input_columns", input_columns)
@@ -194,20 +267,39 @@ class Dataset(Pipeline):
         return Dataset(Node([self._node], [Step("filter", arguments, Workers(workers, run_user_code=True))], call))
 
     def repeat(self, count: int | None = None) -> Dataset:
-        """Makes one epoch of `count` epochs, or with ``None`` or -1 of endlessly many."""
+        """Repeats the dataset, so that one epoch goes through it several times. Each pass is shuffled anew.
+
+        Args:
+            count: The number of passes. `None` or -1 repeats forever.
+        """
         return RepeatDataset(self._node.then("repeat", count=_count_or_all("count", count)))
 
     def shuffle(self, buffer_size: int) -> Dataset:
-        """Shuffles through a buffer of this many rows."""
+        """Shuffles the rows through a buffer, from which each next row is picked at random.
+
+        You rarely need it, since sources shuffle all of their rows by default.
+
+        Args:
+            buffer_size: The number of rows in the buffer, at least 2. A larger one mixes better.
+        """
         size = checks.integer("buffer_size", buffer_size, 2, checks.INT32_MAX)
         return Dataset(self._node.then("shuffle", buffer_size=size))
 
     def project(self, columns: Names) -> Dataset:
-        """Keeps these columns, in this order."""
+        """Selects and reorders columns.
+
+        Args:
+            columns: The columns to keep, in the order that you want.
+        """
         return Dataset(self._node.then("project", columns=checks.names("columns", columns)))
 
     def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
-        """Renames columns in place."""
+        """Renames columns. They keep their positions.
+
+        Args:
+            input_columns: The present name or names.
+            output_columns: The new name of each.
+        """
         old = checks.names("input_columns", input_columns)
         new = checks.names("output_columns", output_columns)
         if len(old) != len(new):
@@ -215,19 +307,38 @@ class Dataset(Pipeline):
         return Dataset(self._node.then("rename", input_columns=old, output_columns=new))
 
     def take(self, count: int = -1) -> Dataset:
-        """Ends each epoch after `count` rows; -1 means all. To hold shuffled rows out, use `split`."""
+        """Keeps only the first rows of each epoch, or the first batches if it follows `batch`.
+
+        To hold out a validation set, use `split`. With `take` and `skip` on the same shuffled rows the two sets would
+        overlap, so reading them raises `ValueError`.
+
+        Args:
+            count: How many to keep. -1 means all.
+        """
         limit = _count_or_all("count", checks.integer("count", count, -1))
         return self.skip(0) if limit is None else Dataset(Cut(self._node, "take", limit))
 
     def skip(self, count: int) -> Dataset:
-        """Leaves out the first `count` rows of each epoch. To hold shuffled rows out, use `split`."""
+        """Leaves out the first rows of each epoch, or the first batches if it follows `batch`.
+
+        To hold out a validation set, use `split`; see `take`.
+
+        Args:
+            count: How many to leave out.
+        """
         return Dataset(Cut(self._node, "skip", checks.integer("count", count)))
 
     def shard(self, num_shards: int, shard_id: int, *, equal_shards: bool = True) -> Dataset:
-        """Takes the rows or batches at positions `shard_id`, ``shard_id + num_shards`` and so on.
+        """Keeps one rank's share: the rows or batches at positions `shard_id`, `shard_id + num_shards` and so on.
 
-        A short share is filled up from the start of the epoch, unless `equal_shards` is ``False``. All ranks need the
-        same seed, or none. It cannot follow a filter, or a generator that cannot be indexed.
+        Use it where the source cannot do the sharding, as after `pack` or `mix`. All ranks need the same seed, or none.
+        It cannot follow a `filter`, or a generator that cannot be indexed.
+
+        Args:
+            num_shards: The number of ranks.
+            shard_id: This process's rank, from 0 to `num_shards - 1`.
+            equal_shards: Fill up short shares with rows from the start of the epoch, so that all ranks take the same
+                number of steps. With `False` each row comes exactly once, as evaluation needs.
         """
         count = checks.integer("num_shards", num_shards, 1, checks.INT32_MAX)
         rank = checks.integer("shard_id", shard_id, 0, count - 1)
@@ -248,22 +359,49 @@ class Dataset(Pipeline):
         segments: int | None = None,
         too_long: str = "raise",
     ) -> PackedDataset:
-        """Packs rows of tokens into sequences of `length`, with ``position_ids`` and ``actual_seq_len``.
+        """Packs rows of tokens into sequences of one length, for training a language model.
 
-        The rows are those of a `MindDataset`, unsharded and unchanged. The packs are shuffled if the rows are.
+        Call it on a `MindDataset`. `where`, `split` and `concat` may come before it, but not `map`, `filter` or
+        sharding; use `shard` afterwards. The packs are shuffled if the rows are. Packing goes by the rows' stored
+        lengths, so it starts quickly on a dataset of any size. Files that have none, such as MindSpore's, are read once
+        first; `mindrecord repair --add-lengths` avoids that.
+
+        A row, or the part of one that lies in a pack, is a *piece*. What is added to a column follows from the column's
+        name, so that packing creates no false targets:
+
+        | Column | After a row, with `eos` | Padding | First value of a piece |
+        |---|---|---|---|
+        | `input_ids`, `tokens`, or else the first that is not listed below | `eos` | `pad` | kept |
+        | `labels`, `*_labels` | `eos`, or -100 if the last label is | -100 | -100 |
+        | `loss_mask`, `completion_mask`, weights | the last value | 0 | 0 |
+        | `attention_mask`, `token_type_ids` | the last value | 0 | kept |
+
+        Unsigned labels are widened to hold -100. For an integer column of any other name, give `eos` and `pad` as
+        dicts, unless they are 0.
 
         Args:
-            columns: Arrays of one axis, equally long in each row. Other columns are left out.
-            length: The tokens of a pack.
-            mode: ``"cut"`` joins all rows and cuts them into windows. ``"whole"`` keeps each row in one pack.
-            overlap: How many of a pack's last tokens serve only as targets. When cutting, the next begins with them.
-            eos: The token that follows each row, or a value for each column. Labels get the token unless their last
-                is -100, and masks repeat their last value.
-            pad: The token that fills the rest of a whole pack, or values by column. Labels get -100, and masks 0.
-            mask_first: More columns in which each piece's first value becomes the padding, as it does in labels and
-                in masks of the loss. ``[]`` leaves even those alone, for labels that are shifted already.
-            segments: The entries of ``actual_seq_len``. By default 128, or as many times that as a pack needs.
-            too_long: For a row that no whole pack holds: ``"raise"``, ``"drop"``, ``"truncate"`` or ``"split"``.
+            columns: The columns to pack. Each holds arrays with one axis, and within a row they must be equally long.
+                Other columns are left out.
+            length: The number of tokens in a pack.
+            mode: `"cut"`, for pretraining, joins the rows in their stored order and cuts them into windows. With
+                shuffling, the cuts move in each epoch. `"whole"`, for fine-tuning, keeps each row in one pack and pads
+                the rest.
+            overlap: The number of tokens at the end of a pack that serve only as targets. When cutting, the next window
+                starts with them. For a model with 4,096 positions that shifts its labels, use `length=4097, overlap=1`.
+            eos: A token to put after each row, or a dict with a value for each column. By default, none.
+            pad: The token that fills the rest of a whole pack, or a dict of values by column.
+            mask_first: Further columns in which the first value of each piece is replaced by the padding. `[]` turns
+                that off for all columns, which labels that are shifted already need.
+            segments: The length of `actual_seq_len`, if the model needs a fixed one. A whole pack then holds fewer
+                pieces, and a window with more is an error. By default it is the smallest multiple of 128 that is enough
+                for every pack, or one for each token when more than 33 million rows are cut.
+            too_long: What to do with a row that is longer than a whole pack: `"raise"`, or `"drop"`, `"truncate"` or
+                `"split"` with a warning that counts such rows.
+
+        Returns:
+            A dataset with the packed columns and two `int32` columns, which describe the first `length - overlap`
+            tokens. `position_ids` starts at 0 with each piece. `actual_seq_len` lists where each piece ends, and
+            repeats the last end to fill its length. Padding counts as a piece.
         """
         names = checks.names("columns", columns)
         settings = {
@@ -281,30 +419,67 @@ class Dataset(Pipeline):
         return PackedDataset(pack.Pack(self._node, settings, Call("pack", (names, length), {**shown})))
 
     def for_mindformers(self, micro_batches: int = 1) -> Dataset:
-        """Turns batches of packed ``input_ids`` and ``labels`` into the five int32 columns that MindFormers takes.
+        """Converts batches of packed `input_ids` and `labels` to the inputs of MindFormers' models.
 
-        Labels are shifted to be each token's target, ``loss_mask`` is 1 where there is one, and ``actual_seq_len``
-        counts on through each of the batch's `micro_batches`.
+        Call it after `pack` and `batch`.
+
+        Args:
+            micro_batches: The number of micro-batches into which the model cuts a batch. It must divide the batch size.
+
+        Returns:
+            A dataset with the `int32` columns `input_ids`, `labels`, `loss_mask`, `position_ids` and `actual_seq_len`.
+            The labels are shifted by one, so that each is its token's target. `loss_mask` is 1 where there is a target,
+            and `actual_seq_len` counts on from one sequence to the next within a micro-batch.
         """
         layout = pack.ForMindFormers(checks.integer("micro_batches", micro_batches, 1))
         return self.map(layout, layout.TAKEN, layout.MADE, num_parallel_workers=1).project(layout.MADE)
 
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
-        """Gives this dataset's rows and then the others'. They need the same columns, and the same classes."""
+        """Appends other datasets: an epoch has this one's rows, and then theirs. `a + b` does the same.
+
+        To shard the result, call its `use_sampler` with a `DistributedSampler`. To interleave datasets, use `mix`.
+
+        Args:
+            datasets: A dataset or a list of them. All need the same columns in the same order, and their labels must
+                stand for the same classes.
+        """
         return ConcatDataset(sharding.Concat([self._node, *_nodes(datasets)]))
 
     __add__ = concat
 
     def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
-        """Puts the others' columns beside this dataset's, as far as the shortest goes."""
+        """Joins datasets side by side: each row gets the columns of all of them. It ends with the shortest.
+
+        Args:
+            datasets: A dataset or a list of them. No two may have a column of the same name.
+        """
         return _zipped([self._node, *_nodes(datasets)])
 
     def split(self, sizes: Sequence[int] | Sequence[float], randomize: bool = True) -> tuple[_Shardable, ...]:
-        """Cuts the rows into splits, by counts or by fractions. Each has the same rows in every epoch."""
+        """Splits the rows into datasets that have none in common, such as a training and a validation set.
+
+        Each split has the same rows in every epoch and, given the same seed or none, in every process. To shard a
+        split, call its `use_sampler` with a `DistributedSampler`.
+
+        Args:
+            sizes: Row counts that add up to the size of the dataset, or fractions that add up to 1.
+            randomize: Assign the rows at random, by the seed that is set now. With `False` each split is a consecutive
+                range.
+
+        Returns:
+            One dataset for each size.
+
+        Raises:
+            RuntimeError: The counts do not add up, a split would be empty, or the dataset is sharded already.
+        """
         return tuple(map(_Shardable, sharding.split(self._node, sizes, checks.flag("randomize", randomize))))
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
-        """Returns ``apply_func(self)``."""
+        """Returns `apply_func(self)`, so that a function that adds several steps can be part of a chain of calls.
+
+        Args:
+            apply_func: A function that takes a dataset and returns one.
+        """
         if not callable(apply_func):
             raise TypeError(f"apply_func must be a function, not {apply_func!r}")
         result = apply_func(self)
@@ -325,20 +500,25 @@ def _zipped(nodes: list[Node]) -> Dataset:
 
 
 class BatchDataset(Dataset):
-    """What `Dataset.batch` returns."""
+    """The type of dataset that `Dataset.batch` returns."""
 
 
 class RepeatDataset(Dataset):
-    """What `Dataset.repeat` returns."""
+    """The type of dataset that `Dataset.repeat` returns."""
 
 
 class PackedDataset(Dataset):
-    """What `Dataset.pack` returns."""
+    """The type of dataset that `Dataset.pack` returns."""
 
     _node: pack.Pack
 
     def describe(self) -> dict[str, int]:
-        """Returns an epoch's ``rows``, ``tokens`` and ``packs``, the rows ``too_long`` and the tokens ``left_out``."""
+        """Counts what one epoch holds.
+
+        Returns:
+            A dict with the number of input `rows`, their `tokens` (with end tokens), the `packs` that they make, the
+            rows that are `too_long` for a pack, and the tokens that are `left_out` of all packs.
+        """
         return dict(self._node.counts)
 
 
@@ -346,18 +526,29 @@ class _Shardable(Dataset):
     _node: sharding.Shardable
 
     def use_sampler(self, new_sampler: DistributedSampler) -> None:
-        """Shards this dataset, in place."""
+        """Shards this dataset among ranks. It changes the dataset in place.
+
+        Args:
+            new_sampler: A `DistributedSampler` without `num_samples` or a child.
+
+        Raises:
+            RuntimeError: An earlier step is sharded already.
+        """
         self._node.use_sampler(new_sampler)
 
     add_sampler = use_sampler
 
 
 class ConcatDataset(_Shardable):
-    """What `Dataset.concat` returns. Sharding it repeats no row."""
+    """The type of dataset that `Dataset.concat` returns. When `use_sampler` shards it, no row is repeated."""
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:
-    """Puts the columns of several datasets side by side, as far as the shortest goes."""
+    """Joins datasets side by side: each row gets the columns of all of them. It ends with the shortest.
+
+    Args:
+        datasets: Two or more datasets. No two may have a column of the same name.
+    """
     nodes = _nodes(datasets)
     if len(nodes) < 2:
         raise ValueError("zip needs at least two datasets")

@@ -18,14 +18,19 @@ Name = Union[str, int]
 
 
 class MixedDataset(Dataset):
-    """What `mix` returns."""
+    """The type of dataset that `mix` returns."""
 
     def __init__(self, node: Node, names: list[Name]) -> None:
         super().__init__(node)
         self._names = names
 
     def describe(self) -> dict[Name, dict[str, float]]:
-        """Returns for each dataset its ``share``, its ``items`` in an epoch, its own ``size``, and the ``passes``."""
+        """Tells how much of each dataset goes into one epoch.
+
+        Returns:
+            A dict by name or position. For each dataset it has the `items` that it contributes, their `share` of the
+            epoch, the dataset's own `size`, and how many `passes` over it that makes.
+        """
         quotas = json.loads(self._node.inspect().summary())
         total = sum(quota["items"] for quota in quotas)
         return {
@@ -47,16 +52,26 @@ def mix(
     *,
     source_column: str | None = None,
 ) -> MixedDataset:
-    """Takes items from datasets with the same columns, in proportion to their weights.
+    """Interleaves datasets in fixed proportions, as when a language model is trained on several corpora.
 
-    Each dataset gives its items in its own order, through as many of its epochs as it takes, and goes on from there
-    in the mix's next epoch. The datasets are unsharded and can seek; `Dataset.shard` comes afterwards.
+    Each dataset gives its items in its own order, and starts over when it runs out. In the next epoch of the mix it
+    goes on where it stopped. Pack before you mix, and shard and batch afterwards.
+
+    ```python
+    stream = mix({"web": web, "code": code}, {"web": 0.8, "code": 0.2}, size=1_000_000)
+    ```
 
     Args:
-        datasets: A dict by name, or a list.
-        weights: One for each dataset, in the same form.
-        size: The items in an epoch. By default it ends when the first dataset would repeat.
-        source_column: The name of a last column, which holds the position of each item's dataset.
+        datasets: A dict by name, or a list. They need the same columns and class names, and may contain no sharding,
+            `filter` or generator that cannot be indexed.
+        weights: The weight of each dataset, in the same form. Weights count items, so pack first if they should count
+            tokens. They need not add up to 1.
+        size: The number of items in an epoch. By default the epoch ends just before any dataset would repeat.
+        source_column: If given, the name of an extra column that holds the position of each item's dataset in
+            `datasets`.
+
+    Raises:
+        RuntimeError: The datasets cannot be mixed, or a weight is too small to get any item.
     """
     named = _by_name("datasets", datasets)
     shares = _by_name("weights", weights)

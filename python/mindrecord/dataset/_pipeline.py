@@ -26,7 +26,7 @@ _ESTIMATE_ROWS = 10
 
 
 class Pipeline:
-    """The part of `Dataset` that uses a pipeline."""
+    """The methods of `Dataset` that run a pipeline or ask about it, as opposed to those that add a step."""
 
     # Which columns MindSpore's sink mode gives the network. Empty means all.
     input_indexs: tuple[int, ...] = ()
@@ -38,10 +38,16 @@ class Pipeline:
         return Iterator(node.plan, Context(), num_epochs, output_numpy, as_dicts, self.get_init_step())
 
     def create_dict_iterator(self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False) -> Iterator:
-        """Returns an iterator of dicts, good for `num_epochs` loops or with -1 for any number.
+        """Returns an iterator that gives each row or batch as a dict by column name.
 
-        Without `output_numpy`, arrays of numbers answer ``asnumpy()``. They are MindSpore's tensors if it has been
-        imported. `do_copy` has no effect, since no array is ever reused.
+        Create it once and loop over it in every epoch: each loop has a new order, whereas a new iterator starts again
+        at the first epoch.
+
+        Args:
+            num_epochs: How many `for` loops the iterator allows, each of which is one epoch. -1 means any number.
+            output_numpy: Give plain NumPy arrays. Otherwise numbers come as `mindspore.Tensor` if MindSpore has been
+                imported, and else as NumPy arrays that also have an `asnumpy()` method.
+            do_copy: Ignored, since the loader never overwrites an array that it has given you.
         """
         return self._iterator(self._node, num_epochs, output_numpy, as_dicts=True)
 
@@ -52,7 +58,15 @@ class Pipeline:
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> Iterator:
-        """As `create_dict_iterator`, with each row a list of `columns`, by default all."""
+        """Returns an iterator that gives each row or batch as a list of values, one for each column.
+
+        Args:
+            columns: The columns to give, in order. By default, all.
+            num_epochs: How many `for` loops the iterator allows, each of which is one epoch. -1 means any number.
+            output_numpy: Give plain NumPy arrays. Otherwise numbers come as `mindspore.Tensor` if MindSpore has been
+                imported, and else as NumPy arrays that also have an `asnumpy()` method.
+            do_copy: Ignored, since the loader never overwrites an array that it has given you.
+        """
         node = self._node if columns is None else self._node.then("project", columns=checks.names("columns", columns))
         return self._iterator(node, num_epochs, output_numpy, as_dicts=False)
 
@@ -60,9 +74,10 @@ class Pipeline:
         return self.create_tuple_iterator(num_epochs=1)
 
     def get_dataset_size(self) -> int:
-        """Returns the rows or batches in an epoch; an endless repeat counts once.
+        """Returns the number of rows in an epoch, or of batches after `batch`. An endless `repeat` counts as one pass.
 
-        It reads nothing, except that a filter, or a generator of unknown length, is run through once.
+        It reads no rows, unless the pipeline has a step whose size depends on them, such as a `filter` or a generator
+        without a length. That step is then run once.
         """
         return self._node.count()
 
@@ -73,7 +88,7 @@ class Pipeline:
         return True
 
     def __getitem__(self, index: int) -> list[Any]:
-        """Returns a row of the first epoch, as a list of arrays."""
+        """Returns the row or batch at this position of the first epoch, as a list of arrays."""
         index = checks.integer("the index", index)
         settings = (Node.generation, config._chosen_seed())
         # An iterator remembers its order, so it is kept. Each thread has its own.
@@ -104,46 +119,61 @@ class Pipeline:
             return list(rows)
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
-        """Returns the shapes of the first row. With `estimate`, an axis that varies in the first ten is ``None``."""
+        """Returns the shape of each column, which it finds by running the pipeline for its first row or batch.
+
+        Args:
+            estimate: Look at the first ten instead, and give `None` for an axis whose length varies among them.
+        """
         rows = self._first_rows(_ESTIMATE_ROWS if checks.flag("estimate", estimate) else 1)
         shapes = ([np.shape(value) for value in column] for column in zip(*rows))
         return [[axis[0] if len(set(axis)) == 1 else None for axis in zip(*column)] for column in shapes]
 
     def output_types(self) -> list[np.dtype[Any]]:
-        """Returns the types of the first row. Strings and bytes have no length in theirs."""
+        """Returns the NumPy dtype of each column, which it finds by running the pipeline for its first row or batch."""
         types = [np.asarray(value).dtype for row in self._first_rows(1) for value in row]
         return [np.dtype(dtype.kind) if dtype.kind in "SU" else dtype for dtype in types]
 
     def get_batch_size(self) -> int:
-        """Returns the size of the last ``batch``: 1 if there is none, and -1 if a function gives it."""
+        """Returns the batch size of the last `batch` step: 1 if there is none, and -1 if a function chooses it."""
         return self._node.batch_size()
 
     def get_repeat_count(self) -> int:
-        """Returns the count of the last ``repeat``: 1 if there is none, and -1 if it is endless."""
+        """Returns the count of the last `repeat` step: 1 if there is none, and -1 if it is endless."""
         return self._node.repeat_count()
 
     def num_classes(self) -> int | None:
-        """Returns the number of classes, if the source knows."""
+        """Returns the number of classes if the source is an `ImageFolderDataset`, and otherwise `None`."""
         return self._node.num_classes()
 
     def get_class_indexing(self) -> dict[str, int]:
-        """Returns the label of each class name, if the source has names."""
+        """Returns `{class name: label}` for the source's `label` column, or `{}` if it has no class names."""
         return self._node.class_indexing()
 
     def set_init_step(self, init_step: int) -> None:
-        """Makes iterators start this many rows or batches in, counted through the epochs."""
+        """Makes new iterators start partway through training, to resume from a step count. It acts in place.
+
+        `Iterator.load_state_dict` is the safer way to resume, since it also restores the seed and checks that the data
+        is the same.
+
+        Args:
+            init_step: The number of rows or batches consumed so far, over all epochs.
+        """
         self._node.init_step = checks.integer("init_step", init_step)
 
     def get_init_step(self) -> int:
-        """Returns what `set_init_step` set, here or on an earlier step."""
+        """Returns the step that `set_init_step` has set on this dataset or an earlier step of it, or 0."""
         return self._node.first_step()
 
     def reset(self) -> None:
-        """Does nothing, since every iterator starts afresh. MindSpore's ``Model`` calls it."""
+        """Does nothing. It exists because MindSpore's `Model` calls it after each epoch."""
         return
 
     def to_mindspore(self) -> Any:
-        """Returns a real dataset of MindSpore's with these rows, for code that checks. No column may hold raw bytes."""
+        """Wraps the pipeline in a `mindspore.dataset.Dataset`, for code that accepts no other type.
+
+        It imports MindSpore. Decode or drop any column of raw bytes first, since MindSpore would lose their trailing
+        zeros.
+        """
         from ._bridge import Bridge
 
         return Bridge(self._node, self)
@@ -151,7 +181,13 @@ class Pipeline:
     def device_que(
         self, send_epoch_end: bool = True, create_data_info_queue: bool = False, queue_name: str = ""
     ) -> Any:
-        """Returns MindSpore's queue to the device, which sink mode asks for."""
+        """Returns MindSpore's queue that feeds the device. `Model` calls it in dataset sink mode.
+
+        Args:
+            send_epoch_end: Passed on to MindSpore's method of this name.
+            create_data_info_queue: Passed on likewise.
+            queue_name: Passed on likewise.
+        """
         return self.to_mindspore().device_que(send_epoch_end, create_data_info_queue, queue_name)
 
     def save(
@@ -165,11 +201,24 @@ class Pipeline:
         durable: bool = True,
         storage_options: _paths.StorageOptions = None,
     ) -> None:
-        """Writes one epoch as a MindRecord dataset of `num_files` shards. The first row fixes the schema.
+        """Runs the pipeline for one epoch, and writes its rows as a MindRecord dataset.
 
-        The names of classes are kept, unless a function has changed their labels.
-        Narrow types are widened and punctuation in names becomes ``_``, as in MindSpore, unless `keep_types` is set.
-        `durable` syncs the files before it returns. `storage_options` are for an ``s3://`` URL.
+        The first row determines the schema. Only the first axis of an array may vary from row to row. Class names are
+        stored too, unless a function has changed their column.
+
+        Args:
+            file_name: The path or `s3://` URL of the new dataset.
+            num_files: The number of shards, from 1 to 1,000.
+            file_type: Must be `"mindrecord"`.
+            keep_types: Keep the columns' exact types and names. Otherwise, as in MindSpore, narrow types such as
+                `uint8` are widened, and punctuation in a name becomes `_`.
+            overwrite: Replace an existing dataset of that name.
+            durable: Sync the files to the disk before returning.
+            storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence
+                over the `AWS_*` environment variables.
+
+        Raises:
+            RuntimeError: The dataset exists already, there are no rows, or a row does not fit the schema.
         """
         if file_type != "mindrecord":
             raise ValueError(f'file_type must be "mindrecord", not {file_type!r}')

@@ -1,4 +1,4 @@
-"""Settings for all pipelines of the process."""
+"""Settings that apply to all pipelines of the process."""
 
 from __future__ import annotations
 
@@ -28,14 +28,21 @@ _settings: dict[str, Any] = {
 
 
 def set_seed(seed: int) -> None:
-    """Fixes every order and every random transform. The seed is from 0 to 2**32 - 1."""
+    """Sets the seed, which makes shuffling and random transforms repeatable.
+
+    Call it before you create the datasets, and with the same value on all ranks. Sources then give their rows in the
+    order that MindSpore gives for that seed. If you never call it, a seed that was set in MindSpore is used.
+
+    Args:
+        seed: An integer from 0 to `2**32 - 1`.
+    """
     global _seed, _times_seeded
     _seed = checks.integer("seed", seed, 0, 2**32 - 1)
     _times_seeded += 1
 
 
 def get_seed() -> int:
-    """Returns the seed, or 5489 if none is set."""
+    """Returns the seed that was set here or in MindSpore, or 5489 if there is none."""
     seed = _chosen_seed()
     return _DEFAULT_SEED if seed is None else seed
 
@@ -53,7 +60,12 @@ def _chosen_seed() -> int | None:
 
 
 def set_prefetch_size(size: int) -> None:
-    """Sets how many rows or batches an iterator prepares ahead. See the loader guide for the memory that takes."""
+    """Sets how far iterators that are created from now on work ahead of your loop.
+
+    Args:
+        size: The most finished batches that wait for you, by default 16. Rows and small batches count in groups of up
+            to 1 MB. Fewer wait if they would take more than 128 MB together.
+    """
     _settings["prefetch_size"] = checks.integer("size", size, 1, checks.INT32_MAX)
 
 
@@ -63,15 +75,18 @@ def get_prefetch_size() -> int:
 
 
 def set_num_parallel_workers(num: int) -> None:
-    """Sets the number of workers of each step whose ``num_parallel_workers`` is ``None``.
+    """Sets the number of workers for every step that is not given a `num_parallel_workers` of its own.
 
-    Without it, a native step may use this rank's share of the cores, and a Python function up to 8 of them.
+    Without it, a built-in step may use this rank's share of the host's cores, and a Python function up to 8 of those.
+
+    Args:
+        num: The most workers of each step, at least 1. It may be more than the number of cores.
     """
     _settings["num_parallel_workers"] = checks.integer("num", num, 1, checks.INT32_MAX)
 
 
 def get_num_parallel_workers() -> int:
-    """Returns the default number of workers, at first 8."""
+    """Returns the number that `set_num_parallel_workers` has set, or 8."""
     return int(_settings["num_parallel_workers"] or _DEFAULT_WORKERS)
 
 
@@ -85,31 +100,39 @@ def _workers(asked: int | None, runs_user_code: bool) -> int | None:
 
 
 class ErrorSamplesMode(enum.IntEnum):
-    """What becomes of a row on which a ``map`` fails."""
+    """What happens to a row on which a `map` fails."""
 
     RETURN = 1
-    """It raises."""
+    """The iterator raises `RuntimeError`."""
     REPLACE = 2
-    """The nearest good row takes its place."""
+    """The last good row takes its place, or at the start of an epoch the next one."""
     SKIP = 3
-    """It is left out."""
+    """The row is left out."""
 
 
 def set_error_samples_mode(error_samples_mode: ErrorSamplesMode) -> None:
-    """Sets what iterators that are made from now on do with a row on which a ``map`` fails."""
+    """Sets what happens to a row on which a `map` fails, in iterators that are created from now on.
+
+    Args:
+        error_samples_mode: Whether to raise, which is the default, or to replace or skip the row with a warning.
+    """
     if type(error_samples_mode).__name__ != "ErrorSamplesMode":
         raise TypeError(f"error_samples_mode must be an ErrorSamplesMode, not {error_samples_mode!r}")
     _settings["error_samples_mode"] = error_samples_mode.name
 
 
 def get_error_samples_mode() -> ErrorSamplesMode:
-    """Returns the mode, at first ``RETURN``."""
+    """Returns the mode that `set_error_samples_mode` has set, by default `ErrorSamplesMode.RETURN`."""
     return ErrorSamplesMode[_settings["error_samples_mode"]]
 
 
 def set_multiprocessing_start_method(start_method: str = "fork") -> None:
-    """Sets how worker processes start. With ``"spawn"``, which a worker that uses a device needs, its function must be
-    picklable. Only Linux forks."""
+    """Sets how worker processes are started. Linux forks them by default, and other systems always spawn them.
+
+    Args:
+        start_method: `"fork"` or `"spawn"`. Spawn them if your function uses a GPU or another device. It must then be
+            picklable, so it cannot be a lambda.
+    """
     if start_method not in ("fork", "spawn"):
         error = ValueError if isinstance(start_method, str) else TypeError
         raise error(f'start_method must be "fork" or "spawn", not {start_method!r}')
@@ -117,12 +140,12 @@ def set_multiprocessing_start_method(start_method: str = "fork") -> None:
 
 
 def get_multiprocessing_start_method() -> str:
-    """Returns ``"fork"`` or ``"spawn"``."""
+    """Returns how worker processes are started: `"fork"` or `"spawn"`."""
     return str(_settings["start_method"])
 
 
 def set_enable_shared_mem(enable: bool) -> None:
-    """Stores the setting, which has no effect."""
+    """Accepts MindSpore's setting for shared memory, which has no effect here."""
     _settings["enable_shared_mem"] = checks.flag("enable", enable)
 
 
@@ -132,7 +155,7 @@ def get_enable_shared_mem() -> bool:
 
 
 def set_numa_enable(numa_enable: bool) -> None:
-    """Stores the setting, which has no effect."""
+    """Accepts MindSpore's setting for NUMA binding, which has no effect here."""
     _settings["numa_enable"] = checks.flag("numa_enable", numa_enable)
 
 
@@ -142,7 +165,7 @@ def get_numa_enable() -> bool:
 
 
 def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
-    """Stores the setting, which has no effect."""
+    """Accepts MindSpore's setting for autotuning, which has no effect here."""
     _settings["enable_autotune"] = checks.flag("enable", enable)
 
 
@@ -152,7 +175,7 @@ def get_enable_autotune() -> bool:
 
 
 def set_autotune_interval(interval: int) -> None:
-    """Stores the setting, which has no effect."""
+    """Accepts MindSpore's interval for autotuning, which has no effect here."""
     _settings["autotune_interval"] = checks.integer("interval", interval, 0, checks.INT32_MAX)
 
 

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Tensor(np.ndarray):
-    """A NumPy array that also answers the two calls by which scripts get one from a MindSpore tensor."""
+    """A NumPy array with the `asnumpy()` and `numpy()` methods of a MindSpore tensor."""
 
     def asnumpy(self) -> NDArray[Any]:
-        """Returns a plain array over the same memory."""
+        """Returns a plain NumPy array that shares this one's memory."""
         return self.view(np.ndarray)
 
     numpy = asnumpy
@@ -44,7 +44,13 @@ def _as_tensors(value: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 class SkippedRow(NamedTuple):
-    """A damaged row that ``on_damage="skip"`` left out: its file, its number there, and what is wrong."""
+    """A damaged row that `on_damage="skip"` has left out.
+
+    Attributes:
+        path: The data file that holds the row.
+        row: The number of the row within that file, from 0.
+        reason: What is wrong with it.
+    """
 
     path: str
     row: int
@@ -52,9 +58,12 @@ class SkippedRow(NamedTuple):
 
 
 class Iterator:
-    """Gives a pipeline's rows or batches. Each ``for`` loop over it is one epoch, or the rest of one.
+    """Runs a pipeline and gives its rows or batches.
 
-    Made by `Dataset.create_dict_iterator` and `Dataset.create_tuple_iterator`. Any thread may use it.
+    `Dataset.create_dict_iterator` and `Dataset.create_tuple_iterator` return one. Each `for` loop over it runs to the
+    end of an epoch, so after a `break` the next loop gives the rest of that epoch. Any thread may use it.
+
+    Small rows and batches can share one block of memory, so copy an array that you keep for long.
     """
 
     def __init__(
@@ -124,7 +133,7 @@ class Iterator:
 
     @property
     def skipped(self) -> list[SkippedRow]:
-        """The damaged rows that have been left out so far, each once."""
+        """The damaged rows that `on_damage="skip"` has left out so far. Each is listed once."""
         return [SkippedRow(*entry) for entry in self._running.loader.skipped()]
 
     def get_col_names(self) -> list[str]:
@@ -132,14 +141,27 @@ class Iterator:
         return list(self._running.columns)
 
     def state_dict(self) -> dict[str, Any]:
-        """Returns the position just after the last row given, as a small dict that JSON can hold."""
+        """Returns the position after the last row or batch that was given, to save with a checkpoint.
+
+        It is a small dict that can be stored as JSON. If the ranks are in step, any one rank's state serves for all. It
+        does not include state that your own functions keep, such as their random generators.
+        """
         state: dict[str, Any] = json.loads(self._running.loader.state())
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from a saved position, with its seeds, also on other ranks and with another batch size.
+        """Resumes from a saved position, with the same order and the same random augmentations.
 
-        Raises `ValueError` if it is of other data or steps, or if a row could then be lost or repeated.
+        The rows that were already consumed are not read again, unless a step such as `filter` needs them to find its
+        position. The number of ranks and the batch size may differ from those of the saved run; the rest of the epoch
+        is then divided among the new ranks.
+
+        Args:
+            state: What `state_dict` returned, in this or any earlier version of mindrecord.
+
+        Raises:
+            ValueError: The state is from other data or another pipeline, or the new ranks or batch size would lose or
+                repeat rows. The message says why.
         """
         if not isinstance(state, Mapping):
             raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
@@ -149,16 +171,21 @@ class Iterator:
         self._is_guarded = self._is_guarded and "plan" not in self.state_dict()
 
     def seek(self, epoch: int, step: int = 0) -> None:
-        """Moves to just before row or batch `step` of `epoch`, both counted from 0, or to that epoch's end."""
+        """Moves to any position, forwards or backwards.
+
+        Args:
+            epoch: The epoch, from 0.
+            step: The number of rows or batches of that epoch to pass over. If it has fewer, this moves to its end.
+        """
         self._running.loader.seek(checks.integer("epoch", epoch), checks.integer("step", step))
         self._is_at_new_place = True
 
     def stats(self) -> Stats:
-        """Returns where the time has gone so far. It prints as a table, whose last line names the bottleneck."""
-        return Stats.of(*self._running.loader.stats(), self._running.context.process_seconds())
+        """Returns the time that each step has taken so far. Print it for a table that names the bottleneck."""
+        return Stats._from_engine(*self._running.loader.stats(), self._running.context.process_seconds())
 
     def stop(self) -> None:
-        """Ends its work and its processes now. Dropping the iterator does so too."""
+        """Stops the iterator's background work and its worker processes. Garbage collection does so too."""
         self._running.close()
 
     release = stop

@@ -33,20 +33,20 @@ SamplerSpec = Union[dict[str, Any], _Picker]
 
 
 class Shuffle(str, Enum):
-    """What is shuffled in each epoch."""
+    """What a source shuffles in each epoch. Pass a member as its `shuffle` argument."""
 
     FALSE = "false"
-    """Nothing."""
+    """Nothing: rows come in stored order. `shuffle=False` means this."""
     ADAPTIVE = "adaptive"
-    """All rows; above 100 million, by a permutation that takes no memory."""
+    """All rows. Above 100 million rows the order is computed, and takes no memory. `shuffle=True` means this."""
     GLOBAL = "global"
-    """All rows."""
+    """All rows, which takes 4 bytes of memory for each."""
     PARTIAL = "partial"
-    """The files, then the rows within windows of a million."""
+    """The order of the files, and then the rows within windows of a million."""
     FILES = "files"
-    """The files, and not their rows."""
+    """The order of the files. The rows of each stay in order."""
     INFILE = "infile"
-    """The rows within each file."""
+    """The rows within each file. The files stay in order."""
 
 
 class _Source(Protocol):
@@ -79,9 +79,14 @@ def _shuffle_spec(level: Shuffle, source: _Source) -> object:
 
 
 class Sampler:
-    """The base of all samplers. For one of your own, derive from it and yield row numbers from ``__iter__``.
+    """The base class of samplers, which choose the rows of each epoch and their order.
 
-    There, ``self.dataset_size`` is the number of rows to pick from.
+    To write your own, subclass it and yield row numbers from `__iter__`, which is called once for each epoch. By then,
+    `self.dataset_size` is the number of rows to choose from. A number that is out of range is an error, except
+    that a `GeneratorDataset` passes the numbers to its source's `__getitem__` as they are.
+
+    Args:
+        num_samples: The most rows in an epoch. `None` or 0 means no limit.
     """
 
     # Defaults, because users' classes often leave out the call of this constructor.
@@ -96,17 +101,24 @@ class Sampler:
         raise TypeError(f"{type(self).__name__} cannot be iterated: give it to a dataset, or define __iter__")
 
     def add_child(self, sampler: Sampler) -> None:
-        """Makes this sampler pick from what `sampler` gives."""
+        """Chains two samplers: this one then chooses among the rows that `sampler` gives.
+
+        Args:
+            sampler: The sampler that is applied first.
+
+        Raises:
+            RuntimeError: This sampler has a child already.
+        """
         if self.child_sampler is not None:
             raise RuntimeError("the sampler has a child already")
         self.child_sampler = _as_sampler(sampler)
 
     def get_child(self) -> Sampler | None:
-        """Returns the sampler that this one picks from."""
+        """Returns the sampler that `add_child` has set, or `None`."""
         return self.child_sampler
 
     def get_num_samples(self) -> int | None:
-        """Returns the limit on the rows of an epoch."""
+        """Returns the `num_samples` that the sampler was given."""
         return self.num_samples
 
     def __repr__(self) -> str:
@@ -166,7 +178,12 @@ def _as_sampler(given: Any) -> Sampler:
 
 
 class SequentialSampler(Sampler):
-    """Consecutive rows from `start_index` on."""
+    """Gives consecutive rows in stored order.
+
+    Args:
+        start_index: The number of the first row. By default, 0.
+        num_samples: The most rows in an epoch. `None` or 0 means no limit.
+    """
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
@@ -179,7 +196,14 @@ class SequentialSampler(Sampler):
 
 
 class RandomSampler(Sampler):
-    """Rows in random order. With `replacement`, exactly `num_samples` draws, by default as many as there are rows."""
+    """Gives the rows in a new random order in each epoch.
+
+    Args:
+        replacement: Draw each row independently, so that one may come several times in an epoch.
+        num_samples: With replacement, the number of draws. Without, the most rows in an epoch. By default, the number
+            of rows.
+        shuffle: What to shuffle, if there is no replacement.
+    """
 
     def __init__(
         self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
@@ -202,10 +226,19 @@ class _Sample(RandomSampler):
 
 
 class DistributedSampler(Sampler):
-    """One rank's share of the rows, which all ranks shuffle alike.
+    """Gives one rank's share of the rows, for data-parallel training.
 
-    Shards are equally long, and wrap to the start to be so. With an `offset` of 0 or more they do not wrap, and
-    those of a `MindDataset` are consecutive blocks.
+    All ranks shuffle alike, by the seed that is set when the sampler is created, and each takes every `num_shards`-th
+    row. Short shares are filled up from the start of the order, so that all ranks take the same number of steps. The
+    order changes in each epoch by itself; there is no `set_epoch` to call.
+
+    Args:
+        num_shards: The number of ranks.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        shuffle: Whether to shuffle the rows before they are divided, or a `Shuffle` that says what to shuffle.
+        num_samples: The most rows of this rank in an epoch. `None` or 0 means no limit.
+        offset: With 0 or more, shares are not filled up, and the rows that are left over go to the ranks from this one
+            on. Each rank then takes a consecutive block of a `MindDataset`.
     """
 
     def __init__(
@@ -235,7 +268,13 @@ class DistributedSampler(Sampler):
 
 
 class SubsetSampler(Sampler):
-    """The rows with these numbers, in order. Negative numbers count from the end, so -1 is the last row."""
+    """Gives the listed rows, in the listed order.
+
+    Args:
+        indices: Row numbers. Negative ones count from the end. Iterating raises `RuntimeError` if one is out of range,
+            or if there are more of them than rows.
+        num_samples: The most rows in an epoch. `None` or 0 means no limit.
+    """
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
@@ -251,14 +290,28 @@ class SubsetSampler(Sampler):
 
 
 class SubsetRandomSampler(SubsetSampler):
-    """The rows with these numbers, in another order in each epoch."""
+    """Gives the listed rows, in a new random order in each epoch.
+
+    Args:
+        indices: Row numbers, as for `SubsetSampler`.
+        num_samples: Use only this many indices from the start of the list, as MindSpore does. They are the same in
+            every epoch; for another sample each time, leave this out and call `take` on the dataset.
+    """
 
     def _specs(self, source: _Source) -> list[SamplerSpec]:
         return [*super()._specs(source), {"reordered": None}]
 
 
 class WeightedRandomSampler(Sampler):
-    """Draws rows in proportion to their `weights`, by default as many as there are rows."""
+    """Draws rows at random, each with a probability in proportion to its weight.
+
+    Args:
+        weights: A weight of 0 or more for each row. They need not add up to 1. Rows past the end of the list are never
+            drawn.
+        num_samples: The number of draws in an epoch. By default, the number of rows.
+        replacement: Whether a row can be drawn again in the same epoch. Without it, an epoch has at most as many rows
+            as there are weights above 0.
+    """
 
     def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
         super().__init__(num_samples)
@@ -276,9 +329,18 @@ class WeightedRandomSampler(Sampler):
 
 
 class PKSampler(Sampler):
-    """`num_val` rows of each class of `class_column`, class after class.
+    """Gives the same number of rows from every class, one class after another.
 
-    On a `MindDataset` only small classes repeat their rows. Other sources draw with replacement, as in MindSpore.
+    From a `MindDataset`, a row is repeated only if its class has too few. From other sources the rows are drawn at
+    random with replacement, as in MindSpore.
+
+    Args:
+        num_val: The number of rows to take from each class.
+        num_class: Not supported. It must be `None`.
+        shuffle: For a `MindDataset`, take random rows of each class instead of its first ones. For other sources,
+            shuffle the order of the classes.
+        class_column: The column that holds the class. In a `MindDataset` it must be indexed.
+        num_samples: The most rows in an epoch. `None` or 0 means no limit.
     """
 
     def __init__(

@@ -126,14 +126,18 @@ def read_mindrecord(
     storage_options: _paths.StorageOptions = None,
     **read_args: Any,
 ) -> ray.data.Dataset:
-    """Returns a Ray dataset of the rows. It is split by row groups, so even one shard spreads over the workers.
+    """Reads a MindRecord dataset as a Ray dataset. Even a single large shard is divided among the workers.
+
+    Arrays become Ray's tensors, so your functions get them as NumPy arrays. Ray's `map` widens single numbers
+    to 64 bits, and fixes a variable axis if all rows agree in it; `types` in `write_mindrecord` restores both.
 
     Args:
-        path: As for `mindrecord.open`. Every node must be able to reach it.
-        columns: The fields to read, by default all. Arrays become Ray's tensors, and so NumPy arrays.
-        where: A condition on numbers and strings, such as ``"label in (1, 4)"``, which the workers apply.
-        storage_options: For an ``s3://`` URL. They travel to the workers, which the ``AWS_*`` variables do not.
-        read_args: For ``ray.data.read_datasource``, such as ``override_num_blocks``.
+        path: The dataset, in any form that `mindrecord.open` takes. Every node must be able to reach it.
+        columns: The fields to read. By default, all.
+        where: A condition that rows must meet, as in `mindrecord.open`. The workers apply it.
+        storage_options: Settings for an `s3://` URL. They are sent to the workers, whereas the driver's `AWS_*`
+            environment variables are not.
+        **read_args: Passed on to `ray.data.read_datasource`, such as `override_num_blocks`.
     """
     if isinstance(columns, str) or not isinstance(where, (str, type(None))):
         raise TypeError('columns must be a list of names, and where a condition such as "label == 3"')
@@ -262,24 +266,34 @@ def write_mindrecord(
     storage_options: _paths.StorageOptions = None,
     ray_remote_args: Mapping[str, Any] | None = None,
 ) -> int:
-    """Writes a Ray dataset as one shard set, a task for each shard, and returns its number of rows.
+    """Writes a Ray dataset as one MindRecord dataset, with one Ray task for each shard.
 
-    The dataset is materialized first, which fixes the number of shards and the rows of each. Nothing is visible
-    before all tasks have succeeded, and a task that is killed or run again changes nothing in the result.
+    The dataset is materialized first. Readers see nothing until all tasks have succeeded, and a task that Ray has to
+    retry adds no row twice. Rows are in the order of Ray's blocks, so set `preserve_order` in Ray's execution options
+    if that matters.
 
     Args:
-        dataset: The rows. Their types are inferred as in `mindrecord.write`.
-        path: An ``s3://`` URL, or a path that every node shares. With several shards, each has its number added.
+        dataset: The rows. The types of their columns are inferred as in `mindrecord.write`.
+        path: An `s3://` URL, or a path on a file system that all nodes share. With several shards, each file's name
+            ends in the shard's number.
         shards: The number of shards, at most 1,000. There are never more shards than rows.
-        shard_size: In place of `shards`, about how large each should be. The default is ``"1GB"``.
-        overwrite: Replace a dataset of this name. In a bucket, only one shard can replace one shard.
-        types: As for `mindrecord.write`.
-        fill: As for `mindrecord.write`.
-        classes: As for `mindrecord.write`.
-        index: As for `mindrecord.write`.
-        description: As for `mindrecord.write`.
-        storage_options: For an ``s3://`` URL. They travel to the workers, which the ``AWS_*`` variables do not.
-        ray_remote_args: Options of the tasks, such as ``{"max_retries": 5}``.
+        shard_size: Instead of `shards`, the approximate size of each: a number of bytes, or text. By default `"1GB"`.
+        overwrite: Replace an existing dataset of that name. In a bucket, both must have a single shard.
+        types: `{column: type}`, for columns whose type should not be inferred, as in `mindrecord.write`.
+        fill: The value to store where one is missing, or a dict of them by column.
+        classes: `{column: class names}`, for label columns.
+        index: The columns that get a sorted index.
+        description: A description to store with the schema.
+        storage_options: Settings for an `s3://` URL. They are sent to the workers, whereas the driver's `AWS_*`
+            environment variables are not.
+        ray_remote_args: Options for the tasks, such as `{"max_retries": 5}`.
+
+    Returns:
+        The number of rows written.
+
+    Raises:
+        ValueError: A column has different types in different shards, or holds Python objects that `types` does not
+            declare as `bytes`. It is also raised if Ray knows no columns, or if an encryption key is set.
     """
     if shards is not None and (not is_int(shards) or shards < 1 or shard_size is not None):
         raise ValueError("give either a number of shards above 0 or a shard_size, and not both")

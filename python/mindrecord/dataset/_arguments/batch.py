@@ -18,7 +18,7 @@ from .functions import Function, as_row
 
 
 class BatchInfo:
-    """Tells a function of a batch where that batch is."""
+    """The position of a batch. It is passed to a `batch_size` function and to `per_batch_map`."""
 
     def __init__(self, epoch: int, number: int) -> None:
         self._epoch, self._number = epoch, number

@@ -16,15 +16,16 @@ _SATURATED = 0.75
 
 @dataclasses.dataclass(frozen=True)
 class StepStats:
-    """The work of one step, without that of its inputs. Times are in seconds, summed over threads and epochs."""
+    """The work of one step, not counting the steps before it. Times are in seconds, summed over all workers."""
 
     name: str
+    """The step, such as `read` or `batch`."""
     items: int
-    """The rows or batches that it has made, those that were read ahead included."""
+    """The number of rows or batches that it has made, including those that were prefetched."""
     cpu_time: float
-    """That of its worker processes included."""
+    """Its processor time, including that of its worker processes."""
     busy_time: float
-    """The time spent in it, which includes waiting for a disk, a network, the GIL or a worker process."""
+    """Its wall-clock time, which includes waiting for a disk, a network, the GIL or a worker process."""
     share: float
     """Its part of the busy time of all steps, from 0 to 1."""
 
@@ -54,21 +55,23 @@ def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: b
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Stats:
-    """What `Iterator.stats` returns. Times are in seconds."""
+    """Where an iterator's time has gone, as `Iterator.stats` returns it. It prints as a table. Times are in seconds."""
 
     steps: list[StepStats]
-    """The working out of the order, and then each step after its inputs."""
+    """The steps, from the source on. The first entry, `order`, is the time taken to choose each epoch's rows."""
     wait_time: float
-    """How long the consumer has waited for rows or batches."""
+    """How long your loop has waited for rows or batches."""
     elapsed_time: float
+    """The wall-clock time from your first request for a row or batch to your latest."""
     bottleneck: str
     """The step that limits the loader's speed."""
     advice: str
+    """What would make that step faster."""
     scheduling_time: float
-    """The time of deciding what runs next, which only one thread can do at once."""
+    """The time spent deciding which task runs next, which only one thread can do at a time."""
 
     @classmethod
-    def of(
+    def _from_engine(
         cls,
         measured: list[tuple[str, int, float, float, int, bool, bool | None]],
         waited: float,

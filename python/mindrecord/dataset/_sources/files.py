@@ -110,25 +110,40 @@ class _SplitDataset(SampledDataset):
 
 
 class Cifar10Dataset(_SplitDataset):
-    """CIFAR-10: ``image`` as uint8 (32, 32, 3), and ``label`` as uint32.
+    """Reads CIFAR-10, with the columns `image` (`uint8`, 32 by 32 by 3) and `label` (`uint32`).
 
-    `dataset_dir` holds the binary or the pickled files, and `usage` is ``"train"``, ``"test"`` or ``"all"``.
-    The other arguments are `MindDataset`'s.
+    Args:
+        dataset_dir: The folder with the unpacked files of either the binary or the Python version.
+        usage: `"train"`, `"test"` or `"all"`. `None` means all.
+        num_samples: The most rows in an epoch, for each rank. With shuffling, each epoch picks other rows, and none
+            twice. `None` or 0 means all.
+        num_parallel_workers: The most threads that read at once. It never changes the rows or their order. By default,
+            this rank's share of the host's cores.
+        shuffle: Whether to shuffle the rows anew in each epoch. **The default, `None`, shuffles.**
+        sampler: A `Sampler`, or a list of row numbers, that chooses the rows and their order. It cannot be combined
+            with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        cache: Accepted for MindSpore's scripts, and ignored.
     """
 
     _classes = 10
 
 
 class Cifar100Dataset(_SplitDataset):
-    """CIFAR-100: ``image``, ``coarse_label`` and ``fine_label``, with the arguments of `Cifar10Dataset`."""
+    """Reads CIFAR-100, with the columns `image` (`uint8`, 32 by 32 by 3), `coarse_label` and `fine_label` (`uint32`).
+
+    It takes the same arguments as `Cifar10Dataset`, and shuffles by default.
+    """
 
     _classes = 100
 
 
 class MnistDataset(_SplitDataset):
-    """MNIST or Fashion-MNIST, gzipped or not: ``image`` as uint8 (28, 28, 1), and ``label`` as uint32.
+    """Reads MNIST or Fashion-MNIST, with the columns `image` (`uint8`, 28 by 28 by 1) and `label` (`uint32`).
 
-    The arguments are those of `Cifar10Dataset`.
+    It takes the same arguments as `Cifar10Dataset`, and shuffles by default. `dataset_dir` holds the IDX files, which
+    may be gzipped.
     """
 
 
@@ -181,17 +196,28 @@ class _Images(Sampled):
 
 
 class ImageFolderDataset(SampledDataset):
-    """A folder for each class: ``image`` as a file's bytes in uint8, and ``label`` as int32.
+    """Reads images from a folder that has a subfolder for each class.
 
-    Hidden files and those that systems leave, such as ``Thumbs.db``, are neither samples nor classes.
-    The arguments not listed are `MindDataset`'s.
+    The column `image` holds a file's bytes as a `uint8` array, and `label` its class as `int32`. Hidden files and
+    system files such as `Thumbs.db` are ignored.
 
     Args:
-        dataset_dir: The folder of class folders, which are numbered in the order of their names.
-        extensions: Only files that end so, such as ``[".jpg"]``, and lie directly in their class folder.
-        class_indexing: The label of each folder to read.
-        decode: Give ``image`` as RGB pixels.
-        decrypt: A function from a file's path to its bytes.
+        dataset_dir: The folder that holds the class folders. They are numbered from 0 in the order of their names.
+        num_samples: The most rows in an epoch, for each rank. With shuffling, each epoch picks other rows, and none
+            twice. `None` or 0 means all.
+        num_parallel_workers: The most threads that read at once. It never changes the rows or their order. By default,
+            this rank's share of the host's cores.
+        shuffle: Whether to shuffle the rows anew in each epoch. **The default, `None`, shuffles.**
+        sampler: A `Sampler`, or a list of row numbers, that chooses the rows and their order. It cannot be combined
+            with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
+        extensions: Read only the files with these endings, such as `[".jpg"]`, that lie directly in a class folder. By
+            default all files are read, at any depth.
+        class_indexing: `{folder name: label}`, to choose the labels yourself. Other folders are left out.
+        decode: Decode each file, so that `image` holds RGB pixels.
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        cache: Accepted for MindSpore's scripts, and ignored.
+        decrypt: A function that takes a file's path and returns its decrypted bytes.
     """
 
     def __init__(
@@ -248,18 +274,25 @@ def _open_tfrecord(paths: list[str], shares: int, names: list[str], declared: di
 
 
 class TFRecordDataset(SampledDataset):
-    """TFRecord files of ``tf.train.Example``, read in the order of their names, with every checksum verified.
-
-    The arguments not listed are `MindDataset`'s.
+    """Reads TFRecord files of `tf.train.Example` records, and verifies their checksums. It needs no TensorFlow.
 
     Args:
-        dataset_files: Paths or patterns.
-        schema: A `Schema`, or the path of its JSON. Without one, each feature has one axis of int64, float32 or uint8.
-        columns_list: The columns, in order. By default the schema's, or all features sorted by name.
-        shard_equal_rows: Give each rank as many rows. Otherwise the ranks take the files in turn, and a shuffle
-            deals them out afresh in each epoch.
-        compression_type: ``"GZIP"``, ``"ZLIB"`` or nothing. Each file's own is detected anyway. Compressed files
-            are unpacked into the temporary folder.
+        dataset_files: A path or a glob pattern, or a list of them. The files are sorted by name.
+        schema: A `Schema`, or the path of its JSON file, that gives the columns' types and shapes. Without one, each
+            feature is an array with one axis of `int64`, `float32` or, for bytes, `uint8`.
+        columns_list: The columns to read, in order. By default those of the schema, or else all, sorted by name.
+        num_samples: The most rows in an epoch, for each rank. By default the schema's `numRows`, or else all.
+        num_parallel_workers: The most threads that read at once. It never changes the rows or their order. By default,
+            this rank's share of the host's cores.
+        shuffle: Whether to shuffle anew in each epoch, or a `Shuffle` that says what to shuffle. **By default all rows
+            are shuffled.**
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        shard_equal_rows: Give every rank the same number of rows. Otherwise each rank gets whole files, so there must
+            be at least as many files as ranks, and ranks may take different numbers of steps.
+        cache: Accepted for MindSpore's scripts, and ignored.
+        compression_type: `"GZIP"`, `"ZLIB"` or `None`. You can leave it out, since compression is detected. Compressed
+            files are unpacked into the temporary folder.
     """
 
     def __init__(
@@ -295,16 +328,23 @@ class TFRecordDataset(SampledDataset):
 
 
 class CSVDataset(SampledDataset):
-    """CSV files, read in the order of their names. Each value has no axes. Any common encoding is detected.
-
-    The arguments not listed are `MindDataset`'s.
+    """Reads CSV files. Each cell becomes an array with no axes. Common text encodings are detected.
 
     Args:
-        dataset_files: Paths or patterns.
-        field_delim: The character between cells.
-        column_defaults: An example for each column: an ``int`` makes it int32, a ``float`` float32. By default
-            all are strings.
-        column_names: The names, if the first line of each file is data and not a header.
+        dataset_files: A path or a glob pattern, or a list of them. The files are sorted by name.
+        field_delim: The ASCII character that separates cells.
+        column_defaults: An example value for each column, which sets its type: `int32` for an `int`, `float32` for a
+            `float`, and text for a `str`. By default all columns are text.
+        column_names: The names of the columns, for files that have no header line. By default the first line of each
+            file is its header.
+        num_samples: The most rows in an epoch, for each rank. `None` or 0 means all.
+        num_parallel_workers: The most threads that read at once. It never changes the rows or their order. By default,
+            this rank's share of the host's cores.
+        shuffle: Whether to shuffle anew in each epoch, or a `Shuffle` that says what to shuffle. **By default all rows
+            are shuffled.**
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        cache: Accepted for MindSpore's scripts, and ignored.
     """
 
     def __init__(

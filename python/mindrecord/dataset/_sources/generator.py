@@ -134,21 +134,37 @@ class _Generated(Sampled):
 
 
 class GeneratorDataset(SampledDataset):
-    """Rows from a Python object. A tuple or list is one value for each column; anything else is one column.
+    """Takes the rows of a pipeline from a Python object.
 
-    A `source` with ``__getitem__`` and ``__len__`` is shuffled by default, and can be sampled and sharded. Any other
-    iterable, or a function that returns one, is read in order. A generator object keeps its rows in memory for later
-    epochs, so prefer its function.
-
-    An indexable source runs in worker processes, with ``random`` and NumPy seeded for each row, if it has several
-    workers or `python_multiprocessing` is ``True``. The other arguments are as for `MindDataset`, except:
+    A source with `__getitem__` and `__len__`, such as a list or a map-style dataset of PyTorch's, is **shuffled by
+    default**, and can be sampled, sharded and read by several workers. Any other source is read in order, by one
+    worker.
 
     Args:
+        source: An object that can be indexed, an iterable, or a function that returns an iterable for each epoch. A
+            tuple or list that it gives has one value for each column, and anything else is a single column. Prefer a
+            generator function to a generator object, whose rows have to be kept in memory for later epochs.
         column_names: The names of the columns.
-        column_types: Types that the values are checked against. ``None`` allows any.
-        schema: A `Schema` that gives the names.
-        batch_sampler: Yields lists of row numbers, each of which becomes one row.
-        collate_fn: Makes that row of the list of items. By default they are stacked.
+        column_types: A NumPy or MindSpore type for each column, against which values are checked. `None` in the list
+            allows any type.
+        schema: Instead of `column_names`, a `Schema` or the path of its JSON file. Only its names are used.
+        num_samples: The most rows in an epoch, for each rank. `None` or 0 means all.
+        num_parallel_workers: The number of workers that call `__getitem__` at once.
+        shuffle: Whether to shuffle a source that can be indexed. The default, `None`, shuffles.
+        sampler: A `Sampler`, or a list of row numbers, that chooses the rows and their order. It cannot be combined
+            with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        python_multiprocessing: Whether the workers are processes instead of threads. By default they are if there are
+            several. In those processes `random`, NumPy and PyTorch are seeded anew for each row.
+        max_rowsize: Accepted for MindSpore's scripts, and ignored.
+        batch_sampler: An iterable of lists of row numbers, as in PyTorch. Each list becomes one batch. It cannot be
+            combined with `sampler`, `shuffle`, `num_samples` or sharding.
+        collate_fn: A function that makes a batch from the list of items that `batch_sampler` has named. By default each
+            column is stacked.
+
+    Raises:
+        ValueError: There are no column names, or a source that cannot be indexed is to be sampled or sharded.
     """
 
     _node: _Generated
@@ -203,7 +219,14 @@ class GeneratorDataset(SampledDataset):
         super().__init__(_Generated(chosen, workers, name, rows, columns, indexable, sized, python_multiprocessing))
 
     def use_sampler(self, new_sampler: Sampler) -> None:
-        """Replaces the sampler of an indexable source, in place."""
+        """Replaces the source's sampler, along with its shuffling and sharding. It changes the dataset in place.
+
+        Args:
+            new_sampler: The sampler to use from now on.
+
+        Raises:
+            ValueError: The source cannot be indexed.
+        """
         if not self._node.indexable:
             raise ValueError("only a source with __getitem__ and __len__ can be sampled or sharded")
         super().use_sampler(new_sampler)
@@ -232,9 +255,20 @@ class _Slices:
 
 
 class NumpySlicesDataset(GeneratorDataset):
-    """Arrays, sliced on their first axis. A dict gives named columns, a tuple numbered ones, and a list just one.
+    """Takes the rows of a pipeline from arrays in memory, by slicing their first axis. **It shuffles by default.**
 
-    The other arguments are as for `MindDataset`.
+    Args:
+        data: A dict with an array or list for each column, or a tuple of them. A single array or list is one column.
+            All columns must have the same number of rows.
+        column_names: The names of the columns. By default the dict's keys, or else `column_0`, `column_1` and so on.
+        num_samples: The most rows in an epoch, for each rank. With shuffling, each epoch picks other rows, and none
+            twice. `None` or 0 means all.
+        num_parallel_workers: The number of threads that slice the arrays.
+        shuffle: Whether to shuffle the rows anew in each epoch. **The default, `None`, shuffles.**
+        sampler: A `Sampler`, or a list of row numbers, that chooses the rows and their order. It cannot be combined
+            with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
+        num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
     """
 
     def __init__(
@@ -261,7 +295,11 @@ class NumpySlicesDataset(GeneratorDataset):
 
 
 class PaddedDataset(GeneratorDataset):
-    """A few rows, given as dicts of arrays, to add with ``+`` so that a dataset divides among ranks."""
+    """A few filler rows, to append to a dataset with `+` so that its rows divide evenly among the ranks.
+
+    Args:
+        padded_samples: The rows, as dicts of NumPy arrays that all have the same keys. They are not shuffled.
+    """
 
     def __init__(self, padded_samples: Sequence[Mapping[str, Any]]) -> None:
         if not isinstance(padded_samples, (list, tuple)) or not all(isinstance(row, Mapping) for row in padded_samples):

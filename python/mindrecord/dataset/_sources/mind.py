@@ -108,29 +108,51 @@ class _Mind(Sampled):
 
 
 class MindDataset(SampledDataset):
-    """The rows of a MindRecord dataset, **shuffled unless told otherwise**.
+    """Reads MindRecord files as the source of a pipeline. **It shuffles by default.**
 
-    A number comes as an array with no axes, a string likewise, and bytes as an ``S`` array of shape ``(1,)``.
+    Every value comes as a NumPy array. A number or a string has no axes. Bytes have the dtype `S` and the shape `(1,)`;
+    get them with `.tobytes()`, since `.item()` drops trailing zeros.
+
+    ```python
+    dataset = MindDataset("train.mindrecord", ["image", "label"], num_shards=8, shard_id=rank)
+    ```
 
     Args:
-        dataset_files: A data file, which stands for its whole shard set; a folder or a pattern; or a list of files.
-        columns_list: The columns, in order. By default all, sorted by name.
-        num_parallel_workers: The most threads that read. It never changes a result.
-        shuffle: A `Shuffle`, or whether to shuffle all rows afresh in each epoch.
-        num_shards: The number of ranks, which must share the seed.
-        shard_id: This rank.
-        sampler: In place of `shuffle`, the sharding and `num_samples`.
-        padded_sample: A row of which `num_padded` copies are added, so that the rows divide among the ranks.
-        num_padded: See `padded_sample`.
-        num_samples: The most rows in an epoch. Shuffled, they are others in each epoch.
-        cache: Has no effect.
-        where: A condition on numbers and strings, such as ``"label in (1, 4)"``, applied before all else.
-        equal_shards: Whether short shards wrap to the start. With ``False`` each row comes once over all ranks.
-        on_damage: ``"raise"``, or ``"skip"`` to go on past damaged rows, which makes sizes upper bounds.
-        shuffle_block: For a bucket or a network disk: read blocks of consecutive rows in random order, and mix their
-            rows in about 1 GB of memory. ``True`` chooses their size, and a number gives it in rows.
-        storage_options: Credentials, endpoint and cache for an ``s3://`` URL, in place of the ``AWS_*`` variables.
-        dataset_file: The older name of `dataset_files`.
+        dataset_files: The dataset. The path of one shard, or the name that the dataset was written under, opens all of
+            its shards. A folder opens every dataset in it, a glob pattern the files that match, and a list exactly
+            those files, in that order. Any of these may be an `s3://` URL.
+        columns_list: The columns to read, in order. By default all, sorted by name.
+        num_parallel_workers: The most threads that read at once. It never changes the rows or their order. By default,
+            this rank's share of the host's cores.
+        shuffle: Whether to shuffle all rows anew in each epoch, or a `Shuffle` that says what to shuffle. The default,
+            `None`, shuffles.
+        num_shards: The number of ranks in data-parallel training. All ranks shuffle alike, and each takes every
+            `num_shards`-th row. Set the same seed on all of them before you create the dataset, or set none.
+        shard_id: This process's rank, from 0 to `num_shards - 1`.
+        sampler: A `Sampler`, or a list of row numbers, that chooses the rows and their order. It cannot be combined
+            with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
+        padded_sample: A dict with a value for each of `columns_list`. `num_padded` copies of this row are added to the
+            dataset, so that the rows divide evenly among the ranks.
+        num_padded: The number of copies of `padded_sample`.
+        num_samples: The most rows in an epoch, for each rank. With shuffling, each epoch picks other rows, and none
+            twice. `None` or 0 means all.
+        cache: Accepted for MindSpore's scripts, and ignored.
+        where: A condition that rows must meet, such as `"label in (1, 4)"`; see `mindrecord.open`. It is applied before
+            shuffling and sharding, so sizes stay exact.
+        equal_shards: Fill up short shares with rows from the start of the epoch, so that all ranks take the same number
+            of steps. With `False` each row comes exactly once, as evaluation needs.
+        on_damage: `"raise"`, or `"skip"` to leave out damaged rows and images that cannot be decoded, with a warning.
+            `Iterator.skipped` lists them, and the dataset's size is then an upper bound.
+        shuffle_block: Shuffle with long reads, for a bucket or a network disk. Blocks of consecutive rows are read in
+            random order, and their rows are mixed in about 1 GB of memory. `True` makes blocks of about 2 MB, and a
+            number gives their size in rows. It cannot be combined with `sampler` or `num_samples`.
+        storage_options: For an `s3://` URL: credentials, endpoint, cache and other settings. They take precedence over
+            the `AWS_*` environment variables.
+        dataset_file: What older versions of MindSpore called `dataset_files`.
+
+    Raises:
+        ValueError: There is no such dataset.
+        RuntimeError: A file is damaged, or arguments contradict each other.
     """
 
     def __init__(

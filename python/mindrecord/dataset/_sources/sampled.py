@@ -151,17 +151,25 @@ def choose_sampler(
 
 
 class SampledDataset(Dataset):
-    """A source whose order, sharding and resuming are arithmetic on row numbers."""
+    """The base class of sources that take a sampler."""
 
     _node: Sampled
 
     def use_sampler(self, new_sampler: Sampler) -> None:
-        """Replaces the sampler, in place."""
+        """Replaces the source's sampler, along with its shuffling and sharding. It changes the dataset in place.
+
+        Args:
+            new_sampler: The sampler to use from now on.
+        """
         self._node.sampler = _as_sampler(new_sampler)
         Node.generation += 1
 
     def add_sampler(self, new_sampler: Sampler) -> None:
-        """Puts a sampler after the present one, in place."""
+        """Adds a sampler that chooses among the rows that the present one gives. It changes the dataset in place.
+
+        Args:
+            new_sampler: The sampler to apply after the present one.
+        """
         added = copy.copy(_as_sampler(new_sampler))
         added.add_child(self._node.sampler)
         self.use_sampler(added)

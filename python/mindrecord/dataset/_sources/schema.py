@@ -13,10 +13,10 @@ from ..transforms._arguments import dtype_name
 
 
 class Schema:
-    """Selects the features of a `TFRecordDataset`, and gives each its type and shape.
+    """Selects the features that a `TFRecordDataset` reads, and gives each a type and a shape.
 
     Args:
-        schema_file: A JSON file with ``columns`` and perhaps ``numRows``, as `to_json` writes it.
+        schema_file: A JSON file to load, in the form that `to_json` gives. By default the schema starts empty.
     """
 
     def __init__(self, schema_file: _paths.Path | None = None) -> None:
@@ -35,7 +35,13 @@ class Schema:
             raise RuntimeError(f"{schema_file} is not a schema: {error}") from None
 
     def add_column(self, name: str, de_type: Any, shape: Sequence[int] | None = None) -> None:
-        """Adds a column of a MindSpore or NumPy type, or ``"string"``. Without a `shape` it has one axis."""
+        """Adds a column.
+
+        Args:
+            name: The name of the feature.
+            de_type: A MindSpore or NumPy type, its name, or `"string"`.
+            shape: The shape of each value, in which one axis may be -1. By default, one axis of any length.
+        """
         if not isinstance(name, str) or not isinstance(shape, (list, tuple, type(None))):
             raise TypeError(f"a column needs a name and a list as its shape, not {name!r} and {shape!r}")
         kind = dtype_name("de_type", de_type)
@@ -47,7 +53,15 @@ class Schema:
         self.columns.append(column)
 
     def parse_columns(self, columns: Sequence[Mapping[str, Any]] | Mapping[str, Mapping[str, Any]]) -> None:
-        """Replaces the columns by a list of dicts with ``name``, ``type`` and ``shape``, or a dict of them by name."""
+        """Replaces all columns.
+
+        Args:
+            columns: A list of dicts with the keys `name`, `type` and optionally `shape`, or a dict of such dicts by
+                name.
+
+        Raises:
+            RuntimeError: A column is malformed.
+        """
         parsed = Schema()
         try:
             named = sorted(columns.items()) if isinstance(columns, Mapping) else [(c["name"], c) for c in columns]
@@ -58,7 +72,12 @@ class Schema:
         self.columns = parsed.columns
 
     def from_json(self, json_obj: Mapping[str, Any]) -> None:
-        """Takes the columns and the number of rows from parsed JSON."""
+        """Replaces the schema by one that was parsed from JSON.
+
+        Args:
+            json_obj: A dict with `columns`, as `parse_columns` takes them, and optionally `numRows`, which limits the
+                rows of an epoch.
+        """
         if not isinstance(json_obj, Mapping) or "columns" not in json_obj:
             raise RuntimeError('a schema must be an object with "columns"')
         if not isinstance(json_obj.get("numRows", 0), int) or json_obj.get("numRows", 0) < 0:
@@ -75,5 +94,9 @@ class Schema:
 
     @staticmethod
     def get_num_rows(schema: Schema | _paths.Path) -> int:
-        """Returns a schema's ``numRows``, or 0."""
+        """Returns the `numRows` of a schema, or 0 if it has none.
+
+        Args:
+            schema: A `Schema`, or the path of its JSON file.
+        """
         return int((schema if isinstance(schema, Schema) else Schema(schema))._settings.get("numRows", 0))

@@ -1,4 +1,8 @@
-"""Transforms of any array. Give one to `map`, or call it."""
+"""Transforms of labels, sequences and other arrays. This package replaces `mindspore.dataset.transforms`.
+
+Pass a transform to `Dataset.map`, or call it on a NumPy array. An invalid argument raises `TypeError` or `ValueError`
+when the transform is created, and data that it cannot handle raises `RuntimeError`.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -19,7 +19,11 @@ _INT64 = (-INT64_MAX - 1, INT64_MAX)
 
 
 class TypeCast(Transform):
-    """Convert to a MindSpore dtype, a NumPy dtype or the type so named. Floats truncate and integers wrap."""
+    """Converts an array to another type. Floats are truncated towards zero, and integers that do not fit wrap around.
+
+    Args:
+        data_type: A MindSpore or NumPy dtype, or its name, such as `"float32"`.
+    """
 
     def __init__(self, data_type: Any) -> None:
         name = check.dtype_name("data_type", data_type)
@@ -35,7 +39,14 @@ class TypeCast(Transform):
 
 
 class OneHot(Transform):
-    """Turn each integer label into a row of `num_classes` values, of the label's type or, if smoothed, float64."""
+    """Converts integer labels to one-hot vectors.
+
+    The result has the labels' type, or `float64` with smoothing.
+
+    Args:
+        num_classes: The length of each vector. Labels must be from 0 to `num_classes - 1`.
+        smoothing_rate: The share of the probability, from 0 to 1, that is spread evenly over all classes.
+    """
 
     def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:
         classes = check.length("num_classes", num_classes)
@@ -44,7 +55,12 @@ class OneHot(Transform):
 
 
 class PadEnd(Transform):
-    """Pad or cut each axis at its end to `pad_shape`, where None keeps an axis. Pads with 0 or "" by default."""
+    """Pads an array at the end of each axis to a given shape, and truncates an axis that is longer.
+
+    Args:
+        pad_shape: The length of each axis. `None` leaves an axis as it is.
+        pad_value: The value to pad with. By default 0, or an empty string.
+    """
 
     def __init__(self, pad_shape: Sequence[int | None], pad_value: float | str | bytes | None = None) -> None:
         lengths = check.sequence("pad_shape", pad_shape)
@@ -71,9 +87,11 @@ def _element(name: str, value: object) -> Step:
 
 
 class Slice(Transform):
-    """Select along the leading axes, none of which is dropped.
+    """Selects part of an array. Unlike NumPy's indexing, it never removes an axis.
 
-    Each argument is for one axis: an index, a list of indices, a `slice`, or `None`, `True` or `...` for all of it.
+    Args:
+        *slices: One selection for each of the leading axes: an index, a list of indices or a `slice`. `None`, `True` or
+            `...` keeps the whole axis.
     """
 
     def __init__(self, *slices: Any) -> None:
@@ -91,14 +109,18 @@ def _selection(option: Any) -> Step:
 
 
 class Fill(Transform):
-    """Set every element to `fill_value`, which is cast to the array's type."""
+    """Replaces every element of an array with one value.
+
+    Args:
+        fill_value: The value, which is cast to the array's type.
+    """
 
     def __init__(self, fill_value: float | str | bytes) -> None:
         super().__init__({"op": "Fill", "fill_value": _element("fill_value", fill_value)})
 
 
 class Relational(enum.IntEnum):
-    """How `Mask` compares."""
+    """The comparison that `Mask` makes: `==`, `!=`, `>`, `>=`, `<` or `<=`."""
 
     EQ = 0
     NE = 1
@@ -109,7 +131,13 @@ class Relational(enum.IntEnum):
 
 
 class Mask(Transform):
-    """Compare each element with `constant`, cast to the array's type, and give the answers as `dtype`."""
+    """Compares every element of an array with a constant, and gives the results as an array of the same shape.
+
+    Args:
+        operator: The comparison, such as `Relational.NE`.
+        constant: The right-hand side, which is cast to the array's type.
+        dtype: The type of the result.
+    """
 
     def __init__(self, operator: Relational, constant: float | str | bytes, dtype: Any = bool) -> None:
         relation = check.member("operator", operator, Relational).name.lower()
@@ -120,14 +148,20 @@ class Mask(Transform):
 
 
 class Duplicate(Transform):
-    """Make two columns of one."""
+    """Copies one column into two. Give `map` two `output_columns` for them."""
 
     def __init__(self) -> None:
         super().__init__({"op": "Duplicate"})
 
 
 class Concatenate(Transform):
-    """Join columns of one axis and one type, after the array `prepend` and before the array `append`."""
+    """Joins one or more columns end to end into one. They must have one axis, and the same type.
+
+    Args:
+        axis: 0 or -1, which both mean the only axis.
+        prepend: An array to put before them.
+        append: An array to put after them.
+    """
 
     def __init__(self, axis: int = 0, prepend: Any = None, append: Any = None) -> None:
         integer("axis", axis, -1, 0)

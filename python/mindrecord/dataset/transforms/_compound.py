@@ -16,7 +16,10 @@ Function = Callable[..., Any]
 
 
 class Compound(Transform):
-    """It runs natively if all its members do and no input is a PIL image. Otherwise Python calls those it picks."""
+    """The base class of transforms that are made of others.
+
+    It runs in native code if all of its members can and no input is a PIL image. Otherwise Python calls them.
+    """
 
     def __init__(self, transforms: Sequence[Function]) -> None:
         self.transforms = check.sequence("transforms", transforms)
@@ -49,7 +52,7 @@ class Compound(Transform):
         return self._geometry()
 
     def __call__(self, *inputs: Any) -> Any:
-        """Transform at once."""
+        """Applies the transform now."""
         # Each member checks that several images lie on one another.
         if self._native and not any(map(is_pil, inputs)) and (len(inputs) < 2 or not self._geometry()):
             return super().__call__(*inputs)
@@ -64,7 +67,12 @@ class Compound(Transform):
 
 
 class Compose(Compound):
-    """Run transforms and functions in turn. A function that returns a tuple passes on several arguments."""
+    """Chains transforms and functions into one, which applies them in order.
+
+    Args:
+        transforms: A list of transforms and functions. If a function returns a tuple, the next gets its items as
+            separate arguments.
+    """
 
     def _steps_of(self, members: list[list[Step]]) -> list[Step]:
         return [step for member in members for step in member]
@@ -80,7 +88,12 @@ class Compose(Compound):
 
 
 class RandomApply(Compound):
-    """Run all of `transforms` with probability `prob`, or else none."""
+    """Applies a list of transforms with a given probability: either all of them, in order, or none.
+
+    Args:
+        transforms: A list of transforms and functions.
+        prob: The probability, from 0 to 1.
+    """
 
     def __init__(self, transforms: Sequence[Function], prob: float = 0.5) -> None:
         self.prob = check.number("prob", prob)
@@ -94,7 +107,11 @@ class RandomApply(Compound):
 
 
 class RandomChoice(Compound):
-    """Run one of `transforms`."""
+    """Applies one transform, which is picked at random from a list.
+
+    Args:
+        transforms: A list of transforms and functions.
+    """
 
     def _steps_of(self, members: list[list[Step]]) -> list[Step]:
         return [{"op": "RandomChoice", "transforms": members}]
@@ -104,7 +121,11 @@ class RandomChoice(Compound):
 
 
 class RandomOrder(Compound):
-    """Run all of `transforms`, in any order."""
+    """Applies all transforms of a list, in random order.
+
+    Args:
+        transforms: A list of transforms and functions.
+    """
 
     def _steps_of(self, members: list[list[Step]]) -> list[Step]:
         return [{"op": "RandomOrder", "transforms": members}]

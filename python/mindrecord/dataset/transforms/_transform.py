@@ -30,7 +30,7 @@ def flatten(operations: Iterable[Callable[..., Any]]) -> list[Callable[..., Any]
 
 
 class Transform:
-    """The base of all transforms. Give one to `map`, or call it on an array."""
+    """The base class of all transforms. Pass one to `Dataset.map`, or call it on an array."""
 
     # For one that starts by decoding: a function that decodes what it cannot.
     _decoder: Callable[[Any], Any] | None = None
@@ -57,7 +57,7 @@ class Transform:
         return []
 
     def __call__(self, *inputs: Any) -> Any:
-        """Transform at once. Several inputs of a transform of one column give a tuple, and get the same draws."""
+        """Applies the transform now. Given several images, it makes the same random choices for each."""
         if not inputs:
             raise TypeError(f"{type(self).__name__} needs an input")
         return self._call_with(stream().getrandbits(64) if self._chain.is_random else 0, inputs)
@@ -99,7 +99,7 @@ def _size_of(image: Any) -> tuple[int, ...]:
 
 
 class Geometric(Transform):
-    """A transform that moves pixels. Images that it is given together must lie on one another."""
+    """A transform that moves pixels. Images that it is given together must have the same size."""
 
     def _geometry(self) -> list[str]:
         step = self._steps[-1]

@@ -17,7 +17,15 @@ __all__ = ["HWC2CHW", "Normalize", "NormalizePad", "Rescale", "ToTensor"]
 
 
 class Normalize(OfImage):
-    """`(x - mean) / std` as float32, with a value for each channel or one for all. Nothing is divided by 255."""
+    """Computes `(image - mean) / std` for each channel, as `float32`.
+
+    It does not divide by 255, so give `mean` and `std` on the scale that the image has.
+
+    Args:
+        mean: The mean of each channel, or a list of one value for all. Each is from 0 to 255.
+        std: The standard deviation of each channel, as many as there are means. Each is above 0 and at most 255.
+        is_hwc: Whether the channels are the last axis. Pass `False` after `HWC2CHW` or `ToTensor`.
+    """
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         values = {"mean": check.numbers_of("mean", mean), "std": check.numbers_of("std", std)}
@@ -25,7 +33,12 @@ class Normalize(OfImage):
 
 
 class Rescale(OfImage):
-    """`x * rescale + shift` as float32."""
+    """Computes `image * rescale + shift`, as `float32`.
+
+    Args:
+        rescale: The factor, such as `1 / 255`.
+        shift: The number that is added afterwards.
+    """
 
     def __init__(self, rescale: float, shift: float) -> None:
         values = {"rescale": check.number("rescale", rescale), "shift": check.number("shift", shift)}
@@ -33,14 +46,23 @@ class Rescale(OfImage):
 
 
 class HWC2CHW(OfImage):
-    """Move channels to the first axis. A 2-D image stays as it is."""
+    """Transposes an image from `(height, width, channels)` to `(channels, height, width)`.
+
+    An image with two axes stays as it is.
+    """
 
     def __init__(self) -> None:
         super().__init__({"op": "HWC2CHW"})
 
 
 class ToTensor(OfImage):
-    """Move channels to the first axis, adding one to a 2-D image, and divide by 255, whatever the type."""
+    """Transposes an image to `(channels, height, width)` and divides it by 255. The result is a NumPy array.
+
+    It divides even if the image holds floats. An image with two axes gets one channel.
+
+    Args:
+        output_type: The type of the result.
+    """
 
     # MindSpore divides a PIL image in double precision, except in `map`. That changes the last bit.
     _in_map = False
@@ -64,7 +86,14 @@ class ToTensor(OfImage):
 
 
 class NormalizePad(OfImage):
-    """`Normalize` to float32 or float16, and add a channel of zeros."""
+    """Normalizes an image as `Normalize` does, and adds one more channel that is all zeros.
+
+    Args:
+        mean: The mean of each channel, or a list of one value for all. Each is from 0 to 255.
+        std: The standard deviation of each channel, as many as there are means. Each is above 0 and at most 255.
+        dtype: The type of the result, `"float32"` or `"float16"`.
+        is_hwc: Whether the channels are the last axis. Pass `False` after `HWC2CHW` or `ToTensor`.
+    """
 
     def __init__(
         self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32", is_hwc: bool = True

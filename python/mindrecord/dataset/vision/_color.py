@@ -28,9 +28,16 @@ __all__ = [
 
 
 class RandomColorAdjust(KeepsPil):
-    """Change the colours of an RGB image in four ways, in random order, each by an amount drawn from its range.
+    """Changes the brightness, contrast, saturation and hue of an RGB image by random amounts, in random order.
 
-    A number `v` stands for the range `(max(0, 1 - v), 1 + v)`, or for hue `(-v, v)` with `v` at most 0.5.
+    The image must be `uint8` or `float32`. The defaults change nothing.
+
+    Args:
+        brightness: The range `(min, max)` of the factor, where 1 changes nothing. A number `v` means
+            `(max(0, 1 - v), 1 + v)`.
+        contrast: The range of the factor, given as for `brightness`.
+        saturation: The range of the factor, given as for `brightness`.
+        hue: The range of the shift, in turns of the colour wheel, within -0.5 and 0.5. A number `v` means `(-v, v)`.
     """
 
     def __init__(
@@ -54,21 +61,34 @@ def _range(name: str, value: object) -> list[float]:
 
 
 class RandomColor(KeepsPil):
-    """Change the saturation by a factor within `degrees`. 0 is grey."""
+    """Changes the saturation of an RGB image by a random factor.
+
+    Args:
+        degrees: The range `(min, max)` of the factor. 0 gives a grey image, and 1 changes nothing.
+    """
 
     def __init__(self, degrees: Sequence[float] = (0.1, 1.9)) -> None:
         super().__init__({"op": "RandomColor", "degrees": check.numbers_of("degrees", degrees, 2)})
 
 
 class RandomSharpness(KeepsPil):
-    """Change the sharpness by a factor within `degrees`. Below 1 it blurs."""
+    """Sharpens or blurs an image by a random factor.
+
+    Args:
+        degrees: The range `(min, max)` of the factor. Below 1 it blurs, and above 1 it sharpens.
+    """
 
     def __init__(self, degrees: Sequence[float] = (0.1, 1.9)) -> None:
         super().__init__({"op": "RandomSharpness", "degrees": check.numbers_of("degrees", degrees, 2)})
 
 
 class AutoContrast(KeepsPil):
-    """Stretch each channel over 0 to 255. `cutoff` per cent at each end, and the values in `ignore`, do not count."""
+    """Stretches each channel so that its darkest value becomes 0 and its brightest 255.
+
+    Args:
+        cutoff: The percentage of pixels, below 50, to disregard at each end of the histogram.
+        ignore: A pixel value, or a list of them, to disregard, such as that of the background.
+    """
 
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
         values = [] if ignore is None else sorted({integer("ignore", value, 0, 255) for value in pair_of(ignore)})
@@ -76,21 +96,27 @@ class AutoContrast(KeepsPil):
 
 
 class Equalize(KeepsPil):
-    """Even out each channel's histogram."""
+    """Equalizes the histogram of each channel."""
 
     def __init__(self) -> None:
         super().__init__({"op": "Equalize"})
 
 
 class Invert(KeepsPil):
-    """`255 - x`."""
+    """Inverts the colours of an image, by computing `255 - image`."""
 
     def __init__(self) -> None:
         super().__init__({"op": "Invert"})
 
 
 class GaussianBlur(OfImage):
-    """Blur. Each argument is one value or (across, down). By default `sigma` follows from the odd `kernel_size`."""
+    """Blurs an image with a Gaussian kernel.
+
+    Args:
+        kernel_size: The kernel's size in pixels, which must be odd: one number, or `(width, height)`.
+        sigma: The standard deviation in pixels: one number, or `(horizontal, vertical)`. By default it is
+            `0.15 * width + 0.35`.
+    """
 
     def __init__(self, kernel_size: int | Sequence[int], sigma: float | Sequence[float] | None = None) -> None:
         lengths = [check.length("kernel_size", one) for one in check.sequence("kernel_size", pair_of(kernel_size), 2)]
@@ -105,21 +131,34 @@ def _byte_range(name: str, value: object) -> list[int]:
 
 
 class RandomPosterize(OfImage):
-    """Keep a number of the high bits within `bits`."""
+    """Reduces the number of colours, by keeping a random number of the highest bits of each value.
+
+    Args:
+        bits: The range `(min, max)` of the bits to keep, from 1 to 8, or one fixed number. 8 changes nothing.
+    """
 
     def __init__(self, bits: int | Sequence[int] = (8, 8)) -> None:
         super().__init__({"op": "RandomPosterize", "bits": _byte_range("bits", bits)})
 
 
 class RandomSolarize(OfImage):
-    """Draw two values within `threshold`, and invert those between them, or above them if they are equal."""
+    """Inverts the pixel values that lie in a random interval.
+
+    Args:
+        threshold: The range `(min, max)`, within 0 and 255, from which both ends of the interval are drawn. If the two
+            are equal, all values from there up are inverted.
+    """
 
     def __init__(self, threshold: Sequence[int] = (0, 255)) -> None:
         super().__init__({"op": "RandomSolarize", "threshold": _byte_range("threshold", threshold)})
 
 
 class Grayscale(KeepsPil):
-    """Make an image grey, with 1 or 3 channels. One has no axis."""
+    """Converts a `uint8` image to grey.
+
+    Args:
+        num_output_channels: 1 gives the shape `(height, width)`, and 3 gives three equal channels.
+    """
 
     def __init__(self, num_output_channels: int = 1) -> None:
         count = integer("num_output_channels", num_output_channels)
@@ -127,14 +166,22 @@ class Grayscale(KeepsPil):
 
 
 class RandomGrayscale(KeepsPil):
-    """Make an image grey with probability `prob`. It keeps its three channels."""
+    """Converts a `uint8` image to grey with a given probability. An RGB image keeps its three channels.
+
+    Args:
+        prob: The probability, from 0 to 1.
+    """
 
     def __init__(self, prob: float = 0.1) -> None:
         super().__init__({"op": "RandomGrayscale", "prob": check.number("prob", prob)})
 
 
 class ConvertColor(OfImage):
-    """Reorder, add, drop or mix channels, as OpenCV does."""
+    """Converts an image between the RGB, BGR, RGBA, BGRA and grey layouts.
+
+    Args:
+        convert_mode: The conversion, such as `ConvertMode.COLOR_RGB2BGR`.
+    """
 
     def __init__(self, convert_mode: ConvertMode) -> None:
         mode = check.member("convert_mode", convert_mode, ConvertMode)

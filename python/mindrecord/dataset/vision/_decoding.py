@@ -37,15 +37,24 @@ class _Decoding(Transform):
 
 
 class Decode(_Decoding):
-    """Decode a JPEG, PNG, BMP, GIF, TIFF or WebP file to RGB uint8. Grey is expanded, and alpha is dropped.
+    """Decodes a JPEG, PNG, BMP, GIF, TIFF or WebP file to an RGB `uint8` array of shape `(height, width, 3)`.
+
+    It takes the file's contents as bytes or as a `uint8` array. Grey and palette images are expanded to three channels,
+    and alpha is dropped. If a crop follows in the same `map`, only the needed part of a JPEG is decoded.
+
+    A damaged file, or an image of more than `2**27` pixels, is an error. A JPEG that lacks only its end marker is
+    accepted, and so is one with misnumbered restart markers, with a warning if a part of it stays grey.
 
     Args:
-        to_pil: Have Pillow decode it, and give its image.
-        upright: Whether to turn the image as its EXIF tag says. By default, photos that mindrecord converted are
-            turned, and all others stay as they are stored.
-        unchanged: Keep the file's channels and depth, and a palette's indices. One channel has no axis.
-        allow_truncated: Take a JPEG that is cut short, with a warning, and fill in what it lacks.
-        to_8_bits: Take the high byte of a grey image of 16 bits, which is otherwise an error.
+        to_pil: Decode with Pillow, and give a PIL image.
+        upright: Whether to rotate the image as its EXIF orientation says. By default, photos that mindrecord's
+            converter stored are rotated, and all others are not, as in MindSpore.
+        unchanged: Keep the file's own channels and bit depth, and give a palette's indices instead of its colours, as a
+            segmentation mask needs. An image with one channel then has two axes. CMYK still becomes RGB.
+        allow_truncated: Accept a JPEG that is cut short, with a warning. The missing part is grey, or blurred in a
+            progressive JPEG.
+        to_8_bits: Reduce a 16-bit grey image to its high byte, as MindSpore does. Without this or `unchanged`, such an
+            image is an error.
     """
 
     def __init__(
@@ -72,7 +81,15 @@ class Decode(_Decoding):
 
 
 class RandomCropDecodeResize(Geometric, _Decoding):
-    """`Decode`, then `RandomResizedCrop`."""
+    """Decodes an image file, crops a random part and resizes it. It equals `Decode` and then `RandomResizedCrop`.
+
+    Args:
+        size: The size of the result: `(height, width)`, or one number for a square.
+        scale: The range of the crop's area, as a fraction of the image's.
+        ratio: The range of the crop's width divided by its height.
+        interpolation: How the new pixels are computed.
+        max_attempts: How often to draw a crop that fits in the image, before taking the centre instead.
+    """
 
     def __init__(
         self,
@@ -97,7 +114,7 @@ class RandomCropDecodeResize(Geometric, _Decoding):
 
 
 class ToPIL(Transform):
-    """Turn an array of up to 4 channels into a PIL image."""
+    """Converts an array with up to four channels to a PIL image. It needs Pillow."""
 
     def __init__(self) -> None:
         super().__init__(native=False)

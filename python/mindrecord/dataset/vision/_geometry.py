@@ -44,7 +44,14 @@ def _resize_to(size: object) -> int | list[int]:
 
 
 class Resize(Geometric, KeepsPil):
-    """Resize to (height, width), or so that the shorter side is the int `size` and the longer is rounded down."""
+    """Resizes an image.
+
+    Args:
+        size: `(height, width)`, or the length of the shorter side. The longer side then keeps the aspect ratio, rounded
+            down.
+        interpolation: How the new pixels are computed. For arrays, only `Inter.AREA` and `Inter.PILCUBIC` antialias.
+            Use `Inter.NEAREST` for a mask.
+    """
 
     def __init__(self, size: int | Sequence[int], interpolation: Inter = Inter.LINEAR) -> None:
         method = method_of("interpolation", interpolation)
@@ -52,7 +59,11 @@ class Resize(Geometric, KeepsPil):
 
 
 class RandomResize(Geometric, OfImage):
-    """`Resize` by one of `NEAREST`, `LINEAR`, `CUBIC` and `AREA`."""
+    """Resizes an image with an interpolation that is picked at random: nearest, linear, cubic or area.
+
+    Args:
+        size: `(height, width)`, or the length of the shorter side.
+    """
 
     def __init__(self, size: int | Sequence[int]) -> None:
         super().__init__({"op": "RandomResize", "size": _resize_to(size)})
@@ -62,7 +73,12 @@ class RandomResize(Geometric, OfImage):
 
 
 class Crop(Geometric, OfImage):
-    """Take the part whose top and left are `coordinates`."""
+    """Crops a fixed rectangle, which must lie within the image.
+
+    Args:
+        coordinates: The rectangle's `(top, left)` corner, in pixels.
+        size: `(height, width)`, or one number for a square.
+    """
 
     def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:
         corner = [check.length("coordinates", at, 0) for at in check.sequence("coordinates", coordinates, 2)]
@@ -70,14 +86,25 @@ class Crop(Geometric, OfImage):
 
 
 class CenterCrop(Geometric, KeepsPil):
-    """Take the middle, padding with zeros if the image is too small. An int `size` means a square."""
+    """Crops the centre of an image. An image that is too small is padded with zeros first.
+
+    Args:
+        size: `(height, width)`, or one number for a square.
+    """
 
     def __init__(self, size: int | Sequence[int]) -> None:
         super().__init__({"op": "CenterCrop", "size": sides_of(size)})
 
 
 class Pad(Geometric, KeepsPil):
-    """Add a border. `padding` is one int, (left and right, top and bottom) or (left, top, right, bottom)."""
+    """Adds a border around an image.
+
+    Args:
+        padding: The border's width in pixels: one number for all sides, `(left and right, top and bottom)`, or
+            `(left, top, right, bottom)`.
+        fill_value: The colour of a `Border.CONSTANT` border: one value from 0 to 255, or `(red, green, blue)`.
+        padding_mode: What the border is filled with.
+    """
 
     def __init__(
         self, padding: int | Sequence[int], fill_value: int | Sequence[int] = 0, padding_mode: Border = Border.CONSTANT
@@ -86,7 +113,15 @@ class Pad(Geometric, KeepsPil):
 
 
 class RandomCrop(Geometric, KeepsPil):
-    """Pad as `Pad` does, then take a part at random. `pad_if_needed` pads an image that is still too small."""
+    """Crops a rectangle of a fixed size at a random position.
+
+    Args:
+        size: `(height, width)`, or one number for a square.
+        padding: A border to add before cropping, given as for `Pad`.
+        pad_if_needed: Pad an image that is still smaller than `size`. Otherwise such an image is an error.
+        fill_value: The colour of a `Border.CONSTANT` border: one value from 0 to 255, or `(red, green, blue)`.
+        padding_mode: What the border is filled with.
+    """
 
     def __init__(
         self,
@@ -102,9 +137,14 @@ class RandomCrop(Geometric, KeepsPil):
 
 
 class RandomResizedCrop(Geometric, KeepsPil):
-    """Take a part whose share of the area is within `scale` and whose width over height is within `ratio`; resize it.
+    """Crops a rectangle of random area, aspect ratio and position, and resizes it to a fixed size.
 
-    After `max_attempts` draws that do not fit, the middle is taken. An int `size` means a square.
+    Args:
+        size: The size of the result: `(height, width)`, or one number for a square.
+        scale: The range of the crop's area, as a fraction of the image's.
+        ratio: The range of the crop's width divided by its height.
+        interpolation: How the new pixels are computed.
+        max_attempts: How often to draw a crop that fits in the image, before taking the centre instead.
     """
 
     def __init__(
@@ -128,28 +168,36 @@ class RandomResizedCrop(Geometric, KeepsPil):
 
 
 class HorizontalFlip(Geometric, OfImage):
-    """Mirror left and right."""
+    """Flips an image from left to right."""
 
     def __init__(self) -> None:
         super().__init__({"op": "HorizontalFlip"})
 
 
 class VerticalFlip(Geometric, OfImage):
-    """Mirror top and bottom."""
+    """Flips an image upside down."""
 
     def __init__(self) -> None:
         super().__init__({"op": "VerticalFlip"})
 
 
 class RandomHorizontalFlip(Geometric, KeepsPil):
-    """Mirror left and right with probability `prob`."""
+    """Flips an image from left to right with a given probability.
+
+    Args:
+        prob: The probability, from 0 to 1.
+    """
 
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__({"op": "RandomHorizontalFlip", "prob": check.number("prob", prob)})
 
 
 class RandomVerticalFlip(Geometric, KeepsPil):
-    """Mirror top and bottom with probability `prob`."""
+    """Flips an image upside down with a given probability.
+
+    Args:
+        prob: The probability, from 0 to 1.
+    """
 
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__({"op": "RandomVerticalFlip", "prob": check.number("prob", prob)})
@@ -178,9 +226,15 @@ def _for_x_and_y(name: str, value: object) -> list[list[float]]:
 
 
 class RandomRotation(Geometric, KeepsPil):
-    """Turn anticlockwise by an angle within `degrees`, about `center`, which is (x, y) and by default the middle.
+    """Rotates an image by a random angle.
 
-    `expand` makes room for the corners.
+    Args:
+        degrees: The range `(min, max)` of the angle, anticlockwise. A number `d` means `(-d, d)`.
+        resample: How the new pixels are computed.
+        expand: Enlarge the result so that the corners are not cut off. It assumes a rotation about the centre.
+        center: The point `(x, y)` to rotate about, in pixels from the top left corner. By default, the centre.
+        fill_value: The colour of pixels that lie outside the original image: one value from 0 to 255, or
+            `(red, green, blue)`.
     """
 
     def __init__(
@@ -204,10 +258,19 @@ class RandomRotation(Geometric, KeepsPil):
 
 
 class RandomAffine(Geometric, KeepsPil):
-    """Turn, move, scale and shear about the middle, each by an amount from its range.
+    """Rotates, translates, scales and shears an image about its centre, each by a random amount.
 
-    `translate`, in shares of the size, and `shear`, in degrees, are a range for x, and perhaps one for y. For a PIL
-    image, as in MindSpore, the first two values of `translate` are the most for x and for y.
+    Args:
+        degrees: The range `(min, max)` of the rotation. A number `d` means `(-d, d)`.
+        translate: The range of the shift, as fractions of the width and the height from -1 to 1: `(x_min, x_max)` or
+            `(x_min, x_max, y_min, y_max)`. For a PIL image, as in MindSpore, the first two values are instead the
+            greatest shifts along x and y. By default there is none.
+        scale: The range `(min, max)` of the zoom factor. By default there is none.
+        shear: The range of the shear in degrees: `(x_min, x_max)` or `(x_min, x_max, y_min, y_max)`. A number `d` means
+            `(-d, d)` along x. By default there is none.
+        resample: How the new pixels are computed.
+        fill_value: The colour of pixels that lie outside the original image: one value from 0 to 255, or
+            `(red, green, blue)`.
     """
 
     def __init__(

@@ -14,7 +14,13 @@ __all__ = ["CutMixBatch", "CutOut", "MixUpBatch", "RandomErasing"]
 
 
 class CutOut(OfImage):
-    """Set `num_patches` squares of side `length` to zero. They may reach past the edges."""
+    """Sets squares at random positions of an image to zero. A square may lie partly outside the image.
+
+    Args:
+        length: The side of each square, in pixels.
+        num_patches: The number of squares.
+        is_hwc: Whether the channels are the last axis. Pass `False` after `HWC2CHW` or `ToTensor`.
+    """
 
     def __init__(self, length: int, num_patches: int = 1, is_hwc: bool = True) -> None:
         counts = {"length": check.length("length", length), "num_patches": check.length("num_patches", num_patches)}
@@ -22,10 +28,15 @@ class CutOut(OfImage):
 
 
 class RandomErasing(OfImage):
-    """With probability `prob`, fill a rectangle of an image whose channels come first.
+    """Fills a random rectangle of an image whose **channels come first**, as after `ToTensor` or `HWC2CHW`.
 
-    `scale` bounds its share of the area, and `ratio` its width over height. `value` is a number, one for each channel,
-    or ``"random"`` for normal noise. `inplace` has no effect.
+    Args:
+        prob: The probability of erasing anything, from 0 to 1.
+        scale: The range of the rectangle's area, as a fraction of the image's.
+        ratio: The range of the rectangle's width divided by its height.
+        value: What to fill it with: a number, one for each channel, or `"random"` for standard normal noise.
+        inplace: Ignored. The input is never changed.
+        max_attempts: How often to draw a rectangle that fits in the image, before leaving the image as it is.
     """
 
     def __init__(
@@ -53,14 +64,28 @@ class RandomErasing(OfImage):
 
 
 class MixUpBatch(Transform):
-    """Of batches of images and one-hot labels: blend each row with another, by a share from Beta(alpha, alpha)."""
+    """Applies mixup to a batch: blends each image, and its label, with another of the batch.
+
+    Use it after `OneHot` and `batch`, in a `map` over the image and the label column. The labels become `float32`.
+
+    Args:
+        alpha: The blending weight of each batch is drawn from `Beta(alpha, alpha)`. It must be above 0.
+    """
 
     def __init__(self, alpha: float = 1.0) -> None:
         super().__init__({"op": "MixUpBatch", "alpha": check.number("alpha", alpha)})
 
 
 class CutMixBatch(Transform):
-    """Of batches of images and one-hot labels: with probability `prob`, paste a part of another image into each."""
+    """Applies CutMix to a batch: pastes a rectangle of another image into each, and mixes their labels by area.
+
+    Use it after `OneHot` and `batch`, in a `map` over the image and the label column. The labels become `float32`.
+
+    Args:
+        image_batch_format: Whether the channels are last or first.
+        alpha: The share of an image that is replaced is drawn from `Beta(alpha, alpha)`. It must be above 0.
+        prob: The probability, from 0 to 1, that an image is changed.
+    """
 
     def __init__(self, image_batch_format: ImageBatchFormat, alpha: float = 1.0, prob: float = 1.0) -> None:
         layout = check.member("image_batch_format", image_batch_format, ImageBatchFormat)

@@ -22,7 +22,20 @@ def _shared(interpolation: object, fill_value: object) -> Step:
 
 
 class RandAugment(Geometric, OfImage):
-    """Make `num_ops` changes, each drawn from fourteen, whose strength is `magnitude` of `num_magnitude_bins`."""
+    """Applies RandAugment to an RGB `uint8` image: operations that are picked at random from 14, at a fixed strength.
+
+    The operations and their ranges are those of the paper, as in torchvision. The greatest magnitude shears by 0.3,
+    translates by 45% of a side, rotates by 30 degrees, posterizes to 4 bits, or changes the brightness, colour,
+    contrast or sharpness by 90%.
+
+    Args:
+        num_ops: The number of operations for each image.
+        magnitude: Their strength, from 0 to `num_magnitude_bins - 1`.
+        num_magnitude_bins: The number of levels on the scale of `magnitude`, at least 2.
+        interpolation: How the pixels of a rotation, shear or translation are computed.
+        fill_value: The colour of pixels that lie outside the original image: one value from 0 to 255, or
+            `(red, green, blue)`.
+    """
 
     def __init__(
         self,
@@ -44,7 +57,18 @@ class RandAugment(Geometric, OfImage):
 
 
 class TrivialAugmentWide(Geometric, OfImage):
-    """Make one change of any strength."""
+    """Applies TrivialAugment to an RGB `uint8` image: one random operation, at a random strength.
+
+    The operations and their ranges are those of the paper, as in torchvision. The greatest strength shears by 0.99,
+    translates by 32 pixels, rotates by 135 degrees, posterizes to 2 bits, or changes the brightness, colour, contrast
+    or sharpness by 99%.
+
+    Args:
+        num_magnitude_bins: The number of strengths to pick from, at least 2.
+        interpolation: How the pixels of a rotation, shear or translation are computed.
+        fill_value: The colour of pixels that lie outside the original image: one value from 0 to 255, or
+            `(red, green, blue)`.
+    """
 
     def __init__(
         self,
@@ -57,7 +81,16 @@ class TrivialAugmentWide(Geometric, OfImage):
 
 
 class AutoAugment(Geometric, OfImage):
-    """Make one of the pairs of changes that were learnt on a dataset."""
+    """Applies AutoAugment to an RGB `uint8` image: a pair of operations, picked at random from a learned policy.
+
+    The operations have the same ranges as in `RandAugment`.
+
+    Args:
+        policy: The dataset on which the policy was learned.
+        interpolation: How the pixels of a rotation, shear or translation are computed.
+        fill_value: The colour of pixels that lie outside the original image: one value from 0 to 255, or
+            `(red, green, blue)`.
+    """
 
     def __init__(
         self,
@@ -70,7 +103,11 @@ class AutoAugment(Geometric, OfImage):
 
 
 class RandomSelectSubpolicy(Compound):
-    """Pick one of the lists of (transform, probability), and run each of its transforms with its probability."""
+    """Picks one of several lists of transforms at random, and applies each transform in it with its own probability.
+
+    Args:
+        policy: A list of sub-policies, each of which is a list of `(transform, probability)` pairs.
+    """
 
     def __init__(self, policy: Sequence[Sequence[tuple[Function, float]]]) -> None:
         transforms: list[Function] = []

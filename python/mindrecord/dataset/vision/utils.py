@@ -6,10 +6,18 @@ __all__ = ["AutoAugmentPolicy", "Border", "ConvertMode", "ImageBatchFormat", "In
 
 
 class Inter(enum.IntEnum):
-    """How a resized image's pixels are computed.
+    """Interpolation methods, for resizing and warping.
 
-    Arrays are resized as by OpenCV, or with `PILCUBIC` as by Pillow. PIL images are resized by Pillow, which
-    antialiases. `ANTIALIAS` is its Lanczos filter, and takes PIL images only.
+    Arrays get the pixels that OpenCV computes, except with `PILCUBIC`. PIL images are resized by Pillow, which
+    antialiases.
+
+    Attributes:
+        NEAREST: The nearest pixel. It makes no new values, so it suits masks.
+        ANTIALIAS: Pillow's Lanczos filter. It only resizes PIL images.
+        BILINEAR: Linear in both directions. `LINEAR` is the same.
+        BICUBIC: Cubic in both directions. `CUBIC` is the same.
+        AREA: The mean over the area that a new pixel covers, which suits shrinking.
+        PILCUBIC: Pillow's antialiased bicubic filter. It only resizes, and arrays must be `uint8`.
     """
 
     NEAREST = 0
@@ -23,7 +31,14 @@ class Inter(enum.IntEnum):
 
 
 class Border(str, enum.Enum):
-    """What a border holds: the fill value, the nearest pixel, or the mirror image without or with the edge."""
+    """What padding is filled with.
+
+    Attributes:
+        CONSTANT: The fill value.
+        EDGE: The nearest pixel of the image.
+        REFLECT: The image's mirror image, without repeating its edge: `c b | a b c`.
+        SYMMETRIC: The image's mirror image, with its edge repeated: `b a | a b c`.
+    """
 
     CONSTANT = "constant"
     EDGE = "edge"
@@ -32,7 +47,7 @@ class Border(str, enum.Enum):
 
 
 class AutoAugmentPolicy(str, enum.Enum):
-    """The dataset on which a policy was learnt."""
+    """The dataset on which a policy of `AutoAugment` was learned."""
 
     IMAGENET = "imagenet"
     CIFAR10 = "cifar10"
@@ -40,14 +55,14 @@ class AutoAugmentPolicy(str, enum.Enum):
 
 
 class ImageBatchFormat(enum.IntEnum):
-    """Whether a batch has its channels last or first."""
+    """The layout of a batch of images: `NHWC` has the channels last, and `NCHW` has them before the height."""
 
     NHWC = 0
     NCHW = 1
 
 
 class ConvertMode(enum.IntEnum):
-    """OpenCV's codes for converting channels."""
+    """The conversions of `ConvertColor`, with OpenCV's names and numbers."""
 
     COLOR_BGR2BGRA = 0
     COLOR_RGB2RGBA = 0
