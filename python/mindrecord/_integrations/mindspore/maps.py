@@ -22,7 +22,7 @@ from . import costs, operations, options, settings
 from .corrections import Correction
 from .dealing import InWorker, Native, dealing
 from .facts import Declined, Place, Translated, chosen_seed, differs
-from .operations import workers_of
+from .operations import uses_processes, workers_of
 from .registry import rule
 
 
@@ -134,7 +134,7 @@ def _map(node: Any, inputs: list[Translated], place: Place) -> Translated:
     made = [one.made for one in listed]
     calls_python = not all(isinstance(one, Transform) for one in made)
     # With a seed it matters which generator a transform in Python has, so it is forked for where MindSpore forks.
-    forks = node.python_multiprocessing and (
+    forks = uses_processes(node) and (
         calls_python or (chosen_seed() is not None and not all(one.is_native for one in listed))
     )
     if forks:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import mindspore.dataset as theirs
@@ -22,6 +23,11 @@ _POLICIES = ("RandAugment", "AutoAugment", "TrivialAugmentWide")
 def workers_of(node: Any) -> int:
     workers: int = node.num_parallel_workers or theirs.config.get_num_parallel_workers()
     return workers
+
+
+def uses_processes(node: Any) -> bool:
+    """Only on Linux, where they are forked. Spawning would run a script without a `__main__` guard again."""
+    return bool(node.python_multiprocessing) and sys.platform == "linux"
 
 
 def _decode_as_mindspore(file: Any) -> Any:

@@ -14,7 +14,7 @@ from ...dataset._bridge import Bridge
 from . import costs, settings
 from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs
-from .operations import decoding, workers_of
+from .operations import decoding, uses_processes, workers_of
 from .registry import rule
 from .samplers import give_sampler
 
@@ -67,7 +67,7 @@ class _Indexed:
 def _generator(node: Any, _: list[Translated], place: Place) -> Translated:
     workers = workers_of(node)
     is_indexed = hasattr(node.source, "__getitem__")
-    forks = bool(node.python_multiprocessing and workers > 1 and is_indexed)
+    forks = uses_processes(node) and workers > 1 and is_indexed
     if forks:
         settings.check("processes")
     given = {"schema": _schema(node.schema), "num_parallel_workers": workers, "python_multiprocessing": forks}

@@ -12,7 +12,7 @@ from ... import dataset as ours
 from . import costs, settings
 from .dealing import InWorker, dealing
 from .facts import Declined, Place, Translated, differs
-from .operations import workers_of
+from .operations import uses_processes, workers_of
 from .registry import rule
 
 
@@ -27,7 +27,8 @@ def _batch(node: Any, inputs: list[Translated], place: Place) -> Translated:
     work = costs.of_batch(source.work, size)
     if not function:
         return source.then(source.dataset.batch(size, node.drop_remainder, node.num_parallel_workers), work=work)
-    if node.python_multiprocessing:
+    forks = uses_processes(node)
+    if forks:
         settings.check("processes")
     workers = workers_of(node)
     dataset = source.dataset.batch(
@@ -37,9 +38,9 @@ def _batch(node: Any, inputs: list[Translated], place: Place) -> Translated:
         per_batch_map=InWorker([function]),
         input_columns=node.input_columns or None,
         output_columns=node.output_columns or None,
-        python_multiprocessing=node.python_multiprocessing,
+        python_multiprocessing=forks,
     )
-    dataset._node.dealing = dealing(place, workers, node.python_multiprocessing, workers == 1)
+    dataset._node.dealing = dealing(place, workers, forks, workers == 1)
     return source.then(dataset, node.input_columns or source.raw, work)
 
 

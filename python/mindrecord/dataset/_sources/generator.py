@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import itertools
+import sys
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any, Callable
@@ -104,7 +105,9 @@ class _Generated(Sampled):
 
     def source(self, context: Context) -> _native.Source:
         asked = self.workers or config.get_num_parallel_workers()
-        in_processes = asked > 1 if self.in_processes is None else self.in_processes
+        # Elsewhere workers are spawned, which would run a script without a `__main__` guard again.
+        by_default = asked > 1 and sys.platform == "linux"
+        in_processes = by_default if self.in_processes is None else self.in_processes
         run = context.runner(
             "read", self.rows.at, self.worker_count(Workers(self.workers, True)) if in_processes else None
         )
@@ -155,8 +158,8 @@ class GeneratorDataset(SampledDataset):
             with `shuffle`, `num_samples`, `num_shards` or `shard_id`.
         num_shards: The number of ranks in data-parallel training. Give it together with `shard_id`.
         shard_id: This process's rank, from 0 to `num_shards - 1`.
-        python_multiprocessing: Whether the workers are processes instead of threads. By default they are if there are
-            several. In those processes `random`, NumPy and PyTorch are seeded anew for each row.
+        python_multiprocessing: Whether the workers are processes instead of threads. By default they are on Linux, if
+            there are several. In those processes `random`, NumPy and PyTorch are seeded anew for each row.
         max_rowsize: Accepted for MindSpore's scripts, and ignored.
         batch_sampler: An iterable of lists of row numbers, as in PyTorch. Each list becomes one batch. It cannot be
             combined with `sampler`, `shuffle`, `num_samples` or sharding.
