@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
-.PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install bench fuzz environments clean
+.PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install docs bench fuzz environments clean
 .SECONDARY:
 
 demo: $(ENV)/build/installed
@@ -64,6 +64,10 @@ test-oldest-mindspore: $(ENV)/oldest-mindspore/installed
 # Builds the source distribution and the last commit as pip would, outside the checkout.
 test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
+
+# The manual as a site, in target/site. The API reference is read from the sources, so no Rust is built.
+docs: $(ENV)/docs/ready
+	PATH=$(ENV)/docs/bin:$$PATH NO_MKDOCS_2_WARNING=1 mkdocs build
 
 bench: export MINDRECORD_TEST_TRANSFORMERS := $(ENV)/peers/transformers
 bench: export MINDRECORD_TEST_MINIO := $(MINIO)
