@@ -55,7 +55,7 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
-            line_length: 88
+            line_length: 76
             docstring_section_style: list
 
 nav:

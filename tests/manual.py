@@ -29,13 +29,18 @@ BLOCK = re.compile(
 )
 
 
-def make_photos():
+def make_photos(folder="photos"):
     from PIL import Image
 
     for label in ("cat", "dog"):
-        Path("photos", label).mkdir(parents=True)
+        Path(folder, label).mkdir(parents=True)
         for number in range(3):
-            Image.new("RGB", (400, 300), (80 * number, 0, 0)).save(f"photos/{label}/{number}.jpg")
+            Image.new("RGB", (400, 300), (80 * number, 0, 0)).save(f"{folder}/{label}/{number}.jpg")
+
+
+def make_pets():
+    make_photos("pets/train")
+    make_photos("pets/val")
 
 
 def make_chats():
@@ -49,7 +54,7 @@ def make_model():
     chats.model(Path("model"), chats.HEADED)
 
 
-INPUTS = {"photos": make_photos, "chats": make_chats, "model": make_model}
+INPUTS = {"photos": make_photos, "pets": make_pets, "chats": make_chats, "model": make_model}
 
 
 def compare(example, expected, printed):
