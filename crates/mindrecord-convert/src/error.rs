@@ -39,6 +39,12 @@ impl Error {
         Self::input(format!("{place}, column {column:?}"), reason)
     }
 
+    /// The error for a job on `path` that this build was compiled without.
+    #[cfg(not(all(feature = "arrow", feature = "tokenizer")))]
+    pub(crate) fn needs_feature(feature: &str, path: &Path, job: &str) -> Self {
+        Self::Usage(format!("{}: {job} needs the cargo feature `{feature}`; build with that feature", path.display()))
+    }
+
     /// One error that tells of all these, if there are any.
     pub(crate) fn all_of(faults: impl IntoIterator<Item = Self>) -> Result<()> {
         let mut faults = faults.into_iter();

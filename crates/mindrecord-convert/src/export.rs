@@ -146,7 +146,7 @@ pub fn export_to(
     let mut line = String::new();
     match format {
         ExportFormat::Folder => return Err(Error::Usage("a folder cannot be written to a stream".into())),
-        ExportFormat::Parquet => parquet::write::write(reader, &mut out, name, progress)?,
+        ExportFormat::Parquet => parquet::write(reader, &mut out, name, progress)?,
         ExportFormat::JsonLines => {
             let nesting = Nesting::new(reader.schema(), true);
             for_each(reader, progress, |number, row| {

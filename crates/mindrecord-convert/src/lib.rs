@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+// A few shared items serve only one feature. The build with all features still reports dead code.
+#![cfg_attr(not(all(feature = "arrow", feature = "tokenizer")), expect(dead_code))]
 
 mod discover;
 mod edits;
@@ -16,6 +18,7 @@ mod options;
 mod pipeline;
 mod steps;
 mod table;
+#[cfg_attr(not(feature = "tokenizer"), path = "tokens/without_feature.rs")]
 mod tokens;
 pub mod tools;
 
@@ -32,6 +35,7 @@ pub use discover::split::{Split, split_destinations};
 pub use edits::load_table;
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions, export, export_to, replace_file};
+#[cfg(feature = "arrow")]
 pub use formats::arrow::write::ArrowBatches;
 pub use formats::cifar::CifarKind;
 pub use formats::csv::write::csv_line;

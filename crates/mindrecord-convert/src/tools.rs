@@ -105,7 +105,7 @@ pub fn convert_pixels(
         check_destination(destination, options)?;
         let kinds = std::iter::once(FieldType::Bytes).chain(std::iter::repeat(FieldType::Number(DType::Int64)));
         let table = table(destination, Arc::new(Jpegs { pixels: pixels.clone(), has_ids }), kinds, ROW_BYTES);
-        conversions.push((Conversion::of_table(table, options)?, destination.as_path()));
+        conversions.push((Conversion::of_table(|| Ok(table), options)?, destination.as_path()));
     }
     Conversion::write_together(conversions)
 }

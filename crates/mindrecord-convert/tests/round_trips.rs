@@ -27,6 +27,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 }
 
 #[test]
+#[cfg(feature = "arrow")]
 fn parquet_gives_back_every_type_and_the_whole_schema() {
     let shapes: [(&[i64], [usize; 2]); 5] =
         [(&[], [1, 1]), (&[2, 3], [6, 6]), (&[-1], [0, 5]), (&[-1, 2], [4, 0]), (&[2, -1, 3], [0, 12])];

@@ -1,6 +1,7 @@
 //! The formats that can be converted. Each has a folder, with all that tells, reads and writes it, and a line in
 //! [`FORMATS`].
 
+#[cfg_attr(not(feature = "arrow"), path = "arrow/without_feature.rs")]
 pub(crate) mod arrow;
 pub(crate) mod cifar;
 mod coco;
@@ -12,6 +13,7 @@ mod masks;
 pub(crate) mod megatron;
 mod mindrecord;
 pub(crate) mod mnist;
+#[cfg_attr(not(feature = "arrow"), path = "parquet/without_feature.rs")]
 pub(crate) mod parquet;
 mod probe;
 mod speech;

@@ -7,8 +7,8 @@ use super::form::Form;
 use super::target::Target;
 use super::type_stats::{Axis, Tally, TypeStats, promote};
 use crate::infer::number;
-use crate::table::Reading;
-use crate::{ConvertOptions, Error, Notation, Result, tokens};
+use crate::table::{INPUT_IDS, Reading};
+use crate::{ConvertOptions, Error, Notation, Result};
 
 pub(super) struct Decision<'a> {
     seen: &'a TypeStats,
@@ -81,7 +81,7 @@ impl<'a> Decision<'a> {
             );
             return Err(self.refuse(&seen.structures, reason));
         }
-        let kind = match self.options.type_of(tokens::COLUMN) {
+        let kind = match self.options.type_of(INPUT_IDS) {
             None => FieldType::Array(DType::Int32, vec![-1]),
             Some(FieldType::Number(dtype)) => FieldType::Array(*dtype, vec![-1]),
             Some(array @ FieldType::Array(..)) => array.clone(),

@@ -9,9 +9,8 @@ use mindrecord::{DType, FieldType, Value};
 use super::target::Target;
 use crate::Datum;
 use crate::formats::json;
-use crate::table::datum;
-use crate::table::excerpt;
-use crate::tokens::{self, Tokenizer};
+use crate::table::{INPUT_IDS, datum, excerpt};
+use crate::tokens::Tokenizer;
 
 #[derive(PartialEq)]
 pub(super) enum Form {
@@ -75,7 +74,7 @@ impl Form {
                 .chain(has_outline.then(|| own(&FieldType::String)))
                 .collect(),
             Self::Base64 => vec![own(&FieldType::Bytes)],
-            Self::Tokens { ids, .. } => vec![(tokens::COLUMN.into(), ids.kind.clone())],
+            Self::Tokens { ids, .. } => vec![(INPUT_IDS.into(), ids.kind.clone())],
         }
     }
 

@@ -6,8 +6,8 @@ use super::classes;
 use super::type_stats::TypeStats;
 use crate::discover::Source;
 use crate::infer::number::Parsed;
-use crate::table::{Column, LONGEST_NAMES, Place, Reading, is_within, name_and_structs};
-use crate::{Datum, Error, Result, tokens};
+use crate::table::{Column, INPUT_IDS, LONGEST_NAMES, Place, Reading, is_within, name_and_structs};
+use crate::{Datum, Error, Result};
 
 const MAX_COLUMNS: usize = 100_000;
 /// An object's keys are data if there are more than this many, and a row has on average under a tenth of them.
@@ -242,11 +242,10 @@ impl TableStats {
         let options = reading.options;
         let text = options.tokenized_column();
         let known: HashSet<_> = self.slots.keys().flat_map(|name| name_and_structs(name)).collect();
-        let exists = |asked: &str| {
-            known.contains(asked) || (text.is_some() && asked == tokens::COLUMN) || reading.steps.takes(asked)
-        };
+        let exists =
+            |asked: &str| known.contains(asked) || (text.is_some() && asked == INPUT_IDS) || reading.steps.takes(asked);
         let whole = options.columns.iter().flatten().map(String::as_str).filter(|asked| !exists(asked));
-        let typed = options.types.keys().filter(|name| text.is_none() || *name != tokens::COLUMN);
+        let typed = options.types.keys().filter(|name| text.is_none() || *name != INPUT_IDS);
         let exact = typed
             .chain(options.fill.columns.keys())
             .chain(options.classes.keys().filter(|name| !options.type_hints.contains_key(*name)));

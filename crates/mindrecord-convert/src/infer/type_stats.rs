@@ -5,10 +5,11 @@ use std::sync::Arc;
 use mindrecord::{DType, FieldType, Value};
 use smallvec::SmallVec;
 
+use crate::formats::json;
 use crate::infer::number::{self, Parsed};
 use crate::table::datum;
 use crate::table::{Column, Place, excerpt};
-use crate::{Datum, Notation, tokens};
+use crate::{Datum, Notation};
 
 /// How often something was met, and where first.
 #[derive(Clone, Default)]
@@ -244,7 +245,7 @@ impl TypeStats {
     fn observe_prose(&mut self, datum: &Datum<'_>, place: Place<'_>) {
         match datum.as_text().map(str::trim) {
             None | Some("" | "null") => {}
-            Some(text) if tokens::is_stored_structure(text) => self.structures.add(place, || excerpt(text)),
+            Some(text) if is_stored_structure(text) => self.structures.add(place, || excerpt(text)),
             Some(_) => self.has_prose = true,
         }
     }
@@ -413,4 +414,10 @@ fn measured(shape: &[usize]) -> impl Iterator<Item = Axis> {
 pub(super) fn is_missing(text: &str, null_words: &[String]) -> bool {
     let text = number::trim(text);
     text.is_empty() || null_words.iter().any(|word| word == text)
+}
+
+/// Whether a text is a list or an object, in JSON or as Python prints it.
+fn is_stored_structure(text: &str) -> bool {
+    let is_python = ["[{'", "{'", "['"].iter().any(|start| text.starts_with(start)) && text.ends_with([']', '}']);
+    is_python || (text.starts_with(['[', '{']) && json::parse(text).is_ok())
 }

@@ -1,8 +1,11 @@
 //! The options for turning text into tokens.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+
+use super::Spelling;
+use crate::{Error, Result};
 
 /// How text becomes token ids.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -27,6 +30,24 @@ pub struct TokenOptions {
     /// What a model learns of a chat: answers (the default), the last of them, or all tokens
     #[arg(long, value_name = "TURNS", requires = "chat", value_enum)]
     pub train_on: Option<TrainOn>,
+}
+
+impl TokenOptions {
+    /// The tokenizer's path, if one is named. Options that lack another which they depend on are refused.
+    pub(crate) fn checked_path(&self, spelling: Spelling) -> Result<Option<&Path>> {
+        let has_tokenizer = self.tokenizer.is_some();
+        let dependencies = [
+            (self.chat_template.is_some() && !self.chat, spelling.name("chat_template"), spelling.on("chat")),
+            (self.train_on.is_some() && !self.chat, spelling.name("train_on"), spelling.on("chat")),
+            (self.chat && !has_tokenizer, spelling.on("chat"), spelling.name("tokenizer")),
+            (self.text_column.is_some() && !has_tokenizer, spelling.name("text_column"), spelling.name("tokenizer")),
+            (self.end_token.is_some() && !has_tokenizer, spelling.name("end_token"), spelling.name("tokenizer")),
+        ];
+        match dependencies.into_iter().find(|(is_unmet, ..)| *is_unmet) {
+            Some((_, given, needed)) => Err(Error::Usage(format!("{given} needs {needed} too"))),
+            None => Ok(self.tokenizer.as_deref()),
+        }
+    }
 }
 
 /// The tokens of a chat that get labels.

@@ -11,7 +11,6 @@ mod workers;
 
 use std::path::Path;
 
-use arrow_array::RecordBatchReader;
 use mindrecord::{Field, FieldType, Schema, WriteOptions, Writer};
 
 use self::output::Output;
@@ -99,16 +98,15 @@ impl<'a> Conversion<'a> {
 
     /// Decides the schema of rows that the program collected.
     pub fn of_rows(rows: RowSpool, options: &'a ConvertOptions) -> Result<Self> {
-        Self::new(|| Ok(Sources::of(rows.into_table()?, options)), options, &mut drop)
+        Self::of_table(|| rows.into_table(), options)
     }
 
-    /// Reads an Arrow stream into `spool`, which must be empty, and decides its schema.
-    pub fn of_batches(batches: impl RecordBatchReader, spool: RowSpool, options: &'a ConvertOptions) -> Result<Self> {
-        Self::new(|| Ok(Sources::of(spool.of_batches(batches)?, options)), options, &mut drop)
-    }
-
-    pub(crate) fn of_table(table: impl Table + 'static, options: &'a ConvertOptions) -> Result<Self> {
-        Self::new(|| Ok(Sources::of(table, options)), options, &mut drop)
+    /// `open` is called once the options have been checked, since it may take long.
+    pub(crate) fn of_table<T: Table + 'static>(
+        open: impl FnOnce() -> Result<T>,
+        options: &'a ConvertOptions,
+    ) -> Result<Self> {
+        Self::new(|| Ok(Sources::of(open()?, options)), options, &mut drop)
     }
 
     /// Writes each to its destination, and commits none before all are written.

@@ -5,8 +5,7 @@ mod resize;
 use std::sync::Arc;
 
 use crate::table::{Scanner, Sink};
-use crate::tokens::chat::ChatStep;
-use crate::{ConvertOptions, Result};
+use crate::{ConvertOptions, Result, tokens};
 
 pub(crate) trait RowStep: Send + Sync {
     /// Whether it needs this column. Such a column is read even if it is not to be written, and objects in it stay whole.
@@ -39,7 +38,7 @@ impl Steps {
         let mut steps: Vec<Box<dyn RowStep>> = Vec::new();
         steps.extend(resize::Resize::open(options)?.map(|step| Box::new(step) as _));
         // It comes last, since it asks which rows were kept.
-        steps.extend(ChatStep::open(options)?.map(|step| Box::new(step) as _));
+        steps.extend(tokens::chat_step(options)?);
         Ok(Self(steps.into()))
     }
 

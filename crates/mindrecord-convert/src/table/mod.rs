@@ -26,6 +26,9 @@ pub(crate) const LONGEST_NAME: usize = 4096;
 /// The bytes of all names together. A dataset's header has no room for more.
 pub(crate) const LONGEST_NAMES: usize = 16 << 20;
 
+/// The column that holds token ids.
+pub(crate) const INPUT_IDS: &str = "input_ids";
+
 pub(crate) trait Table: Sync {
     /// The file or folder, for messages.
     fn name(&self) -> String;

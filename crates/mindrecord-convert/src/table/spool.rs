@@ -5,14 +5,11 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_array::RecordBatchReader;
-use arrow_ipc::writer::StreamWriter;
-use arrow_schema::ArrowError;
-use mindrecord::{Array, DType, FieldType, Shape, Value, check_interrupt};
+use mindrecord::{Array, DType, FieldType, Shape, Value};
 use tempfile::SpooledTempFile;
 
 use crate::error::{At, Error, Result};
-use crate::formats::arrow::{Ipc, IpcTable};
+
 use crate::io::files;
 use crate::io::scratch::scratch_file;
 use crate::table::datum;
@@ -21,8 +18,8 @@ use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table, changed};
 use crate::{ConvertOptions, Datum, Notation};
 
 /// What messages call rows that have no file.
-const NAME: &str = "data";
-const IN_MEMORY: usize = 32 << 20;
+pub(crate) const NAME: &str = "data";
+pub(crate) const IN_MEMORY: usize = 32 << 20;
 
 /// Rows collected for [`Conversion::of_rows`](crate::Conversion::of_rows).
 ///
@@ -74,39 +71,27 @@ impl RowSpool {
         self.finish().map(RowTable)
     }
 
-    pub(crate) fn of_batches(mut self, batches: impl RecordBatchReader) -> Result<IpcTable> {
-        let stored = |error| match error {
-            ArrowError::IoError(_, cause) => Error::io(&self.folder, cause),
-            other => Error::input(NAME, other),
-        };
-        let mut writer = StreamWriter::try_new(&mut self.file, &batches.schema()).map_err(stored)?;
-        for batch in batches {
-            let batch = batch.map_err(|error| Error::input(NAME, error))?;
-            // A whole table may come as one batch, and each is held in memory when it is read back.
-            let step = (batch.num_rows() / (batch.get_array_memory_size() / IN_MEMORY + 1)).max(1);
-            for start in (0..batch.num_rows()).step_by(step) {
-                check_interrupt()?;
-                writer.write(&batch.slice(start, step.min(batch.num_rows() - start))).map_err(stored)?;
-            }
-        }
-        writer.finish().map_err(stored)?;
-        let file = self.finish()?;
-        Ok(IpcTable::new(NAME.into(), file.size, move || Ok(Ipc::Streams(Box::new(file.reader())))))
+    /// Keeps the bytes that `write` gives it, in place of rows.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn keep_bytes(mut self, write: impl FnOnce(&mut dyn Write, &Path) -> Result<()>) -> Result<SharedFile> {
+        write(&mut self.file, &self.folder)?;
+        self.finish()
     }
 }
 
 /// What comes before an entry: its bytes, its rows, and whether it holds them as columns.
 type Head = [usize; 3];
 
+/// A finished spool, which several readers can read at once.
 #[derive(Clone)]
-struct SharedFile {
+pub(crate) struct SharedFile {
     file: Arc<Mutex<SpooledTempFile>>,
-    size: u64,
+    pub size: u64,
     position: u64,
 }
 
 impl SharedFile {
-    fn reader(&self) -> BufReader<Self> {
+    pub fn reader(&self) -> BufReader<Self> {
         BufReader::with_capacity(files::BUFFER, self.clone())
     }
 }

@@ -1,6 +1,6 @@
 //! Text to token ids, through Hugging Face's `tokenizers`.
 
-pub(crate) mod chat;
+mod chat;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,11 +11,9 @@ use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
 use crate::ConvertOptions;
 use crate::error::{At, Error, Result};
-use crate::formats::json;
-use crate::table::datum;
 
-/// The column that takes the place of the text.
-pub(crate) const COLUMN: &str = "input_ids";
+use crate::steps::RowStep;
+use crate::table::datum;
 
 /// A model's `tokenizer.json`.
 #[derive(Clone)]
@@ -33,6 +31,11 @@ struct Added {
     text: String,
     /// Whether its text is that token wherever it stands. Others are found only after a space, or once normalized.
     is_always_found: bool,
+}
+
+/// The step that turns chats into ids and labels, if the options ask for it.
+pub(crate) fn chat_step(options: &ConvertOptions) -> Result<Option<Box<dyn RowStep>>> {
+    Ok(chat::ChatStep::open(options)?.map(|step| Box::new(step) as _))
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -80,14 +83,8 @@ impl Tokenizer {
 
     /// Loads the tokenizer that the options name for a column of plain text, if they name one.
     pub(crate) fn open(options: &ConvertOptions) -> Result<Option<Self>> {
-        match &options.tokens.tokenizer {
-            _ if options.tokens.chat => Ok(None),
-            Some(path) => Self::load(path)?.ending_with(options.tokens.end_token.as_deref()).map(Some),
-            None if options.tokens.text_column.is_some() || options.tokens.end_token.is_some() => {
-                Err(Error::Usage("a text column or an end token needs a tokenizer; name one".into()))
-            }
-            None => Ok(None),
-        }
+        let path = options.tokens.checked_path(options.spelling)?.filter(|_| !options.tokens.chat);
+        path.map(|path| Self::load(path)?.ending_with(options.tokens.end_token.as_deref())).transpose()
     }
 
     /// The same, with a token for the end of each row.
@@ -165,10 +162,4 @@ impl Tokenizer {
             ids.truncate(ids.len() - end.len());
         }
     }
-}
-
-/// Whether a text is a list or an object, in JSON or as Python prints it.
-pub(crate) fn is_stored_structure(text: &str) -> bool {
-    let is_python = ["[{'", "{'", "['"].iter().any(|start| text.starts_with(start)) && text.ends_with([']', '}']);
-    is_python || (text.starts_with(['[', '{']) && json::parse(text).is_ok())
 }

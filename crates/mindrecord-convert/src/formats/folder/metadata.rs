@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::formats::csv::CsvTable;
 use crate::formats::json::JsonTable;
-use crate::formats::parquet::ParquetTable;
+use crate::formats::parquet;
 use crate::io::files;
 use crate::media::roles;
 use crate::table::flatten::Members;
@@ -79,7 +79,7 @@ pub(crate) fn rows(path: &Path, options: &ConvertOptions) -> Result<(Vec<Members
     options.csv.header_line.get_or_insert(std::num::NonZeroU64::MIN);
     let table: Box<dyn Table> = match &*files::extension(path) {
         "csv" | "tsv" => Box::new(CsvTable::open(path, &options)?),
-        "parquet" => Box::new(ParquetTable::new(path)),
+        "parquet" => parquet::open(path)?,
         _ => Box::new(JsonTable::open(path, &options)?),
     };
     let reading = Reading::new(&options, None);

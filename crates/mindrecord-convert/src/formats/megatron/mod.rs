@@ -13,8 +13,8 @@ use crate::error::{At, Error, Result};
 use crate::io::files;
 use crate::io::privacy::Privacy;
 use crate::table::datum;
-use crate::table::{self, Column, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
-use crate::{ConvertOptions, Datum, tokens};
+use crate::table::{self, Column, INPUT_IDS, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
+use crate::{ConvertOptions, Datum};
 
 const MAGIC: &[u8] = b"MMIDIDX\0\0";
 /// The magic, a version, a type, and the numbers of sequences and of document boundaries.
@@ -153,7 +153,7 @@ impl<R: Read> Index<R> {
 }
 
 /// What preprocessing scripts write a pair of files for, beside one another, such as `chat_packed_labels_document`.
-const COLUMNS: [&str; 6] = [tokens::COLUMN, "labels", "attention_mask", "position_ids", "loss_mask", "token_type_ids"];
+const COLUMNS: [&str; 6] = [INPUT_IDS, "labels", "attention_mask", "position_ids", "loss_mask", "token_type_ids"];
 
 /// The corpus that an index belongs to, and its column there.
 fn corpus_and_column(index: &Path) -> (PathBuf, String) {
@@ -166,7 +166,7 @@ fn corpus_and_column(index: &Path) -> (PathBuf, String) {
             return (index.with_file_name(format!("{corpus}*{}", &name[stem.len()..])), column);
         }
     }
-    (index.into(), tokens::COLUMN.into())
+    (index.into(), INPUT_IDS.into())
 }
 
 /// A `.bin` and its `.idx`.

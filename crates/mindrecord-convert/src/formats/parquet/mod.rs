@@ -1,10 +1,11 @@
 //! Parquet files.
 
+mod format;
 mod int96;
 mod large_array;
 mod pages;
 mod structs;
-pub(crate) mod write;
+mod write;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -14,11 +15,12 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+pub(super) use self::format::Parquet;
 use self::pages::PagedFile;
+pub(crate) use self::write::write;
 use super::arrow::batches::{BatchCutter, description};
 use super::arrow::decode::decode;
-use super::{FileProbe, Format, Sign, Storage, Tables};
-use crate::ConvertOptions;
+
 use crate::error::{At, Result};
 use crate::io::files;
 use crate::table::{PIECE_BYTES, Pieces, Table};
@@ -27,36 +29,16 @@ use crate::table::{PIECE_BYTES, Pieces, Table};
 const BATCH_BYTES: i64 = PIECE_BYTES as i64;
 const BATCH_ROWS: i64 = 2048;
 
-pub(super) struct Parquet;
-
-impl Format for Parquet {
-    fn name(&self) -> &'static str {
-        "parquet"
-    }
-
-    fn storage(&self) -> Storage {
-        Storage::Binary
-    }
-
-    fn probe_file(&self, file: &FileProbe<'_>) -> Option<Sign> {
-        file.by_signature(file.head.starts_with(b"PAR1\x15"), &["parquet", "pq"])
-    }
-
-    fn open(&self, paths: &[PathBuf], _: &ConvertOptions) -> Result<Tables> {
-        super::open_each(paths, |path| Ok(ParquetTable::new(path)))
-    }
+pub(crate) fn open(path: &Path) -> Result<Box<dyn Table>> {
+    Ok(Box::new(ParquetTable { path: path.into(), name: path.display().to_string() }))
 }
 
-pub(crate) struct ParquetTable {
+struct ParquetTable {
     path: PathBuf,
     name: String,
 }
 
 impl ParquetTable {
-    pub fn new(path: &Path) -> Self {
-        Self { path: path.into(), name: path.display().to_string() }
-    }
-
     fn open(&self) -> Result<(File, ArrowReaderMetadata)> {
         files::refuse_placeholder(&self.path)?;
         let file = File::open(&self.path).at(&self.path)?;

@@ -18,7 +18,7 @@ use minijinja::Value;
 use self::forms::{Chat, Message, Role};
 use self::model::Model;
 use self::positions::Positions;
-pub(crate) use self::step::ChatStep;
+pub(super) use self::step::ChatStep;
 use self::template::Template;
 use self::turns::{Finder, Turn};
 use super::Tokenizer;

@@ -11,16 +11,16 @@ use super::model::Model;
 use super::tally::Tally;
 use super::{ChatEncoder, Encoded, IGNORED, Refusal};
 use crate::steps::RowStep;
-use crate::table::{Cells, Column, Place, Reading, Sink, datum};
-use crate::tokens::{self, Tokenizer};
+use crate::table::{Cells, Column, INPUT_IDS, Place, Reading, Sink, datum};
+use crate::tokens::Tokenizer;
 use crate::{ConvertOptions, Datum, Error, Result, Spelling, TrainOn};
 
 /// The columns of ids and of labels: of a single chat, and of the two sides of a pair.
-const SINGLE: [[&str; 2]; 1] = [[tokens::COLUMN, "labels"]];
+const SINGLE: [[&str; 2]; 1] = [[INPUT_IDS, "labels"]];
 const PAIR: [[&str; 2]; 2] = [["chosen_input_ids", "chosen_labels"], ["rejected_input_ids", "rejected_labels"]];
 const TYPES: [DType; 2] = [DType::Int32, DType::Int64];
 
-pub(crate) struct ChatStep {
+pub(in crate::tokens) struct ChatStep {
     encoder: ChatEncoder,
     /// The column that the user has named as that of the chats.
     chosen: Option<String>,
@@ -35,15 +35,7 @@ impl ChatStep {
     pub fn open(options: &ConvertOptions) -> Result<Option<Self>> {
         let settings = &options.tokens;
         let spelling = options.spelling;
-        if !settings.chat {
-            return match settings.chat_template.is_some() || settings.train_on.is_some() {
-                true => Err(Error::Usage(format!("a template or turns to train on need {}", spelling.on("chat")))),
-                false => Ok(None),
-            };
-        }
-        let advice =
-            || Error::Usage(format!("chats need a model's folder; name it with {}", spelling.name("tokenizer")));
-        let path = settings.tokenizer.as_deref().ok_or_else(advice)?;
+        let Some(path) = settings.checked_path(spelling)?.filter(|_| settings.chat) else { return Ok(None) };
         let tokenizer =
             Tokenizer::load(path)?.ending_with(settings.end_token.as_deref().filter(|end| !end.is_empty()))?;
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
