@@ -50,6 +50,6 @@ pub use options::{
     Arguments, Classes, ConvertOptions, CsvOptions, Fill, Spelling, TokenOptions, TrainOn, Types, parse_type,
 };
 pub use pipeline::{Conversion, Loaded, LoadedRow, Progress, Report, check_destination, convert};
-pub use table::datum::{Datum, Notation};
+pub use table::datum::{Datum, Notation, duration_text};
 pub use table::spool::RowSpool;
 pub use tokens::Tokenizer;

@@ -14,7 +14,7 @@ use crate::io::files;
 use crate::pipeline::convert_table;
 use crate::table::Column;
 use crate::table::source::SourceTable;
-use crate::{Conversion, ConvertOptions, Error, FixedFeature, Report, Result, check_destination};
+use crate::{Conversion, ConvertOptions, Error, FixedFeature, Report, Result, check_destination, media};
 
 /// MindSpore encodes with OpenCV's default.
 const JPEG_QUALITY: u8 = 95;
@@ -135,7 +135,7 @@ impl Source for LabelledFiles {
             if let Err(fault) = check_image(&image) {
                 self.faults.lock().unwrap_or_else(PoisonError::into_inner).insert(row, fault.to_string());
             }
-            push_bytes(&mut columns[0], &image);
+            push_bytes(&mut columns[0], &media::upright(image));
             columns[1].push_elements(&[])[0] = *label;
             columns[2].push_text(name);
         }

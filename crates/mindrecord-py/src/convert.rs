@@ -181,6 +181,18 @@ impl Converter {
         mindrecord_convert::split_destinations(&destination, &splits).into_iter().map(Into::into).collect()
     }
 
+    /// A duration of `ticks` seconds with this many decimals, as the text that is stored.
+    #[staticmethod]
+    fn duration_text(ticks: i128, decimals: u32) -> String {
+        mindrecord_convert::duration_text(ticks, decimals)
+    }
+
+    /// The type that MindSpore sees for numbers of this NumPy type, if there is such a type.
+    #[staticmethod]
+    fn stored_type(name: String) -> Option<&'static str> {
+        mindrecord::DType::from_name(&name).map(|dtype| dtype.stored().name())
+    }
+
     /// Writes what [`collect`] takes.
     fn write_dicts(&self, dicts: &Bound<'_, PyAny>, as_columns: bool, simplify: &Bound<'_, PyAny>) -> PyResult<u64> {
         let py = dicts.py();

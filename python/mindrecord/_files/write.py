@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
-import decimal
 import os
 import sys
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,65 +14,12 @@ from .._base import paths as _paths
 from .._base.warnings import warn
 from . import huggingface as _huggingface
 from . import options as _options
+from .objects import simplify
 from .rows import Rows
 
 # Columns cross into the extension in slices of about this size, so a memory map is never loaded whole.
 _SLICE_BYTES = 8 << 20
 _SLICE_ROWS = 1024
-
-
-def _simplify(value: Any) -> Any:
-    """Turns a value into a type that the extension knows. A ``Decimal`` is one."""
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and (value is pandas.NA or value is pandas.NaT):
-        return None
-    if isinstance(value, decimal.Decimal):
-        return value
-    if isinstance(value, (np.ndarray, np.generic)):
-        return _simplify_array(value)
-    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
-        return value.astimezone(datetime.timezone.utc).replace(tzinfo=None).isoformat() + "Z"
-    if isinstance(value, (datetime.date, datetime.time)):
-        return value.isoformat()
-    if isinstance(value, datetime.timedelta):
-        return _duration(decimal.Decimal(value // datetime.timedelta(microseconds=1)).scaleb(-6))
-    if isinstance(value, (os.PathLike, uuid.UUID)):
-        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-    if isinstance(value, (bytearray, memoryview)):
-        return bytes(value)
-    if isinstance(value, (int, Mapping)):
-        return int(value) if isinstance(value, int) else dict(value)
-    if hasattr(value, "asnumpy"):
-        return value.asnumpy()
-    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
-        return np.asarray(value)
-    if isinstance(value, Sequence):
-        return list(value)
-    raise TypeError(f"MindRecord cannot hold a {type(value).__name__}; give a number, text, bytes or an array")
-
-
-def _simplify_array(array: Any) -> Any:
-    kind = array.dtype.kind
-    if np.ma.is_masked(array) or kind in "OSUT":
-        return array.tolist()
-    if kind in "Mm" and array.ndim > 0:
-        return list(array)
-    if kind in "Mm" and np.isnat(array):
-        return None
-    if kind == "M":
-        text = str(array)
-        return text.rstrip("0").rstrip(".") if "." in text else text
-    if kind == "m":
-        return _duration(decimal.Decimal(int(array.astype("m8[ns]").astype(np.int64))).scaleb(-9))
-    if kind == "V" and array.dtype.names:
-        return {name: array[name] for name in array.dtype.names}
-    if kind not in "biuf" or array.dtype.itemsize > 8:
-        raise TypeError(f"MindRecord has nothing like the type {array.dtype}; convert the array first")
-    return np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
-
-
-def _duration(seconds: decimal.Decimal) -> str:
-    return f"{'-' if seconds < 0 else ''}PT{abs(seconds).normalize():f}S"
 
 
 def _slices(columns: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
@@ -105,7 +49,13 @@ def _series(series: Any) -> Any:
 
 
 def _write_frame(converter: _native.Converter | _native.TableLoader, frame: Any) -> int:
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
+    # An index without a name is dropped only if it is integers, which merely number the rows.
+    is_data = len(frame) > 0 and any(
+        frame.index.get_level_values(level).dtype.kind not in "iu"
+        for level, name in enumerate(frame.index.names)
+        if name is None
+    )
+    if is_data or any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     frame = frame.reset_index(drop=True).rename(columns=str)
     if not frame.columns.is_unique:
@@ -114,7 +64,7 @@ def _write_frame(converter: _native.Converter | _native.TableLoader, frame: Any)
         stream = frame.__arrow_c_stream__()
     except (AttributeError, ImportError, NotImplementedError, OverflowError, TypeError, ValueError):
         # pyarrow is absent, or cannot hold a column, such as one of images.
-        return converter.write_dicts(_slices(dict(frame.items())), True, _simplify)
+        return converter.write_dicts(_slices(dict(frame.items())), True, simplify)
     return converter.write_stream(stream)
 
 
@@ -184,5 +134,5 @@ def _write_objects(converter: _native.Converter | _native.TableLoader, data: Any
     if hasattr(data, "__arrow_c_stream__"):
         return converter.write_stream(data.__arrow_c_stream__())
     if isinstance(data, Mapping):
-        return converter.write_dicts(_slices(data), True, _simplify)
-    return converter.write_dicts(data, False, _simplify)
+        return converter.write_dicts(_slices(data), True, simplify)
+    return converter.write_dicts(data, False, simplify)

@@ -16,13 +16,15 @@ from . import _common
 __all__ = ["TFRecordToMR"]
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)} ]")
-_STORED_TYPES = {
-    **dict.fromkeys(["bool", "int8", "uint8", "int16", "uint16", "int32"], "int32"),
-    **dict.fromkeys(["uint32", "int64", "uint64"], "int64"),
-    **dict.fromkeys(["float16", "float32"], "float32"),
-    "float64": "float64",
-    **dict.fromkeys(["string", "str"], "string"),
-}
+
+
+def _stored_type(dtype: Any) -> str:
+    """The field type for a TensorFlow, NumPy or Python type, or for its name."""
+    name = dtype if isinstance(dtype, str) else getattr(dtype, "name", "") or dtype.__name__
+    stored = "string" if name in ("string", "str") else _native.Converter.stored_type(name)
+    if stored is None:
+        raise ValueError(f"MindRecord has no type for {name}")
+    return stored
 
 
 class _Feature:
@@ -31,9 +33,8 @@ class _Feature:
     def __init__(self, key: object, spec: Any, is_bytes: bool) -> None:
         try:
             self.shape = [int(axis) for axis in spec.shape]
-            dtype = spec.dtype
-            self.type = _STORED_TYPES[dtype if isinstance(dtype, str) else getattr(dtype, "name", "") or dtype.__name__]
-        except (AttributeError, KeyError, TypeError, ValueError):
+            self.type = _stored_type(spec.dtype)
+        except (AttributeError, TypeError, ValueError):
             raise ValueError(f"feature {key!r} must have a shape and a dtype as tf.io.FixedLenFeature has") from None
         if not isinstance(key, str) or hasattr(spec, "allow_missing"):
             raise ValueError(f"feature {key!r} must have a string as its name, and be a tf.io.FixedLenFeature")

@@ -10,6 +10,7 @@ pub(crate) mod roles;
 mod run_lengths;
 pub(crate) mod samples;
 pub(crate) mod shrink;
+pub(crate) mod table_photos;
 mod turning;
 
 use std::fs;

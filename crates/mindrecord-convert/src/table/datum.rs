@@ -175,3 +175,12 @@ pub(crate) fn number(value: &Value<'_>) -> Option<Number> {
         _ => None,
     }
 }
+
+/// A duration as ISO 8601 text, such as `PT1.5S`. It is `ticks` seconds with this many `decimals`, at most 18.
+pub fn duration_text(ticks: i128, decimals: u32) -> String {
+    let sign = if ticks < 0 { "-" } else { "" };
+    let ticks = ticks.unsigned_abs();
+    let per_second = 10u128.pow(decimals);
+    let fraction = format!(".{:01$}", ticks % per_second, decimals as usize);
+    format!("{sign}PT{}{}S", ticks / per_second, fraction.trim_end_matches('0').trim_end_matches('.'))
+}

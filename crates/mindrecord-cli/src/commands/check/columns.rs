@@ -41,9 +41,11 @@ const LABEL_WORDS: &[&str] = &[
     "annotation",
     "annotations",
     "tags",
+    "iscrowd",
 ];
 const PROSE_WORDS: &[&str] = &[
     "text",
+    "txt",
     "content",
     "sentence",
     "caption",
@@ -85,7 +87,8 @@ pub struct Choice {
 /// Positions in a dataset's schema.
 pub struct Roles {
     pub content: Vec<usize>,
-    /// Texts beside a file. Within a dataset, one photo may well have several captions or questions.
+    /// Texts and arrays beside a file. One photo may well have several captions, as text or as token ids, and those rows
+    /// are not duplicates.
     pub context: Vec<usize>,
     pub labels: Vec<usize>,
     pub name: Option<usize>,
@@ -139,15 +142,15 @@ impl Choice {
         }
 
         let rest = all(&|at| !labels.contains(&at) && Some(at) != name && !is_about_row(&fields[at]));
-        let of_rest = |test: &dyn Fn(&FieldType) -> bool| all(&|at| rest.contains(&at) && test(fields[at].kind()));
-        let mut prose = Vec::new();
-        for &at in &rest {
-            prose.extend(is_prose(reader, &fields[at])?.then_some(at));
+        let (files, others): (Vec<usize>, Vec<usize>) =
+            rest.iter().partition(|&&at| *fields[at].kind() == FieldType::Bytes);
+        let (scalars, mut large): (Vec<usize>, Vec<usize>) =
+            others.iter().partition(|&&at| fields[at].kind().is_scalar());
+        for at in scalars {
+            large.extend(is_prose(reader, &fields[at])?.then_some(at));
         }
-        let files = of_rest(&|kind| *kind == FieldType::Bytes);
-        let large = [of_rest(&|kind| !kind.is_scalar()), prose.clone()].concat();
         if !files.is_empty() {
-            Ok(Roles { content: files, context: prose, labels, name })
+            Ok(Roles { content: files, context: large, labels, name })
         } else if rest.is_empty() {
             Err(usage("it has only names and labels; say which columns to compare with --content"))
         } else {

@@ -12,7 +12,7 @@ use mindrecord::{DType, Shape};
 use super::{dtype, with_primitive};
 use crate::Datum;
 use crate::table::block::Values;
-use crate::table::datum;
+use crate::table::datum::{self, duration_text};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -178,19 +178,17 @@ fn iso_text(array: &dyn Array, row: usize) -> Result<String> {
             Nanosecond => text!(as_datetime, TimestampNanosecondType),
         }
         .map(|text| if zone.is_some() { text + "Z" } else { text }),
-        Duration(Second) => Some(duration(array.as_primitive::<DurationSecondType>().value(row), 0)),
-        Duration(Millisecond) => Some(duration(array.as_primitive::<DurationMillisecondType>().value(row), 3)),
-        Duration(Microsecond) => Some(duration(array.as_primitive::<DurationMicrosecondType>().value(row), 6)),
-        Duration(Nanosecond) => Some(duration(array.as_primitive::<DurationNanosecondType>().value(row), 9)),
+        Duration(Second) => Some(duration_text(array.as_primitive::<DurationSecondType>().value(row).into(), 0)),
+        Duration(Millisecond) => {
+            Some(duration_text(array.as_primitive::<DurationMillisecondType>().value(row).into(), 3))
+        }
+        Duration(Microsecond) => {
+            Some(duration_text(array.as_primitive::<DurationMicrosecondType>().value(row).into(), 6))
+        }
+        Duration(Nanosecond) => {
+            Some(duration_text(array.as_primitive::<DurationNanosecondType>().value(row).into(), 9))
+        }
         other => return Err(unsupported(other)),
     };
     text.ok_or_else(|| "the date or time is outside the calendar".into())
-}
-
-fn duration(ticks: i64, decimals: usize) -> String {
-    let sign = if ticks < 0 { "-" } else { "" };
-    let ticks = ticks.unsigned_abs();
-    let per_second = 10u64.pow(decimals as u32);
-    let fraction = format!(".{:0decimals$}", ticks % per_second);
-    format!("{sign}PT{}{}S", ticks / per_second, fraction.trim_end_matches('0').trim_end_matches('.'))
 }

@@ -1,5 +1,6 @@
 //! CSV for the loader.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use mindrecord::{DType, FieldType};
@@ -56,11 +57,9 @@ impl CsvSource {
             }
         }
         let count = source.names.len();
-        if let Some(repeated) = (0..count).find(|&at| source.names[..at].contains(&source.names[at])) {
-            return Err(Error::Usage(format!(
-                "two columns are called {:?}; give distinct names",
-                source.names[repeated]
-            )));
+        let mut seen = HashSet::new();
+        if let Some(repeated) = source.names.iter().find(|name| !seen.insert(*name)) {
+            return Err(Error::Usage(format!("two columns are called {repeated:?}; give distinct names")));
         }
         if count == 0 || ![0, count].contains(&source.types.len()) {
             return Err(Error::Usage(format!(

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use mindrecord::{DType, Field, FieldType, Value};
 
-use super::{Example, Feature, cut_records, example};
+use super::{Example, Feature, cut_records, emit_example, example};
 use crate::infer::Target;
 use crate::io::files;
 use crate::table::{self, Column, Pieces, Place, Table, datum};
@@ -82,8 +82,11 @@ impl Table for FixedTable {
             (first..).zip(records).try_for_each(|(number, record)| {
                 let place = Place { file: &file, unit: "record", number };
                 let example = example::parse(record).map_err(|reason| Error::input(place, reason))?;
-                let values = self.features.iter().map(|feature| feature.value(&example, place).map(Datum::Value));
-                table::emit(sink, place, &slots, values.collect::<Result<Vec<_>>>()?)
+                let cells = self
+                    .features
+                    .iter()
+                    .map(|feature| Ok((&feature.key, Datum::Value(feature.value(&example, place)?))));
+                emit_example(sink, place, &slots, cells.collect::<Result<_>>()?)
             })
         })
     }

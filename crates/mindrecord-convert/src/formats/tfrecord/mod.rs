@@ -16,9 +16,8 @@ use self::records::Records;
 pub use self::source::{FeatureColumn, FeatureKind, TfRecordSource};
 use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::io::files;
-use crate::table::LONGEST_INDEXED;
-use crate::table::datum;
-use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::media::table_photos;
+use crate::table::{self, Column, Indexed, LONGEST_INDEXED, Piece, Pieces, Place, Sink, Table, datum};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 pub(super) struct TfRecord;
@@ -211,10 +210,11 @@ impl TfRecordTable {
                 Ok(example) => example,
                 Err(reason) => return sink.bad_row(Error::input(place, reason)),
             };
-            let cell = |(name, usage): (&String, &Usage)| {
-                example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature))
-            };
-            table::emit(sink, place, &slots, self.features.iter().map(cell))
+            let cells = self
+                .features
+                .iter()
+                .map(|(name, usage)| (name, example.get(&**name).map_or(Datum::Null, |feature| usage.datum(feature))));
+            emit_example(sink, place, &slots, cells.collect())
         })
     }
 }
@@ -235,6 +235,17 @@ impl Table for TfRecordTable {
     fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
         cut_records(&self.path, pieces, |records, first, sink| self.scan(records, first, sink))
     }
+}
+
+/// Gives the sink the values of one example, each with its feature's name.
+fn emit_example(
+    sink: &mut dyn Sink,
+    place: Place<'_>,
+    slots: &[Option<usize>],
+    mut cells: Vec<(&String, Datum<'_>)>,
+) -> Result<()> {
+    table_photos::turn_upright(&mut cells, place, sink);
+    table::emit(sink, place, slots, cells.into_iter().map(|(_, value)| value))
 }
 
 /// Makes a piece of each run of records. `scan` gets the number of the first too.

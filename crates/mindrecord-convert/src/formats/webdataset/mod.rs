@@ -13,7 +13,7 @@ use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::formats::json;
 use crate::io::{files, unpack};
 use crate::media;
-use crate::table::flatten::NamedRows;
+use crate::table::flatten::{Members, NamedRows};
 use crate::table::{self, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
 use crate::{ConvertOptions, Datum, Error, Notation, Result};
 
@@ -99,8 +99,12 @@ impl TarTable {
             }
             let members =
                 sample.files.iter().map(|(extension, bytes)| Ok((extension.into(), value(extension, bytes)?)));
-            match members.chain([Ok((KEY.into(), sample.key.as_str().into()))]).collect::<Result<Vec<_>, String>>() {
-                Ok(members) => named.emit(sink, Place::whole(&file), members, &mut cells)?,
+            match members.chain([Ok((KEY.into(), sample.key.as_str().into()))]).collect::<Result<Members<'_>, String>>()
+            {
+                Ok(mut members) => {
+                    media::table_photos::turn_upright(&mut members, Place::whole(&file), sink);
+                    named.emit(sink, Place::whole(&file), members, &mut cells)?;
+                }
                 Err(reason) => sink.bad_row(Error::input(file, reason))?,
             }
         }

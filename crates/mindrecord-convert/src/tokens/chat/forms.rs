@@ -317,10 +317,13 @@ impl<'a> Columns<'a> {
     /// What comes before an answer that has a column of its own.
     fn take_prompt(&mut self) -> Result<Vec<Message>> {
         let mut messages = Vec::new();
-        for exchange in self.take_nested(HISTORY)?.as_ref().map(items).unwrap_or_default() {
-            let [question, answer] = &items(&exchange)[..] else {
-                return Err("\"history\" must be a list of pairs of a question and an answer".into());
-            };
+        let history = self.take_nested(HISTORY)?;
+        let malformed = || Err("\"history\" must be a list of pairs of a question and an answer".into());
+        if history.as_ref().is_some_and(|history| history.kind() != ValueKind::Seq) {
+            return malformed();
+        }
+        for exchange in history.as_ref().map(items).unwrap_or_default() {
+            let [question, answer] = &items(&exchange)[..] else { return malformed() };
             messages.extend([text_message(Role::User, question), text_message(Role::Assistant, answer)]);
         }
         let mut prompt = self.take_messages(PROMPT, Some(Role::User))?;
@@ -330,7 +333,12 @@ impl<'a> Columns<'a> {
                 return Err(format!("{column:?} must be text, and is {}", excerpt(&input.to_string())));
             }
             match prompt.last_mut().filter(|last| last.role == Role::User) {
-                Some(last) => last.set("content", format!("{}\n\n{input}", member_text(last)).into()),
+                Some(last) => {
+                    let question = last.get("content").and_then(Value::as_str);
+                    let question = question
+                        .ok_or_else(|| format!("{column:?} can be added only to a prompt that is plain text"))?;
+                    last.set("content", format!("{question}\n\n{input}").into());
+                }
                 None => prompt.push(text_message(Role::User, &input)),
             }
         }
@@ -374,8 +382,15 @@ impl<'a> Columns<'a> {
             if messages.iter().all(|message| message.role == Role::Assistant) {
                 return Err("the chat has an answer, but no prompt".to_owned());
             }
-            if messages[0].role != Role::System {
-                messages.splice(..0, system.clone());
+            let text = |message: &Message| message.get("content").map(|content| content.to_string().trim().to_owned());
+            match &system {
+                Some(system) if messages[0].role != Role::System => messages.insert(0, system.clone()),
+                Some(system) if text(system) != text(&messages[0]) => {
+                    return Err(
+                        "the chat starts with a system message, and its system column holds a different one".to_owned()
+                    );
+                }
+                _ => {}
             }
             Ok(Chat { messages, tools: tools.clone(), variables: variables.clone(), bytes })
         };
@@ -396,10 +411,6 @@ impl<'a> Columns<'a> {
         };
         chat(messages.unwrap_or_default()).map(Example::Single)
     }
-}
-
-fn member_text(message: &Message) -> String {
-    message.get("content").map(Value::to_string).unwrap_or_default()
 }
 
 fn text_message(role: Role, text: &Value) -> Message {
