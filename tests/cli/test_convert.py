@@ -58,7 +58,7 @@ def test_an_image_folder_and_back(tmp_path):
     assert json.loads(exported.pop("metadata.jsonl").splitlines()[0])["label"] == 0
     assert json.loads(exported.pop(".mindrecord.json"))["version"] == 1
     assert exported == images
-    assert "no empty folder" in command("export", "out0", "back", "--overwrite", code=2).stderr
+    assert "not an empty folder" in command("export", "out0", "back", "--overwrite", code=2).stderr
 
 
 def test_a_broken_image_stops_the_run_or_is_listed(tmp_path):

@@ -177,7 +177,7 @@ def test_yolo_keypoints(here):
         ({"labels/b.txt": YOLO + "2 .5 .5 .1 .1"}, "line 2: it has the class 2"),
         ({"labels/b.txt": "0 .5 .5"}, "not a class with a box"),
         ({"labels/b.txt": YOLO, "labels/c.txt": YOLO}, "c.txt: there is no sample"),
-        ({"annotations/b.xml": voc()[:-20]}, "b.xml: this is no annotation"),
+        ({"annotations/b.xml": voc()[:-20]}, "b.xml: this is not a VOC annotation"),
         ({"annotations/b.xml": voc(corners=(9, 9, 2, "x"))}, "not four numbers"),
         ({"annotations/b.xml": voc(size=(8, 4))}, "for 8 by 4"),
         ({"annotations/b.txt": "?"}, "b.jpg: it has no XML"),
@@ -260,7 +260,7 @@ def test_a_photo_is_turned_only_if_its_mask_is(here, turned):
     ],
 )
 def test_annotations_that_cannot_be_paired_are_no_class(here, names):
-    with pytest.raises(ValueError, match="no classes"):
+    with pytest.raises(ValueError, match="not classes"):
         converted(put(here / "in", {name: JPEG if name.endswith("g") else "0" for name in names}))
 
 

@@ -104,7 +104,7 @@ def test_a_template_without_an_end_token_is_refused_until_one_is_chosen(show, he
 
 def test_turns_that_cannot_be_told_are_refused(show):
     backwards = "{% for m in messages | reverse %}{{ m.content }}<end>{% endfor %}"
-    with pytest.raises(ValueError, match=r"line 1: the answers cannot be told.*generation.*train_on="):
+    with pytest.raises(ValueError, match=r"line 1: the answers cannot be found.*generation.*train_on="):
         show(exchange("Q1", "A1", "Q2", "A2"), backwards)
     assert show(exchange("Q1", "A1", "Q2", "A2"), backwards, train_on="all") == "«A2<end>Q2<end>A1<end>Q1<end>»"
     counted = each("{{ m.content | length }}:{% generation %}{{ m.content }}<end>{% endgeneration %}")
@@ -208,8 +208,8 @@ def test_tool_calls_in_each_form(convert, show):
         ({"instruction": "Q", "output": None}, "no answer"),
         ({"messages": exchange("Q", None)}, "message 2: it has no content"),
         ({"messages": exchange([{"type": "image"}], "A")}, "only text"),
-        ({"messages": str(exchange("Q", "A"))}, "printed by Python"),
-        ({"messages": 5}, "no list of messages"),
+        ({"messages": str(exchange("Q", "A"))}, "Python's repr"),
+        ({"messages": 5}, "not a list of messages"),
         ({"text": "Q"}, "there is no chat"),
         ({"messages": exchange("stop", "A")}, "the template refuses this chat: not that"),
     ],
@@ -230,7 +230,7 @@ def test_the_report_has_the_lengths_of_what_was_written_and_nothing_is_cut(here)
     found, notes = converted(rows, tokenizer=folder, chat=True, where="id < 100")
     assert [len(row["input_ids"]) for row in found] == [10, 20, 100]
     assert "130 tokens, of which 81.5% are learned; the shortest has 10, half have at most 20" in notes
-    assert "the longest has 100. None was cut, though the model's limit of 50 is passed by 1" in notes
+    assert "the longest has 100. The model's limit of 50 is exceeded by 1, and none was truncated" in notes
 
 
 def test_columns_that_are_no_part_of_the_chat_stay(convert):
@@ -288,14 +288,14 @@ def test_templates_print_as_python_does(show):
     [
         ("{% include 'tokenizer.json' %}", "cannot be used"),
         ("{% import 'tokenizer.json' as x %}", "cannot be used"),
-        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "comes to no end"),
+        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "did not finish"),
         (
             "{% set n = namespace(s='x') %}{% for a in range(99) %}{% set n.s = n.s + n.s %}{% endfor %}",
-            "comes to no end",
+            "did not finish",
         ),
         (
             "{% set n = namespace(s=1) %}{% for a in range(60) %}{% set n.s = [n.s, n.s] %}{% endfor %}{{ n.s }}",
-            "comes to no end",
+            "did not finish",
         ),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
     ],
@@ -308,7 +308,7 @@ def test_a_template_reads_no_file_and_cannot_run_away(show, template, reason):
 def test_a_long_chat_is_not_taken_for_a_runaway(show):
     copying = "{% for n in range(2000) %}{% set copy = messages[0].content ~ '.' %}{% endfor %}"
     long = "Q " * 40_000
-    with pytest.raises(ValueError, match="comes to no end"):
+    with pytest.raises(ValueError, match="did not finish"):
         show(exchange(long, "A"), copying + BRIEF)
     assert show(exchange(long, *"AQ" * 200, "A"), copying + BRIEF).count("«A<end>»") == 201
 

@@ -30,7 +30,7 @@ def test_text_becomes_ids(here):
         ({}, r'no column "text".*text_column'),
         ({"text_column": "chat"}, "no plain text"),
         ({"text_column": "body", "end_token": "<eos>"}, "not one token"),
-        ({"tokenizer": "config.json"}, "no tokenizer"),
+        ({"tokenizer": "config.json"}, "not a usable tokenizer"),
     ],
 )
 def test_what_cannot_be_tokenized_is_explained(here, options, message):

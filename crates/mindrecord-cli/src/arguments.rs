@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -43,7 +43,7 @@ impl Key {
 
 #[derive(Args)]
 pub struct Dataset {
-    /// Any shard of a dataset, the name it was written under, a folder of datasets, or a quoted pattern
+    /// The dataset: any of its files, its name without the shard number, a folder of datasets, or a quoted glob
     #[arg(value_name = "DATASET")]
     pub path: PathBuf,
     #[command(flatten)]
@@ -56,15 +56,20 @@ impl Dataset {
     }
 
     pub fn open_with(&self, options: &ReadOptions) -> Result<Reader> {
-        let reader = Reader::open_with(&self.path, options)?;
-        reader.warnings().iter().for_each(|warning| terminal::tell("warning", warning));
-        Ok(reader)
+        open(&self.path, options)
     }
+}
+
+/// Opens a dataset, and prints its warnings.
+pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
+    let reader = Reader::open_with(path, options)?;
+    terminal::warn(reader.warnings());
+    Ok(reader)
 }
 
 #[derive(Args)]
 pub struct Durability {
-    /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
+    /// Skip fsync. This is faster, but a power cut soon afterwards may damage the output
     #[arg(long)]
     pub no_sync: bool,
 }
@@ -72,13 +77,13 @@ pub struct Durability {
 /// For commands that copy rows into new datasets.
 #[derive(Args)]
 pub struct NewDatasets {
-    /// Write this many shards, each a consecutive range of the rows
+    /// Split the dataset into this many files (shards), each with consecutive rows
     #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "shard_size")]
     shards: usize,
     /// Start a new shard at this size, such as 500MB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = mindrecord::parse_size)]
     shard_size: Option<u64>,
-    /// Replace a dataset of the same name, once the new one is whole
+    /// Replace an existing dataset of the same name, once the new one is complete
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
@@ -106,10 +111,10 @@ impl Durability {
 
 #[derive(Args)]
 pub struct Subset {
-    /// Take only these columns
+    /// Use only these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,
-    /// Take only the rows that meet a condition, such as "label in (1, 4) and id >= 50"
+    /// Use only the rows that meet a condition, such as "label in (1, 4) and id >= 50"
     #[arg(long = "where", value_name = "CONDITION")]
     pub filter: Option<String>,
 }

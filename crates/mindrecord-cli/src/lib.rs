@@ -40,7 +40,7 @@ Examples:
 
 Exit codes: 0 success, 1 failure or damage, 2 wrong usage, 3 salvaged with losses, 130 interrupted.";
 
-/// Convert, inspect and look after MindRecord datasets.
+/// Convert, inspect, edit and repair MindRecord datasets.
 #[derive(Parser)]
 #[command(name = "mindrecord", bin_name = "mindrecord", version, after_help = AFTER_HELP, max_term_width = 110)]
 struct Cli {

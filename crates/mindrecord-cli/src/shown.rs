@@ -6,6 +6,7 @@ use anyhow::Result;
 use mindrecord::{Edit, Field, Reader, Value};
 use serde_json::json;
 
+use crate::summary::class_name;
 use crate::terminal::{count, size};
 
 pub const EARLIER_VALUES: &str =
@@ -21,7 +22,7 @@ const LATEST_TIME: u64 = 253_402_300_799;
 pub fn value(field: &Field, value: &Value<'_>) -> String {
     match value {
         Value::Bool(truth) => truth.to_string(),
-        Value::Int(integer) => class(field, *integer).map_or_else(|| integer.to_string(), String::from),
+        Value::Int(integer) => class_name(field, value).map_or_else(|| integer.to_string(), String::from),
         Value::Float(float) if field.kind().name() == "float64" => format!("{float:?}"),
         Value::Float(float) => format!("{:?}", *float as f32),
         Value::Str(text) => match text.char_indices().nth(SHOWN_CHARACTERS) {
@@ -31,10 +32,6 @@ pub fn value(field: &Field, value: &Value<'_>) -> String {
         Value::Bytes(bytes) => size(bytes.len() as u64),
         Value::Array(array) => format!("{}{:?}", array.dtype(), array.shape()),
     }
-}
-
-fn class(field: &Field, number: i64) -> Option<&str> {
-    field.classes().get(usize::try_from(number).ok()?).map(String::as_str)
 }
 
 /// A number or a string as it is, and anything else in a few words.

@@ -1,4 +1,4 @@
-//! All that reaches the terminal. A dataset's text passes through [`inert`] on the way.
+//! All that reaches the terminal. A dataset's text passes through [`escape_controls`] on the way.
 
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
@@ -12,13 +12,17 @@ pub const STDOUT: &str = "standard output";
 const TICK: Duration = Duration::from_millis(120);
 
 /// The text with every character that a terminal would obey spelled out.
-pub fn inert(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     text.chars().map(|c| if is_terminal_control(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 /// Prints a line to standard error. There is nowhere to report a failure of that.
 pub fn tell(kind: &str, text: &str) {
-    let _ = writeln!(io::stderr(), "{kind}: {}", inert(text));
+    let _ = writeln!(io::stderr(), "{kind}: {}", escape_controls(text));
+}
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell("warning", warning));
 }
 
 pub fn stdout_error(cause: io::Error) -> mindrecord::Error {
@@ -35,7 +39,7 @@ fn print(text: &str) -> Result<()> {
 }
 
 pub fn print_lines(lines: &[String]) -> Result<()> {
-    print(&lines.iter().map(|line| inert(line.trim_end()) + "\n").collect::<String>())
+    print(&lines.iter().map(|line| escape_controls(line.trim_end()) + "\n").collect::<String>())
 }
 
 pub fn print_json(report: &serde_json::Value) -> Result<()> {
@@ -46,7 +50,7 @@ pub fn print_json(report: &serde_json::Value) -> Result<()> {
 
 /// Lines with their cells aligned.
 pub fn table(indent: usize, rows: &[Vec<String>]) -> Vec<String> {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| inert(cell)).collect()).collect();
+    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| escape_controls(cell)).collect()).collect();
     let width =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
     let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();

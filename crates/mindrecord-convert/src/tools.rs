@@ -30,7 +30,7 @@ fn options(description: &str, index: Option<Vec<String>>, write: &WriteOptions) 
     }
 }
 
-/// `write` says who may read the result.
+/// A loader source as a table whose fields have these types.
 fn table(
     name: &Path,
     source: Arc<dyn Source>,
@@ -96,7 +96,7 @@ pub fn convert_pixels(
     index: Option<Vec<String>>,
     write: &WriteOptions,
 ) -> Result<Vec<Report>> {
-    /// About those of a picture of CIFAR.
+    /// About the size of one CIFAR image.
     const ROW_BYTES: usize = 3 << 10;
     let all_options =
         Vec::from_iter(splits.iter().map(|(_, _, description)| options(description, index.clone(), write)));

@@ -11,7 +11,7 @@ _BATCH_ROWS = 256
 
 
 def splits(data: Any) -> dict[str, Any]:
-    """Each split of a ``DatasetDict`` as one of its own. Anything else has none."""
+    """Each split of a ``DatasetDict`` as a ``DatasetDict`` of its own, by name. For other data it is empty."""
     datasets = sys.modules.get("datasets")
     if datasets is None or not isinstance(data, datasets.DatasetDict):
         return {}
@@ -61,6 +61,6 @@ def stream(data: Any) -> Any | None:
 
 
 def _shown(dataset: Any) -> Any:
-    """Without the columns that its format hides."""
+    """The dataset without the columns that its format hides."""
     shown = dataset.format
     return dataset if shown["output_all_columns"] or not shown["columns"] else dataset.select_columns(shown["columns"])

@@ -17,6 +17,7 @@ _OPTIONS = _native.Converter.keywords()
 
 
 def type_name(kind: Any) -> str:
+    """A type as `--type` spells it, from a NumPy or Python type, a name, or an entry of a schema."""
     if isinstance(kind, Mapping):
         return f"{kind['type']}{list(kind['shape']) if 'shape' in kind else ''}"
     return kind if isinstance(kind, str) else {str: "string", bytes: "bytes"}.get(kind) or np.dtype(kind).name
@@ -53,10 +54,9 @@ def describe(function: Callable[..., Any]) -> None:
     """Lists the options in the signature and the docstring of a function whose last parameter collects them."""
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())[:-1]
-    lines = [(function.__doc__ or "").rstrip()]
-    indent = lines[0].rpartition("\n")[2].partition(parameters[-1].name)[0]
+    lines = [inspect.getdoc(function) or "", "", "Keyword Args:"]
     for name, text, is_switch in _OPTIONS:
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False if is_switch else None))
-        lines += textwrap.wrap(f"{name}: {text}.", 120, initial_indent=indent, subsequent_indent=indent + "    ")
+        lines += textwrap.wrap(f"{name}: {text}.", 120, initial_indent=" " * 4, subsequent_indent=" " * 8)
     function.__dict__["__signature__"] = signature.replace(parameters=parameters)
     function.__doc__ = "\n".join(lines)

@@ -78,21 +78,37 @@ def _files(data: Any) -> list[str] | None:
 def write(
     data: Any, path: _paths.Path, *, durable: bool = True, storage_options: _paths.StorageOptions = None, **options: Any
 ) -> int:
-    """Writes a dataset, with a schema inferred from all the values, and returns the number of rows written.
+    """Writes a dataset in one call. The schema is inferred from all of the values.
 
-    Lists of numbers become arrays, dicts and structs become dotted columns, and dates become ISO text. Other nested
-    values become JSON text, and a missing number becomes NaN, each with a warning. What the format cannot hold is a
-    `ValueError` that names the columns, and then nothing is written.
+    ```python
+    mindrecord.write({"id": [1, 2], "text": ["a", "b"]}, "train.mindrecord")
+    mindrecord.write("photos/", "photos.mindrecord", shards=8, resize=256)
+    ```
 
-    It takes every option of ``mindrecord convert``. One with a value for each column is a dict, such as
-    ``types={"zip": "string"}``, and one with several values is a list.
+    Lists of numbers become arrays, dicts and structs become dotted columns such as `user.name`, and dates become ISO
+    8601 text. Other nested values become JSON text and missing numbers become NaN, each with a warning. A data frame's
+    index becomes a column, unless it has no name and holds integers.
+
+    The splits of a Hugging Face `DatasetDict` become a dataset each, written one after the other. Data beyond 32 MiB
+    that is not in files waits in a temporary file beside `path`, or in memory if a key is set.
 
     Args:
-        data: An Arrow table or stream, a data frame, a Hugging Face dataset, a dict of arrays or lists, or an iterable
-            of dicts. Or a file or folder of any format that ``mindrecord convert`` reads, or a list of those.
-        path: The data file. With several shards, each has its number added.
-        durable: Sync the files before returning.
-        storage_options: Credentials and endpoint for an ``s3://`` URL, in place of the ``AWS_*`` variables.
+        data: A dict of arrays or lists, an iterable of dicts, a pandas or Polars data frame, an Arrow table or stream,
+            or a Hugging Face dataset. It can also be the path of a file or folder in any format that
+            `mindrecord convert` reads, or a list of such paths.
+        path: The path of the dataset, or an `s3://` URL. With several shards, each file gets its number appended.
+        durable: Whether to sync the files to the disk before returning.
+        storage_options: The credentials and endpoint for an `s3://` URL, instead of the `AWS_*` variables.
+        **options: Any option of `mindrecord convert`, such as `shards=8`, `overwrite=True`, `columns=["id", "text"]`,
+            `types={"zip": "string"}` or `classes={"label": ["cat", "dog"]}`. An option with a value for each column is
+            a dict, and one with several values is a list. `help(mindrecord.write)` lists them all.
+
+    Returns:
+        The number of rows written.
+
+    Raises:
+        ValueError: The data is malformed or ambiguous, or MindRecord cannot hold a value. The message names the row and
+            the column, and the dataset is not written.
     """
     files = _files(data)
     if files is not None and not isinstance(path, (str, bytes, os.PathLike)):

@@ -33,7 +33,7 @@ def names_argument(name: str, value: object) -> list[str] | None:
 
 
 def write_options(sources: list[str], shards: int = 1, page_size: int | None = None) -> _native.WriteOptions:
-    """For a dataset that is no more open than the `sources`."""
+    """The options for a dataset whose permissions are no wider than those of the `sources`."""
     encryption = config._encryption(writing=True)
     return _native.WriteOptions(shards=shards, page_size=page_size, encryption=encryption, sources=sources)
 
@@ -53,7 +53,7 @@ class CifarToMR:
         self.destination = _paths.writable(destination)
 
     def run(self, fields: Sequence[str] | None = None) -> MSRStatus:
-        """Converts as `transform` does, and returns ``SUCCESS``."""
+        """The same as `transform`, but returns `SUCCESS`."""
         index = names_argument("fields", fields)
         splits = [
             (_native.open_cifar(self.source, self._classes, usage), self.destination + suffix, f"img_{usage}")
@@ -63,5 +63,9 @@ class CifarToMR:
         return SUCCESS
 
     def transform(self, fields: Sequence[str] | None = None) -> None:
-        """Writes both datasets, with `fields` as their index, or by default every number."""
+        """Writes the training and the test dataset. Neither appears until both are written.
+
+        Args:
+            fields: The fields to index. By default, `id` and the labels.
+        """
         self.run(fields)

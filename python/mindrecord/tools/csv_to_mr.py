@@ -14,16 +14,19 @@ __all__ = ["CsvToMR"]
 
 
 class CsvToMR:
-    """Converts a CSV file that has a header. Every column is indexed.
+    """Converts a CSV file with a header line to a dataset, like MindSpore's class of this name.
 
-    A column is int64, float64, int32 (for ``True`` and ``False``) or string, by all of its cells. An empty text
-    cell is ``""``, and an empty number is NaN in a float column. A malformed file is a `ValueError`.
+    Call `transform` to convert. Each column's type is inferred from all of its cells: int64, float64, int32 (for `True`
+    and `False`) or string. Every column is indexed.
+
+    Unlike MindSpore, it keeps rows with empty cells: an empty text is `""`, and an empty number is NaN in a float
+    column. Cells such as `00123` and `NA` stay text. The encoding, the delimiter and title lines are detected.
 
     Args:
-        source: The CSV file, in any common encoding.
-        destination: The dataset.
-        columns_list: The columns to keep, by default all.
-        partition_number: The number of shards, each a consecutive range of the rows.
+        source: The CSV file.
+        destination: The path of the dataset to write.
+        columns_list: The columns to keep. By default, all of them.
+        partition_number: The number of files (shards) to write. Each holds consecutive rows.
     """
 
     def __init__(
@@ -41,12 +44,18 @@ class CsvToMR:
         FileWriter(self.destination, self.partition_number)
 
     def run(self) -> None:
-        """Converts as `transform` does."""
+        """The same as `transform`."""
         if not os.path.isfile(self.source):
             raise FileNotFoundError(f"{self.source}: no such file; check the path")
         options = _common.write_options([], self.partition_number, _common.PAGE_SIZE)
         _native.convert_csv(self.source, self.destination, options, self.columns_list)
 
     def transform(self) -> None:
-        """Writes the dataset."""
+        """Writes the dataset.
+
+        Raises:
+            FileNotFoundError: The CSV file does not exist.
+            ValueError: The file is malformed. The message names the line.
+            RuntimeError: `columns_list` names a column that the file lacks.
+        """
         self.run()

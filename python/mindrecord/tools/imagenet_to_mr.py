@@ -16,16 +16,22 @@ __all__ = ["ImageNetToMR"]
 
 
 class ImageNetToMR:
-    """Converts folders of images to rows of ``label``, ``file_name`` and ``image``, which is the file unchanged.
+    """Converts a folder of images for each class to a dataset, like MindSpore's class of this name.
 
-    Missing folders, empty files and files that are no images are left out, each kind with a warning. An
-    image that `Decode` would refuse is kept, as MindSpore keeps it, with a warning too.
+    Call `transform` to convert. Each row has `label`, `file_name` and `image`, which is the file's bytes. A photo with
+    an EXIF orientation gets a short mark after its end, by which our `Decode` turns it upright. Other decoders ignore
+    the mark.
+
+    Unlike MindSpore, it takes images with any extension in any letter case, also in nested folders, sorted by name.
+    Missing folders, empty files and files that are not images are left out with a warning. An image that cannot be
+    decoded is kept, with a warning.
 
     Args:
-        map_file: A text file with a line ``<folder> <label>`` for each class.
-        image_dir: The folder that holds those folders.
-        destination: The dataset.
-        partition_number: Its number of shards.
+        map_file: A text file with a line `FOLDER LABEL` for each class, such as `n01440764 0`.
+        image_dir: The folder that holds the class folders.
+        destination: The path of the dataset to write.
+        partition_number: The number of files (shards) to write. Each holds consecutive rows, and together they are one
+            dataset.
     """
 
     def __init__(
@@ -58,7 +64,7 @@ class ImageNetToMR:
         return labels
 
     def run(self) -> int:
-        """Converts as `transform` does, and returns 0."""
+        """The same as `transform`, but returns 0."""
         listed = {os.path.join(self.image_dir, name): label for name, label in self._labels().items()}
         folders = {folder: label for folder, label in listed.items() if os.path.isdir(folder)}
         if not folders:
@@ -70,7 +76,12 @@ class ImageNetToMR:
         return 0
 
     def transform(self) -> None:
-        """Writes the dataset."""
+        """Writes the dataset.
+
+        Raises:
+            ValueError: A line of the map file is malformed, or gives a folder a second label.
+            PathNotExistsError: None of the folders in the map file exists.
+        """
         self.run()
 
 
@@ -83,11 +94,11 @@ def _files(folders: dict[str, int]) -> list[tuple[str, int]]:
         labels.update(dict.fromkeys(images, label))
         others += rest
     empty = {name for name in labels if not os.path.getsize(name)}
-    _tell(others, "it is no image")
+    _tell(others, "it is not an image")
     _tell(sorted(empty), "it is empty")
     return [(name, label) for name, label in labels.items() if name not in empty]
 
 
 def _tell(paths: list[str], reason: str) -> None:
     if paths:
-        warn(f"{paths[0]} was left out, as {reason} ({len(paths)} such in all)")
+        warn(f"{paths[0]} was left out, as {reason} ({len(paths)} in all)")

@@ -15,12 +15,15 @@ __all__ = ["MnistToMR"]
 
 
 class MnistToMR:
-    """Converts MNIST or Fashion-MNIST to rows of ``label`` and ``data``, which is a grey JPEG file.
+    """Converts MNIST or Fashion-MNIST to a training and a test dataset, like MindSpore's class of this name.
+
+    Call `transform` to convert. Each row has `label` and `data`, which is the image as a grey JPEG file of quality 95.
+    The JPEG encoder is not OpenCV's, so the bytes differ from MindSpore's.
 
     Args:
-        source: The folder of the four files, gzipped or not.
-        destination: The datasets get ``_train.mindrecord`` and ``_test.mindrecord`` added to this.
-        partition_number: The number of shards of each.
+        source: The folder of the four IDX files, gzipped or not.
+        destination: The start of both datasets' paths. `_train.mindrecord` and `_test.mindrecord` are appended to it.
+        partition_number: The number of files (shards) of each dataset.
     """
 
     def __init__(self, source: _paths.Path, destination: _paths.Path, partition_number: int = 1) -> None:
@@ -31,7 +34,7 @@ class MnistToMR:
         FileWriter(f"{self.destination}_train.mindrecord", self.partition_number)
 
     def run(self) -> MSRStatus:
-        """Converts as `transform` does, and returns ``SUCCESS``."""
+        """The same as `transform`, but returns `SUCCESS`."""
         if not glob.glob(os.path.join(glob.escape(self.source), "*idx3-ubyte*")):
             raise FileNotFoundError(f"{self.source} has no MNIST file such as train-images-idx3-ubyte.gz")
         splits = [
@@ -43,5 +46,9 @@ class MnistToMR:
         return SUCCESS
 
     def transform(self) -> None:
-        """Writes both datasets."""
+        """Writes the training and the test dataset. Neither appears until both are written.
+
+        Raises:
+            FileNotFoundError: The folder has no MNIST files.
+        """
         self.run()

@@ -58,14 +58,21 @@ class _Feature:
 
 
 class TFRecordToMR:
-    """Converts a TFRecord file of ``tf.train.Example``, plain or compressed, and verifies its checksums.
+    """Converts a TFRecord file of `tf.train.Example` records to a dataset, like MindSpore's class of this name.
+
+    Call `transform` to convert. Unlike MindSpore, it needs no TensorFlow, and reads compressed files too. Every
+    record's checksum is verified. A photo with an EXIF orientation gets a short mark after its end, by which our
+    `Decode` turns it upright, unless another of the chosen features may hold coordinates.
 
     Args:
         source: The TFRecord file.
-        destination: The dataset.
-        feature_dict: For each feature a ``tf.io.FixedLenFeature``, or anything with its ``shape`` and ``dtype``.
-            Punctuation and spaces in names become ``_``.
-        bytes_fields: The string features that hold bytes rather than text.
+        destination: The path of the dataset to write.
+        feature_dict: The features to convert, by name. Each is a `tf.io.FixedLenFeature`, or any object with a `shape`
+            and a `dtype`. The shape is `[]` or, for numbers, `[n]`. Punctuation and spaces in names become `_`.
+        bytes_fields: The string features that hold bytes, such as images, rather than text.
+
+    Raises:
+        ValueError: A feature has an unsupported shape or type, or two features would get the same name.
     """
 
     def __init__(
@@ -87,14 +94,18 @@ class TFRecordToMR:
             raise ValueError("two features differ only in punctuation, so they would get one name; leave one out")
 
     def tfrecord_iterator(self) -> Iterator[dict[str, Any]]:
-        """Yields the converted rows."""
+        """Yields each record as a dict of field names and values, without writing anything or marking photos."""
         yield from _native.Examples(self.source, [feature.native() for feature in self._features])
 
     def run(self) -> None:
-        """Converts as `transform` does."""
+        """The same as `transform`."""
         features = [feature.native() for feature in self._features]
         _native.convert_examples(self.source, features, self.destination, _common.write_options([self.source]))
 
     def transform(self) -> None:
-        """Writes the dataset."""
+        """Writes the dataset.
+
+        Raises:
+            ValueError: A record is damaged, lacks a feature that has no default, or does not match `feature_dict`.
+        """
         self.run()

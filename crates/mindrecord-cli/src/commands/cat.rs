@@ -13,7 +13,9 @@ Examples:
   mindrecord cat train.mindrecord -n 3
   mindrecord cat train.mindrecord --columns file_name --where \"label == 3 and split == 'test'\"";
 
-/// Print rows as JSON Lines, with bytes in Base64
+/// Print rows as JSON Lines
+///
+/// Bytes are in Base64. Floats that are not finite are NaN, Infinity and -Infinity, which Python's json module reads.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Cat {

@@ -25,12 +25,12 @@ Examples:
 /// Make a dataset from files, tables, text, WebDataset, TFRecord, COCO, VOC, YOLO, CIFAR, MNIST or other datasets
 ///
 /// Each source's format is detected, and each column's type is decided from all of its values. Rows keep their
-/// order unless they are shuffled. If the conversion fails, the destination is as it was.
+/// order unless they are shuffled. If the conversion fails, the destination is unchanged.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "mindrecord convert [OPTIONS] <SOURCE>... <DEST>")]
 pub struct Convert {
-    /// Files or folders, or - for standard input, and last the new dataset. Several shards get their numbers added to
-    /// its name
+    /// The files or folders to read (- is standard input), followed by the path of the new dataset. With several
+    /// shards, each file gets its number appended
     // As one list, they may have flags between them.
     #[arg(value_name = "SOURCE", required = true)]
     paths: Vec<PathBuf>,
@@ -67,7 +67,7 @@ impl Convert {
         let extension = destination.extension().unwrap_or_default();
         if FOREIGN.iter().any(|foreign| extension.eq_ignore_ascii_case(foreign)) {
             let advice = "end the line with the new dataset's name, or use `mindrecord export` to leave MindRecord";
-            return Err(usage(format!("{name} is named as another format; {advice}")));
+            return Err(usage(format!("{name} has the extension of another format; {advice}")));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use mindrecord::{ChangedRow, Field, Reader, Value};
 use serde_json::json;
 
 use crate::Exit;
-use crate::arguments::{Key, usage};
+use crate::arguments::{self, Key, usage};
 use crate::shown::{self, RowNames};
 use crate::terminal::{self, Bar, count, grouped};
 
@@ -26,7 +26,7 @@ pub struct Diff {
     old: PathBuf,
     /// The later dataset
     new: PathBuf,
-    /// The columns by which rows are paired [default: their positions]
+    /// The key columns by which rows are matched [default: match by position]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     on: Vec<String>,
     /// Compare only these columns. If all are numbers and strings, no image is read
@@ -68,8 +68,7 @@ struct Report {
 
 impl Diff {
     fn open(&self, path: &Path) -> Result<Side> {
-        let mut reader = Reader::open_with(path, &self.key.read_options()?)?;
-        reader.warnings().iter().for_each(|warning| terminal::tell("warning", warning));
+        let mut reader = arguments::open(path, &self.key.read_options()?)?;
         let row_names = RowNames::new(&reader, &self.on);
         if let Some(columns) = &self.columns {
             let names = reader.schema().fields().iter().map(Field::name);

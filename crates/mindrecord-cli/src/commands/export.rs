@@ -17,8 +17,12 @@ Examples:
 
 /// Write a dataset as Parquet, JSON Lines, CSV or a folder of files
 ///
-/// Parquet and folders convert back to the same rows and schema. In JSON Lines and CSV, bytes are Base64. A folder
-/// gets a file for each bytes value and each uint8 image, and metadata.jsonl for the other fields.
+/// Parquet and folders convert back to the same rows and schema. In Parquet, a float32 field that holds doubles is
+/// exported as doubles. In JSON Lines and CSV, bytes are Base64.
+///
+/// A folder gets a file for each bytes value and each uint8 image, and metadata.jsonl for the other fields. Files are
+/// named after the row's file_name, or else CLASS/ROW.EXTENSION. Special characters become _, no name leads out of the
+/// folder, and a name that is taken gets the row's number.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Export {
@@ -28,13 +32,13 @@ pub struct Export {
     out: PathBuf,
     #[command(flatten)]
     subset: Subset,
-    /// The format, if the name does not tell it
+    /// The format, if OUT's extension does not give it
     #[arg(long, value_parser = choice(&ExportFormat::NAMES))]
     format: Option<ExportFormat>,
-    /// Put no ' before CSV cells that a spreadsheet would run as formulas
+    /// Do not put a ' before CSV cells that a spreadsheet would run as formulas
     #[arg(long)]
     raw: bool,
-    /// Replace an existing file. A folder that holds anything is never replaced
+    /// Replace an existing file. A folder that is not empty is never replaced
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
@@ -50,11 +54,12 @@ impl Export {
         let is_folder = self.out.is_dir() || self.out.to_string_lossy().ends_with('/');
         let implied = if is_folder { Some(ExportFormat::Folder) } else { ExportFormat::of_path(&self.out) };
         let format = self.format.or(implied.filter(|_| !is_stdout)).ok_or_else(|| {
-            usage("the name does not tell the format; end it in .parquet, .jsonl, .csv or /, or pass --format")
+            usage("the format is not clear from the name; end it in .parquet, .jsonl, .csv or /, or pass --format")
         })?;
         if is_stdout && format != ExportFormat::JsonLines && std::io::stdout().is_terminal() {
             return Err(usage(
-                "a terminal would obey control characters in this format; redirect it, or use `mindrecord cat`",
+                "this format can hold control characters, which are unsafe to print on a terminal; redirect it, or \
+                 use `mindrecord cat`",
             ));
         }
         let options = ExportOptions { overwrite: self.overwrite, raw: self.raw, no_sync: self.durability.no_sync };

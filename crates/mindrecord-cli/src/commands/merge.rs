@@ -14,13 +14,13 @@ Examples:
   mindrecord merge january.mindrecord february.mindrecord all.mindrecord
   mindrecord merge parts/ all.mindrecord --shards 8";
 
-/// Join datasets of the same columns into a new one, by copying their pages
+/// Join datasets with the same columns into a new one, without decoding their rows
 ///
 /// Rows keep their order. `convert` joins datasets whose columns or classes differ.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "mindrecord merge [OPTIONS] <SOURCE>... <DEST>")]
 pub struct Merge {
-    /// Datasets, folders of them or quoted patterns, and last the new dataset
+    /// The datasets to join (or folders of them, or quoted globs), followed by the path of the new dataset
     #[arg(value_name = "SOURCE", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -43,7 +43,7 @@ impl Merge {
         let mut bar = Bar::new("Merging");
         let merged = mindrecord::merge(sources, &read, target, &write, |rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
-        merged.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(&merged.warnings);
         if self.json {
             return terminal::print_json(&json!({"files": names(&merged.files), "rows": merged.rows}));
         }

@@ -13,14 +13,13 @@ Examples:
   mindrecord mv train.mindrecord0 archive/train_v1.mindrecord";
 
 /// Rename or move a dataset, with all its shards and indexes, so that MindSpore still reads it
-///
-/// If it is cut off, the dataset is whole under one of the two names. It never overwrites another dataset.
+/// If it is interrupted, the dataset is intact under one of the two names. It never overwrites another dataset.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Mv {
     /// Any shard of the dataset
     old: PathBuf,
-    /// The new name. Several shards get their numbers added to it
+    /// The new path. With several shards, each file gets its number appended
     new: PathBuf,
     #[command(flatten)]
     key: Key,
@@ -41,7 +40,7 @@ impl Mv {
             Err(mindrecord::Error::Exists { path }) => bail!("{} exists already; choose another name", path.display()),
             outcome => outcome?,
         };
-        warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(&warnings);
         if self.json {
             return terminal::print_json(&serde_json::json!({"files": names(&files)}));
         }

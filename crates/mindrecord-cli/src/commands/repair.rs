@@ -18,14 +18,13 @@ Examples:
   mindrecord repair damaged.mindrecord --salvage saved.mindrecord";
 
 /// Rebuild indexes and shard names so that MindSpore reads a dataset again, or save its intact rows
-///
-/// A repair takes effect whole or not at all. A salvage only reads the dataset, and exits with 3 if rows were lost.
+/// A repair is atomic. --salvage leaves the dataset unchanged, and exits with 3 if rows were lost.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Repair {
     #[command(flatten)]
     dataset: Dataset,
-    /// Also give checksums to rows that have none, which needs room for a second copy
+    /// Also add checksums to rows that have none. This needs disk space for a second copy
     #[arg(long)]
     add_checksums: bool,
     /// Also store the lengths of the rows' arrays, so that packing starts without reading the rows
@@ -37,10 +36,10 @@ pub struct Repair {
     /// Copy every intact row to this new dataset, and list the others
     #[arg(long, value_name = "NEW", conflicts_with_all = ["add_checksums", "add_lengths", "sort_index"])]
     salvage: Option<PathBuf>,
-    /// Let a salvage replace a dataset called NEW
+    /// With --salvage, replace an existing dataset called NEW
     #[arg(long, requires = "salvage")]
     overwrite: bool,
-    /// Let a salvage return without waiting for the disk
+    /// With --salvage, skip fsync
     #[arg(long, requires = "salvage")]
     no_sync: bool,
     /// Report as JSON
@@ -61,7 +60,7 @@ impl Repair {
         };
         let mindrecord::Updated { files, warnings } =
             terminal::while_busy("Repairing", || mindrecord::repair(&self.dataset.path, &options))?;
-        warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(&warnings);
         if self.json {
             terminal::print_json(&json!({"files": names(&files)}))?;
         } else {
@@ -82,7 +81,7 @@ impl Repair {
         let saved =
             mindrecord::salvage(&self.dataset.path, target, &options, |rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
-        saved.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(&saved.warnings);
         let lost_shards: Vec<_> = saved.lost_shards.iter().map(ToString::to_string).collect();
         if self.json {
             let row =

@@ -13,9 +13,9 @@ Examples:
   mindrecord split all.mindrecord train.mindrecord=0.9 val.mindrecord=0.1
   mindrecord split all.mindrecord train.mindrecord=0.8 val.mindrecord=0.2 --stratify label --group patient";
 
-/// Divide a dataset into new ones, so that a row stays on its side when others are added or removed
-///
-/// A hash of each row's key decides. Rows keep their order, and the source is only read.
+/// Split a dataset into new ones, such as a training and a validation set
+/// A hash of each row's key decides where it goes, so a row stays in its split when others are added or removed. Rows
+/// keep their order, and the source is unchanged.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Split {
@@ -24,13 +24,13 @@ pub struct Split {
     /// Each new dataset and its share, such as val.mindrecord=0.2 or val.mindrecord=20%
     #[arg(value_name = "NEW=SHARE", required = true, value_parser = part)]
     parts: Vec<Part>,
-    /// The columns whose hash decides [default: file_name, or else id, or else all but labels]
+    /// The key columns to hash [default: file_name, or else id, or else all but labels]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     on: Vec<String>,
-    /// As --on, for columns that many rows share, such as a patient. Those rows stay together
+    /// Keep rows together that share a value in these columns, such as a patient's id
     #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "on")]
     group: Vec<String>,
-    /// Divide each class of this column by the shares
+    /// Apply the shares within each class of this column
     #[arg(long, value_name = "COLUMN")]
     stratify: Option<String>,
     /// Another seed gives another split
@@ -58,7 +58,7 @@ impl Split {
         let mut bar = Bar::new("Splitting");
         let split = mindrecord::split(&source, &self.parts, &how, &options, |rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
-        split.parts.iter().flat_map(|part| &part.warnings).for_each(|warning| terminal::tell("warning", warning));
+        split.parts.iter().for_each(|part| terminal::warn(&part.warnings));
         if self.json {
             let part = |part: &Committed| json!({"files": names(&part.files), "rows": part.rows});
             return terminal::print_json(

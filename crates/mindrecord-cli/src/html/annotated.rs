@@ -68,8 +68,9 @@ fn boxes(sides: &[f64], fields: &[Field], row: &Row, unit: usize) -> String {
         let [red, green, blue] = colour(label.unwrap_or(0));
         let dashes = if crowds.get(position) == Some(&1.0) { " stroke-dasharray=\"4\"" } else { "" };
         format!(
-            "<g color=\"rgb({red},{green},{blue})\"><rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\"{dashes}/>\
-             <text x=\"{x:.1}\" y=\"{y:.1}\" dx=\".2em\" dy=\"1em\" font-size=\"{unit}\">{}</text></g>",
+            "<g color=\"rgb({red},{green},{blue})\"><rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" \
+             height=\"{height:.1}\"{dashes}/><text x=\"{x:.1}\" y=\"{y:.1}\" dx=\".2em\" dy=\"1em\" \
+             font-size=\"{unit}\">{}</text></g>",
             escape(&name)
         )
     };

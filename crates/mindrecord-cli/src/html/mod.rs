@@ -9,14 +9,14 @@ use mindrecord::{Field, Reader, Result, Row, Value};
 
 pub use self::annotated::annotated;
 use crate::summary::{Figure, class_name, for_each_element, shorten};
-use crate::terminal::{inert, size};
+use crate::terminal::{escape_controls, size};
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 const SHOWN_ELEMENTS: usize = 8;
 
 pub fn escape(text: &str) -> String {
     let entity = |c: char| if "&<>\"'".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() };
-    inert(text).chars().map(entity).collect()
+    escape_controls(text).chars().map(entity).collect()
 }
 
 /// How the pages of a command start.

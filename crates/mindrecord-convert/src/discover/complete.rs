@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Located;
 use crate::formats::Storage;
 use crate::io::files;
-use crate::table::unless_skipping;
+use crate::table::skip_or_fail;
 use crate::{ConvertOptions, Error, Result};
 
 /// What browsers and download tools add to the name of a file until they have all of it.
@@ -53,7 +53,7 @@ pub(super) fn check(found: &[Located], options: &ConvertOptions) -> Result<Vec<S
         // Someone who names one shard means just that.
         notices.push(match shards.len() == 1 && first.depth == 0 {
             true => format!("{}: {finding}", first.path.display()),
-            false => unless_skipping(
+            false => skip_or_fail(
                 options,
                 Error::input(first.path.display(), finding + ", as after an unfinished download"),
             )?,
@@ -138,7 +138,8 @@ pub(crate) fn refuse_copies<'a>(paths: impl Iterator<Item = &'a PathBuf> + Clone
     Ok(())
 }
 
-/// Refuses the files of a folder if they are a download that is under way, or the inner files of another library's store.
+/// Refuses the files of a folder if they are a download that is under way, or the inner files of another library's
+/// store.
 pub(crate) fn refuse_leftovers(paths: &[PathBuf]) -> Result<()> {
     for path in paths {
         let name = files::name(path).to_lowercase();

@@ -116,7 +116,8 @@ impl<'a> Search<'a> {
         if found.iter().any(|located| located.format != found[0].format) || (found.is_empty() && self.empty.is_empty())
         {
             let reason = format!(
-                "the folder holds neither images nor files of one format; name the files to convert, or their format with {}",
+                "the folder holds neither images nor files of one format; name the files to convert, or their format \
+                 with {}",
                 self.options.spelling.name("format")
             );
             return Err(Error::input(folder.display(), reason));

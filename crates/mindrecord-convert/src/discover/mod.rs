@@ -29,7 +29,7 @@ pub(crate) struct Source {
 #[derive(Default)]
 pub(crate) struct Sources {
     pub list: Vec<Source>,
-    /// What rows must meet, unless the tables see to it.
+    /// The condition that rows must meet, unless the tables apply it themselves.
     pub condition: Option<String>,
     pub notices: Vec<String>,
     /// What the files that were found allow. A table answers for any others that it reads.
@@ -158,8 +158,8 @@ impl Sources {
             self.unnamed.as_ref().zip(names.iter().find(|name| split::is_held_out(name)))
         {
             let reason = format!(
-                "its name tells no split, but other files are of the split {held_out:?}, which is not for training; \
-                 put train in its name or leave it out, or take all rows together with {}",
+                "its name does not say which split it is in, while other files are in the split {held_out:?}, which \
+                 is not for training; put train in its name or leave it out, or take all rows together with {}",
                 options.spelling.with("split", "all")
             );
             return Err(Error::input(file, reason));
@@ -192,7 +192,7 @@ impl Sources {
 
 fn no_source(empty: &[String]) -> Error {
     match empty.first() {
-        Some(name) => Error::input(name, "it is empty, so there are no columns to make a schema of"),
+        Some(name) => Error::input(name, "it is empty, so there are no columns"),
         None => Error::Usage("there is no source to convert".into()),
     }
 }

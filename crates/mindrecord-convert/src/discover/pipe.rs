@@ -51,7 +51,8 @@ pub(super) fn copy(path: &Path, options: &ConvertOptions) -> Result<Option<(Scra
         if options.write.encryption.is_some() && length > LONGEST_IN_MEMORY {
             return Err(Error::input(
                 &name,
-                "while a key is set it is kept in memory, and may have 8 GiB; send it in portions, each to a dataset of its own",
+                "while a key is set it is kept in memory, and may have 8 GiB; send it in portions, each to a dataset \
+                 of its own",
             ));
         }
         file.write_all(&chunk).at(&copy)?;

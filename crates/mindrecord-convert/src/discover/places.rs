@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Located, names};
 use crate::discover::split::{self, is_split, split_in_name};
-use crate::table::unless_skipping;
+use crate::table::skip_or_fail;
 use crate::{ConvertOptions, Datum, Error, Notation, Result};
 
 /// What Hive, Spark and pyarrow call the partition of missing values.
@@ -119,7 +119,7 @@ pub(super) fn add_splits(
             for located in found.iter().filter(|located| located.split.is_none() && !located.has_own_splits()) {
                 if !meant.is_empty() {
                     notices
-                        .push(unless_skipping(options, Error::input(located.path.display(), split::in_none(options)))?);
+                        .push(skip_or_fail(options, Error::input(located.path.display(), split::not_in_any(options)))?);
                 }
             }
             found.retain(|located| {

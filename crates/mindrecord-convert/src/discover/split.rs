@@ -53,7 +53,7 @@ fn group(word: &str) -> Option<usize> {
     SPLITS.iter().position(|words| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The word for a split that `word` is, or is but for one of the endings, in lower case.
+/// `word` in lower case and without any of these endings, if that names a split.
 fn split_word<'a>(word: &str, endings: impl IntoIterator<Item = &'a &'a str>) -> Option<String> {
     let word = word.to_lowercase();
     let stems = endings.into_iter().filter_map(|ending| word.strip_suffix(ending));
@@ -90,8 +90,8 @@ pub(crate) fn is_split(name: &str) -> bool {
     split_word(name.trim_end_matches(|c: char| !c.is_alphabetic()), &SET_ENDINGS).is_some()
 }
 
-/// Those of some splits that the user means by `asked`: the one of that very name, or else those of like meaning,
-/// or else the only one with such a word in its name. For want of any other, `train` means `trainval`.
+/// The splits that the user means by `asked`: the one with exactly that name, or else its synonyms, such as `valid` for
+/// `val`, or else the only one with such a word in its name. If there is no `train`, that name selects `trainval`.
 pub(crate) fn meant<'a>(asked: &str, splits: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
     if let Some(exact) = splits.clone().find(|&split| split == asked) {
         return vec![exact];
@@ -151,12 +151,15 @@ pub(crate) fn no_such<'a>(
     splits: impl IntoIterator<Item = &'a str>,
 ) -> crate::Error {
     let splits = Vec::from_iter(splits.into_iter().filter(|split| !split.is_empty()));
-    let found =
-        if splits.is_empty() { "no name tells of one".into() } else { format!("the splits are {}", splits.join(", ")) };
+    let found = if splits.is_empty() {
+        "no file or folder is named after a split".into()
+    } else {
+        format!("the splits are {}", splits.join(", "))
+    };
     crate::Error::input(place, format!("there is no split called {asked:?}; {found}"))
 }
 
 /// What is wrong with a file that is in no split, when one is taken.
-pub(crate) fn in_none(options: &crate::ConvertOptions) -> String {
+pub(crate) fn not_in_any(options: &crate::ConvertOptions) -> String {
     format!("it is in no split, so it would be left out ({} takes every file)", options.spelling.with("split", "all"))
 }

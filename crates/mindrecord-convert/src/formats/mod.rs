@@ -1,5 +1,5 @@
-//! The formats that can be converted. Each has a folder, with all that tells, reads and writes it, and a line in
-//! [`FORMATS`].
+//! The formats that can be converted. Each has a folder, with the code that detects, reads and writes it, and a
+//! line in [`FORMATS`].
 
 #[cfg_attr(not(feature = "arrow"), path = "arrow/without_feature.rs")]
 pub(crate) mod arrow;
@@ -84,12 +84,12 @@ pub(crate) trait Format: Sync {
         Ok(None)
     }
 
-    /// The name of the file that a file of this name serves, as an index does.
+    /// If a file of this name is a companion, such as an index, the name of the file that it belongs to.
     fn served_by(&self, _name: &str) -> Option<String> {
         None
     }
 
-    /// Whether its tables tell their splits and take the one that is asked for. If not, the paths tell.
+    /// Whether its tables find their own splits and select the requested one. If not, splits come from the paths.
     fn has_own_splits(&self) -> bool {
         false
     }

@@ -8,7 +8,7 @@ use crate::io::files;
 use crate::media::listing::Listing;
 use crate::{ConvertOptions, Error, Result, media};
 
-/// What speaks for a format, from the weakest on.
+/// How strongly a file suggests a format, from weakest to strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sign {
     /// Nothing rules it out.
@@ -125,10 +125,10 @@ pub(crate) fn of_file(path: &Path, options: &ConvertOptions) -> Result<&'static 
         _ if media::is_image(path) => "this is one image; name the folder that holds the class folders".into(),
         (_, Some((_, format))) => return Ok(format),
         _ if file.extension == "bin" => {
-            "its format is none that is known; if it is Megatron's, put its .idx beside it".into()
+            "its format is not recognized; if it is a Megatron corpus, put its .idx beside it".into()
         }
         _ => format!(
-            "its format is none that is known; if it is one after all, name it with {}",
+            "its format is not recognized; if it is a supported one, name it with {}",
             options.spelling.name("format")
         ),
     };

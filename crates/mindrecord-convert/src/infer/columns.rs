@@ -1,5 +1,5 @@
-//! Encodes a block of rows and gathers its statistics, column by column. This takes the usual values of plain fields, and
-//! leaves a block with any other to the work on rows, whose results it must match.
+//! Encodes a block of rows and gathers its statistics, column by column. This takes the usual values of plain fields,
+//! and leaves a block with any other to the work on rows, whose results it must match.
 
 use std::borrow::Cow;
 
@@ -135,8 +135,8 @@ impl<'a> Typed<'a> {
 }
 
 impl Plan {
-    /// Adds all rows of a block to `rows` and to any statistics, or else nothing. `columns` are its values, each with its
-    /// slot in the statistics and its position in the plan.
+    /// Adds all rows of a block to `rows` and to any statistics, or else nothing. `columns` are its values, each with
+    /// its slot in the statistics and its position in the plan.
     pub fn encode_block(
         &self,
         block: &Block<'_>,

@@ -96,11 +96,13 @@ impl<'a> Decision<'a> {
     }
 
     fn tell_of_classes(&mut self, asked: Option<&Vec<String>>) {
-        let (Some(asked), name) = (asked, self.name()) else { return };
+        let Some(asked) = asked else { return };
+        let name = self.name();
         for (source, own) in self.seen.class_lists.iter().filter(|(_, own)| classes::renames(own, asked)) {
             let (old, new) = own.iter().zip(asked).find(|(old, new)| old != new).expect("some class is renamed");
             self.notices.push(format!(
-                "{source}: the classes given for column {name:?} are not its own, so they rename those in order, as {old:?} to {new:?}"
+                "{source}: the classes given for column {name:?} are not its own, so they rename those in order, as \
+                 {old:?} to {new:?}"
             ));
         }
         if self.seen.strings.any() && self.options.type_of(name).is_none() {
@@ -168,7 +170,11 @@ impl<'a> Decision<'a> {
         } else if let Some(single) = single.filter(|_| seen.arrays.any() || seen.nested.any()) {
             return Err(self.refuse_form(single, "both lists and single values in a column"));
         } else if seen.nested.any() {
-            return Ok(if seen.has_nested_bytes { Form::Files { has_outline: seen.has_outline } } else { Form::Json });
+            return Ok(if seen.has_nested_bytes {
+                Form::Files { has_structure: seen.has_structure }
+            } else {
+                Form::Json
+            });
         } else if seen.foreign.any() {
             return Err(self.refuse_form(&seen.foreign, &seen.foreign.example));
         }
@@ -311,7 +317,8 @@ impl<'a> Decision<'a> {
         }
         let float = self.as_type("float64");
         let reason = format!(
-            "the column has fractions, but a float would round {example}; allow that with {float}, or keep the digits with {text}"
+            "the column has fractions, but a float would round {example}; allow that with {float}, or keep the digits \
+             with {text}"
         );
         self.refuse(inexact, reason)
     }

@@ -26,7 +26,7 @@ pub(super) enum Form {
     Ragged(Target, usize),
     /// Nested values with bytes in them: those joined in `.bytes`, and `.lengths`. Unless the values are mere lists of
     /// bytes, all else is kept as JSON text in which each of the bytes is its position.
-    Files { has_outline: bool },
+    Files { has_structure: bool },
     /// Bytes that are given as Base64 text.
     Base64,
     /// Text, as token ids.
@@ -69,9 +69,9 @@ impl Form {
             Self::Shaped(target, rank) => vec![own(&target.kind), sizes("shape", &[*rank as i64])],
             Self::Ragged(target, 1) => vec![own(&target.kind), sizes("lengths", &[-1])],
             Self::Ragged(target, rank) => vec![own(&target.kind), sizes("shapes", &[-1, *rank as i64])],
-            Self::Files { has_outline } => [(format!("{name}.bytes"), FieldType::Bytes), sizes("lengths", &[-1])]
+            Self::Files { has_structure } => [(format!("{name}.bytes"), FieldType::Bytes), sizes("lengths", &[-1])]
                 .into_iter()
-                .chain(has_outline.then(|| own(&FieldType::String)))
+                .chain(has_structure.then(|| own(&FieldType::String)))
                 .collect(),
             Self::Base64 => vec![own(&FieldType::Bytes)],
             Self::Tokens { ids, .. } => vec![(INPUT_IDS.into(), ids.kind.clone())],
@@ -109,13 +109,13 @@ impl Form {
                     },
                 );
             }
-            Self::Files { has_outline } => {
+            Self::Files { has_structure } => {
                 let mut joined = Vec::new();
                 let mut lengths = Vec::new();
                 take_bytes(&mut datum, &mut joined, &mut lengths);
                 put(0, joined.into());
                 put(1, integers(lengths));
-                if *has_outline {
+                if *has_structure {
                     put(2, json::to_text(&datum).into());
                 }
             }

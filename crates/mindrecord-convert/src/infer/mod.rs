@@ -98,7 +98,7 @@ impl Plan {
         let mut faults = Vec::new();
         for seen in kept.into_iter().map(|slot| &stats.columns[slot]) {
             let name = &seen.column.name;
-            let is_chosen = reading.is_chosen(&seen.column.name);
+            let is_chosen = reading.is_chosen(name);
             let notices = if is_chosen { &mut notices } else { &mut Vec::new() };
             let form = match Decision::new(seen, stats.rows, reading, notices).form() {
                 Ok(form) => form,
@@ -146,7 +146,7 @@ impl Plan {
             if options.chosen_split().is_some() && all.position("split").is_none() {
                 let reason =
                     "no file or folder is named as a split, such as train or test, and there is no column \"split\"";
-                return Err(Error::Usage(format!("a split cannot be taken: {reason}")));
+                return Err(Error::Usage(format!("a split cannot be selected: {reason}")));
             }
             let filter = Filter::parse(condition, &all)?;
             let positions: Vec<_> = filter.fields().iter().map(|name| position(name)).collect();

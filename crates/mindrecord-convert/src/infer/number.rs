@@ -1,4 +1,4 @@
-//! Numbers and truth values in text.
+//! Numbers and booleans in text.
 
 use std::borrow::Cow;
 
@@ -39,7 +39,7 @@ pub(crate) fn parse_short(text: &str) -> Option<Parsed> {
     )
 }
 
-/// Whether a glance shows that a text is no number or truth value. The longest that starts with a letter is `infinity`.
+/// Whether a glance shows that a text is no number or boolean. The longest that starts with a letter is `infinity`.
 #[inline]
 pub(crate) fn is_word(text: &str) -> bool {
     let first = text.as_bytes().first();
@@ -66,7 +66,7 @@ pub(crate) fn trim(text: &str) -> &str {
     }
 }
 
-/// The number or truth value that a text stands for, if reading it so loses nothing:
+/// The number or boolean that a text stands for, if reading it so loses nothing:
 /// `007`, `+8613800138000` and integers too long for 64 bits stay text.
 pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
     let plain = to_plain(text, notation)?;
@@ -82,7 +82,7 @@ pub(crate) fn infer(text: &str, notation: Notation) -> Option<Value<'static>> {
     }
 }
 
-/// The number or truth value in a text whose column is known to hold such.
+/// The number or boolean in a text whose column is known to hold such.
 pub(crate) fn parse(text: &str, notation: Notation) -> Option<Value<'static>> {
     parse_plain(&to_plain(text, notation)?)
 }

@@ -26,7 +26,7 @@ pub(crate) struct TableStats {
     declared: BTreeMap<usize, BTreeSet<usize>>,
     pub(super) rows: u64,
     first_row: String,
-    /// Those of the names of `columns`.
+    /// The total length of the names of `columns`.
     name_bytes: usize,
     overflows: bool,
 }
@@ -98,7 +98,7 @@ impl TableStats {
     }
 
     /// The declared columns, as if this many rows had been seen with a value in each.
-    pub fn outlining(mut self, rows: u64, source: &Source) -> Self {
+    pub fn assuming_rows(mut self, rows: u64, source: &Source) -> Self {
         for (name, datum) in &source.constants {
             let undeclared = self.slot(name).filter(|&slot| self.columns[slot].column.kind.is_none());
             if let Some(seen) = undeclared.map(|slot| &mut self.columns[slot]) {
@@ -147,7 +147,7 @@ impl TableStats {
     }
 
     /// The objects whose keys are data, such as words or ids, and would otherwise make columns without end.
-    pub fn free_keyed(&self, sources: &[Source], reading: &Reading<'_>) -> Result<Vec<String>> {
+    pub fn map_columns(&self, sources: &[Source], reading: &Reading<'_>) -> Result<Vec<String>> {
         // For each object, the most cells that any column under each of its keys has.
         let mut objects = BTreeMap::<&str, HashMap<&str, u64>>::new();
         for seen in self.columns.iter().filter(|seen| seen.column.kind.is_none()) {
@@ -205,7 +205,7 @@ impl TableStats {
     /// Checks the statistics of all rows against the options, and the sources against each other.
     pub fn check(&self, sources: &[Source], reading: &Reading<'_>) -> Result<()> {
         if self.slots.is_empty() {
-            return Err(Error::input(&sources[0].name, "it is empty, so there are no columns to make a schema of"));
+            return Err(Error::input(&sources[0].name, "it is empty, so there are no columns"));
         }
         self.check_names(reading)?;
         let mut kept = self.kept_columns();

@@ -5,8 +5,7 @@ use mindrecord::{Array, DType, Element, FieldType, Number, Value, f16, with_elem
 use super::type_stats::is_missing;
 use crate::formats::json;
 use crate::infer::number;
-use crate::table::datum;
-use crate::table::excerpt;
+use crate::table::{datum, excerpt};
 use crate::{Datum, Notation};
 
 type Result<T> = std::result::Result<T, String>;
@@ -79,7 +78,8 @@ impl Target {
 
     /// All the numbers in a nest of lists of any shapes, as a flat array.
     pub fn elements(&self, datum: &Datum<'_>, null_words: &[String]) -> Result<Value<'static>> {
-        let (&FieldType::Array(dtype, _), mut bytes) = (&self.kind, Vec::new()) else { unreachable!("it is an array") };
+        let FieldType::Array(dtype, _) = self.kind else { unreachable!("the target is an array") };
+        let mut bytes = Vec::new();
         if matches!(datum, Datum::List(_) | Datum::Value(Value::Array(_))) {
             datum.try_for_each_leaf(&mut |leaf| self.append(dtype, leaf, null_words, &mut bytes))?;
         }

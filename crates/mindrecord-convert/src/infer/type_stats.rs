@@ -7,8 +7,7 @@ use smallvec::SmallVec;
 
 use crate::formats::json;
 use crate::infer::number::{self, Parsed};
-use crate::table::datum;
-use crate::table::{Column, Place, excerpt};
+use crate::table::{Column, Place, datum, excerpt};
 use crate::{Datum, Notation};
 
 /// How often something was met, and where first.
@@ -61,7 +60,7 @@ impl Axis {
 
 #[derive(Default)]
 pub(super) struct TypeStats {
-    /// The first declaration. It stops being a field's if a later one differs.
+    /// The first declaration. `is_field` is cleared if a later one differs.
     pub column: Column,
     /// Whether the source being read has declared the type, which its values then do not change.
     declared: bool,
@@ -97,9 +96,9 @@ pub(super) struct TypeStats {
     pub ragged: Tally,
     /// Values that are no arrays of numbers, with what they are as the example.
     pub nested: Tally,
-    /// Whether some of them have bytes, and whether some are more than lists of bytes.
+    /// Whether some nested values contain bytes, and whether some are more than flat lists of bytes.
     pub has_nested_bytes: bool,
-    pub has_outline: bool,
+    pub has_structure: bool,
     /// Arrays that cannot be stored as such, with what they are as the example.
     pub foreign: Tally,
     pub decimals: Tally,
@@ -145,7 +144,7 @@ impl TypeStats {
         self.number_strings += later.number_strings;
         self.integer_strings += later.integer_strings;
         self.has_nested_bytes |= later.has_nested_bytes;
-        self.has_outline |= later.has_outline;
+        self.has_structure |= later.has_structure;
         self.has_prose |= later.has_prose;
         macro_rules! merge {
             ($($tally:ident),*) => { $(self.$tally.merge(later.$tally);)* };
@@ -321,7 +320,7 @@ impl TypeStats {
 
     fn observe_nest(&mut self, datum: &Datum<'_>, place: Place<'_>) {
         let is_bytes = |item: &Datum<'_>| matches!(item, Datum::Value(Value::Bytes(_)));
-        self.has_outline |= !matches!(datum, Datum::List(items) if items.iter().all(is_bytes));
+        self.has_structure |= !matches!(datum, Datum::List(items) if items.iter().all(is_bytes));
         let unlike_numbers = datum.try_for_each_leaf(&mut |leaf| match leaf {
             Datum::Record(_) if std::ptr::eq(leaf, datum) => Err("objects with free keys"),
             Datum::Record(_) => Err("lists of objects"),

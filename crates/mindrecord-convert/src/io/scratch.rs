@@ -9,8 +9,8 @@ use tempfile::{SpooledTempFile, TempDir};
 use crate::ConvertOptions;
 use crate::error::{At, Error, Result};
 
-/// A nameless file beside the destination, and its folder. The first `in_memory` bytes stay in memory, and all do if the
-/// destination is to be encrypted.
+/// A nameless file beside the destination, and its folder. The first `in_memory` bytes stay in memory, and all do if
+/// the destination is to be encrypted.
 pub(crate) fn scratch_file(
     destination: &Path,
     options: &ConvertOptions,

@@ -52,7 +52,8 @@ impl Spans {
 
     /// Calls `visit` with the number and the bytes of each of these rows.
     pub fn read(&self, rows: &[u64], mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
-        let (mut open, mut bytes): (Option<(&PathBuf, File)>, _) = (None, Vec::new());
+        let mut open: Option<(&PathBuf, File)> = None;
+        let mut bytes = Vec::new();
         for &row in rows {
             let (file, number) = self.files.locate(row);
             let (offsets, is_copy) = &self.offsets[file];

@@ -20,8 +20,8 @@ use crate::{ConvertOptions, Spelling};
 const SAMPLE: usize = 256 << 10;
 
 /// The detector weighs pairs of bytes, so a word that comes again tells it nothing new. Its guess is trusted once there
-/// are this many different pairs that start outside ASCII. On translated messages in twelve languages it was wrong for 4%
-/// of 900 files with fewer, and for none of 645 with as many.
+/// are this many different pairs that start outside ASCII. On translated messages in twelve languages it was wrong for
+/// 4% of 900 files with fewer, and for none of 645 with as many.
 const TRUSTED_PAIRS: usize = 48;
 /// No text ends in this many zeros, but a download of full size that was never finished does.
 const UNWRITTEN: [u8; 8] = [0; 8];
@@ -176,8 +176,9 @@ impl TextFile {
         if pairs.len() < TRUSTED_PAIRS {
             let name = encoding.name().to_lowercase();
             let reason = format!(
-                "it is not UTF-8, and has too little text outside ASCII to tell its encoding; {name} would give {example}. \
-                 If that is right, use {}; if not, name another, such as gb18030, big5, shift_jis or windows-1252",
+                "it is not UTF-8, and has too little text outside ASCII to tell its encoding; {name} would give \
+                 {example}. If that is right, use {}; if not, name another, such as gb18030, big5, shift_jis or \
+                 windows-1252",
                 self.spelling.with("encoding", &name)
             );
             return Err(Error::input(&self.name, reason));
@@ -279,7 +280,7 @@ impl<'a> Chunks<'a> {
         self.rest.extend_from_slice(&bytes[end..]);
         bytes.truncate(end);
         let line = self.line;
-        let read = self.reader.source.meter.take();
+        let read = self.reader.source.bytes_read.take();
         self.line += count_lines(&bytes);
         Ok(Some(Chunk { file, bytes, line, read, is_last: self.has_ended }))
     }

@@ -46,19 +46,19 @@ impl Packing {
     }
 }
 
-/// The bytes of a file itself that have been read.
+/// Counts how much of a file has been read, before any unpacking.
 #[derive(Clone)]
-pub(crate) struct Meter {
+pub(crate) struct BytesRead {
     file: Arc<File>,
     told: u64,
 }
 
-impl Meter {
+impl BytesRead {
     fn total(&self) -> u64 {
         (&*self.file).stream_position().unwrap_or(self.told)
     }
 
-    /// Those since the last call.
+    /// The bytes read since the last call.
     pub fn take(&mut self) -> u64 {
         let total = self.total();
         total - std::mem::replace(&mut self.told, total)
@@ -67,7 +67,7 @@ impl Meter {
 
 pub(crate) struct Unpacked {
     pub reader: Box<dyn BufRead + Send + Sync>,
-    pub meter: Meter,
+    pub bytes_read: BytesRead,
     pub is_compressed: bool,
 }
 
@@ -77,14 +77,14 @@ pub(crate) fn open(path: &Path) -> Result<Unpacked> {
 
 /// `packing` tells from the first bytes how the file is packed. Streams that were joined are all read.
 pub(crate) fn open_as(path: &Path, packing: impl FnOnce(&[u8]) -> Packing) -> Result<Unpacked> {
-    let meter = Meter { file: File::open(path).at(path)?.into(), told: 0 };
-    let mut file = BufReader::with_capacity(BUFFER, meter.file.clone());
+    let bytes_read = BytesRead { file: File::open(path).at(path)?.into(), told: 0 };
+    let mut file = BufReader::with_capacity(BUFFER, bytes_read.file.clone());
     let head = file.fill_buf().at(path)?;
     if let Some(fault) = super::files::placeholder_fault(head) {
         return Err(Error::input(path.display(), fault));
     }
     let decoder: Box<dyn Read + Send + Sync> = match packing(head) {
-        Packing::None => return Ok(Unpacked { reader: Box::new(file), meter, is_compressed: false }),
+        Packing::None => return Ok(Unpacked { reader: Box::new(file), bytes_read, is_compressed: false }),
         Packing::Gzip => Box::new(MultiGzDecoder::new(file)),
         Packing::Zlib => Box::new(MultiZlib(Some(ZlibDecoder::new(file)))),
         Packing::Zstandard => {
@@ -95,8 +95,8 @@ pub(crate) fn open_as(path: &Path, packing: impl FnOnce(&[u8]) -> Packing) -> Re
         Packing::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
         Packing::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, XZ_MEMORY_KB)),
     };
-    let bounded = Bounded { decoder, meter: meter.clone(), unpacked: 0 };
-    Ok(Unpacked { reader: Box::new(BufReader::with_capacity(BUFFER, bounded)), meter, is_compressed: true })
+    let bounded = Bounded { decoder, bytes_read: bytes_read.clone(), unpacked: 0 };
+    Ok(Unpacked { reader: Box::new(BufReader::with_capacity(BUFFER, bounded)), bytes_read, is_compressed: true })
 }
 
 struct MultiZlib<R>(Option<ZlibDecoder<R>>);
@@ -116,7 +116,7 @@ impl<R: BufRead> Read for MultiZlib<R> {
 
 struct Bounded {
     decoder: Box<dyn Read + Send + Sync>,
-    meter: Meter,
+    bytes_read: BytesRead,
     unpacked: u64,
 }
 
@@ -125,7 +125,7 @@ impl Read for Bounded {
         let count = self.decoder.read(out).map_err(as_damage)?;
         self.unpacked += count as u64;
         // What waits in the buffer has not been unpacked yet.
-        let packed = self.meter.total().saturating_sub(BUFFER as u64);
+        let packed = self.bytes_read.total().saturating_sub(BUFFER as u64);
         if self.unpacked > BOMB_BYTES && self.unpacked / BOMB_RATIO > packed {
             let reason = "it unpacks to over 512 MiB and over 1,000 times its size; if that is meant, unpack it first";
             return Err(io::Error::new(ErrorKind::FileTooLarge, reason));

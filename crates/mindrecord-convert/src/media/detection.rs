@@ -9,7 +9,7 @@ use super::geometry::{self, Movement};
 use super::samples::Annotation;
 use super::{decoded_size, read_image, turning, upright};
 use crate::formats::json;
-use crate::table::{Column, Indexed, Place, Sink, datum, origin};
+use crate::table::{Column, Indexed, Place, RowSink, datum, origin};
 use crate::{Datum, Error, Notation, Result};
 
 /// The columns that follow `data`.
@@ -125,7 +125,8 @@ impl AnnotatedImage {
                 Ok((objects.ok_or("its shapes cannot be scaled")?, turning::Outcome::Upright))
             }
             Frame::Pixels(Some(listed @ [width, height])) if listed != stored && listed != shown => Err(format!(
-                "it is {} by {} pixels, but its annotations are for {width} by {height}, so they would lie in the wrong places",
+                "it is {} by {} pixels, but its annotations are for {width} by {height}, so they would lie in the \
+                 wrong places",
                 shown[0], shown[1]
             )),
             Frame::Pixels(listed) => {
@@ -138,7 +139,7 @@ impl AnnotatedImage {
 }
 
 impl Annotation for AnnotatedImage {
-    fn cells(&self, path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<Datum<'_>>>> {
+    fn cells(&self, path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<Datum<'_>>>> {
         let needs_file =
             ["data", "width", "height", "boxes", "annotations"].iter().any(|name| sink.reading().wants(name));
         let read = if needs_file { read_image(path, sink)? } else { Some(Default::default()) };
@@ -157,7 +158,7 @@ impl Annotation for AnnotatedImage {
             }),
             (None, Frame::Pixels(Some(size))) => Ok((self.objects.clone(), size.map(|side| side as usize))),
             (None, _) if !needs_file => Ok((self.objects.clone(), [0; 2])),
-            (None, _) => Err("its size cannot be told, as Decode does not read its format".into()),
+            (None, _) => Err("its size is unknown, because Decode does not read its format".into()),
         };
         let (objects, [width, height]) = match fitted {
             Ok(fitted) => fitted,

@@ -9,7 +9,8 @@ use crate::io::files;
 use crate::io::text::{TextFile, filled_lines};
 use crate::{ConvertOptions, Error, Result};
 
-/// All files in a folder and below it. Each goes by its *name*, which is its path from there with `/` between the parts.
+/// All files in a folder and below it. Each goes by its *name*, which is its path from there with `/` between the
+/// parts.
 pub(crate) struct Listing {
     pub root: PathBuf,
     names: Vec<String>,
@@ -147,8 +148,8 @@ impl<'a> Paired<'a> {
         self.samples.iter().flat_map(|(_, own)| own).copied()
     }
 
-    /// Whether these files make the folder what it is: most samples have one, or they have a folder of their own.
-    pub fn is_telling(&self) -> bool {
+    /// Whether the folder is a dataset of this kind: most samples have one, or they have a folder of their own.
+    pub fn is_annotated_dataset(&self) -> bool {
         let annotated = self.samples.iter().filter(|(_, own)| !own.is_empty()).count();
         let has_folder = |name: &str| split_name(name).0.split('/').any(hints_at_annotations);
         annotated > 0 && (2 * annotated >= self.samples.len() || self.annotations().take(1).any(has_folder))

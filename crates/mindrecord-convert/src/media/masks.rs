@@ -5,7 +5,7 @@ use std::path::Path;
 use mindrecord_transforms::{Orientation, inspect_image};
 
 use super::{decoded_size, read_image, upright};
-use crate::table::{Place, Sink};
+use crate::table::{Place, RowSink};
 use crate::{Error, Result};
 
 /// For each of `to` pixels in a line, the one of `from` that its centre lies in.
@@ -13,9 +13,9 @@ pub(crate) fn nearest(from: usize, to: usize) -> impl Iterator<Item = usize> + C
     (0..to).map(move |pixel| (2 * pixel + 1) * from / (2 * to))
 }
 
-/// Reads the mask of a photo, and marks both so that `Decode` gives them the same way up. Nothing, if it was reported as a
-/// bad row.
-pub(crate) fn read_for(photo: &mut Vec<u8>, path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+/// Reads the mask of a photo, and marks both so that `Decode` gives them the same way up. Nothing, if it was reported
+/// as a bad row.
+pub(crate) fn read_for(photo: &mut Vec<u8>, path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<u8>>> {
     let Some((mask, info)) = read_image(path, sink)? else { return Ok(None) };
     let Some((info, of_photo)) = info.zip(inspect_image(photo).ok()) else { return Ok(Some(mask)) };
     let size = decoded_size(&info, true);
@@ -25,11 +25,11 @@ pub(crate) fn read_for(photo: &mut Vec<u8>, path: &Path, sink: &mut dyn Sink) ->
         let reason = format!("it is {} by {} pixels, but its image is {} by {}", size[0], size[1], shown[0], shown[1]);
         return sink.bad_row(Error::input(name, reason)).map(|()| None);
     } else if size != shown {
-        sink.remark(Place::whole(&name), "its image's EXIF tag is not followed, as the mask is of the stored pixels");
+        sink.remark(Place::whole(&name), "its image is not turned upright, because the mask matches the stored pixels");
     } else {
         if stored == shown && ![Orientation::AS_STORED, info.orientation].contains(&of_photo.orientation) {
-            let text = "its image's EXIF tag turns that, and the mask is taken to be of the picture that viewers show; if it \
-                        is of the stored pixels, use Decode(upright=False)";
+            let text = "its image has an EXIF orientation, and the mask is assumed to match the upright picture; if it \
+                matches the stored pixels, use Decode(upright=False)";
             sink.remark(Place::whole(&name), text);
         }
         *photo = upright(std::mem::take(photo));

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use mindrecord_transforms::{ImageFormat, ImageInfo, check_image, inspect_image};
 
 use crate::io::files;
-use crate::table::{LONGEST_ROW, Place, Sink};
+use crate::table::{LONGEST_ROW, Place, RowSink};
 use crate::{Error, Result};
 
 const EXTENSIONS: [&str; 9] = ["jpg", "jpeg", "jpe", "jfif", "png", "bmp", "tif", "tiff", "webp"];
@@ -94,11 +94,11 @@ pub(crate) fn download_fault(extension: &str, bytes: &[u8]) -> Option<&'static s
 }
 
 /// The bytes of a sample's file, or nothing if it was reported as a bad row.
-pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read(path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<u8>>> {
     mindrecord::check_interrupt()?;
     let bytes = match fs::metadata(path) {
         Ok(about) if !about.is_file() => Err("it is not a regular file".into()),
-        Ok(about) if about.len() > LONGEST_ROW as u64 => Err("it is over 256 MiB, which no page holds".into()),
+        Ok(about) if about.len() > LONGEST_ROW as u64 => Err("it is over 256 MiB, the limit for one row".into()),
         _ => fs::read(path).map_err(|cause| format!("it cannot be read: {cause}")),
     };
     let bytes = bytes
@@ -107,7 +107,7 @@ pub(crate) fn read(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> 
 }
 
 /// The same for an image, which is decoded as a check, with what that found if its format is one that is decoded.
-pub(crate) fn read_image(path: &Path, sink: &mut dyn Sink) -> Result<Option<(Vec<u8>, Option<ImageInfo>)>> {
+pub(crate) fn read_image(path: &Path, sink: &mut dyn RowSink) -> Result<Option<(Vec<u8>, Option<ImageInfo>)>> {
     let Some(bytes) = read(path, sink)? else { return Ok(None) };
     // Shrinking decodes it, and is then the check.
     let side = sink.reading().options.resize.filter(|_| sink.is_writing() && sink.reading().wants("data"));
@@ -137,7 +137,7 @@ pub(crate) fn decoded_size(info: &ImageInfo, is_turned: bool) -> [usize; 2] {
 }
 
 /// The bytes of a sample's file, which is checked and turned upright if it is named as an image.
-pub(crate) fn read_sample(path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read_sample(path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<u8>>> {
     match is_named_as_image(&files::name(path)) {
         true => Ok(read_image(path, sink)?.map(|(file, _)| upright(file))),
         false => read(path, sink),

@@ -9,13 +9,14 @@ use super::listing::{Listed, Listing, SplitLists, split_of};
 use crate::discover::{complete, split};
 use crate::io::files;
 use crate::io::privacy::Privacy;
-use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, Piece, PieceSink, Place, RowSink, Table};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 /// What a format knows of one sample.
 pub(crate) trait Annotation: Sync {
-    /// Reads the sample's file, and gives `data` and the format's own columns. Nothing, if it was reported as a bad row.
-    fn cells(&self, path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<Datum<'_>>>>;
+    /// Reads the sample's file, and gives `data` and the format's own columns. Nothing, if it was reported as a bad
+    /// row.
+    fn cells(&self, path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<Datum<'_>>>>;
 }
 
 pub(crate) struct Sample<T> {
@@ -25,8 +26,8 @@ pub(crate) struct Sample<T> {
     pub annotation: Option<T>,
 }
 
-/// A file that can be no row.
-struct Stray {
+/// A file that cannot become a row. It is reported as a bad row.
+struct Rejected {
     split: Option<String>,
     place: String,
     reason: String,
@@ -35,13 +36,13 @@ struct Stray {
 pub(crate) struct Samples<T> {
     pub name: String,
     root: PathBuf,
-    /// Those that follow `file_name` and `data`.
+    /// The columns that follow `file_name` and `data`.
     columns: Vec<Column>,
     pub samples: Vec<Sample<T>>,
     /// What is wrong with a sample that has no annotation.
-    lack: &'static str,
-    strays: Vec<Stray>,
-    /// Those that lists give to other tasks only.
+    if_unannotated: &'static str,
+    rejected: Vec<Rejected>,
+    /// The samples that only the split lists of other VOC tasks name.
     elsewhere: Vec<PathBuf>,
     splits: BTreeSet<String>,
     /// The files that the annotations come from.
@@ -60,7 +61,7 @@ pub(crate) fn open<T: Annotation>(
         let listing = Listing::of(folder)?;
         complete::refuse_leftovers(&Vec::from_iter(listing.names().map(|name| listing.path(name))))?;
         let mut table = list(&listing)?;
-        if table.samples.iter().all(|sample| sample.annotation.is_none()) && table.strays.is_empty() {
+        if table.samples.iter().all(|sample| sample.annotation.is_none()) && table.rejected.is_empty() {
             return Err(Error::input(
                 folder.display(),
                 match options.format {
@@ -92,21 +93,21 @@ pub(crate) fn open<T: Annotation>(
         tables.iter_mut().for_each(|table| table.take_split(&meant, options));
     }
     let mut tables = Vec::from_iter(tables.into_iter().enumerate());
-    tables.retain(|(_, table)| !table.samples.is_empty() || !table.strays.is_empty());
-    tables.iter_mut().for_each(|(_, table)| table.settle_lacks());
+    tables.retain(|(_, table)| !table.samples.is_empty() || !table.rejected.is_empty());
+    tables.iter_mut().for_each(|(_, table)| table.reject_unannotated());
     Ok(tables)
 }
 
 impl<T: Annotation> Samples<T> {
-    /// `lack` says what is wrong with a sample that has no annotation.
-    pub fn new(root: &Path, columns: Vec<Column>, lack: &'static str) -> Self {
+    /// `if_unannotated` says what is wrong with a sample that has no annotation.
+    pub fn new(root: &Path, columns: Vec<Column>, if_unannotated: &'static str) -> Self {
         Self {
             name: root.display().to_string(),
             root: root.into(),
             columns,
             samples: Vec::new(),
-            lack,
-            strays: Vec::new(),
+            if_unannotated,
+            rejected: Vec::new(),
             elsewhere: Vec::new(),
             splits: BTreeSet::new(),
             sources: Vec::new(),
@@ -114,7 +115,8 @@ impl<T: Annotation> Samples<T> {
         }
     }
 
-    /// Adds a sample, in the split that its folders or the lists give it. An annotation that cannot be read spoils only it.
+    /// Adds a sample, in the split that its folders or the lists give it. An annotation that cannot be read spoils only
+    /// it.
     pub fn add(&mut self, name: &str, lists: &SplitLists, annotation: Result<Option<T>>) -> Result<()> {
         let split = match lists.find(name) {
             Listed::In(split) => Some(split),
@@ -126,21 +128,25 @@ impl<T: Annotation> Samples<T> {
         };
         match annotation {
             Ok(annotation) => self.samples.push(Sample { name: name.into(), split, annotation }),
-            Err(Error::Input { place, reason }) => self.strays.push(Stray { split, place, reason }),
+            Err(Error::Input { place, reason }) => self.rejected.push(Rejected { split, place, reason }),
             Err(other) => return Err(other),
         }
         Ok(())
     }
 
-    /// Adds a file that can be no row.
-    pub fn add_stray(&mut self, name: &str, split: Option<String>, reason: impl Into<String>) {
-        self.strays.push(Stray { split, place: self.root.join(name).display().to_string(), reason: reason.into() });
+    /// Records a file that cannot become a row.
+    pub fn reject(&mut self, name: &str, split: Option<String>, reason: impl Into<String>) {
+        self.rejected.push(Rejected {
+            split,
+            place: self.root.join(name).display().to_string(),
+            reason: reason.into(),
+        });
     }
 
     /// Adds files of annotations that belong to no sample.
     pub fn add_orphans(&mut self, names: &[&str]) {
         for name in names {
-            self.add_stray(name, split_of(name), "there is no sample of its name, or more than one");
+            self.reject(name, split_of(name), "there is no sample of its name, or more than one");
         }
     }
 
@@ -149,17 +155,17 @@ impl<T: Annotation> Samples<T> {
             match sample.split.as_deref() {
                 Some(split) if meant.contains(&split) => self.samples.push(sample),
                 Some(_) => {}
-                None => self.add_stray(&sample.name, None, split::in_none(options)),
+                None => self.reject(&sample.name, None, split::not_in_any(options)),
             }
         }
         let is_meant = |split: &str| {
             meant.iter().any(|one| *one == split || (split::are_alike(one, split) && !self.splits.contains(split)))
         };
-        self.strays.retain(|stray| stray.split.as_deref().is_none_or(is_meant));
+        self.rejected.retain(|file| file.split.as_deref().is_none_or(is_meant));
     }
 
     /// A split may come without annotations, as test sets do. Otherwise each sample needs its own.
-    fn settle_lacks(&mut self) {
+    fn reject_unannotated(&mut self) {
         if !self.splits.is_empty() && self.samples.iter().all(|sample| sample.annotation.is_none()) {
             self.columns.clear();
             let split = self.samples.first().and_then(|sample| sample.split.as_ref());
@@ -169,18 +175,18 @@ impl<T: Annotation> Samples<T> {
             return;
         }
         for sample in Vec::from_iter(self.samples.extract_if(.., |sample| sample.annotation.is_none())) {
-            self.add_stray(&sample.name, sample.split, self.lack);
+            self.reject(&sample.name, sample.split, self.if_unannotated);
         }
     }
 
-    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
+    fn declare(&self, sink: &mut dyn RowSink) -> Result<Vec<Option<usize>>> {
         let split =
             if self.splits.is_empty() { None } else { sink.column(&Column::field("split", FieldType::String))? };
         let file = [Column::field("file_name", FieldType::String), Column::field("data", FieldType::Bytes)];
         Ok([vec![split], table::declare(sink, &file)?, table::declare(sink, &self.columns)?].concat())
     }
 
-    fn scan(&self, samples: &[&Sample<T>], sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, samples: &[&Sample<T>], sink: &mut dyn RowSink) -> Result<()> {
         let slots = self.declare(sink)?;
         for sample in samples {
             let path = self.root.join(&sample.name);
@@ -222,15 +228,15 @@ impl<T: Annotation> Table for Samples<T> {
         self.notices.clone()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         // To count the good files, all have to be checked.
         let is_known = !sink.reading().options.skip_bad && self.columns.iter().all(|column| column.is_field);
         is_known.then(|| self.declare(sink).map(|_| self.samples.len() as u64)).transpose()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         pieces.push(Piece::new(0, 0, |sink| {
-            self.strays.iter().try_for_each(|stray| sink.bad_row(Error::input(&stray.place, &stray.reason)))
+            self.rejected.iter().try_for_each(|file| sink.bad_row(Error::input(&file.place, &file.reason)))
         }))?;
         let mut samples = self.samples.iter();
         table::in_runs(

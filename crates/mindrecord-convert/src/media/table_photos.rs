@@ -1,8 +1,8 @@
 //! Photos with an EXIF orientation in the rows of WebDataset and TFRecord.
 //!
 //! The usual readers of these formats ignore the tag, so any boxes or masks in a row belong to the stored pixels. No
-//! convention says which values those are. A photo is therefore turned only if all else in its row is plainly a label, a
-//! name or a caption.
+//! convention says which values those are. A photo is therefore turned only if all else in its row is plainly a label,
+//! a name or a caption.
 
 use mindrecord::Value;
 use mindrecord_transforms::{ImageFormat, Orientation, inspect_image, mark_upright};
@@ -10,7 +10,7 @@ use mindrecord_transforms::{ImageFormat, Orientation, inspect_image, mark_uprigh
 use super::roles;
 use super::shrink::is_marked_upright;
 use crate::Datum;
-use crate::table::{Place, Sink};
+use crate::table::{Place, RowSink};
 
 /// A number is known to be no coordinate if the last word of its name is one of these.
 const LABEL_WORDS: [&str; 12] =
@@ -44,7 +44,7 @@ fn may_hold_coordinates(name: &str, value: &Datum<'_>) -> bool {
 }
 
 /// Marks the row's photo so that `Decode` turns it upright, or tells the user why it was not marked.
-pub(crate) fn turn_upright(row: &mut [(impl AsRef<str>, Datum<'_>)], place: Place<'_>, sink: &mut dyn Sink) {
+pub(crate) fn turn_upright(row: &mut [(impl AsRef<str>, Datum<'_>)], place: Place<'_>, sink: &mut dyn RowSink) {
     let Some(photo) = row.iter().position(|(_, value)| sink.is_writing() && needs_turning(value)) else { return };
     let mut others = row[..photo].iter().chain(&row[photo + 1..]);
     if others.any(|(name, value)| may_hold_coordinates(name.as_ref(), value)) {

@@ -25,13 +25,13 @@ impl Outcome {
         match self {
             Self::Upright => None,
             Self::Assumed => Some(
-                "its EXIF tag turns it, and its annotations are taken to be of the picture that viewers show; if they \
-                 are of the stored pixels, use Decode(upright=False)",
+                "it has an EXIF orientation, and its annotations are assumed to match the upright picture; if they \
+                 match the stored pixels, use Decode(upright=False)",
             ),
             Self::Turned => {
-                Some("its EXIF tag turns it, so its annotations, which were of the stored pixels, are turned too")
+                Some("it has an EXIF orientation, so its annotations, which matched the stored pixels, are turned too")
             }
-            Self::Stored => Some("its EXIF tag is not followed, as its run-length masks are of the stored pixels"),
+            Self::Stored => Some("it is not turned upright, because its run-length masks match the stored pixels"),
         }
     }
 }

@@ -22,25 +22,26 @@ pub struct Arguments {
 #[derive(Debug, Default, Args, Deserialize)]
 #[serde(default)]
 struct Output {
-    /// Write this many shards, each a consecutive range of the rows
+    /// Split the dataset into this many files (shards), each with consecutive rows
     #[arg(long, value_name = "N")]
     shards: Option<usize>,
     /// Start a new shard at this size, such as 500MB or 2GiB
     #[arg(long, value_name = "SIZE", value_parser = mindrecord::parse_size)]
     shard_size: Option<u64>,
-    /// Fit the header and pages to the data, for the smallest files
+    /// Fit the header and page sizes to the data, for the smallest files. MindSpore opens several datasets together
+    /// only if their sizes agree
     #[arg(long)]
     compact: bool,
-    /// Replace a dataset of the same name, once the new one is whole
+    /// Replace an existing dataset of the same name, once the new one is complete
     #[arg(long)]
     overwrite: bool,
-    /// Do not wait for the disk. That is quicker, but a power cut soon after may damage what was written
+    /// Skip fsync. This is faster, but a power cut soon afterwards may damage the output
     #[arg(long)]
     no_sync: bool,
-    /// With a key: the MindRecord sources are not encrypted
+    /// Read MindRecord sources as unencrypted, although a key is set. Use this to encrypt a dataset
     #[arg(long)]
     plain_source: bool,
-    /// With a key: do not encrypt the new dataset
+    /// Write the new dataset unencrypted, although a key is set. Use this to decrypt a dataset
     #[arg(long)]
     plain_output: bool,
 }

@@ -1,5 +1,5 @@
-//! The options that give a value for each of some columns. Python has a dict for each, and the command a flag that may be
-//! repeated.
+//! The options that give a value for each of some columns. Python has a dict for each, and the command a flag that may
+//! be repeated.
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
@@ -67,7 +67,8 @@ impl From<FillKeyword> for Fill {
 
 impl Types {
     fn flag() -> Arg {
-        let help = "The types of columns, such as zip=string or 'box=float32[-1,4]'";
+        let help = "Set a column's type, such as zip=string or 'box=float32[-1,4]'. Floats are rounded to it, and any \
+            other value that does not fit is an error. May be repeated";
         Arg::new("types").long("type").value_name("COLUMN=TYPE").help(help)
     }
 
@@ -80,7 +81,9 @@ impl Types {
 
 impl Classes {
     fn flag() -> Arg {
-        let help = "The names of a label column's classes, from 0 on. Those of the source are matched by name";
+        let help = "Name the classes of a label column, in the order of their labels. The source's own classes are \
+            matched by name, or renamed in order if no name matches. Write a comma in a name as \\, and repeat the \
+            flag for more columns";
         Arg::new("classes").long("classes").value_name("COLUMN=A,B").help(help)
     }
 
@@ -95,7 +98,8 @@ impl Classes {
 
 impl Fill {
     fn flag() -> Arg {
-        let help = "What stands for missing numbers, in place of NaN, or for the missing values of a column";
+        let help = "Store this value for all missing numbers instead of NaN, or for the missing values of one column. \
+            May be repeated";
         Arg::new("fill").long("fill").value_name("[COLUMN=]VALUE").allow_hyphen_values(true).help(help)
     }
 

@@ -18,16 +18,16 @@ pub struct CsvOptions {
     /// The decimal mark, which is a point or a comma. The other mark may group thousands
     #[arg(long, value_name = "MARK", hide_possible_values = true)]
     pub decimal: Option<Notation>,
-    /// The line, counted from 1, that names the columns
+    /// The number of the header line, counted from 1
     #[arg(long, value_name = "LINE")]
     pub header_line: Option<NonZeroU64>,
-    /// No line names the columns; call them column_1, column_2 and so on
+    /// The file has no header. Its columns are called column_1, column_2 and so on
     #[arg(long)]
     pub no_header: bool,
-    /// Double quotes enclose cells
+    /// Treat double quotes as enclosing cells
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub quotes: Option<bool>,
-    /// Double quotes are part of the text
+    /// Treat double quotes as ordinary text
     #[arg(long)]
     pub no_quotes: bool,
     /// Leave out the rows on these lines, such as units or totals

@@ -1,5 +1,5 @@
-//! What can be asked of a conversion. Each option is defined once, here. Its field gives the command's flag and Python's
-//! keyword, and its comment their help.
+//! What can be asked of a conversion. Each option is defined once, here. Its field gives the command's flag and
+//! Python's keyword, and its comment their help.
 
 mod arguments;
 mod columns;
@@ -25,10 +25,11 @@ use crate::formats;
 #[serde(default)]
 #[non_exhaustive]
 pub struct ConvertOptions {
-    /// Take only these columns. The name of a struct stands for all of its members
+    /// Keep only these columns. The name of a struct selects all of its members
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,
-    /// Take only the rows that meet a condition, such as "label in (1, 4) and id >= 50"
+    /// Keep only the rows that meet a condition, such as "label in (1, 4) and id >= 50". It tests the values as they
+    /// will be stored, and may name columns that are not kept
     #[arg(long = "where", id = "where", value_name = "CONDITION")]
     #[serde(rename = "where")]
     pub filter: Option<String>,
@@ -41,36 +42,40 @@ pub struct ConvertOptions {
     /// What stands for missing values.
     #[command(flatten)]
     pub fill: Fill,
-    /// Words that mean a missing number, such as NA
+    /// A word that means a missing number, such as NA. May be repeated
     #[arg(long = "null", id = "null", value_name = "WORD", allow_hyphen_values = true)]
     #[serde(rename = "null")]
     pub null_words: Vec<String>,
     /// The class names of some label columns. Labels that have names in the source are matched by those.
     #[command(flatten)]
     pub classes: Classes,
-    /// Columns of Base64 text to store as bytes, such as an export writes
+    /// Decode these columns from Base64 and store them as bytes
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub base64: Vec<String>,
-    /// Take one split, such as train, by the names of files and folders or by a column called split. With all, take
-    /// every split into one dataset. By default each becomes a dataset, and train gets the name that was given
+    /// Convert only this split, such as train. Splits are found in file and folder names, or in a column called split.
+    /// "all" puts every split into one dataset. By default each split becomes its own dataset, and the training split
+    /// gets the destination's name
     #[arg(long, value_name = "NAME")]
     pub split: Option<String>,
-    /// List and leave out broken images and malformed lines, rather than stop
+    /// Skip and list bad rows instead of stopping: broken images and annotations, malformed lines and chats, and
+    /// TFRecord records with a wrong checksum. Also allows missing shards
     #[arg(long)]
     pub skip_bad: bool,
-    /// Shrink larger images to this shorter side and encode them again, with their boxes and masks
+    /// Shrink images whose shorter side is longer than this, and scale their boxes and masks to match
     #[arg(long, value_name = "PIXELS")]
     pub resize: Option<NonZeroU32>,
-    /// The quality of the JPEG files that shrinking makes, from 1 to 100. By default 90
+    /// The JPEG quality of resized images, from 1 to 100. The default is 90
     #[arg(long, value_name = "N")]
     pub quality: Option<u8>,
-    /// Write the rows in the random order of this seed
+    /// Shuffle the rows with this seed. They wait in a temporary file beside the destination, or in memory if it is
+    /// encrypted
     #[arg(long, value_name = "SEED")]
     pub shuffle: Option<u64>,
-    /// The fields to index. By default those of the source, or else integers, truth values and short strings
+    /// Index these fields, sorted for fast searches. The default is the index of a MindRecord source, or else an
+    /// unsorted index of the integers, the booleans and the strings of up to 256 bytes
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub index: Option<Vec<String>>,
-    /// A description to keep with the schema. By default that of the first source
+    /// A description to store with the schema. The default is that of the first source
     #[arg(long, value_name = "TEXT")]
     pub description: Option<String>,
     /// The encoding of text files, such as utf-8, gb18030, shift_jis or windows-1252. By default it is detected

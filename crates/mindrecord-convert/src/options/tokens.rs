@@ -12,22 +12,23 @@ use crate::{Error, Result};
 #[serde(default)]
 #[non_exhaustive]
 pub struct TokenOptions {
-    /// Turn a column of text into input_ids with this tokenizer.json, or that of a model's folder
+    /// Tokenize a text column into input_ids. Give a Hugging Face tokenizer.json, or the model folder that holds it
     #[arg(long, value_name = "PATH")]
     pub tokenizer: Option<PathBuf>,
-    /// The column to tokenize, by default text. For chats, the one that has the messages
+    /// The column to tokenize, by default "text". For chats, the column that holds the messages
     #[arg(long, value_name = "COLUMN", requires = "tokenizer")]
     pub text_column: Option<String>,
-    /// A token to put after each row's, such as `</s>`
+    /// A token to append to each row, such as `</s>`. For chats it follows the last answer and counts as a stop token,
+    /// and an empty one means that none is wanted
     #[arg(long, value_name = "TOKEN", requires = "tokenizer")]
     pub end_token: Option<String>,
     /// Turn chats into input_ids and labels with the model's chat template
     #[arg(long, requires = "tokenizer")]
     pub chat: bool,
-    /// A file with the chat template, in place of the model's own
+    /// A file with a chat template to use instead of the model's own
     #[arg(long, value_name = "FILE", requires = "chat")]
     pub chat_template: Option<PathBuf>,
-    /// What a model learns of a chat: answers (the default), the last of them, or all tokens
+    /// Which tokens of a chat count in the loss: answers (the default), last or all
     #[arg(long, value_name = "TURNS", requires = "chat", value_enum)]
     pub train_on: Option<TrainOn>,
 }

@@ -14,7 +14,7 @@ use std::path::Path;
 use mindrecord::{Field, FieldType, Schema, WriteOptions, Writer};
 
 use self::output::Output;
-use self::pass::{Found, Pass};
+use self::pass::{Pass, PassResult};
 pub use self::report::{Loaded, LoadedRow, Progress, Report};
 use self::scan::Remarks;
 use crate::discover::{Inputs, Sources};
@@ -43,7 +43,7 @@ pub fn convert(
     let tokenizer = Tokenizer::open(options)?;
     let steps = Steps::open(options)?;
     let inputs = Inputs::new(sources, options)?;
-    let mut opened = Opened::new(Sources::open(&inputs, options)?, tokenizer.clone(), steps.clone(), options);
+    let mut opened = OpenSources::new(Sources::open(&inputs, options)?, tokenizer.clone(), steps.clone(), options);
     if opened.sources.separate_splits(options)?.is_empty() {
         let first = opened.infer_first(progress)?;
         // A JSON document shows its splits only now.
@@ -63,7 +63,7 @@ pub(crate) fn convert_table(
     options: &ConvertOptions,
 ) -> Result<Report> {
     check_destination(destination, options)?;
-    let mut opened = Opened::new(Sources::of(table, options), None, Steps::default(), options);
+    let mut opened = OpenSources::new(Sources::of(table, options), None, Steps::default(), options);
     let first = opened.infer_first(&mut drop)?;
     opened.write_all(first, destination, &mut drop)?.commit()
 }
@@ -76,10 +76,10 @@ pub fn check_destination(destination: &Path, options: &ConvertOptions) -> Result
 
 /// Sources whose schema has been decided, ready to be written.
 pub struct Conversion<'a> {
-    opened: Opened<'a>,
+    opened: OpenSources<'a>,
     plan: Plan,
     rows: u64,
-    /// It holds the copies of pipes.
+    /// Keeps the temporary copies of pipes alive.
     _inputs: Option<Inputs>,
 }
 
@@ -122,12 +122,12 @@ impl<'a> Conversion<'a> {
     ) -> Result<Self> {
         let tokenizer = Tokenizer::open(options)?;
         let steps = Steps::open(options)?;
-        let mut opened = Opened::new(open()?, tokenizer, steps, options);
+        let mut opened = OpenSources::new(open()?, tokenizer, steps, options);
         let found = opened.infer(usize::MAX, progress)?;
         Self::decide(opened, &found)
     }
 
-    fn decide(opened: Opened<'a>, found: &Found) -> Result<Self> {
+    fn decide(opened: OpenSources<'a>, found: &PassResult) -> Result<Self> {
         found.stats.check(&opened.sources.list, &opened.reading)?;
         Ok(Self { plan: opened.plan(&found.stats)?, opened, rows: found.rows_read, _inputs: None })
     }
@@ -137,7 +137,7 @@ impl<'a> Conversion<'a> {
         &self.plan.schema
     }
 
-    /// Gives every number field the type that MindSpore sees, such as int32 for truth values.
+    /// Gives every number field the type that MindSpore sees, such as int32 for booleans.
     pub fn with_stored_types(mut self) -> Result<Self> {
         self.plan = self.plan.with_stored_types()?;
         Ok(self)
@@ -173,7 +173,7 @@ impl<'a> Conversion<'a> {
 }
 
 /// The sources, and how they are read.
-struct Opened<'a> {
+struct OpenSources<'a> {
     sources: Sources,
     reading: Reading<'a>,
     tokenizer: Option<Tokenizer>,
@@ -197,15 +197,15 @@ impl Staged {
 enum Written {
     Done(Box<Staged>),
     /// The plan does not suit the rows, and nothing was committed. What was found is here if it still holds.
-    Wrong(Option<Box<Found>>),
+    Wrong(Option<Box<PassResult>>),
 }
 
-impl<'a> Opened<'a> {
+impl<'a> OpenSources<'a> {
     fn new(sources: Sources, tokenizer: Option<Tokenizer>, steps: Steps, options: &'a ConvertOptions) -> Self {
         Self { reading: Reading { steps, ..Reading::new(options, sources.condition.clone()) }, sources, tokenizer }
     }
 
-    /// The user's, and no more open than any source.
+    /// The user's write options, with permissions no wider than those of any source.
     fn write_options(&self) -> Result<WriteOptions> {
         let mut settings = self.reading.options.write.clone();
         settings.access.narrow(&self.sources.access);
@@ -216,12 +216,17 @@ impl<'a> Opened<'a> {
     }
 
     /// Reads as much as is needed before writing can begin.
-    fn infer_first(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+    fn infer_first(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<PassResult> {
         // Several shards are consecutive ranges, so their rows are counted first.
         self.infer(if self.reading.options.write.shards > 1 { usize::MAX } else { GUESS_BYTES }, progress)
     }
 
-    fn write_all(mut self, mut found: Found, destination: &Path, progress: &mut dyn FnMut(Progress)) -> Result<Staged> {
+    fn write_all(
+        mut self,
+        mut found: PassResult,
+        destination: &Path,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Staged> {
         if !found.is_whole {
             let mut settings = self.write_options()?;
             found = match self.plan(&found.stats) {
@@ -262,7 +267,7 @@ impl<'a> Opened<'a> {
     }
 
     /// Gathers statistics, again and again until the way to read the sources is settled.
-    fn infer(&mut self, limit: usize, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+    fn infer(&mut self, limit: usize, progress: &mut dyn FnMut(Progress)) -> Result<PassResult> {
         loop {
             let found = Pass { limit, ..self.pass(None, None) }.run(None, progress)?;
             if !self.learn(&found)? {
@@ -272,10 +277,10 @@ impl<'a> Opened<'a> {
     }
 
     /// Returns whether a pass has shown that the sources must be read in another way.
-    fn learn(&mut self, found: &Found) -> Result<bool> {
-        let free_keyed = found.stats.free_keyed(&self.sources.list, &self.reading)?;
-        let mut differs = !free_keyed.is_empty();
-        self.reading.free_keyed.extend(free_keyed);
+    fn learn(&mut self, found: &PassResult) -> Result<bool> {
+        let map_columns = found.stats.map_columns(&self.sources.list, &self.reading)?;
+        let mut differs = !map_columns.is_empty();
+        self.reading.map_columns.extend(map_columns);
         for source in self.sources.list.iter().filter(|_| found.is_whole) {
             differs |= source.table.settle(self.reading.options)?;
         }

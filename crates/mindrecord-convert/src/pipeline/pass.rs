@@ -7,7 +7,7 @@ use super::scan::{Remarks, Scan, Scanned};
 use super::workers::Workers;
 use crate::discover::Source;
 use crate::infer::{Plan, Rows, TableStats};
-use crate::table::{Piece, Pieces, Reading};
+use crate::table::{Piece, PieceSink, Reading};
 use crate::{Error, LoadedRow, Progress, Result};
 
 /// What a pass is to do.
@@ -28,7 +28,7 @@ pub(super) struct Pass<'a> {
 
 /// What a pass found.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct PassResult {
     pub stats: TableStats,
     /// Whether it reached the end of the sources.
     pub is_whole: bool,
@@ -47,19 +47,22 @@ struct Runner<'scope, 'a, 'r> {
     output: Option<&'r mut Output>,
     progress: &'r mut dyn FnMut(Progress),
     shown: Progress,
-    found: Found,
+    found: PassResult,
     /// The source that is being cut, and whether its values count as statistics.
     source: usize,
     observes: bool,
+    /// The weight of the pieces that were submitted, and the number of results that were taken.
     weight: usize,
     taken: u64,
     buffers: Vec<Rows>,
-    /// Whether the cutting was cut short by us, and not by a fault of its own.
+    /// Whether the error that ended the cutting came from this runner, and not from the table.
     has_stopped: bool,
+    /// Whether the pass has reached its limit.
+    has_seen_enough: bool,
 }
 
 impl Pass<'_> {
-    pub fn run(&self, output: Option<&mut Output>, progress: &mut dyn FnMut(Progress)) -> Result<Found> {
+    pub fn run(&self, output: Option<&mut Output>, progress: &mut dyn FnMut(Progress)) -> Result<PassResult> {
         let bytes = self.sources.iter().map(|source| source.table.size()).sum();
         let shown = Progress { rows: 0, total: self.rows, bytes: 0, total_bytes: Some(bytes) };
         self.reading.steps.begin_pass();
@@ -70,13 +73,14 @@ impl Pass<'_> {
                 output,
                 progress,
                 shown,
-                found: Found::default(),
+                found: PassResult::default(),
                 source: 0,
                 observes: false,
                 weight: 0,
                 taken: 0,
                 buffers: Vec::new(),
                 has_stopped: false,
+                has_seen_enough: false,
             };
             runner.run().map(|()| runner.found)
         })
@@ -86,17 +90,13 @@ impl Pass<'_> {
 impl<'a> Runner<'_, 'a, '_> {
     fn run(&mut self) -> Result<()> {
         match self.cut_all() {
-            Err(_) if self.has_stopped && self.is_enough() => return Ok(()),
+            Err(_) if self.has_stopped && self.has_seen_enough => return Ok(()),
             Err(error) if self.has_stopped => return Err(error),
             // A fault in an earlier piece is told first.
             outcome => self.drain().and(outcome)?,
         }
         self.found.is_whole = true;
         Ok(())
-    }
-
-    fn is_enough(&self) -> bool {
-        self.weight == usize::MAX
     }
 
     fn cut_all(&mut self) -> Result<()> {
@@ -107,9 +107,9 @@ impl<'a> Runner<'_, 'a, '_> {
             // Only the values tell whether a column is prose.
             if pass.infers && pass.reading.options.tokens.tokenizer.is_none() && pass.reading.steps.is_empty() {
                 let mut scan = Scan::new(pass.reading, source, false, None, Rows::default());
-                if let Some(rows) = source.table.outline(&mut scan)? {
+                if let Some(rows) = source.table.declare_if_known(&mut scan)? {
                     self.drain().inspect_err(|_| self.has_stopped = true)?;
-                    self.found.stats.merge(scan.finish()?.stats.outlining(rows, source), number);
+                    self.found.stats.merge(scan.finish()?.stats.assuming_rows(rows, source), number);
                     self.observes = false;
                     if pass.plan.is_none() {
                         self.found.rows_read += rows;
@@ -169,7 +169,8 @@ impl<'a> Runner<'_, 'a, '_> {
         }
         if self.weight >= self.pass.limit || self.found.stats.overflows() {
             self.drain()?;
-            self.weight = usize::MAX;
+            self.has_seen_enough = true;
+            // This only unwinds the table's loop. `run` drops it.
             return Err(Error::Usage("the pass has seen enough".into()));
         }
         self.weight += piece.weight;
@@ -190,7 +191,7 @@ impl<'a> Runner<'_, 'a, '_> {
     }
 }
 
-impl<'a> Pieces<'a> for Runner<'_, 'a, '_> {
+impl<'a> PieceSink<'a> for Runner<'_, 'a, '_> {
     fn reading(&self) -> &'a Reading<'a> {
         self.pass.reading
     }

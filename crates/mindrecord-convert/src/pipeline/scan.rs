@@ -10,7 +10,7 @@ use crate::infer::classes::Relabelling;
 use crate::infer::number::Parsed;
 use crate::infer::{Encoding, Plan, Rows, TableStats};
 use crate::table::block::{Block, Values};
-use crate::table::{Cells, Column, Place, Reading, Sink};
+use crate::table::{Cells, Column, Place, Reading, RowSink};
 use crate::{Datum, Error, Result};
 
 /// Things to tell the user, each with its first place and how often it was met.
@@ -142,7 +142,7 @@ impl Scan<'_> {
     }
 }
 
-impl Sink for Scan<'_> {
+impl RowSink for Scan<'_> {
     fn reading(&self) -> &Reading<'_> {
         self.reading
     }
@@ -226,7 +226,7 @@ impl Sink for Scan<'_> {
     }
 
     fn bad_row(&mut self, error: Error) -> Result<()> {
-        self.done.skipped.push(crate::table::unless_skipping(self.reading.options, error)?);
+        self.done.skipped.push(crate::table::skip_or_fail(self.reading.options, error)?);
         Ok(())
     }
 

@@ -85,7 +85,7 @@ impl Shuffle {
         let step = (MEMORY / runs.len()).min(files::BUFFER);
         let mut left = Counts::new(runs.iter().map(|run| run.1).collect());
         let mut runs: Vec<_> =
-            runs.into_iter().map(|(unread, _)| Pile { unread, step, bytes: Vec::new(), at: 0 }).collect();
+            runs.into_iter().map(|(unread, _)| RunReader { unread, step, bytes: Vec::new(), at: 0 }).collect();
         while left.total() > 0 {
             let run = left.take(below(&mut random, left.total()));
             runs[run].move_row(&mut file, &mut out).at(&folder)?;
@@ -98,7 +98,7 @@ impl Shuffle {
     }
 }
 
-struct Pile {
+struct RunReader {
     unread: Range<u64>,
     /// How much is read at a time.
     step: usize,
@@ -106,7 +106,7 @@ struct Pile {
     at: usize,
 }
 
-impl Pile {
+impl RunReader {
     fn take(&mut self, count: usize, file: &mut SpooledTempFile) -> io::Result<&[u8]> {
         if self.at + count > self.bytes.len() {
             self.bytes.drain(..std::mem::take(&mut self.at));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{GUESS_BYTES, Opened, check_destination};
+use super::{GUESS_BYTES, OpenSources, check_destination};
 use crate::discover::{Inputs, Sources};
 use crate::infer::classes::{self, ClassLists};
 use crate::steps::Steps;
@@ -30,7 +30,7 @@ pub(super) fn convert(
     let mut columns_with_classes = Vec::new();
     for (name, _) in &splits {
         let options = of_split(name);
-        let mut opened = Opened::new(Sources::open(inputs, &options)?, None, Steps::default(), &options);
+        let mut opened = OpenSources::new(Sources::open(inputs, &options)?, None, Steps::default(), &options);
         let found = opened.infer(GUESS_BYTES, progress)?;
         let mut own_columns = Vec::new();
         for (column, lists) in found.stats.class_lists() {
@@ -58,7 +58,7 @@ pub(super) fn convert(
         }
         // The tables may have applied a condition to labels that now change.
         let sources = if options.filter.is_some() { Sources::open(inputs, &options)? } else { sources };
-        let mut opened = Opened::new(sources, tokenizer.clone(), steps.clone(), &options);
+        let mut opened = OpenSources::new(sources, tokenizer.clone(), steps.clone(), &options);
         let first = opened.infer_first(progress)?;
         let mut dataset = opened.write_all(first, path, progress)?;
         dataset.report.split.clone_from(&options.split);

@@ -11,7 +11,7 @@ use mindrecord::{check_interrupt, interruptible};
 
 use crate::{Error, Result};
 
-/// One thread cuts and one writes, and they keep no more than this many busy.
+/// A single thread cuts the pieces and writes the rows, and it cannot keep more workers than this busy.
 const MAX_THREADS: usize = 16;
 /// The jobs under way weigh no more than this, unless there is only one.
 const MAX_WEIGHT: usize = 24 << 20;
@@ -60,7 +60,7 @@ impl<'scope, 'env, T: Send + 'env> Workers<'scope, 'env, T> {
         let serve = move || {
             let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
             while let Some((job, result)) = next().filter(|_| check_interrupt().is_ok()) {
-                // Nobody waits for a result once another has failed.
+                // Nobody waits for this result if an earlier job has failed.
                 let _ = result.send(job());
             }
         };

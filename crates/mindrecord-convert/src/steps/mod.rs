@@ -4,11 +4,12 @@ mod resize;
 
 use std::sync::Arc;
 
-use crate::table::{Scanner, Sink};
+use crate::table::{RowSink, ScanPiece};
 use crate::{ConvertOptions, Result, tokens};
 
 pub(crate) trait RowStep: Send + Sync {
-    /// Whether it needs this column. Such a column is read even if it is not to be written, and objects in it stay whole.
+    /// Whether it needs this column. Such a column is read even if it is not to be written, and objects in it stay
+    /// whole.
     fn takes(&self, column: &str) -> bool;
 
     /// Whether it makes this column, which is then written even if the user's list of columns lacks it.
@@ -17,7 +18,7 @@ pub(crate) trait RowStep: Send + Sync {
     }
 
     /// The sink for one piece, which passes the changed columns and rows on to `next`.
-    fn wrap<'s>(&'s self, next: &'s mut dyn Sink) -> Box<dyn Sink + 's>;
+    fn wrap<'s>(&'s self, next: &'s mut dyn RowSink) -> Box<dyn RowSink + 's>;
 
     /// Called before each pass over the rows. What it has counted so far no longer holds.
     fn begin_pass(&self) {}
@@ -33,7 +34,7 @@ pub(crate) trait RowStep: Send + Sync {
 pub(crate) struct Steps(Arc<[Box<dyn RowStep>]>);
 
 impl Steps {
-    /// Those that the options ask for.
+    /// The steps that the options ask for.
     pub fn open(options: &ConvertOptions) -> Result<Self> {
         let mut steps: Vec<Box<dyn RowStep>> = Vec::new();
         steps.extend(resize::Resize::open(options)?.map(|step| Box::new(step) as _));
@@ -63,8 +64,8 @@ impl Steps {
     }
 
     /// Scans a piece through all steps into `sink`.
-    pub fn scan(&self, piece: Scanner<'_>, sink: &mut dyn Sink) -> Result<()> {
-        fn through(steps: &[Box<dyn RowStep>], piece: Scanner<'_>, sink: &mut dyn Sink) -> Result<()> {
+    pub fn scan(&self, piece: ScanPiece<'_>, sink: &mut dyn RowSink) -> Result<()> {
+        fn through(steps: &[Box<dyn RowStep>], piece: ScanPiece<'_>, sink: &mut dyn RowSink) -> Result<()> {
             match steps.split_last() {
                 Some((last, before)) => through(before, piece, &mut *last.wrap(sink)),
                 None => piece(sink),

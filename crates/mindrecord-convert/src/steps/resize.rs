@@ -10,7 +10,7 @@ use crate::formats::json;
 use crate::media::geometry::{self, Movement, Shape};
 use crate::media::shrink::{self, Shrinker};
 use crate::media::{decoded_size, roles};
-use crate::table::{Cells, Column, Place, Reading, Sink};
+use crate::table::{Cells, Column, Place, Reading, RowSink};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 /// Much less shows in the picture once it is cropped and enlarged, and much more only makes the file larger.
@@ -43,7 +43,7 @@ impl RowStep for Resize {
         false
     }
 
-    fn wrap<'s>(&'s self, next: &'s mut dyn Sink) -> Box<dyn Sink + 's> {
+    fn wrap<'s>(&'s self, next: &'s mut dyn RowSink) -> Box<dyn RowSink + 's> {
         Box::new(Resizing { step: self, next, columns: Vec::new(), shrinker: Shrinker::default() })
     }
 
@@ -95,7 +95,7 @@ impl Role {
 
 struct Resizing<'s> {
     step: &'s Resize,
-    next: &'s mut dyn Sink,
+    next: &'s mut dyn RowSink,
     /// By the numbers of the cells.
     columns: Vec<Role>,
     shrinker: Shrinker,
@@ -207,7 +207,7 @@ impl Resizing<'_> {
     }
 }
 
-impl Sink for Resizing<'_> {
+impl RowSink for Resizing<'_> {
     fn reading(&self) -> &Reading<'_> {
         self.next.reading()
     }

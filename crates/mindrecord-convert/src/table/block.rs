@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use mindrecord::Value;
 
-use super::{Place, Sink};
+use super::{Place, RowSink};
 use crate::{Datum, Notation, Result};
 
 /// So many rows and their records stay in a processor's cache.
@@ -74,13 +74,13 @@ impl<'a> Block<'a> {
 
     /// Makes a row of the values that were added last, and hands the block on once it is full.
     #[inline]
-    pub fn end_row(&mut self, number: u64, sink: &mut dyn Sink) -> Result<()> {
+    pub fn end_row(&mut self, number: u64, sink: &mut dyn RowSink) -> Result<()> {
         self.numbers.push(number);
         if self.len() == ROWS { self.flush(sink) } else { Ok(()) }
     }
 
     /// Hands on the rows so far, and drops the values of one that was not ended.
-    pub fn flush(&mut self, sink: &mut dyn Sink) -> Result<()> {
+    pub fn flush(&mut self, sink: &mut dyn RowSink) -> Result<()> {
         self.columns.iter_mut().for_each(|(_, values)| values.truncate(self.numbers.len()));
         if !self.numbers.is_empty() {
             sink.block(self)?;
@@ -91,12 +91,12 @@ impl<'a> Block<'a> {
     }
 
     /// Hands on columns that are whole, of rows with these numbers.
-    pub fn finish(mut self, numbers: std::ops::Range<u64>, sink: &mut dyn Sink) -> Result<()> {
+    pub fn finish(mut self, numbers: std::ops::Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         self.numbers.extend(numbers);
         self.flush(sink)
     }
 
-    pub fn row_by_row(&self, sink: &mut (impl Sink + ?Sized)) -> Result<()> {
+    pub fn row_by_row(&self, sink: &mut (impl RowSink + ?Sized)) -> Result<()> {
         let mut cells = Vec::new();
         (0..self.len()).try_for_each(|row| {
             cells.extend(self.wanted().map(|(slot, values)| (slot, values.get(row))));

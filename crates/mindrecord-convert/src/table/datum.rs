@@ -11,7 +11,7 @@ pub enum Datum<'a> {
     Null,
     /// A value that has a type. An array with no axes counts as a number of its type.
     Value(Value<'a>),
-    /// A number or truth value if its whole column reads as such, and otherwise text.
+    /// A number or boolean if its whole column reads as such, and otherwise text.
     Text(Cow<'a, str>, Notation),
     /// An exact decimal number, in digits. It is refused unless its column is given a type.
     Decimal(Cow<'a, str>),
@@ -166,7 +166,7 @@ pub(crate) fn elements<'a>(array: &'a Array<'_>) -> impl Iterator<Item = Datum<'
     array.bytes().chunks_exact(dtype.size()).map(move |bytes| element(dtype, bytes))
 }
 
-/// The number or truth value, if this is one.
+/// The number or boolean, if this is one.
 pub(crate) fn number(value: &Value<'_>) -> Option<Number> {
     match *value {
         Value::Bool(truth) => Some(Number::Int(truth.into())),

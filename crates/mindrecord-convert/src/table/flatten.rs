@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::table::{Cells, Column, LONGEST_NAMES, Place, Sink, check_name, origin};
+use crate::table::{Cells, Column, LONGEST_NAMES, Place, RowSink, check_name, origin};
 use crate::{Datum, Result};
 
 pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Datum<'a>)>;
@@ -15,7 +15,7 @@ pub(crate) struct NamedRows {
     /// The columns of the last row, which the next most likely has in the same order.
     expected: Vec<(String, Option<usize>)>,
     met: usize,
-    /// Those of the names in `slots`.
+    /// The total length of the names in `slots`.
     name_bytes: usize,
     name: String,
     /// Where each key after the first starts in `name`.
@@ -25,7 +25,7 @@ pub(crate) struct NamedRows {
 impl NamedRows {
     pub fn emit<'a>(
         &mut self,
-        sink: &mut dyn Sink,
+        sink: &mut dyn RowSink,
         place: Place<'_>,
         members: impl IntoIterator<Item = (Cow<'a, str>, Datum<'a>)>,
         cells: &mut Cells<'a>,
@@ -48,7 +48,7 @@ impl NamedRows {
     /// Adds the value that is called `self.name`.
     fn add<'a>(
         &mut self,
-        sink: &mut dyn Sink,
+        sink: &mut dyn RowSink,
         place: Place<'_>,
         datum: Datum<'a>,
         cells: &mut Cells<'a>,
@@ -76,7 +76,7 @@ impl NamedRows {
         starts.zip(ends).map(|(start, end)| &self.name[start..end]).collect()
     }
 
-    fn slot(&mut self, sink: &mut dyn Sink) -> Result<Option<usize>> {
+    fn slot(&mut self, sink: &mut dyn RowSink) -> Result<Option<usize>> {
         /// Past this many columns, keys are more likely data, and remembering them would only take memory.
         const REMEMBERED: usize = 200_000;
         self.met += 1;

@@ -1,9 +1,14 @@
-//! What every input format is to the converter: pieces of rows, which can be read side by side and more than once.
+//! The interface between the input formats and the rest of the converter.
+//!
+//! A format opens a [`Table`], which can be read any number of times. It cuts its rows into [`Piece`]s and pushes them
+//! to a [`PieceSink`]. A worker thread then scans each piece: it declares the columns to a [`RowSink`], which answers
+//! with a *slot* (a number) for each column that it wants, and hands over each row as pairs of a slot and a value.
 
 pub(crate) mod block;
 pub(crate) mod datum;
 pub(crate) mod flatten;
 pub(crate) mod origin;
+pub(crate) mod saved_field;
 pub(crate) mod source;
 pub(crate) mod spool;
 
@@ -37,15 +42,16 @@ pub(crate) trait Table: Sync {
     fn size(&self) -> u64;
 
     /// Cuts the rows into pieces, in order.
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()>;
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()>;
 
     /// If the types and the number of rows are known without reading the rows, declares the columns and
     /// returns that number.
-    fn outline(&self, _sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, _sink: &mut dyn RowSink) -> Result<Option<u64>> {
         Ok(None)
     }
 
-    /// Called once all pieces have been scanned. Returns whether they would give other values from now on.
+    /// Called after a whole pass. Returns true if the table has learned something that changes its values, such as a
+    /// CSV file's decimal mark, so that the pass must be repeated.
     fn settle(&self, _options: &ConvertOptions) -> Result<bool> {
         Ok(false)
     }
@@ -70,7 +76,7 @@ pub(crate) trait Table: Sync {
         None
     }
 
-    /// The most that a dataset which is made of it may allow.
+    /// The widest permissions that a dataset made from it may have.
     fn access(&self) -> Result<mindrecord::Access> {
         Ok(mindrecord::Access::default())
     }
@@ -86,7 +92,7 @@ pub(crate) trait Table: Sync {
     }
 }
 
-pub(crate) type Scanner<'a> = Box<dyn FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a>;
+pub(crate) type ScanPiece<'a> = Box<dyn FnOnce(&mut dyn RowSink) -> Result<()> + Send + 'a>;
 
 /// Whole rows, which any thread can scan.
 pub(crate) struct Piece<'a> {
@@ -95,24 +101,24 @@ pub(crate) struct Piece<'a> {
     /// About the bytes that its rows take in memory.
     pub weight: usize,
     /// Declares the columns to a sink, and gives it the rows.
-    pub scan: Scanner<'a>,
+    pub scan: ScanPiece<'a>,
 }
 
 impl<'a> Piece<'a> {
-    pub fn new(read: u64, weight: usize, scan: impl FnOnce(&mut dyn Sink) -> Result<()> + Send + 'a) -> Self {
+    pub fn new(read: u64, weight: usize, scan: impl FnOnce(&mut dyn RowSink) -> Result<()> + Send + 'a) -> Self {
         Self { read, weight, scan: Box::new(scan) }
     }
 }
 
 /// Takes a table's pieces.
-pub(crate) trait Pieces<'a> {
+pub(crate) trait PieceSink<'a> {
     fn reading(&self) -> &'a Reading<'a>;
 
     fn push(&mut self, piece: Piece<'a>) -> Result<()>;
 }
 
 /// Takes the rows of one piece.
-pub(crate) trait Sink {
+pub(crate) trait RowSink {
     fn reading(&self) -> &Reading<'_>;
 
     /// Whether the values will be written. If not, the pass only looks at their types, and counts the rows.
@@ -137,7 +143,7 @@ pub(crate) trait Sink {
     /// Reports a row that cannot be read. The scan goes on if that is allowed.
     fn bad_row(&mut self, error: Error) -> Result<()>;
 
-    /// Tells of something. Of all remarks with one text, the user gets the first place and their number.
+    /// Adds a note for the user. Notes with the same text are merged into one, with the first place and a count.
     fn remark(&mut self, place: Place<'_>, text: &str);
 }
 
@@ -147,13 +153,13 @@ pub(crate) type Cells<'a> = Vec<(usize, Datum<'a>)>;
 #[derive(Clone)]
 pub(crate) struct Reading<'a> {
     pub options: &'a ConvertOptions,
-    /// What rows must meet, unless their tables see to that.
+    /// The condition that rows must meet, unless the tables apply it themselves.
     pub condition: Option<String>,
     pub steps: Steps,
     /// The columns and structs that the options name, if they name any.
     pub asked: Option<HashSet<&'a str>>,
-    /// Objects whose keys have turned out to be data.
-    pub free_keyed: BTreeSet<String>,
+    /// The objects that are maps: their keys are data, such as words or ids, and do not become columns.
+    pub map_columns: BTreeSet<String>,
 }
 
 /// Whether `name` is the column `asked` or a member of it.
@@ -169,7 +175,7 @@ pub(crate) fn name_and_structs(name: &str) -> impl Iterator<Item = &str> {
 impl<'a> Reading<'a> {
     pub fn new(options: &'a ConvertOptions, condition: Option<String>) -> Self {
         let asked = options.columns.as_ref().map(|names| names.iter().map(String::as_str).collect());
-        Self { options, condition, asked, steps: Steps::default(), free_keyed: BTreeSet::new() }
+        Self { options, condition, asked, steps: Steps::default(), map_columns: BTreeSet::new() }
     }
 
     /// Whether a column is to be written.
@@ -188,7 +194,7 @@ impl<'a> Reading<'a> {
 
     /// Whether an object or struct is one value, and not a column for each member.
     pub fn keeps_whole(&self, name: &str) -> bool {
-        self.options.type_of(name).is_some() || self.free_keyed.contains(name) || self.steps.takes(name)
+        self.options.type_of(name).is_some() || self.map_columns.contains(name) || self.steps.takes(name)
     }
 }
 
@@ -241,13 +247,13 @@ pub(crate) fn check_name(place: impl fmt::Display, name: &str) -> Result<()> {
 }
 
 /// Declares columns that every row has.
-pub(crate) fn declare(sink: &mut dyn Sink, columns: &[Column]) -> Result<Vec<Option<usize>>> {
+pub(crate) fn declare(sink: &mut dyn RowSink, columns: &[Column]) -> Result<Vec<Option<usize>>> {
     columns.iter().map(|column| sink.column(column)).collect()
 }
 
 /// Gives the sink a row of columns that [`declare`] declared.
 pub(crate) fn emit<'a>(
-    sink: &mut dyn Sink,
+    sink: &mut dyn RowSink,
     place: Place<'_>,
     slots: &[Option<usize>],
     row: impl IntoIterator<Item = Datum<'a>>,
@@ -333,13 +339,13 @@ pub(crate) fn changed(place: impl fmt::Display) -> Error {
     Error::input(place, "the source changed while it was being read; try again once nothing writes to it")
 }
 
-/// What is wrong with a row that may be skipped, or the error that ends the conversion.
-pub(crate) fn unless_skipping(options: &crate::ConvertOptions, error: Error) -> Result<String> {
+/// With `skip_bad`, the reason for skipping a bad row. Otherwise the error, with advice on that option.
+pub(crate) fn skip_or_fail(options: &crate::ConvertOptions, error: Error) -> Result<String> {
     match error {
         Error::Input { .. } if options.skip_bad => Ok(error.to_string()),
         Error::Input { place, reason } => {
             let flag = options.spelling.on("skip_bad");
-            Err(Error::Input { place, reason: format!("{reason}; fix it, or leave out all such with {flag}") })
+            Err(Error::Input { place, reason: format!("{reason}; fix it, or skip all bad rows with {flag}") })
         }
         other => Err(other),
     }

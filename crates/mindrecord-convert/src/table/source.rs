@@ -7,7 +7,7 @@ use mindrecord::{Access, FieldType};
 use mindrecord_loader::Source;
 use mindrecord_transforms::{Kind, Tensor};
 
-use super::{Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table, datum};
+use super::{Column, PIECE_BYTES, Piece, PieceSink, Place, RowSink, Table, datum};
 use crate::{Datum, Error, Result};
 
 pub(crate) struct SourceTable {
@@ -37,7 +37,7 @@ fn value<'a>(tensor: &Tensor<'a>, column: &Column) -> Datum<'a> {
 }
 
 impl SourceTable {
-    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
+    fn declare(&self, sink: &mut dyn RowSink) -> Result<Vec<Option<usize>>> {
         let mut slots = super::declare(sink, &self.columns)?;
         if !self.file_splits.is_empty() {
             slots.push(sink.column(&Column::field("split", FieldType::String))?);
@@ -45,7 +45,7 @@ impl SourceTable {
         Ok(slots)
     }
 
-    fn scan(&self, rows: Range<u64>, split: Option<&str>, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, rows: Range<u64>, split: Option<&str>, sink: &mut dyn RowSink) -> Result<()> {
         let slots = self.declare(sink)?;
         let rows = Vec::from_iter(rows);
         let mut read: Vec<_> =
@@ -76,11 +76,11 @@ impl Table for SourceTable {
         self.file_splits.iter().map(|&split| split.into()).collect()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         self.declare(sink).map(|_| Some(self.source.files().iter().sum()))
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let step = (PIECE_BYTES / self.row_bytes.max(1)).max(1);
         let mut first = 0;
         for (file, count) in self.source.files().into_iter().enumerate() {

@@ -14,7 +14,7 @@ use crate::io::files;
 use crate::io::scratch::scratch_file;
 use crate::table::datum;
 use crate::table::flatten::{Members, NamedRows};
-use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table, changed};
+use crate::table::{self, Column, Piece, PieceSink, Place, RowSink, Table, changed};
 use crate::{ConvertOptions, Datum, Notation};
 
 /// What messages call rows that have no file.
@@ -148,7 +148,7 @@ impl Table for RowTable {
         self.0.size
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let mut file = self.0.reader();
         let mut first = 0;
         let mut next = || -> io::Result<_> {
@@ -172,7 +172,7 @@ impl Table for RowTable {
     }
 }
 
-fn scan(entries: &[(Head, Vec<u8>)], mut place: Place<'_>, sink: &mut dyn Sink) -> Result<()> {
+fn scan(entries: &[(Head, Vec<u8>)], mut place: Place<'_>, sink: &mut dyn RowSink) -> Result<()> {
     let mut named = NamedRows::default();
     for &([_, rows, is_columns], ref entry) in entries {
         let members = Decoder(entry).members().ok_or_else(|| changed(NAME))?;

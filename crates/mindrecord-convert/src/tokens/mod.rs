@@ -59,7 +59,7 @@ impl Tokenizer {
             return Err(Error::input(path.display(), format!("this folder has no tokenizer.json; {advice}")));
         }
         let refuse = |cause: &dyn std::fmt::Display| {
-            Error::input(file.display(), format!("this is no tokenizer that can be used ({cause}); {advice}"))
+            Error::input(file.display(), format!("this is not a usable tokenizer ({cause}); {advice}"))
         };
         let text = read_text(&file).map_err(|error| match error {
             Error::Input { reason, .. } => refuse(&reason),
@@ -119,7 +119,7 @@ impl Tokenizer {
         self.ids(text, false)
     }
 
-    /// The text of a token at which any text is cut, whatever stands around it.
+    /// The text of a special token, if the tokenizer always splits at it, whatever stands around it.
     fn special(&self, id: u32) -> Option<&str> {
         self.added.get(&id).filter(|added| added.is_always_found).map(|added| added.text.as_str())
     }

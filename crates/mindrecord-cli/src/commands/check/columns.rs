@@ -73,13 +73,15 @@ const SAMPLED_ROWS: u64 = 200;
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// The columns that make rows the same [default: the files, or else the arrays and texts, or else all]
+    /// The columns to compare [default: the bytes columns, or else the arrays and long texts, or else all but names
+    /// and labels]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     content: Option<Vec<String>>,
-    /// The columns in which equal content must agree [default: those with class names, or named like label]
+    /// The label columns, which should agree between duplicates [default: those with class names, or with a name such
+    /// as label, target or mask]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     label: Option<Vec<String>>,
-    /// The column that names a row [default: file_name, path, id or the like]
+    /// The column that identifies a row in the report [default: file_name, path, id or the like]
     #[arg(long, value_name = "COLUMN")]
     name: Option<String>,
 }
@@ -87,8 +89,8 @@ pub struct Choice {
 /// Positions in a dataset's schema.
 pub struct Roles {
     pub content: Vec<usize>,
-    /// Texts and arrays beside a file. One photo may well have several captions, as text or as token ids, and those rows
-    /// are not duplicates.
+    /// Texts and arrays beside a file. One photo may well have several captions, as text or as token ids, and those
+    /// rows are not duplicates.
     pub context: Vec<usize>,
     pub labels: Vec<usize>,
     pub name: Option<usize>,

@@ -9,7 +9,7 @@ use mindrecord_transforms::CellReader;
 use super::likeness::are_alike;
 use super::neighbours::candidates;
 use super::survey::{Digests, Input, Photo, RowId, Survey};
-use super::threads::in_runs;
+use super::threads::map_in_parallel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Problem {
@@ -59,7 +59,7 @@ fn confirm(
     let look = |reader: &mut CellReader, run: std::ops::Range<u64>| {
         candidates[run.start as usize..run.end as usize].iter().map(|one| first_alike(reader, one)).collect()
     };
-    Ok(in_runs::<_, Vec<_>>(candidates.len() as u64, 4, look, progress)?.concat())
+    Ok(map_in_parallel::<_, Vec<_>>(candidates.len() as u64, 4, look, progress)?.concat())
 }
 
 /// For each row, the first row that has the same content, which may be itself.

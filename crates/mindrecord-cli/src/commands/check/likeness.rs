@@ -8,7 +8,8 @@ use mindrecord_transforms::{CellReader, ImageFormat, ImageInfo, Orientation};
 
 /// The cells of a sketch, each way.
 pub const SIDE: usize = 16;
-/// The most cells each way in a close comparison. A cell has four pixels each way or more, if the images have that many.
+/// The most cells each way in a close comparison. A cell has four pixels each way or more, if the images have that
+/// many.
 const CLOSE_SIDE: usize = 192;
 /// The root of the mean square by which sketches, and close grids, may differ.
 const SKETCH_LIMIT: u32 = 7;

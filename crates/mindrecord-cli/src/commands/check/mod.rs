@@ -29,8 +29,8 @@ Examples:
 
 /// Find duplicates, leaks between datasets, conflicting labels and broken images; exit with 1 if there are any
 ///
-/// Photos also count as the same if they differ only in size or encoding. A row that leaks is to go from the dataset
-/// that is named first, so name the training set first.
+/// Photos also count as the same if they differ only in size or encoding. A leaked row is listed for
+/// deletion from the earlier dataset, so name the training set first. It needs about 500 bytes of memory per photo.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
@@ -41,13 +41,13 @@ pub struct Check {
     key: Key,
     #[command(flatten)]
     choice: Choice,
-    /// Write the rows that should go as CSV, which `edit --delete` takes
+    /// Write the rows to delete as a CSV file, for `edit --delete`
     #[arg(long, value_name = "FILE")]
     table: Option<PathBuf>,
     /// Write an HTML page that shows the pairs side by side
     #[arg(long, value_name = "FILE")]
     page: Option<PathBuf>,
-    /// Replace existing files. Those of an earlier check are replaced anyway
+    /// Replace existing files. The output of an earlier check is always replaced
     #[arg(long)]
     overwrite: bool,
     /// Report as JSON
@@ -73,7 +73,7 @@ impl Check {
                 Some(other) => return Err(usage(format!("{name} and {} share a file; name each once", other.name))),
                 None => {}
             }
-            reader.warnings().iter().for_each(|warning| terminal::tell("warning", warning));
+            terminal::warn(reader.warnings());
             let roles = self.choice.roles(&reader).with_context(|| name.clone())?;
             inputs.push(Input { name, reader, roles });
         }

@@ -1,14 +1,15 @@
 //! Finds each photo's likeliest copies in near linear time.
 //!
 //! A sketch's signature has a bit for the side that it lies on of each of many random planes, so copies agree in nearly
-//! all. Sorted by a run of those bits, they come to lie close, unless they differ early in that run. So several are tried.
+//! all. Sorted by a run of those bits, they come to lie close, unless they differ early in that run. So several are
+//! tried.
 
 use anyhow::Result;
 use mindrecord_transforms::Rng;
 
 use super::likeness::SIDE;
 use super::survey::Photo;
-use super::threads::in_runs;
+use super::threads::map_in_parallel;
 
 const CELLS: usize = SIDE * SIDE;
 /// How many runs of bits are sorted by, and how many of the photos before it each is then compared with.
@@ -83,7 +84,7 @@ pub fn candidates(photos: &[&Photo]) -> Result<Vec<Vec<Candidate>>> {
         Ok(pairs.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.iter().take(KEPT).copied()).collect::<Vec<_>>())
     };
     let mut nearest = vec![Vec::new(); photos.len()];
-    for (later, candidate) in in_runs(ORDERS as u64, 1, pairs_in_order, drop)?.into_iter().flatten() {
+    for (later, candidate) in map_in_parallel(ORDERS as u64, 1, pairs_in_order, drop)?.into_iter().flatten() {
         keep(&mut nearest[later], candidate);
     }
     Ok(nearest)

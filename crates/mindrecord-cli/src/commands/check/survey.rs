@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::columns::Roles;
 use super::likeness::Sketch;
-use super::threads::in_runs;
+use super::threads::map_in_parallel;
 use crate::summary::class_name;
 
 /// A thread takes rows of about this many bytes at a time.
@@ -130,7 +130,7 @@ impl Survey {
                 }
                 Ok(part)
             };
-            for part in in_runs(reader.len(), step, survey, |done| progress(before + done))? {
+            for part in map_in_parallel(reader.len(), step, survey, |done| progress(before + done))? {
                 all.photos
                     .extend(part.photos.into_iter().map(|photo| Photo { row: all.rows.len() + photo.row, ..photo }));
                 all.rows.extend(part.rows);

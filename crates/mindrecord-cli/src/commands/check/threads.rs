@@ -9,7 +9,7 @@ use mindrecord::{check_interrupt, pool};
 
 /// What `work` gives for each run of `step` items up to `count`, in order. Each thread has a `S` of its own.
 /// `progress` gets the items that are done.
-pub fn in_runs<S: Default, T: Send>(
+pub fn map_in_parallel<S: Default, T: Send>(
     count: u64,
     step: u64,
     work: impl Fn(&mut S, Range<u64>) -> Result<T> + Sync,

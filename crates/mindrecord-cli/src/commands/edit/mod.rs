@@ -20,39 +20,39 @@ Examples:
   mindrecord edit train.mindrecord --delete \"label == 'unknown'\" --drop email
   mindrecord edit train.mindrecord --delete duplicates.csv";
 
-/// Correct values, add or drop columns and delete rows, in place and as one commit
+/// Correct values, add or drop columns and delete rows, in place and atomically
 ///
-/// New numbers and strings can be undone, and write no image again. What is deleted or dropped is gone for good.
-/// If anything is wrong, nothing changes.
+/// Changes to numbers and strings do not rewrite images, and can be undone. Deleting rows and dropping columns is
+/// permanent. If any part of an edit fails, nothing changes.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
 pub struct Edit {
-    /// Any shard of the dataset, or the name it was written under
+    /// The dataset: any of its files, or its name without the shard number
     #[arg(value_name = "DATASET")]
     path: PathBuf,
-    /// Give rows the values in a table of any format, and add its columns that are new
+    /// Set values from a table in any format that `convert` reads, and add its new columns. May be repeated
     #[arg(long, value_name = "TABLE", group = "change", requires = "on")]
     set: Vec<PathBuf>,
-    /// The columns by which a table's rows are found. `row` stands for the rows' numbers, counted from 0
+    /// The key columns that match the table's rows to the dataset's. `row` means the row number, counted from 0
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     on: Vec<String>,
-    /// Remove the rows that meet a condition, or that a table lists
+    /// Delete the rows that meet a condition, or that a table lists. May be repeated
     #[arg(long, value_name = "CONDITION|TABLE", group = "change", allow_hyphen_values = true)]
     delete: Vec<String>,
-    /// Let a key in a table of rows to delete match several rows, and delete them all
+    /// If a key in the --delete table matches several rows, delete them all instead of stopping
     #[arg(long, requires = "delete")]
     all_matches: bool,
     /// Remove columns
     #[arg(long, value_name = "A,B", value_delimiter = ',', group = "change")]
     drop: Vec<String>,
-    /// Take back the last edit
+    /// Undo the last edit
     #[arg(long, group = "change", conflicts_with_all = ["set", "delete", "drop"])]
     undo: bool,
-    /// Remove the earlier values from the files, after which no edit so far can be undone
+    /// Erase the old values that edits keep for undoing. Earlier edits can then no longer be undone
     #[arg(long, group = "change")]
     purge: bool,
-    /// Tell what would change, and change nothing
+    /// Show what would change, without changing anything
     #[arg(long)]
     dry_run: bool,
     /// Report as JSON
@@ -80,10 +80,10 @@ struct Reading {
     classes: Classes,
     #[command(flatten)]
     fill: Fill,
-    /// Words that mean a missing number, such as NA
+    /// A word that means a missing number, such as NA. May be repeated
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     null: Vec<String>,
-    /// Columns of Base64 text that stand for bytes
+    /// Decode these columns from Base64 and store them as bytes
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     base64: Vec<String>,
     /// The encoding of a text file, if detection fails
@@ -99,7 +99,7 @@ impl Edit {
         let mut editor =
             if self.dry_run { Editor::dry_run(&self.path, &options) } else { Editor::open(&self.path, &options) }?;
         let before = editor.reader().clone();
-        before.warnings().iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(before.warnings());
         editor.drop_columns(&self.drop)?;
         for path in &self.set {
             let (table, notices) = self.load(path, &editor, self.reading.columns.as_deref())?;
@@ -116,7 +116,7 @@ impl Edit {
         let mut bar = Bar::new("Editing");
         let edited = editor.commit(|rows, total| bar.set(rows, Some(total)))?;
         drop(bar);
-        edited.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        terminal::warn(&edited.warnings);
         let report = Report { command: &self, before: &before, edited: &edited };
         if self.json { terminal::print_json(&report.json()) } else { terminal::print_lines(&report.lines()) }
     }

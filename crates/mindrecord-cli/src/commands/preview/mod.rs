@@ -35,13 +35,14 @@ pub struct Preview {
     output: Option<PathBuf>,
     #[command(flatten)]
     subset: Subset,
-    /// Show this many rows, taken from all over the dataset
+    /// Show this many sample rows, spread over the whole dataset
     #[arg(short = 'n', long, value_name = "N", default_value_t = 48, value_parser = clap::value_parser!(u64).range(0..=2000))]
     samples: u64,
-    /// Show input_ids as text with this tokenizer.json or model's folder, and mark the tokens that are learned
+    /// Show input_ids as text, using this tokenizer.json or model folder, and highlight the tokens that count in the
+    /// loss
     #[arg(long, value_name = "PATH")]
     tokenizer: Option<PathBuf>,
-    /// Replace an existing file. An earlier preview is replaced anyway
+    /// Replace an existing file. An earlier preview is always replaced
     #[arg(long)]
     overwrite: bool,
     /// Report as JSON

@@ -71,7 +71,8 @@ fn class_bars(categories: &[Category]) -> String {
 }
 
 fn histogram(numbers: &Numbers, what: &str) -> String {
-    let (bins, Some((least, greatest))) = (numbers.histogram(), numbers.range) else { return String::new() };
+    let Some((least, greatest)) = numbers.range else { return String::new() };
+    let bins = numbers.histogram();
     let most = bins.iter().map(|bin| bin.1).max();
     let bar = |&(start, count): &(f64, u64)| {
         // A bin that holds anything stays visible.

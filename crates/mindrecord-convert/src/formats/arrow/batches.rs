@@ -11,8 +11,8 @@ use serde_json::Value as Json;
 use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
 use crate::table::block::Block;
-use crate::table::{Column, Indexed, LONGEST_NAME, PIECE_BYTES, Piece, Pieces, Place, Reading, Sink, origin};
-use crate::{Datum, Error, Result, parse_type};
+use crate::table::{Column, LONGEST_NAME, PIECE_BYTES, Piece, PieceSink, Place, Reading, RowSink, origin, saved_field};
+use crate::{Datum, Error, Result};
 
 /// A top-level field, or a member of a struct at any depth.
 struct Leaf {
@@ -55,16 +55,12 @@ fn kind(data_type: &DataType) -> Option<FieldType> {
 /// The field that our export describes in the metadata, unless the column has changed its type since.
 fn exported(field: &Field, name: &str) -> Option<Column> {
     let saved: Json = serde_json::from_str(field.metadata().get(METADATA_KEY)?).ok()?;
-    let own = parse_type(saved["type"].as_str()?).ok()?;
+    let column = saved_field::to_column(name, &saved)?;
+    let own = column.kind.clone()?;
     let found = kind(field.data_type());
     let is_doubles = own == FieldType::Number(DType::Float32) && found == Some(FieldType::Number(DType::Float64));
     let is_like = |own: &FieldType| found == kind(&write::data_type(own));
-    (is_doubles || is_like(&own) || write::as_class_labels(&own).is_some_and(|wide| is_like(&wide))).then(|| Column {
-        metadata: serde_json::from_value(saved["metadata"].clone()).unwrap_or_default(),
-        classes: names(&saved["classes"]),
-        index: saved["index"].as_u64().map_or(Indexed::No, |position| Indexed::At(position as usize)),
-        ..Column::field(name, own)
-    })
+    (is_doubles || is_like(&own) || write::as_class_labels(&own).is_some_and(|wide| is_like(&wide))).then_some(column)
 }
 
 fn names(list: &Json) -> Arc<[String]> {
@@ -140,13 +136,13 @@ impl<'a> BatchCutter<'a> {
     }
 
     /// Gives a piece that only declares the columns, as there may be no batch at all.
-    pub fn begin(&self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    pub fn begin(&self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let leaves = self.leaves.clone();
         pieces.push(Piece::new(0, 0, move |sink| declare(&leaves, sink).map(drop)))
     }
 
     /// `read` is the bytes of the file that the batch stands for.
-    pub fn cut(&mut self, batch: &RecordBatch, mut read: u64, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    pub fn cut(&mut self, batch: &RecordBatch, mut read: u64, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let rows = batch.num_rows();
         let size = memory_size(batch);
         let count = (size / PIECE_BYTES).clamp(1, rows.max(1));
@@ -156,7 +152,7 @@ impl<'a> BatchCutter<'a> {
             let leaves = self.leaves.clone();
             let first = self.rows + start as u64;
             let slice = batch.slice(start, step.min(rows - start));
-            let scan = move |sink: &mut dyn Sink| scan(&leaves, &slice, Place::row(file, first), sink);
+            let scan = move |sink: &mut dyn RowSink| scan(&leaves, &slice, Place::row(file, first), sink);
             pieces.push(Piece::new(std::mem::take(&mut read), size / count, scan))?;
         }
         self.rows += rows as u64;
@@ -174,11 +170,11 @@ pub(super) fn memory_size(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(size).sum()
 }
 
-fn declare<'l>(leaves: &'l [Leaf], sink: &mut dyn Sink) -> Result<Vec<(usize, &'l Leaf)>> {
+fn declare<'l>(leaves: &'l [Leaf], sink: &mut dyn RowSink) -> Result<Vec<(usize, &'l Leaf)>> {
     leaves.iter().filter_map(|leaf| sink.column(&leaf.column).map(|slot| Some((slot?, leaf))).transpose()).collect()
 }
 
-fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut dyn Sink) -> Result<()> {
+fn scan(leaves: &[Leaf], batch: &RecordBatch, mut place: Place<'_>, sink: &mut dyn RowSink) -> Result<()> {
     let declared = declare(leaves, sink)?;
     let whole = |&(slot, leaf): &(usize, &Leaf)| match leaf.path[..] {
         [position] => Some((Some(slot), values::whole(batch.column(position))?)),

@@ -11,7 +11,7 @@ use super::batches::{BatchCutter, description};
 use super::decode::decode;
 use crate::error::{At, Error, Result};
 use crate::io::{files, unpack};
-use crate::table::{Pieces, Table};
+use crate::table::{PieceSink, Table};
 
 /// What comes before the length of a message, since Arrow 0.15.
 const CONTINUATION: [u8; 4] = [0xff; 4];
@@ -113,7 +113,7 @@ impl Table for IpcTable {
         self.find_in_streams(|batches| Ok(Some(description(&batches.schema())))).ok()??
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let mut rows = 0;
         let mut left = self.size;
         let cut = |batches: &mut dyn RecordBatchReader| {

@@ -190,5 +190,5 @@ fn iso_text(array: &dyn Array, row: usize) -> Result<String> {
         }
         other => return Err(unsupported(other)),
     };
-    text.ok_or_else(|| "the date or time is outside the calendar".into())
+    text.ok_or_else(|| "the date or time is outside the supported range".into())
 }

@@ -10,7 +10,7 @@ use arrow_schema::{ArrowError, DataType, Field, SchemaRef};
 use mindrecord::{DType, Element, FieldType, Number, Reader, Row, Rows, Value, f16, with_element};
 
 use super::{DATA_TYPES, METADATA_KEY, with_primitive};
-use crate::table::datum;
+use crate::table::{datum, saved_field};
 use crate::{Datum, Error, Result};
 
 /// A batch ends at whichever of these it reaches first, which keeps it far from Arrow's 32-bit offsets.
@@ -65,9 +65,7 @@ impl ArrowBatches {
         let mut kinds = Vec::new();
         for field in schema.fields() {
             let kind = widen(field).unwrap_or_else(|| field.kind().clone());
-            let index = schema.index().position(|indexed| indexed.name() == field.name());
-            let about = serde_json::json!({"type": field.kind().to_string(), "classes": field.classes(), "index": index, "metadata": field.metadata()});
-            let metadata = HashMap::from([(METADATA_KEY.to_owned(), about.to_string())]);
+            let metadata = HashMap::from([(METADATA_KEY.to_owned(), saved_field::to_json(schema, field).to_string())]);
             fields.push(Field::new(field.name(), data_type(&kind), true).with_metadata(metadata));
             kinds.push(kind);
         }

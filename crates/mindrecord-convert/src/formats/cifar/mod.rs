@@ -92,7 +92,7 @@ fn open(path: &Path, options: &ConvertOptions) -> Result<SourceTable> {
         classes: batches::class_names(folder, name).into(),
         ..Column::field(name, FieldType::Number(DType::Int32))
     };
-    // Those of an archive are our own copies. They stay readable through the batches, which hold them open.
+    // The files from an archive are our own copies. They stay readable through the batches, which hold them open.
     let originals = batches.iter().filter(|_| !is_archive).map(|batch| &batch.path);
     Ok(SourceTable {
         name: path.display().to_string(),

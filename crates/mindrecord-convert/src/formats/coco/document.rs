@@ -69,7 +69,7 @@ impl<'a> Document<'a> {
             let categories = list("categories")?.unwrap_or_default();
             Ok(Self { path, images: needed("images")?, annotations: needed("annotations")?, categories })
         };
-        split().map_err(|reason| Error::input(path.display(), format!("these are no COCO annotations: {reason}")))
+        split().map_err(|reason| Error::input(path.display(), format!("these are not COCO annotations: {reason}")))
     }
 
     /// Parses each item of a list, and says which if `visit` refuses one.

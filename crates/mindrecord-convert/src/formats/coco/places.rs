@@ -92,8 +92,8 @@ fn split_below(path: &Path, root: &Path) -> Option<usize> {
     path.strip_prefix(root).unwrap_or(path).iter().rev().find_map(|name| split::meaning(&name.to_string_lossy()))
 }
 
-/// The folder of the images. One that is named for the file's own split comes first, even if it lacks some of them, since
-/// other splits may have other images of the same names. `first` are the names of the first images.
+/// The folder of the images. One that is named for the file's own split comes first, even if it lacks some of them,
+/// since other splits may have other images of the same names. `first` are the names of the first images.
 pub(super) fn images(path: &Path, first: &[&str]) -> Option<PathBuf> {
     let mut around = around(path);
     if around.len() == 1 {

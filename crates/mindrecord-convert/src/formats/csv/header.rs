@@ -80,7 +80,7 @@ pub(super) fn looks_like_units(rows: &[Record<'_>], width: usize) -> bool {
 }
 
 /// The kinds of characters that a cell has, as bits.
-fn make_up(cell: &str) -> u8 {
+fn character_kinds(cell: &str) -> u8 {
     let kind = |c: char| match c {
         _ if c.is_numeric() => 1,
         _ if c.is_uppercase() => 2,
@@ -106,7 +106,7 @@ fn is_common_name(cell: &str) -> bool {
 
 /// Whether something shows that a line holds names, of which none recurs in its column. That is a word over numbers, or
 /// else plain cells of which one is a common name or all are unlike the cells below them.
-pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
+pub(super) fn looks_like_header(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
     /// With fewer rows, any line may be unlike them by chance.
     const ENOUGH_ROWS: usize = 3;
     let rows = Vec::from_iter(rows.iter().filter(|row| !row.repeats(header.iter())).cloned());
@@ -126,7 +126,9 @@ pub(super) fn stands_out(header: &Record<'_>, rows: &[Record<'_>]) -> bool {
     let is_plain = |(_, cell): (usize, &str)| {
         cell.chars().count() <= 32 && cell.split(' ').count() <= 3 && !cell.contains(['/', '.', '!', '?'])
     };
-    let is_unlike = |(column, cell): (usize, &str)| rows.iter().all(|row| make_up(row.get(column)) != make_up(cell));
+    let is_unlike = |(column, cell): (usize, &str)| {
+        rows.iter().all(|row| character_kinds(row.get(column)) != character_kinds(cell))
+    };
     // pandas leaves its index unnamed. Numbers that are no series have been refused as data.
     let has_index =
         header.get(0).is_empty() && rows.iter().zip(0u64..).all(|(row, number)| row.get(0).parse() == Ok(number));

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::header::{find_header, looks_like_data, looks_like_units, number_columns, stands_out, usual_width};
+use super::header::{find_header, looks_like_data, looks_like_header, looks_like_units, number_columns, usual_width};
 use super::records::{Dialect, Record, Records};
 use crate::io::files;
 use crate::io::text::{self, TextFile};
@@ -116,8 +116,8 @@ impl Layout {
         if rows.iter().all(Record::is_blank) {
             return Err(fault.unwrap_or_else(|| Error::input(&file.name, "there is no table in it, not even a header")));
         }
-        let (columns, header, notices) = Default::default();
-        let mut layout = Self { dialect, columns, header_line: from_line - 1, header, notices };
+        let mut layout =
+            Self { dialect, columns: Vec::new(), header_line: from_line - 1, header: Vec::new(), notices: Vec::new() };
         let mut header_line = options.given_header();
         if is_list {
             rows.retain(|record| !record.is_blank());
@@ -136,7 +136,8 @@ impl Layout {
         match header_line {
             Some(0) => {
                 layout.name_columns(file, &Record::default(), usual_width(&rows).0);
-                // Cells that only a space or a delimiter at the end of each line makes are columns only if they get a value.
+                // Cells that only a space or a delimiter at the end of each line makes are columns only if they get a
+                // value.
                 let used = rows.iter().map(Record::used).max().unwrap_or(0);
                 layout.columns.iter_mut().take(used).for_each(|(_, is_named)| *is_named = true);
             }
@@ -153,7 +154,7 @@ impl Layout {
         position: usize,
         options: &CsvOptions,
     ) -> Result<()> {
-        let at = |record: &Record<'_>| Place { file: &file.name, unit: "line", number: record.line };
+        let at = |record: &Record<'_>| Place::line(&file.name, record.line);
         let spelling = file.spelling;
         let header = &sample[position];
         let line = sample[position].line;
@@ -193,12 +194,13 @@ impl Layout {
                 spelling.name("header_line")
             ));
         }
-        if options.given_header().is_none() && !options.literal && !stands_out(header, &rows) {
+        if options.given_header().is_none() && !options.literal && !looks_like_header(header, &rows) {
             let text = excerpt(
                 &header.iter().take(40).map(|cell| cell.get(..80).unwrap_or(cell)).collect::<Vec<_>>().join(", "),
             );
             let reason = format!(
-                "nothing shows whether {text} names the columns or is a row; use {} if it names them, or {} if it is a row",
+                "nothing shows whether {text} names the columns or is a row; use {} if it names them, or {} if it is \
+                 a row",
                 spelling.with_number("header_line", line),
                 spelling.on("no_header")
             );

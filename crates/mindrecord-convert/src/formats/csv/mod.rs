@@ -21,7 +21,7 @@ use crate::infer::number;
 use crate::io::files;
 use crate::io::text::{Chunk, TextFile};
 use crate::table::block::{Block, Values};
-use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, PIECE_BYTES, Piece, PieceSink, Place, RowSink, Table};
 use crate::{ConvertOptions, CsvOptions, Error, Notation, Result};
 
 pub(super) struct Csv;
@@ -49,12 +49,12 @@ pub(crate) struct CsvTable {
     file: TextFile,
     layout: Layout,
     columns: Vec<Column>,
-    learnt: Mutex<Learnt>,
+    whole_file: Mutex<WholeFile>,
 }
 
 /// What only the whole file tells. Until it has been read, these follow from its first rows.
 #[derive(Default)]
-struct Learnt {
+struct WholeFile {
     marks: Vec<Marks>,
     notations: Vec<Notation>,
     /// The line of the last row, and its cells if it is labelled as a total.
@@ -80,7 +80,7 @@ impl CsvTable {
         let layout = Layout::find(&file, &head, &options.csv)?;
         let column = |(name, is_named): &(String, bool)| Column { is_optional: !is_named, ..Column::named(name) };
         let table =
-            Self { columns: layout.columns.iter().map(column).collect(), file, layout, learnt: Mutex::default() };
+            Self { columns: layout.columns.iter().map(column).collect(), file, layout, whole_file: Mutex::default() };
 
         let mut marks = vec![Marks::default(); table.columns.len()];
         for record in layout::sample(&table.file, &head, table.layout.dialect, 1).0 {
@@ -89,12 +89,12 @@ impl CsvTable {
             }
         }
         let notations = table.notations(&marks, options, &mut Vec::new()).map(|one| one.unwrap_or(Notation::Plain));
-        *table.learnt() = Learnt { notations: notations.collect(), marks, ..Learnt::default() };
+        *table.whole_file() = WholeFile { notations: notations.collect(), marks, ..WholeFile::default() };
         Ok(table)
     }
 
-    fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    fn whole_file(&self) -> MutexGuard<'_, WholeFile> {
+        self.whole_file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn at(&self, line: u64) -> Place<'_> {
@@ -107,7 +107,7 @@ impl CsvTable {
         options: &ConvertOptions,
         notices: &mut Vec<String>,
     ) -> impl Iterator<Item = Result<Notation>> + use<> {
-        let whole = notation::Table::new(&self.file.name, self.layout.dialect.delimiter, options, marks);
+        let whole = notation::Evidence::new(&self.file.name, self.layout.dialect.delimiter, options, marks);
         let notations = self.columns.iter().enumerate().map(|(at, column)| whole.notation(at, &column.name, notices));
         notations.collect::<Vec<_>>().into_iter()
     }
@@ -142,10 +142,10 @@ impl CsvTable {
         Ok(())
     }
 
-    fn scan(&self, chunk: &Chunk<'_>, options: &ConvertOptions, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, chunk: &Chunk<'_>, options: &ConvertOptions, sink: &mut dyn RowSink) -> Result<()> {
         let (mut marks, notations) = {
-            let learnt = self.learnt();
-            (if learnt.is_settled { Vec::new() } else { learnt.marks.clone() }, learnt.notations.clone())
+            let whole_file = self.whole_file();
+            (if whole_file.is_settled { Vec::new() } else { whole_file.marks.clone() }, whole_file.notations.clone())
         };
         let slots = table::declare(sink, &self.columns)?;
         let columns = slots.iter().zip(notations).map(|(&slot, notation)| (slot, Values::Texts(Vec::new(), notation)));
@@ -180,10 +180,10 @@ impl CsvTable {
             }
         }
         block.flush(sink)?;
-        let mut learnt = self.learnt();
-        learnt.marks.iter_mut().zip(marks).for_each(|(all, own)| all.merge(own));
-        if last.0 > learnt.last.0 {
-            learnt.last = last;
+        let mut whole_file = self.whole_file();
+        whole_file.marks.iter_mut().zip(marks).for_each(|(all, own)| all.merge(own));
+        if last.0 > whole_file.last.0 {
+            whole_file.last = last;
         }
         Ok(())
     }
@@ -239,7 +239,7 @@ impl Table for CsvTable {
         files::size(&self.file.path)
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let options = pieces.reading().options;
         self.for_each_chunk(|chunk| {
             pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| self.scan(&chunk, options, sink)))
@@ -247,26 +247,26 @@ impl Table for CsvTable {
     }
 
     fn settle(&self, options: &ConvertOptions) -> Result<bool> {
-        let mut learnt = self.learnt();
+        let mut whole_file = self.whole_file();
         let mut notices = Vec::new();
-        if learnt.is_settled {
+        if whole_file.is_settled {
             return Ok(false);
         }
         let mut notations = Vec::new();
-        let outcomes = self.notations(&learnt.marks, options, &mut notices);
+        let outcomes = self.notations(&whole_file.marks, options, &mut notices);
         Error::all_of(outcomes.filter_map(|outcome| outcome.map(|notation| notations.push(notation)).err()))?;
-        if let (line, Some(cells)) = &learnt.last
+        if let (line, Some(cells)) = &whole_file.last
             && !options.csv.keeps(*line)
         {
             self.refuse_totals(*line, cells, &notations, &options.csv)?;
         }
-        let differs = notations != learnt.notations;
-        *learnt = Learnt { notations, notices, is_settled: true, ..Learnt::default() };
+        let differs = notations != whole_file.notations;
+        *whole_file = WholeFile { notations, notices, is_settled: true, ..WholeFile::default() };
         Ok(differs)
     }
 
     fn notices(&self) -> Vec<String> {
         let of_file = self.layout.notices.iter().cloned().chain(self.file.notice());
-        of_file.chain(self.learnt().notices.clone()).collect()
+        of_file.chain(self.whole_file().notices.clone()).collect()
     }
 }

@@ -78,7 +78,8 @@ impl Marks {
     }
 }
 
-pub(super) struct Table<'a> {
+/// What the columns of one file show, from which the notation of each follows.
+pub(super) struct Evidence<'a> {
     file: &'a str,
     delimiter: u8,
     options: &'a ConvertOptions,
@@ -88,7 +89,7 @@ pub(super) struct Table<'a> {
     wanted: Option<HashSet<&'a str>>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Evidence<'a> {
     pub fn new(file: &'a str, delimiter: u8, options: &'a ConvertOptions, marks: &'a [Marks]) -> Self {
         let is_proven = |&notation: &Notation| marks.iter().any(|marks| marks.proves() == Some(notation));
         let proven = [Notation::Point, Notation::Comma].into_iter().filter(is_proven).collect();
@@ -109,7 +110,7 @@ impl<'a> Table<'a> {
         let Some((line, cell)) = marks.example().filter(|_| !is_text && !is_unwanted) else {
             return Ok(if marks.spaced && !is_text { Notation::Point } else { Notation::Plain });
         };
-        let place = format!("{}, column {name:?}", Place { file: self.file, unit: "line", number: *line });
+        let place = format!("{}, column {name:?}", Place::line(self.file, *line));
         let cell = excerpt(cell);
         let [point, comma] = [".", ","].map(|mark| self.options.spelling.with("decimal", mark));
         let as_text = self.options.spelling.kind(name, "string");

@@ -87,7 +87,7 @@ impl CsvSource {
             let mut end = 0;
             while records.read(&mut record)? {
                 let start = std::mem::replace(&mut end, records.offset);
-                let place = Place { file: &file.name, unit: "line", number: record.line };
+                let place = Place::line(&file.name, record.line);
                 if record.is_empty_line() {
                     continue;
                 } else if std::mem::take(&mut wants_header) {
@@ -128,7 +128,10 @@ impl CsvSource {
                     let place = format!("{}, column {:?}", self.describe(row), self.names[position]);
                     Error::input(
                         place,
-                        format!("{} is no {dtype}; fix the cell, or read the column as text", excerpt(cell)),
+                        format!(
+                            "{} cannot be read as {dtype}; fix the cell, or read the column as text",
+                            excerpt(cell)
+                        ),
                     )
                 })?;
             column.push(dtype, &[]).copy_from_slice(value.as_array().expect("the target is an array").bytes());

@@ -14,11 +14,10 @@ use self::table::{Cell, ListedTable};
 use super::folder::metadata;
 use super::{Contents, FolderProbe, Format, Storage, Tables};
 use crate::error::{At, Error, Result};
-use crate::io::files;
-use crate::io::files::left_out;
+use crate::io::files::{self, left_out};
 use crate::io::privacy::Privacy;
-use crate::table::{Column, Indexed, Place, origin};
-use crate::{ConvertOptions, Datum, parse_type};
+use crate::table::{Column, Place, origin, saved_field};
+use crate::{ConvertOptions, Datum};
 
 const METADATA: &str = "metadata.jsonl";
 const SCHEMA: &str = ".mindrecord.json";
@@ -47,20 +46,12 @@ impl Format for Exported {
 /// Leaves the schema in a folder.
 fn describe(schema: &Schema, folder: &Path) -> io::Result<()> {
     let fields = schema.fields().iter().map(|field| {
-        let index = schema.index().position(|indexed| indexed.name() == field.name());
-        json!({"name": field.name(), "type": field.kind().to_string(), "classes": field.classes(), "index": index, "metadata": field.metadata()})
+        let mut saved = saved_field::to_json(schema, field);
+        saved["name"] = field.name().into();
+        saved
     });
     let about = json!({"version": 1, "description": schema.description(), "fields": fields.collect::<Vec<_>>()});
     fs::write(folder.join(SCHEMA), about.to_string())
-}
-
-fn column(field: &Json) -> Option<Column> {
-    Some(Column {
-        classes: serde_json::from_value::<Vec<String>>(field["classes"].clone()).ok()?.into(),
-        metadata: serde_json::from_value(field["metadata"].clone()).unwrap_or_default(),
-        index: field["index"].as_u64().map_or(Indexed::No, |position| Indexed::At(position as usize)),
-        ..Column::field(field["name"].as_str()?, parse_type(field["type"].as_str()?).ok()?)
-    })
 }
 
 fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
@@ -68,6 +59,7 @@ fn open(folder: &Path, options: &ConvertOptions) -> Result<ListedTable> {
     let list = folder.join(METADATA);
     let about: Json = serde_json::from_slice(&fs::read(&schema).at(&schema)?).unwrap_or_default();
     let fields = about["fields"].as_array().filter(|_| about["version"] == 1);
+    let column = |saved: &Json| saved_field::to_column(saved["name"].as_str()?, saved);
     let mut columns =
         fields.and_then(|fields| fields.iter().map(column).collect::<Option<Vec<_>>>()).ok_or_else(|| {
             Error::input(

@@ -6,7 +6,7 @@ use mindrecord::Access;
 
 use crate::io::files;
 use crate::media::picture::from_png;
-use crate::table::{self, Column, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, Piece, PieceSink, Place, RowSink, Table};
 use crate::{Datum, Error, Result};
 
 pub(super) enum Cell {
@@ -37,7 +37,7 @@ fn file_bytes(row: &[Cell]) -> u64 {
 
 impl Cell {
     /// Nothing, if it was reported as a bad row.
-    fn read(&self, column: &Column, sink: &mut dyn Sink) -> Result<Option<Datum<'_>>> {
+    fn read(&self, column: &Column, sink: &mut dyn RowSink) -> Result<Option<Datum<'_>>> {
         Ok(match self {
             Self::Value(datum) => Some(datum.borrowed()),
             Self::File(path) => crate::media::read(path, sink)?.map(Datum::from),
@@ -48,7 +48,7 @@ impl Cell {
                 if pixels.is_none() {
                     sink.bad_row(Error::input(
                         path.display(),
-                        format!("it is no 8-bit PNG file of the shape {shape:?}"),
+                        format!("it is not an 8-bit PNG file of the shape {shape:?}"),
                     ))?;
                 }
                 pixels.map(Datum::Value)
@@ -58,7 +58,7 @@ impl Cell {
 }
 
 impl ListedTable {
-    fn scan(&self, rows: &[&Vec<Cell>], first: u64, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, rows: &[&Vec<Cell>], first: u64, sink: &mut dyn RowSink) -> Result<()> {
         let slots = table::declare(sink, &self.columns)?;
         'rows: for (number, row) in (first..).zip(rows) {
             let mut cells = Vec::with_capacity(row.len());
@@ -94,12 +94,12 @@ impl Table for ListedTable {
         self.notices.clone()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         let is_known = !sink.reading().options.skip_bad && self.columns.iter().all(|column| column.is_field);
         is_known.then(|| table::declare(sink, &self.columns).map(|_| self.rows.len() as u64)).transpose()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let mut rows = self.rows.iter();
         table::in_runs(
             || Ok(rows.next()),

@@ -41,7 +41,7 @@ pub(crate) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
         return Err(Error::Usage(reason.into()));
     }
     if path.exists() && !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
-        return Err(Error::Usage(format!("{} exists and is no empty folder; choose another name", path.display())));
+        return Err(Error::Usage(format!("{} exists and is not an empty folder; choose another name", path.display())));
     }
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let mut access = reader.access()?;
@@ -69,7 +69,7 @@ pub(crate) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
                 shown.push(datum::borrow(value));
                 continue;
             };
-            let folder = if file_fields > 1 { harmless(field.name()) + "/" } else { String::new() };
+            let folder = if file_fields > 1 { safe_name(field.name()) + "/" } else { String::new() };
             let name = file_name(label.as_ref(), &row, number, extension(&bytes));
             shown.push(write_new(staged.path(), &access, &folder, &name, number, &bytes).at(&path.join(&name))?.into());
         }
@@ -91,7 +91,7 @@ fn extension(bytes: &[u8]) -> &'static str {
 }
 
 /// One name that is neither special, hidden nor too long on any system.
-fn harmless(name: &str) -> String {
+fn safe_name(name: &str) -> String {
     let is_special = |c: char| is_terminal_control(c) || r#"/\:*?"<>|"#.contains(c);
     let mut name = name.replace(is_special, "_");
     if name.starts_with('.') || name.is_empty() {
@@ -116,7 +116,7 @@ impl<'a> LabelField<'a> {
             .position("label")
             .map(|position| &schema.fields()[position])
             .or_else(|| schema.fields().iter().rfind(with_classes))?;
-        Some(Self { field, folders: field.classes().iter().map(|class| harmless(class)).collect() })
+        Some(Self { field, folders: field.classes().iter().map(|class| safe_name(class)).collect() })
     }
 
     fn folder(&self, row: &Row) -> Option<String> {
@@ -125,16 +125,16 @@ impl<'a> LabelField<'a> {
         name.cloned()
             .or(label.as_int().map(|label| label.to_string()))
             .or(label.as_str().map(String::from))
-            .map(|class| harmless(&class))
+            .map(|class| safe_name(&class))
     }
 }
 
-/// The row's own `file_name` as a path that stays below the folder, or else its number. It lies in the folder of the row's
-/// present class, whichever it came from.
+/// The row's own `file_name` as a path that stays below the folder, or else its number. It lies in the folder of the
+/// row's present class, whichever it came from.
 fn file_name(label: Option<&LabelField<'_>>, row: &Row, number: u64, extension: &str) -> String {
     let own = row.get("file_name").and_then(Value::as_str).unwrap_or_default();
     let mut folders: Vec<_> =
-        own.split(['/', '\\']).filter(|part| !["", ".", ".."].contains(part)).map(harmless).collect();
+        own.split(['/', '\\']).filter(|part| !["", ".", ".."].contains(part)).map(safe_name).collect();
     folders.drain(..folders.len().saturating_sub(DEEPEST));
     let file = folders.pop().unwrap_or_else(|| format!("{number:08}.{extension}"));
     if let Some((label, class)) = label.and_then(|label| Some((label, label.folder(row)?))) {

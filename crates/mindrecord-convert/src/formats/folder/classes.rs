@@ -8,17 +8,15 @@ use mindrecord::{Access, DType, FieldType};
 
 use super::layout::{self, Layout};
 use super::metadata::{self, Description, Metadata};
-use crate::discover::complete;
-use crate::discover::split;
+use crate::discover::{complete, split};
 use crate::error::{At, Error, Result};
-use crate::io::files;
-use crate::io::files::left_out;
+use crate::io::files::{self, left_out};
 use crate::io::privacy::Privacy;
 use crate::media::listing::name_within;
 use crate::media::roles::{self, Certainty};
 use crate::media::{self, is_recording, list_images, upright};
 use crate::table::flatten::NamedRows;
-use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, Indexed, Piece, PieceSink, Place, RowSink, Table};
 use crate::{ConvertOptions, Datum};
 
 struct Sample {
@@ -49,7 +47,7 @@ pub(crate) struct FolderTable {
     replaced: BTreeSet<&'static str>,
     has_metadata: bool,
     /// Files that cannot be samples, and why.
-    strays: Vec<(PathBuf, String)>,
+    rejected: Vec<(PathBuf, String)>,
     notices: Vec<String>,
     privacy: Privacy,
 }
@@ -113,10 +111,10 @@ impl FolderTable {
             }
             let outside = table.samples.iter().filter(|sample| sample.split.is_none());
             let outside = outside.map(|sample| table.roots[sample.root].path.join(&sample.name));
-            table.strays.extend(outside.map(|path| (path, split::in_none(options))));
+            table.rejected.extend(outside.map(|path| (path, split::not_in_any(options))));
             table.samples.retain(|sample| sample.split.as_deref().is_some_and(|split| meant.contains(&split)));
         }
-        if table.samples.is_empty() && table.strays.is_empty() {
+        if table.samples.is_empty() && table.rejected.is_empty() {
             return Err(Error::input(table.name(), "there are no images or other samples in it"));
         }
         table.splits = splits.clone().map(String::from).collect();
@@ -164,7 +162,10 @@ impl FolderTable {
         }
         let annotations =
             roles::annotation_folders(BTreeSet::from_iter(present.iter().map(String::as_str)).into_iter());
-        self.notices.extend(left_out(&others, if has_images { "it is no image" } else { "it is unlike the samples" }));
+        self.notices.extend(left_out(
+            &others,
+            if has_images { "it is not an image" } else { "it is not of the samples' file type" },
+        ));
         self.replaced.extend(["label", "split"].into_iter().filter(|column| metadata.has_column(column)));
         self.has_metadata |= !metadata.rows.is_empty();
 
@@ -172,7 +173,7 @@ impl FolderTable {
         for path in paths {
             match path.strip_prefix(folder).ok().and_then(Path::to_str) {
                 Some(name) => names.push(name.replace(std::path::MAIN_SEPARATOR, "/")),
-                None => self.strays.push((path, "its path is not UTF-8, so it cannot be stored as text".into())),
+                None => self.rejected.push((path, "its path is not UTF-8, so it cannot be stored as text".into())),
             }
         }
         let folders: BTreeSet<_> = names.iter().map(|name| folders_of(name)).collect();
@@ -218,7 +219,7 @@ impl FolderTable {
             .rows
             .into_keys()
             .map(|name| (folder.join(name), "the metadata lists it, but there is no such sample".into()));
-        self.strays.extend(absent);
+        self.rejected.extend(absent);
         self.roots.push(Root { path: folder.into(), name: own_name, has_images });
         Ok(())
     }
@@ -238,7 +239,7 @@ impl FolderTable {
                 .notices
                 .push(format!("{}: no folder in it is a class, so the rows have no label", self.name()));
         }
-        let strays = self.samples.extract_if(.., |sample| sample.class.is_none()).map(|sample| {
+        let rejected = self.samples.extract_if(.., |sample| sample.class.is_none()).map(|sample| {
             let reason = match sample.split {
                 Some(_) => format!(
                     "it lies in no class folder, so it has no label; leave out {}, and each split becomes a dataset",
@@ -248,7 +249,7 @@ impl FolderTable {
             };
             (self.roots[sample.root].path.join(sample.name), reason)
         });
-        self.strays.extend(strays);
+        self.rejected.extend(rejected);
         let classes: Arc<[String]> = self.classes.iter().map(|class| class.to_string()).collect();
         let numbers: Option<Vec<usize>> = classes.iter().map(|class| class.parse().ok()).collect();
         let moved = numbers.and_then(|numbers| numbers.into_iter().enumerate().find(|(label, number)| label != number));
@@ -265,7 +266,7 @@ impl FolderTable {
         self.columns.push(Column { classes, index: Indexed::At(0), ..label });
     }
 
-    fn scan(&self, samples: &[&Sample], sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, samples: &[&Sample], sink: &mut dyn RowSink) -> Result<()> {
         let slots = table::declare(sink, &self.columns)?;
         let mut named = NamedRows::default();
         for sample in samples {
@@ -313,7 +314,7 @@ impl Root {
         &self,
         row: &'a Description,
         own: &mut Vec<u8>,
-        sink: &mut dyn Sink,
+        sink: &mut dyn RowSink,
     ) -> Result<Option<Vec<(&'a str, Datum<'a>)>>> {
         let is_mask = |column: &str, name: &str| {
             self.has_images && roles::hints_at_annotations(column) && media::is_named_as_image(name)
@@ -355,15 +356,15 @@ impl Table for FolderTable {
         self.splits.clone()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         // To count the good images, all have to be checked.
         let is_known = !sink.reading().options.skip_bad && !self.has_metadata;
         is_known.then(|| table::declare(sink, &self.columns).map(|_| self.samples.len() as u64)).transpose()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         pieces.push(Piece::new(0, 0, |sink| {
-            self.strays.iter().try_for_each(|(path, reason)| sink.bad_row(Error::input(path.display(), reason)))
+            self.rejected.iter().try_for_each(|(path, reason)| sink.bad_row(Error::input(path.display(), reason)))
         }))?;
         let mut samples = self.samples.iter();
         table::in_runs(

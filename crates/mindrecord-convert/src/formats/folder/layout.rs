@@ -155,12 +155,13 @@ pub(super) fn refuse_annotations<'a>(
     let [classes, masks] = ["images", "masks"].map(|format| options.spelling.with("format", format));
     let reason = match certainty {
         Certainty::Doubtful => format!(
-            "{folder:?} may be a class, or annotate the other files; use {classes} if it is a class, or {masks} if it holds masks"
+            "{folder:?} may be a class, or annotate the other files; use {classes} if it is a class, or {masks} if it \
+             holds masks"
         ),
         Certainty::Sure => format!(
-            "its folders are no classes, as {folder:?} annotates the other files, but not as COCO, VOC, YOLO or masks of the \
-             same names do; name the folder of the samples to take those alone, or pair them in a metadata.csv with the \
-             columns file_name and mask_file_name"
+            "its folders are not classes: {folder:?} holds annotations, in a form other than COCO, VOC, YOLO or masks \
+             named like their images; name the folder of the samples to take those alone, or pair them in a \
+             metadata.csv with the columns file_name and mask_file_name"
         ),
     };
     Err(Error::input(root.display(), reason))
@@ -170,8 +171,9 @@ fn doubt(outer: &BTreeSet<&str>, inner: &BTreeSet<&str>, options: &ConvertOption
     let outer = Vec::from_iter(outer.iter().map(|&name| name.to_owned()));
     let inner = Vec::from_iter(inner);
     format!(
-        "its folders, such as {:?} and {:?}, hold the same folders, such as {:?} and {:?}, so they may be splits and no \
-         classes; if they are splits, take one with {} or all with {}; if they are classes, say so with {}",
+        "its folders, such as {:?} and {:?}, hold the same folders, such as {:?} and {:?}, so they may be splits \
+         rather than classes; if they are splits, take one with {} or all with {}; if they are classes, say so with \
+         {}",
         outer[0],
         outer[1],
         inner[0],

@@ -10,7 +10,7 @@ use crate::formats::parquet;
 use crate::io::files;
 use crate::media::roles;
 use crate::table::flatten::Members;
-use crate::table::{Cells, Column, Piece, Pieces, Place, Reading, Sink, Table};
+use crate::table::{Cells, Column, Piece, PieceSink, Place, Reading, RowSink, Table};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 pub(crate) fn is_metadata(path: &Path) -> bool {
@@ -35,7 +35,7 @@ struct Collector<'a> {
     rows: Vec<Members<'static>>,
 }
 
-impl<'a> Pieces<'a> for Collector<'a> {
+impl<'a> PieceSink<'a> for Collector<'a> {
     fn reading(&self) -> &'a Reading<'a> {
         self.reading
     }
@@ -46,7 +46,7 @@ impl<'a> Pieces<'a> for Collector<'a> {
     }
 }
 
-impl Sink for Collector<'_> {
+impl RowSink for Collector<'_> {
     fn reading(&self) -> &Reading<'_> {
         self.reading
     }
@@ -156,8 +156,8 @@ impl Metadata {
         Ok(metadata)
     }
 
-    /// Keeps the columns of further files of which one is there or which are of masks, and returns their files. Others,
-    /// such as `original_file_name`, are only text.
+    /// Decides which `*_file_name` columns name files to read: those of masks, and those of which some file exists.
+    /// Returns those files. The other columns, such as `original_file_name`, stay text.
     pub fn settle_files(&mut self, present: &HashSet<String>) -> HashSet<String> {
         let all = self.rows.values().flatten().flat_map(|row| &row.files);
         let is_real =

@@ -23,7 +23,7 @@ use crate::io::files;
 use crate::io::text::{self, Chunk, TextFile};
 use crate::table::block::{Block, Values};
 use crate::table::flatten::{Members, NamedRows};
-use crate::table::{PIECE_BYTES, Piece, Pieces, Place, Reading, Sink, Table, excerpt};
+use crate::table::{PIECE_BYTES, Piece, PieceSink, Place, Reading, RowSink, Table, excerpt};
 use crate::{Datum, Notation};
 
 pub(super) struct Json;
@@ -63,7 +63,7 @@ impl JsonTable {
     }
 
     /// Reads the chunk as a table, if it is one object with a table in it.
-    fn scan_document(&self, chunk: &Chunk<'_>, reading: &Reading<'_>, sink: &mut dyn Sink) -> Result<bool> {
+    fn scan_document(&self, chunk: &Chunk<'_>, reading: &Reading<'_>, sink: &mut dyn RowSink) -> Result<bool> {
         let is_lines = files::extension(&self.file.path) != "json";
         let Some((rows, layout)) = document::rows(chunk.text()?, is_lines, reading) else { return Ok(false) };
         self.layout.get_or_init(|| format!("{}: {layout}", self.file.name));
@@ -88,7 +88,7 @@ impl JsonTable {
         Ok(true)
     }
 
-    fn scan(&self, chunk: &Chunk<'_>, mut objects: Objects, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, chunk: &Chunk<'_>, mut objects: Objects, sink: &mut dyn RowSink) -> Result<()> {
         let text = chunk.text()?;
         let bytes = &chunk.bytes[..];
         let mut named = NamedRows::default();
@@ -216,7 +216,7 @@ impl Table for JsonTable {
         self.file.notice().into_iter().chain(self.layout.get().cloned()).collect()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let reading = pieces.reading();
         let mut chunks = self.file.chunks(PIECE_BYTES)?;
         let mut objects = Objects { spans_lines: files::extension(&self.file.path) == "json", ..Objects::default() };

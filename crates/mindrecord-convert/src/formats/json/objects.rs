@@ -14,7 +14,8 @@ pub(crate) struct Objects {
 }
 
 impl Objects {
-    /// Passes over what stands between objects, and returns where the next starts, or the line that stands in its place.
+    /// Passes over what stands between objects, and returns where the next starts, or the line that stands in its
+    /// place.
     #[inline]
     pub fn start(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
         loop {

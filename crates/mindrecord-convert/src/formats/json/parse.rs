@@ -33,8 +33,8 @@ pub(super) fn parse_object<'a>(text: &'a str, members: &mut Members<'a>) -> Resu
     Ok(text.len() - parser.rest.len())
 }
 
-/// Adds the values of the object that `text` starts with to a block, and returns the object's length, if it has just these
-/// keys in this order, with a string or a number under each as the block's columns have.
+/// Adds the values of the object that `text` starts with to a block, and returns the object's length, if it has just
+/// these keys in this order, with a string or a number under each as the block's columns have.
 #[inline]
 pub(super) fn parse_flat_object<'a>(text: &'a str, keys: &[String], block: &mut Block<'a>) -> Option<usize> {
     let mut parser = Parser::new(text);

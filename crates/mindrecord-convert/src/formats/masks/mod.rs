@@ -10,7 +10,7 @@ use crate::media::listing::{self, Listing, Paired, SplitLists, stem};
 use crate::media::roles::{self, Certainty};
 use crate::media::samples::{self, Annotation, Samples};
 use crate::media::{self, masks};
-use crate::table::{Column, Indexed, Sink};
+use crate::table::{Column, Indexed, RowSink};
 use crate::{ConvertOptions, Datum, Result};
 
 pub(super) struct Masks;
@@ -25,7 +25,7 @@ impl Format for Masks {
     }
 
     fn probe_folder(&self, folder: &FolderProbe<'_>) -> Result<Option<Contents>> {
-        folder.whole_if(|listing| paired(listing, false).is_telling())
+        folder.whole_if(|listing| paired(listing, false).is_annotated_dataset())
     }
 
     fn has_own_splits(&self) -> bool {
@@ -37,7 +37,7 @@ impl Format for Masks {
     }
 }
 
-/// With `takes_doubtful`, folders that might be classes hold masks too.
+/// Pairs images with masks. With `takes_doubtful`, folders that might also be classes count as folders of masks.
 fn paired(listing: &Listing, takes_doubtful: bool) -> Paired<'_> {
     let mut folders = roles::annotation_folders(listing.names());
     folders.retain(|_, certainty| takes_doubtful || *certainty == Certainty::Sure);
@@ -55,7 +55,7 @@ fn paired(listing: &Listing, takes_doubtful: bool) -> Paired<'_> {
     Paired::new(&images, &masks)
 }
 
-/// Of several masks of one image, that of the classes' own numbers is taken, and not one to look at or of instances.
+/// Ranks the masks of one image, lowest first. The best holds class numbers, rather than colours or instances.
 fn drawbacks(name: &str) -> [bool; 3] {
     let words = roles::words(name);
     let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
@@ -72,7 +72,7 @@ struct Mask {
 }
 
 impl Annotation for Mask {
-    fn cells(&self, path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<Datum<'_>>>> {
+    fn cells(&self, path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<Datum<'_>>>> {
         let Some((mut photo, _)) = media::read_image(path, sink)? else { return Ok(None) };
         let mask = masks::read_for(&mut photo, &self.path, sink)?;
         Ok(mask.map(|mask| vec![photo.into(), self.name.as_str().into(), mask.into()]))

@@ -12,8 +12,7 @@ use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::error::{At, Error, Result};
 use crate::io::files;
 use crate::io::privacy::Privacy;
-use crate::table::datum;
-use crate::table::{self, Column, INPUT_IDS, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, INPUT_IDS, LONGEST_ROW, Piece, PieceSink, Place, RowSink, Table, datum};
 use crate::{ConvertOptions, Datum};
 
 const MAGIC: &[u8] = b"MMIDIDX\0\0";
@@ -89,7 +88,7 @@ impl<R: Read> Index<R> {
         use DType::*;
         let head = &mut from(0)?;
         if take::<9>(head)? != MAGIC || u64::from_le_bytes(take(head)?) != 1 {
-            return Err(damaged("it is no index of Megatron's in version 1"));
+            return Err(damaged("it is not a Megatron index of version 1"));
         }
         let code = usize::from(take::<1>(head)?[0]).wrapping_sub(1);
         let dtype = [UInt8, Int8, Int16, Int32, Int64, Float64, Float32, UInt16].get(code).copied();
@@ -180,7 +179,7 @@ struct Pair {
 /// Where a document lies in each column's `.bin`.
 type Document = Vec<Vec<Range<u64>>>;
 
-pub(crate) struct MegatronTable {
+struct MegatronTable {
     name: String,
     columns: Vec<Column>,
     /// One for each column.
@@ -222,7 +221,7 @@ impl MegatronTable {
         let mut latest_of_corpus = HashMap::<PathBuf, usize>::new();
         for (position, path) in paths.iter().enumerate() {
             let index = index_of(path).ok_or_else(|| {
-                Error::input(path.display(), "there is no index of Megatron's for it; put the .idx beside the .bin")
+                Error::input(path.display(), "it has no Megatron index; put the .idx beside the .bin")
             })?;
             let (corpus, name) = corpus_and_column(&index);
             let pair = Pair::open(index)?;
@@ -253,14 +252,14 @@ impl MegatronTable {
         Ok(())
     }
 
-    fn scan(&self, documents: &[Document], first: u64, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, documents: &[Document], first: u64, sink: &mut dyn RowSink) -> Result<()> {
         let slots = table::declare(sink, &self.columns)?;
         let open = |pair: &Pair| File::open(&pair.tokens).at(&pair.tokens);
         let files = self.pairs.iter().map(open).collect::<Result<Vec<_>>>()?;
         for (number, document) in (first..).zip(documents) {
             let place = Place { file: &self.name, unit: "document", number };
             if size_of_document(document) > LONGEST_ROW {
-                sink.bad_row(Error::input(place, "it is over 256 MiB, which no page holds"))?;
+                sink.bad_row(Error::input(place, "it is over 256 MiB, the limit for one row"))?;
                 continue;
             }
             let cells = self.pairs.iter().zip(&files).zip(document).map(|((pair, file), spans)| pair.read(file, spans));
@@ -292,12 +291,12 @@ impl Table for MegatronTable {
         self.pairs.iter().map(|pair| files::size(&pair.tokens)).sum()
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         let is_known = !sink.reading().options.skip_bad;
         is_known.then(|| table::declare(sink, &self.columns).map(|_| self.pairs[0].documents)).transpose()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let open = |pair: &'a Pair| Ok((&pair.index, open_index(&pair.index)?, files::size(&pair.tokens)));
         let mut indexes = self.pairs.iter().map(open).collect::<Result<Vec<_>>>()?;
         table::in_runs(

@@ -8,8 +8,7 @@ use mindrecord::{Reader, Row};
 use super::{Contents, FileProbe, FolderProbe, Format, Sign, Storage, Tables};
 use crate::discover::split::split_in_name;
 use crate::io::files;
-use crate::table::datum;
-use crate::table::{self, Column, Indexed, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, Column, Indexed, Piece, PieceSink, Place, RowSink, Table, datum, saved_field};
 use crate::{ConvertOptions, Datum, Result};
 
 pub(super) struct MindRecord;
@@ -62,7 +61,7 @@ impl Format for MindRecord {
     }
 }
 
-pub(crate) struct DatasetTable {
+struct DatasetTable {
     path: PathBuf,
     reader: Reader,
     columns: Vec<Column>,
@@ -82,7 +81,7 @@ impl DatasetTable {
         let columns = schema.fields().iter().map(|field| Column {
             classes: field.classes().into(),
             metadata: field.metadata().clone(),
-            index: schema.index().position(|indexed| indexed.name() == field.name()).map_or(Indexed::No, Indexed::At),
+            index: saved_field::index_position(schema, field).map_or(Indexed::No, Indexed::At),
             is_sorted: schema.is_index_sorted(),
             ..Column::field(field.name(), field.kind().clone())
         });
@@ -119,11 +118,11 @@ impl Table for DatasetTable {
         Some(Box::new(Self { path, reader, columns, row_bytes: self.row_bytes }))
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         table::declare(sink, &self.columns).map(|_| Some(self.reader.len()))
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let names = self.columns.iter().map(|column| &*column.name);
         let mut wanted: Vec<_> = names.filter(|name| pieces.reading().wants(name)).collect();
         // Only a constant is wanted, but the rows must still be counted.

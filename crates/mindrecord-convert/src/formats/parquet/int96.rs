@@ -58,7 +58,7 @@ fn children(data_type: &DataType) -> Vec<FieldRef> {
 fn with_text(array: &ArrayRef, declared: &DataType) -> Result<ArrayRef, ArrowError> {
     use DataType::*;
     if let (Some(bytes), Timestamp(_, zone)) = (array.as_fixed_size_binary_opt(), declared) {
-        let outside = || ArrowError::ParseError("a timestamp is outside the calendar".into());
+        let outside = || ArrowError::ParseError("a timestamp is outside the supported range".into());
         let text =
             |bytes| iso_text(bytes).map(|text| if zone.is_some() { text + "Z" } else { text }).ok_or_else(outside);
         return Ok(Arc::new(

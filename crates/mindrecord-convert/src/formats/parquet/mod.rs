@@ -23,7 +23,7 @@ use super::arrow::decode::decode;
 
 use crate::error::{At, Result};
 use crate::io::files;
-use crate::table::{PIECE_BYTES, Pieces, Table};
+use crate::table::{PIECE_BYTES, PieceSink, Table};
 
 /// A batch is decoded whole, so its size bounds the memory.
 const BATCH_BYTES: i64 = PIECE_BYTES as i64;
@@ -73,7 +73,7 @@ impl Table for ParquetTable {
         description(self.open().ok()?.1.schema())
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let name = &self.name;
         let (file, about) = self.open()?;
         let mut cutter = BatchCutter::new(name, about.schema(), true, pieces.reading());

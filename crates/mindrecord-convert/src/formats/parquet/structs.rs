@@ -1,4 +1,5 @@
-//! The columns of a Parquet file: fields within the structs that they came in, described as Hugging Face describes them.
+//! The columns of a Parquet file: fields within the structs that they came in, described as Hugging Face describes
+//! them.
 
 use std::collections::HashSet;
 use std::sync::Arc;

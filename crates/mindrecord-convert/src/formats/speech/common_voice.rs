@@ -61,7 +61,7 @@ pub(super) fn list(listing: &Listing, recordings: &[&str], options: &ConvertOpti
             samples.push(Sample { name, split, annotation: Some(Transcript { text: sentence, more }) });
         }
     }
-    let mut table = Samples::new(&listing.root, columns(names.into_iter().map(Column::named)), super::LACK);
+    let mut table = Samples::new(&listing.root, columns(names.into_iter().map(Column::named)), super::NO_TRANSCRIPT);
     let listed: HashSet<_> = samples.iter().map(|sample| sample.name.as_str()).collect();
     let others =
         Vec::from_iter(recordings.iter().filter(|name| !listed.contains(*name)).map(|name| listing.path(name)));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use mindrecord::FieldType;
 
-use super::{LACK, Transcript, columns};
+use super::{NO_TRANSCRIPT, Transcript, columns};
 use crate::io::files;
 use crate::io::text::{TextFile, filled_lines};
 use crate::media::is_recording;
@@ -25,14 +25,14 @@ fn cells<'a>(list: &str, line: &'a str) -> Vec<&'a str> {
     cells
 }
 
-/// What a cell holds, if it is quoted as in CSV.
+/// The content of a cell, if it is quoted as in CSV.
 fn unquoted(cell: &str) -> Option<String> {
     let within = cell.strip_prefix('"')?.strip_suffix('"')?;
     (!within.replace("\"\"", "").contains('"')).then(|| within.replace("\"\"", "\""))
 }
 
-/// The number and the cells of each line. Quotes are part of the texts, unless a program for CSV has saved the list: then
-/// they all follow its rules, and some are doubled or stand around an id.
+/// The number and the cells of each line. Quotes are part of the texts, unless a program for CSV has saved the list:
+/// then they all follow its rules, and some are doubled or stand around an id.
 fn rows(list: &str, text: &str) -> Vec<(u64, Vec<String>)> {
     let mut rows = Vec::from_iter(filled_lines(text).map(|(number, line)| (number, cells(list, line))));
     rows.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
@@ -84,7 +84,7 @@ pub(super) fn list(listing: &Listing, recordings: &[&str], options: &ConvertOpti
     let normalized =
         has_normalized.then(|| Column { index: Indexed::No, ..Column::field("normalized_text", FieldType::String) });
     let more = normalized.into_iter().chain(has_speakers.then(|| Column::named("speaker_id")));
-    let mut table = Samples::new(&listing.root, columns(more), LACK);
+    let mut table = Samples::new(&listing.root, columns(more), NO_TRANSCRIPT);
     for &name in recordings {
         let mut folders = name.rmatch_indices('/').map(|(slash, _)| &name[..slash]).chain([""]);
         let transcript = folders.find_map(|folder| texts.remove(&(folder, stem(name).to_owned()))).map(|(_, own)| {
@@ -98,7 +98,7 @@ pub(super) fn list(listing: &Listing, recordings: &[&str], options: &ConvertOpti
     let mut unrecorded = Vec::from_iter(texts.into_iter().map(|((_, id), (list, _))| (list, id)));
     unrecorded.sort();
     for (list, id) in unrecorded {
-        table.add_stray(list, split_of(list), format!("it lists {id:?}, but there is no such recording"));
+        table.reject(list, split_of(list), format!("it lists {id:?}, but there is no such recording"));
     }
     table.sources.extend(lists.iter().map(|name| listing.path(name)));
     Ok(table)

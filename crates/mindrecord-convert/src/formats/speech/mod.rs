@@ -12,10 +12,10 @@ use crate::io::files;
 use crate::io::text::TextFile;
 use crate::media::listing::{self, Listing, Paired, SplitLists};
 use crate::media::samples::{self, Annotation, Samples};
-use crate::table::{Column, Indexed, Sink};
+use crate::table::{Column, Indexed, RowSink};
 use crate::{ConvertOptions, Datum, Result, media};
 
-const LACK: &str = "it has no transcript";
+const NO_TRANSCRIPT: &str = "it has no transcript";
 
 pub(super) struct Speech;
 
@@ -53,7 +53,7 @@ fn columns(more: impl IntoIterator<Item = Column>) -> Vec<Column> {
 }
 
 impl Annotation for Transcript {
-    fn cells(&self, path: &Path, sink: &mut dyn Sink) -> Result<Option<Vec<Datum<'_>>>> {
+    fn cells(&self, path: &Path, sink: &mut dyn RowSink) -> Result<Option<Vec<Datum<'_>>>> {
         let file = if sink.reading().wants("data") { media::read(path, sink)? } else { Some(Vec::new()) };
         let more = self.more.iter().map(Datum::borrowed);
         Ok(file.map(|file| [file.into(), self.text.as_str().into()].into_iter().chain(more).collect()))
@@ -76,7 +76,7 @@ fn has_transcripts(listing: &Listing) -> bool {
     !recordings.is_empty()
         && (!lists::find(listing).is_empty()
             || !common_voice::tables(listing).is_empty()
-            || paired(listing, &recordings).is_telling())
+            || paired(listing, &recordings).is_annotated_dataset())
 }
 
 fn list(listing: &Listing, options: &ConvertOptions) -> Result<Samples<Transcript>> {
@@ -87,7 +87,7 @@ fn list(listing: &Listing, options: &ConvertOptions) -> Result<Samples<Transcrip
         return common_voice::list(listing, &recordings, options);
     }
     let paired = paired(listing, &recordings);
-    let mut table = Samples::new(&listing.root, columns([]), LACK);
+    let mut table = Samples::new(&listing.root, columns([]), NO_TRANSCRIPT);
     for (recording, own) in &paired.samples {
         mindrecord::check_interrupt()?;
         let read = |name| {

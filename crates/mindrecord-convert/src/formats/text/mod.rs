@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::io::files;
 use crate::io::text::{self, TextFile};
-use crate::table::{self, Column, PIECE_BYTES, Piece, Pieces, Place, Table};
+use crate::table::{self, Column, PIECE_BYTES, Piece, PieceSink, Place, Table};
 use crate::{ConvertOptions, Datum, Result};
 
 pub(super) struct Text;
@@ -44,7 +44,7 @@ impl Table for LineTable {
         self.0.notice().into_iter().collect()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let mut chunks = self.0.chunks(PIECE_BYTES)?;
         while let Some(chunk) = chunks.next(text::whole_lines, "cut it into several lines")? {
             pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| {

@@ -7,7 +7,7 @@ use mindrecord::{DType, Field, FieldType, Value};
 use super::{Example, Feature, cut_records, emit_example, example};
 use crate::infer::Target;
 use crate::io::files;
-use crate::table::{self, Column, Pieces, Place, Table, datum};
+use crate::table::{self, Column, PieceSink, Place, Table, datum};
 use crate::{Datum, Error, Result};
 
 /// A feature with a fixed number of values, and the field that it becomes.
@@ -72,7 +72,7 @@ impl Table for FixedTable {
         files::size(&self.path)
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         cut_records(&self.path, pieces, move |records, first, sink| {
             let file = self.name();
             let columns = Vec::from_iter(

@@ -17,7 +17,7 @@ pub use self::source::{FeatureColumn, FeatureKind, TfRecordSource};
 use super::{FileProbe, Format, Sign, Storage, Tables};
 use crate::io::files;
 use crate::media::table_photos;
-use crate::table::{self, Column, Indexed, LONGEST_INDEXED, Piece, Pieces, Place, Sink, Table, datum};
+use crate::table::{self, Column, Indexed, LONGEST_INDEXED, Piece, PieceSink, Place, RowSink, Table, datum};
 use crate::{ConvertOptions, Datum, Error, Result};
 
 pub(super) struct TfRecord;
@@ -144,7 +144,7 @@ impl Usage {
 }
 
 /// One shard of a dataset, all of which must agree on what each feature is.
-pub(crate) struct TfRecordTable {
+struct TfRecordTable {
     path: PathBuf,
     name: String,
     features: Arc<BTreeMap<String, Usage>>,
@@ -155,7 +155,8 @@ pub(crate) struct TfRecordTable {
 impl TfRecordTable {
     /// Reads all the shards once, since only all records tell whether a feature is a number or a list.
     pub fn open(paths: &[PathBuf], options: &ConvertOptions) -> Result<Vec<Self>> {
-        let (mut features, mut counts) = (BTreeMap::<String, Usage>::new(), Vec::new());
+        let mut features = BTreeMap::<String, Usage>::new();
+        let mut counts = Vec::new();
         for path in paths {
             let mut reader = TfRecordReader::open(path)?;
             let mut rows = 0;
@@ -163,7 +164,7 @@ impl TfRecordTable {
                 let example = match reader.parse() {
                     Ok(example) => example,
                     Err(error) => {
-                        crate::table::unless_skipping(options, error)?;
+                        crate::table::skip_or_fail(options, error)?;
                         continue;
                     }
                 };
@@ -192,7 +193,7 @@ impl TfRecordTable {
         Ok(paths.iter().zip(counts).map(table).collect())
     }
 
-    fn declare(&self, sink: &mut dyn Sink) -> Result<Vec<Option<usize>>> {
+    fn declare(&self, sink: &mut dyn RowSink) -> Result<Vec<Option<usize>>> {
         let column = |(name, usage): (&String, &Usage)| Column {
             kind: usage.kind(),
             is_field: usage.kind().is_some(),
@@ -202,7 +203,7 @@ impl TfRecordTable {
         table::declare(sink, &Vec::from_iter(self.features.iter().map(column)))
     }
 
-    fn scan(&self, records: &[Vec<u8>], first: u64, sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, records: &[Vec<u8>], first: u64, sink: &mut dyn RowSink) -> Result<()> {
         let slots = self.declare(sink)?;
         (first..).zip(records).try_for_each(|(number, record)| {
             let place = Place { file: &self.name, unit: "record", number };
@@ -228,18 +229,18 @@ impl Table for TfRecordTable {
         files::size(&self.path)
     }
 
-    fn outline(&self, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    fn declare_if_known(&self, sink: &mut dyn RowSink) -> Result<Option<u64>> {
         self.rows.map(|rows| self.declare(sink).map(|_| rows)).transpose()
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         cut_records(&self.path, pieces, |records, first, sink| self.scan(records, first, sink))
     }
 }
 
 /// Gives the sink the values of one example, each with its feature's name.
 fn emit_example(
-    sink: &mut dyn Sink,
+    sink: &mut dyn RowSink,
     place: Place<'_>,
     slots: &[Option<usize>],
     mut cells: Vec<(&String, Datum<'_>)>,
@@ -251,16 +252,16 @@ fn emit_example(
 /// Makes a piece of each run of records. `scan` gets the number of the first too.
 fn cut_records<'a>(
     path: &Path,
-    pieces: &mut dyn Pieces<'a>,
-    scan: impl Fn(&[Vec<u8>], u64, &mut dyn Sink) -> Result<()> + Copy + Send + 'a,
+    pieces: &mut dyn PieceSink<'a>,
+    scan: impl Fn(&[Vec<u8>], u64, &mut dyn RowSink) -> Result<()> + Copy + Send + 'a,
 ) -> Result<()> {
     let mut records = Records::open(path)?;
-    let mut meter = records.meter.clone();
+    let mut bytes_read = records.bytes_read.clone();
     let next = || {
         let mut record = Vec::new();
         Ok(records.read(&mut record)?.then_some(record))
     };
     table::in_runs(next, Vec::len, |records, bytes, first| {
-        pieces.push(Piece::new(meter.take(), bytes, move |sink| scan(&records, first, sink)))
+        pieces.push(Piece::new(bytes_read.take(), bytes, move |sink| scan(&records, first, sink)))
     })
 }

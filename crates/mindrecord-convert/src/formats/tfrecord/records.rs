@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{At, Error, Result};
 use crate::io::files;
-use crate::io::unpack::{self, Meter, Packing, Unpacked};
+use crate::io::unpack::{self, BytesRead, Packing, Unpacked};
 
 pub(crate) const HEADER: usize = 12;
-pub(crate) const FOOTER: usize = 4;
+const FOOTER: usize = 4;
 /// Protocol Buffers allow no longer message.
 const LONGEST: u64 = i32::MAX as u64;
 
@@ -37,7 +37,7 @@ pub(crate) struct Records {
     path: PathBuf,
     reader: Box<dyn BufRead + Send + Sync>,
     pub is_compressed: bool,
-    pub meter: Meter,
+    pub bytes_read: BytesRead,
     /// The records read so far.
     pub count: u64,
 }
@@ -46,12 +46,12 @@ impl Records {
     /// Opens a file that is plain or compressed.
     pub fn open(path: &Path) -> Result<Self> {
         // A record's length can look like the start of a compressed stream, so the checksum is asked first.
-        let Unpacked { reader, meter, is_compressed } = unpack::open_as(path, |head| match *head {
+        let Unpacked { reader, bytes_read, is_compressed } = unpack::open_as(path, |head| match *head {
             _ if length(head).is_some() => Packing::None,
             [0x78, flags, ..] if u16::from_be_bytes([0x78, flags]).is_multiple_of(31) => Packing::Zlib,
             _ => Packing::of(head),
         })?;
-        Ok(Self { path: path.into(), reader, is_compressed, meter, count: 0 })
+        Ok(Self { path: path.into(), reader, is_compressed, bytes_read, count: 0 })
     }
 
     /// Whether a file starts with a record.

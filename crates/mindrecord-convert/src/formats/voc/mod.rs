@@ -60,7 +60,7 @@ fn is_annotation(path: &Path) -> bool {
 
 fn is_voc(listing: &Listing) -> bool {
     let paired = paired(listing);
-    paired.is_telling() && paired.annotations().take(20).any(|name| is_annotation(&listing.path(name)))
+    paired.is_annotated_dataset() && paired.annotations().take(20).any(|name| is_annotation(&listing.path(name)))
 }
 
 #[derive(Deserialize)]
@@ -104,7 +104,7 @@ impl Corners {
 
 impl Document {
     fn read(path: &Path, options: &ConvertOptions) -> Result<Self> {
-        let refuse = |cause| Error::input(path.display(), format!("this is no annotation in VOC's form ({cause})"));
+        let refuse = |cause| Error::input(path.display(), format!("this is not a VOC annotation ({cause})"));
         quick_xml::de::from_str(&TextFile::read(path, options)?).map_err(refuse)
     }
 

@@ -14,7 +14,7 @@ use crate::formats::json;
 use crate::io::{files, unpack};
 use crate::media;
 use crate::table::flatten::{Members, NamedRows};
-use crate::table::{self, LONGEST_ROW, Piece, Pieces, Place, Sink, Table};
+use crate::table::{self, LONGEST_ROW, Piece, PieceSink, Place, RowSink, Table};
 use crate::{ConvertOptions, Datum, Error, Notation, Result};
 
 const KEY: &str = "__key__";
@@ -39,7 +39,7 @@ impl Format for WebDataset {
     }
 }
 
-pub(crate) struct TarTable {
+struct TarTable {
     path: PathBuf,
     name: String,
 }
@@ -88,7 +88,7 @@ impl TarTable {
         Error::io(&self.path, unpack::as_damage(cause))
     }
 
-    fn scan(&self, samples: &[Sample], sink: &mut dyn Sink) -> Result<()> {
+    fn scan(&self, samples: &[Sample], sink: &mut dyn RowSink) -> Result<()> {
         let mut named = NamedRows::default();
         let mut cells = Vec::new();
         for sample in samples {
@@ -125,7 +125,7 @@ impl Table for TarTable {
         true
     }
 
-    fn cut<'a>(&'a self, pieces: &mut dyn Pieces<'a>) -> Result<()> {
+    fn cut<'a>(&'a self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let mut source = unpack::open(&self.path)?;
         let length = AtomicU64::new(0);
         let mut extent = Extent::default();
@@ -166,7 +166,7 @@ impl Table for TarTable {
                 let sample = open.get_or_insert_with(|| Sample { key: key.into(), ..Sample::default() });
                 let size = entry.size();
                 if size.saturating_add(sample.size as u64) > LONGEST_ROW as u64 {
-                    return refuse("its sample is over 256 MiB, which no page holds; cut it into several");
+                    return refuse("its sample is over 256 MiB, the limit for one row; cut it into several");
                 }
                 let bytes = files::read_up_to(&mut entry, size as usize).map_err(|cause| self.damaged(cause))?;
                 if (bytes.len() as u64) < size {
@@ -187,7 +187,7 @@ impl Table for TarTable {
             next,
             |sample| sample.size,
             |samples, bytes, _| {
-                pieces.push(Piece::new(source.meter.take(), bytes, move |sink| self.scan(&samples, sink)))
+                pieces.push(Piece::new(source.bytes_read.take(), bytes, move |sink| self.scan(&samples, sink)))
             },
         )
     }

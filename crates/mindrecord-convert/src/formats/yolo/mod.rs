@@ -65,7 +65,7 @@ fn is_object(line: &str) -> bool {
 fn is_yolo(listing: &Listing, options: &ConvertOptions) -> bool {
     let paired = paired(listing);
     let mut lines = paired.annotations().filter_map(|name| first_line(&listing.path(name), options)).take(20);
-    paired.is_telling() && lines.any(|line| is_object(&line))
+    paired.is_annotated_dataset() && lines.any(|line| is_object(&line))
 }
 
 fn list_of(numbers: &[f64]) -> Datum<'static> {

@@ -67,7 +67,7 @@ impl Settings {
             return Ok(None);
         }
         let classes = classes(&document.names)
-            .ok_or_else(|| refuse("its names are no list, and not numbered from 0 on".into()))?;
+            .ok_or_else(|| refuse("\"names\" must be a list, or a mapping from 0, 1, 2 and so on".into()))?;
         let mut folders = Vec::new();
         for (split, places) in [("train", document.train), ("val", document.val), ("test", document.test)] {
             for place in places.as_sequence().map_or(std::slice::from_ref(&places), |list| list).iter().filter_map(text)

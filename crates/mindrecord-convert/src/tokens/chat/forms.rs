@@ -121,7 +121,7 @@ pub(super) fn parsed(value: &Value) -> Result<Value> {
     let Some(text) = value.as_str() else { return Ok(value.clone()) };
     json::parse(text).map(|datum| to_value(&datum, false)).map_err(|cause| match text.trim_start() {
         text if text.starts_with("[{'") || text.starts_with("{'") => {
-            format!("{} is printed by Python, and not JSON; save it with json.dumps", excerpt(text))
+            format!("{} is Python's repr, not JSON; save it with json.dumps", excerpt(text))
         }
         text => format!("{} is not JSON: {cause}", excerpt(text)),
     })
@@ -308,7 +308,7 @@ impl<'a> Columns<'a> {
             (ValueKind::Seq, _) => items(&nested),
             (ValueKind::Map, Some(_)) => vec![nested],
             (ValueKind::String | ValueKind::Number, Some(role)) => return Ok(vec![text_message(role, &nested)]),
-            _ => return Err(in_column(format!("{} is no list of messages", excerpt(&nested.to_string())))),
+            _ => return Err(in_column(format!("{} is not a list of messages", excerpt(&nested.to_string())))),
         };
         let read = |(number, object)| Message::read(object).map_err(|reason| format!("message {number}: {reason}"));
         (1..).zip(&objects).map(read).collect::<Result<_>>().map_err(in_column)

@@ -4,12 +4,12 @@
 //! assistant's turns are found in that ([`turns`]), and then among its tokens ([`positions`]).
 
 mod forms;
+mod lengths;
 mod model;
 mod outline;
 mod positions;
 mod python;
 mod step;
-mod tally;
 mod template;
 mod turns;
 
@@ -20,7 +20,7 @@ use self::model::Model;
 use self::positions::Positions;
 pub(super) use self::step::ChatStep;
 use self::template::Template;
-use self::turns::{Finder, Turn};
+use self::turns::{Turn, TurnFinder};
 use super::Tokenizer;
 use crate::TrainOn;
 
@@ -103,9 +103,10 @@ impl ChatEncoder {
         Ok(Encoded { ids, labels, remarks: left_out(chat, &text) })
     }
 
-    /// The assistant's turns. A template's own generation blocks say where they are, but none ends before its end token.
+    /// The assistant's turns. A template's own generation blocks say where they are, but none ends before its end
+    /// token.
     fn turns(&self, template: &Template, chat: &Chat, text: &str) -> Result<Vec<Turn>, Refusal> {
-        let found = Finder::new(template, &self.model.stop_tokens, chat).and_then(|mut finder| finder.find(text));
+        let found = TurnFinder::new(template, &self.model.stop_tokens, chat).and_then(|mut finder| finder.find(text));
         let answers = (0..chat.messages.len()).filter(|&number| chat.messages[number].role == Role::Assistant);
         let blocks = template.generation_blocks(chat, text).filter(|blocks| blocks.len() == answers.clone().count());
         match (found, blocks) {

@@ -20,7 +20,7 @@ pub(super) struct Model {
 }
 
 /// A template's text, and the file that it is from.
-type Source = (String, String);
+type TemplateText = (String, String);
 
 /// It is null if there is no such file.
 fn read_json(path: &Path) -> Result<Json> {
@@ -32,7 +32,7 @@ fn read_json(path: &Path) -> Result<Json> {
 }
 
 /// The template of a name in a configuration, which has either one for all or a list of named ones.
-fn configured(path: &Path, name: &str) -> Result<Option<Source>> {
+fn configured(path: &Path, name: &str) -> Result<Option<TemplateText>> {
     let config = read_json(path)?;
     let text = match &config["chat_template"] {
         Json::Array(all) => all.iter().find(|named| named["name"] == name).and_then(|named| named["template"].as_str()),
@@ -43,7 +43,7 @@ fn configured(path: &Path, name: &str) -> Result<Option<Source>> {
 }
 
 /// The template of a name, from the user's file or else from the first of the folder's that has any.
-fn find_template(folder: &Path, chosen: Option<&Path>, name: &str) -> Result<Option<Source>> {
+fn find_template(folder: &Path, chosen: Option<&Path>, name: &str) -> Result<Option<TemplateText>> {
     let whole = |path: &Path| Ok(Some((read_text(path)?, path.display().to_string())));
     let own = folder.join("chat_template.jinja");
     let additional = folder.join(format!("additional_chat_templates/{name}.jinja"));
@@ -97,7 +97,7 @@ impl Model {
         let config = read_json(&folder.join("tokenizer_config.json"))?;
         let tokens = special_tokens(folder, &config, tokenizer)?;
         let token = |name: &str| tokens.iter().rfind(|(own, _)| own == name).map(|(_, token)| token.clone());
-        let compile = |(text, name): Source| {
+        let compile = |(text, name): TemplateText| {
             let refuse = |reason: String| Error::input(&name, reason);
             let template = Template::new(name.clone(), &text, &tokens)
                 .map_err(|cause| refuse(format!("the chat template cannot be used: {cause}")))?;
@@ -109,8 +109,8 @@ impl Model {
                 listed.chain(named.map(|(_, token)| token.as_str())).find(|token| !tokenizer.has(token))
             {
                 return Err(refuse(format!(
-                    "the template uses the special token {token:?}, which tokenizer.json lacks; load the tokenizer with \
-                     transformers, and save it again with save_pretrained"
+                    "the template uses the special token {token:?}, which tokenizer.json lacks; load the tokenizer \
+                     with transformers, and save it again with save_pretrained"
                 )));
             }
             let is_unknown = |name: &&str| config.is_null() && token(name).is_none() && template.reads(name);

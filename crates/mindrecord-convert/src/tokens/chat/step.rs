@@ -7,11 +7,11 @@ use mindrecord::{DType, FieldType};
 use minijinja::Value;
 
 use super::forms::{self, Chat, Columns, Example};
+use super::lengths::ChatLengths;
 use super::model::Model;
-use super::tally::Tally;
 use super::{ChatEncoder, Encoded, IGNORED, Refusal};
 use crate::steps::RowStep;
-use crate::table::{Cells, Column, INPUT_IDS, Place, Reading, Sink, datum};
+use crate::table::{Cells, Column, INPUT_IDS, Place, Reading, RowSink, datum};
 use crate::tokens::Tokenizer;
 use crate::{ConvertOptions, Datum, Error, Result, Spelling, TrainOn};
 
@@ -27,7 +27,7 @@ pub(in crate::tokens) struct ChatStep {
     spelling: Spelling,
     /// Whether the rows are pairs, once any has been seen.
     are_pairs: OnceLock<bool>,
-    tally: Mutex<Tally>,
+    lengths: Mutex<ChatLengths>,
 }
 
 impl ChatStep {
@@ -46,14 +46,14 @@ impl ChatStep {
             end_token: settings.end_token.clone(),
         };
         let chosen = settings.text_column.clone();
-        Ok(Some(Self { encoder, chosen, spelling, are_pairs: OnceLock::new(), tally: Mutex::default() }))
+        Ok(Some(Self { encoder, chosen, spelling, are_pairs: OnceLock::new(), lengths: Mutex::default() }))
     }
 
-    fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lengths(&self) -> MutexGuard<'_, ChatLengths> {
+        self.lengths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The column of the chat that a column is, or is a member of. A stored dataset has a column for each member.
+    /// The chat column that `column` is or belongs to. A stored dataset has a dotted column for each member.
     fn root<'a>(&self, column: &'a str) -> Option<&'a str> {
         let parent = column.split('.').next().unwrap_or(column);
         let is_chosen = self.chosen.as_deref() == Some(column);
@@ -68,11 +68,18 @@ impl ChatStep {
             Refusal::Chat(reason) => (Error::input(place, reason), true),
             Refusal::Turns(reason) => {
                 let advice = format!(
-                    "name a template that has {{% generation %}} around each answer with {}, or learn all tokens with {}",
+                    "name a template that has {{% generation %}} around each answer with {}, or learn all tokens with \
+                     {}",
                     spelling.name("chat_template"),
                     spelling.with("train_on", "all")
                 );
-                (Error::input(place, format!("the answers cannot be told from the rest, as {reason} ({advice})")), true)
+                (
+                    Error::input(
+                        place,
+                        format!("the answers cannot be found in the rendered chat: {reason} ({advice})"),
+                    ),
+                    true,
+                )
             }
             Refusal::NoEnd => {
                 let token = self.encoder.model.stop_tokens.first().map_or("</s>", String::as_str);
@@ -84,9 +91,10 @@ impl ChatStep {
                 );
                 (Error::input(template, reason), false)
             }
-            Refusal::Runaway => {
-                (Error::input(template, format!("the template was stopped at {place}, as it comes to no end")), false)
-            }
+            Refusal::Runaway => (
+                Error::input(template, format!("the template was stopped at {place}, because it did not finish")),
+                false,
+            ),
         }
     }
 }
@@ -100,17 +108,24 @@ impl RowStep for ChatStep {
         SINGLE.iter().chain(&PAIR).flatten().any(|name| *name == column)
     }
 
-    fn wrap<'s>(&'s self, next: &'s mut dyn Sink) -> Box<dyn Sink + 's> {
+    fn wrap<'s>(&'s self, next: &'s mut dyn RowSink) -> Box<dyn RowSink + 's> {
         let slots = HashMap::new();
-        Box::new(ChatSink { step: self, next, columns: Vec::new(), slots, made: Vec::new(), tally: Tally::default() })
+        Box::new(ChatSink {
+            step: self,
+            next,
+            columns: Vec::new(),
+            slots,
+            made: Vec::new(),
+            lengths: ChatLengths::default(),
+        })
     }
 
     fn begin_pass(&self) {
-        *self.tally() = Tally::default();
+        *self.lengths() = ChatLengths::default();
     }
 
     fn notices(&self) -> Vec<String> {
-        self.tally().describe(self.encoder.model.max_length).into_iter().collect()
+        self.lengths().describe(self.encoder.model.max_length).into_iter().collect()
     }
 }
 
@@ -123,12 +138,12 @@ enum Incoming {
 
 struct ChatSink<'s> {
     step: &'s ChatStep,
-    next: &'s mut dyn Sink,
+    next: &'s mut dyn RowSink,
     columns: Vec<Incoming>,
     slots: HashMap<String, usize>,
     /// The numbers of the columns of ids and labels, once they are declared.
     made: Vec<Option<usize>>,
-    tally: Tally,
+    lengths: ChatLengths,
 }
 
 impl ChatSink<'_> {
@@ -190,7 +205,7 @@ fn array(dtype: DType, bytes: &[u8]) -> Datum<'_> {
     datum::view(dtype, &[bytes.len() / dtype.size()], bytes).into()
 }
 
-impl Sink for ChatSink<'_> {
+impl RowSink for ChatSink<'_> {
     fn reading(&self) -> &Reading<'_> {
         self.next.reading()
     }
@@ -252,7 +267,7 @@ impl Sink for ChatSink<'_> {
         self.next.row(place, &mut row)?;
         if self.next.has_kept_row() {
             for one in &encoded {
-                self.tally.add(one.ids.len(), one.labels.iter().filter(|&&label| label != IGNORED).count());
+                self.lengths.add(one.ids.len(), one.labels.iter().filter(|&&label| label != IGNORED).count());
             }
             encoded[0].remarks.iter().for_each(|remark| self.next.remark(place, remark));
         }
@@ -270,6 +285,6 @@ impl Sink for ChatSink<'_> {
 
 impl Drop for ChatSink<'_> {
     fn drop(&mut self) {
-        self.step.tally().merge(std::mem::take(&mut self.tally));
+        self.step.lengths().merge(std::mem::take(&mut self.lengths));
     }
 }

@@ -12,7 +12,7 @@ use super::forms::Chat;
 use super::{Refusal, python};
 
 const NAME: &str = "template";
-/// What any chat may spend. A unit is one step of the template, or 64 bytes that it makes.
+/// A template is stopped after this many steps, or more for a long chat. Making 64 bytes counts as one step.
 const LEAST_FUEL: u64 = 2_000_000;
 /// Real templates recurse only through the nesting of a tool's parameters.
 const RECURSION_LIMIT: usize = 150;
@@ -52,7 +52,8 @@ fn assigned(tag: &str) -> impl Iterator<Item = &str> {
 /// A template as MiniJinja takes it.
 ///
 /// In transformers a generation block is a call, and so it is here. MiniJinja lets a call or a macro see only the outer
-/// variables that it finds read there, and overlooks some, as in `text[1:]` or `set ns.count = 1`. So each names them all.
+/// variables that it finds read there, and overlooks some, as in `text[1:]` or `set ns.count = 1`. So each names them
+/// all.
 fn adapted(source: &str) -> String {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let names: BTreeSet<_> = source.split("{%").skip(1).flat_map(|part| assigned(tag(part))).collect();
@@ -102,7 +103,7 @@ impl Template {
         environment.add_function("strftime_now", move |format: &str| {
             let mut text = String::new();
             let written = write!(text, "{}", now.format(format));
-            written.map(|()| text).map_err(|_| failure(format!("{format:?} is no format of a date")))
+            written.map(|()| text).map_err(|_| failure(format!("{format:?} is not a date format")))
         });
         environment.add_function(GENERATION, generation_block);
         for (name, token) in tokens {

@@ -47,7 +47,7 @@ struct Opening {
     plain: String,
 }
 
-pub(super) struct Finder<'a> {
+pub(super) struct TurnFinder<'a> {
     template: &'a Template,
     stop_tokens: &'a [String],
     chat: &'a Chat,
@@ -77,11 +77,11 @@ fn first_tag(text: &str) -> Option<&str> {
     is_tag.then(|| &text[..text.len() - text.trim_start().len() + tag.len()])
 }
 
-fn untold(message: usize) -> Refusal {
-    Refusal::Turns(format!("it cannot be told where the template puts message {}", message + 1))
+fn not_located(message: usize) -> Refusal {
+    Refusal::Turns(format!("it is unclear where the template puts message {}", message + 1))
 }
 
-impl<'a> Finder<'a> {
+impl<'a> TurnFinder<'a> {
     /// Refuses a chat of which the template drops a part, as it does with what it does not know.
     pub fn new(template: &'a Template, stop_tokens: &'a [String], chat: &'a Chat) -> Result<Self> {
         let marked = chat.messages.iter().enumerate().map(|(number, message)| outline::marked(message, number));
@@ -142,7 +142,7 @@ impl<'a> Finder<'a> {
             let message = run[0].message;
             if self.chat.messages[message].role == Role::Assistant {
                 if answers.last().is_some_and(|last| last.message >= message) {
-                    return Err(untold(message));
+                    return Err(not_located(message));
                 }
                 answers.push(Answer {
                     message,
@@ -171,12 +171,12 @@ impl<'a> Finder<'a> {
             if answer.calls_tools {
                 let message = outline::plain_answer(&self.chat.messages[answer.message], answer.message);
                 let messages = [&self.marked[..answer.message], &[message.to_value()]].concat();
-                let mut other = self.outline_of(&messages, false)?.ok_or_else(|| untold(answer.message))?;
+                let mut other = self.outline_of(&messages, false)?.ok_or_else(|| not_located(answer.message))?;
                 let own = other.marks.iter().position(|mark| mark.message == answer.message);
-                let own = own.ok_or_else(|| untold(answer.message))?;
+                let own = own.ok_or_else(|| not_located(answer.message))?;
                 other.text.truncate(other.marks[own].at);
                 other.marks.truncate(own);
-                plain = other.after(previous).ok_or_else(|| untold(answer.message))?.into();
+                plain = other.after(previous).ok_or_else(|| not_located(answer.message))?.into();
             }
             // Tokenizers take a space for the start of the next word.
             plain.truncate(plain.trim_end_matches(' ').len());
@@ -256,12 +256,14 @@ impl<'a> Finder<'a> {
         let mut at = answers.first().map_or(0, anchor);
         let mut reached = 0;
         for (number, answer) in answers.iter().enumerate() {
-            let untold = || untold(answer.message);
-            let rest = text.get(at..).filter(|_| number > 0 || text[..at] == outline[..at]).ok_or_else(untold)?;
+            let not_located = || not_located(answer.message);
+            let rest = text.get(at..).filter(|_| number > 0 || text[..at] == outline[..at]).ok_or_else(not_located)?;
             let header = match self.opening(answer)? {
                 Opening { prompt: Some(prompt), .. } if rest.starts_with(prompt) => prompt.len(),
                 Opening { plain, .. } if plain.is_empty() => 0,
-                Opening { plain, .. } => Some(shared_length(rest, plain)).filter(|&any| any > 0).ok_or_else(untold)?,
+                Opening { plain, .. } => {
+                    Some(shared_length(rest, plain)).filter(|&any| any > 0).ok_or_else(not_located)?
+                }
             };
             let start = reached.max(at + header);
 
@@ -290,9 +292,9 @@ impl<'a> Finder<'a> {
             } else {
                 text[start..].find(following).map(|length| start + length)
             };
-            let body_end = body_end.filter(|&end| end >= start).ok_or_else(untold)?;
+            let body_end = body_end.filter(|&end| end >= start).ok_or_else(not_located)?;
             reached = body_end + closing.len() - varying;
-            at = (body_end + next - answer.span.end).checked_sub(varying).ok_or_else(untold)?;
+            at = (body_end + next - answer.span.end).checked_sub(varying).ok_or_else(not_located)?;
             turns.push(Turn { message: answer.message, span: start..reached, has_end: !closing.trim().is_empty() });
         }
         Ok(turns)

@@ -3,31 +3,31 @@
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct ChatLengths {
     /// How many chats there are of each length.
-    lengths: BTreeMap<usize, u64>,
+    counts: BTreeMap<usize, u64>,
     learned: u64,
 }
 
-impl Tally {
+impl ChatLengths {
     pub fn add(&mut self, length: usize, learned: usize) {
-        *self.lengths.entry(length).or_default() += 1;
+        *self.counts.entry(length).or_default() += 1;
         self.learned += learned as u64;
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.lengths.into_iter().for_each(|(length, count)| *self.lengths.entry(length).or_default() += count);
+        other.counts.into_iter().for_each(|(length, count)| *self.counts.entry(length).or_default() += count);
         self.learned += other.learned;
     }
 
     /// `limit` is the most tokens that the model takes.
     pub fn describe(&self, limit: Option<usize>) -> Option<String> {
-        let shortest = self.lengths.first_key_value()?.0;
-        let chats: u64 = self.lengths.values().sum();
-        let tokens: u64 = self.lengths.iter().map(|(&length, count)| length as u64 * count).sum();
+        let shortest = self.counts.first_key_value()?.0;
+        let chats: u64 = self.counts.values().sum();
+        let tokens: u64 = self.counts.iter().map(|(&length, count)| length as u64 * count).sum();
         let [median, most, longest] = [50, 99, 100].map(|percent| {
             let mut seen = 0;
-            let reached = self.lengths.iter().find(|(_, count)| {
+            let reached = self.counts.iter().find(|(_, count)| {
                 seen += *count;
                 100 * seen >= percent * chats
             });
@@ -39,8 +39,8 @@ impl Tally {
             100.0 * self.learned as f64 / tokens as f64
         );
         if let Some(limit) = limit.filter(|&limit| limit < longest) {
-            let count: u64 = self.lengths.range(limit + 1..).map(|(_, count)| count).sum();
-            text += &format!(". None was cut, though the model's limit of {limit} is passed by {count}");
+            let count: u64 = self.counts.range(limit + 1..).map(|(_, count)| count).sum();
+            text += &format!(". The model's limit of {limit} is exceeded by {count}, and none was truncated");
         }
         Some(text)
     }
