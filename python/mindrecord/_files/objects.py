@@ -35,7 +35,9 @@ def simplify(value: Any) -> Any:
         return _short_fraction(value.isoformat())
     if isinstance(value, datetime.timedelta):
         # A pandas Timedelta has nanoseconds too.
-        return _duration_text(1000 * (value // datetime.timedelta(microseconds=1)) + getattr(value, "nanoseconds", 0), 9)
+        return _duration_text(
+            1000 * (value // datetime.timedelta(microseconds=1)) + getattr(value, "nanoseconds", 0), 9
+        )
     if isinstance(value, (os.PathLike, uuid.UUID)):
         return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
     if isinstance(value, (bytearray, memoryview)):
