@@ -35,6 +35,7 @@ portable-wheel: $(ENV)/build/ready
 lint: $(ENV)/lint/ready $(ENV)/test/ready
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --locked -p mindrecord-convert -p mindrecord-cli --no-default-features -- -D warnings
 	$(ENV)/lint/bin/ruff check
 	$(ENV)/lint/bin/ruff format --check
 	PYTHONPATH=python $(ENV)/lint/bin/lint-imports --no-cache
@@ -42,6 +43,7 @@ lint: $(ENV)/lint/ready $(ENV)/test/ready
 
 test: lint $(ENV)/test/installed
 	cargo test --locked --no-fail-fast --workspace --exclude mindrecord-py
+	cargo test --locked -p mindrecord-cli --no-default-features --test without_features
 	$(ENV)/test/bin/pytest -q
 
 test-oldest: $(ENV)/oldest/installed
