@@ -31,6 +31,17 @@ pub(crate) const LONGEST_NAME: usize = 4096;
 /// The bytes of all names together. A dataset's header has no room for more.
 pub(crate) const LONGEST_NAMES: usize = 16 << 20;
 
+/// The size of a piece of a table with this many columns.
+///
+/// Each piece declares every column and keeps statistics for it. If a wide table's pieces did not grow with it, each
+/// would hold only a row or two, and that work would grow with the square of the columns.
+pub(crate) fn piece_bytes(columns: usize) -> usize {
+    const BYTES_PER_COLUMN: usize = 256;
+    /// Reached at 65,536 columns. It bounds the memory for a table that has far too many.
+    const LARGEST: usize = 16 << 20;
+    columns.saturating_mul(BYTES_PER_COLUMN).clamp(PIECE_BYTES, LARGEST)
+}
+
 /// The column that holds token ids.
 pub(crate) const INPUT_IDS: &str = "input_ids";
 

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::tensor::Tensor;
 use super::{METADATA_KEY, dtype, values, write};
 use crate::table::block::Block;
-use crate::table::{Column, LONGEST_NAME, PIECE_BYTES, Piece, PieceSink, Place, Reading, RowSink, origin, saved_field};
+use crate::table::{Column, LONGEST_NAME, Piece, PieceSink, Place, Reading, RowSink, origin, piece_bytes, saved_field};
 use crate::{Datum, Error, Result};
 
 /// A top-level field, or a member of a struct at any depth.
@@ -135,6 +135,10 @@ impl<'a> BatchCutter<'a> {
         Self { file, leaves: leaves.into(), roots, rows: 0 }
     }
 
+    pub fn piece_bytes(&self) -> usize {
+        piece_bytes(self.leaves.len())
+    }
+
     /// Gives a piece that only declares the columns, as there may be no batch at all.
     pub fn begin(&self, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let leaves = self.leaves.clone();
@@ -145,7 +149,7 @@ impl<'a> BatchCutter<'a> {
     pub fn cut(&mut self, batch: &RecordBatch, mut read: u64, pieces: &mut dyn PieceSink<'a>) -> Result<()> {
         let rows = batch.num_rows();
         let size = memory_size(batch);
-        let count = (size / PIECE_BYTES).clamp(1, rows.max(1));
+        let count = (size / self.piece_bytes()).clamp(1, rows.max(1));
         let step = rows.div_ceil(count).max(1);
         for start in (0..rows).step_by(step) {
             let file = self.file;

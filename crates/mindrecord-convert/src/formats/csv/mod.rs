@@ -21,7 +21,7 @@ use crate::infer::number;
 use crate::io::files;
 use crate::io::text::{Chunk, TextFile};
 use crate::table::block::{Block, Values};
-use crate::table::{self, Column, PIECE_BYTES, Piece, PieceSink, Place, RowSink, Table};
+use crate::table::{self, Column, Piece, PieceSink, Place, RowSink, Table};
 use crate::{ConvertOptions, CsvOptions, Error, Notation, Result};
 
 pub(super) struct Csv;
@@ -133,7 +133,7 @@ impl CsvTable {
     }
 
     fn for_each_chunk<'a>(&'a self, mut visit: impl FnMut(Chunk<'a>) -> Result<()>) -> Result<()> {
-        let mut chunks = self.file.chunks(PIECE_BYTES)?;
+        let mut chunks = self.file.chunks(table::piece_bytes(self.columns.len()))?;
         while let Some(chunk) =
             chunks.next(|bytes| self.layout.dialect.boundary(bytes), &self.layout.dialect.endless_advice())?
         {

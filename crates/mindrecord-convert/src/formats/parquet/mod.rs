@@ -23,10 +23,8 @@ use super::arrow::decode::decode;
 
 use crate::error::{At, Result};
 use crate::io::files;
-use crate::table::{PIECE_BYTES, PieceSink, Table};
+use crate::table::{PieceSink, Table};
 
-/// A batch is decoded whole, so its size bounds the memory.
-const BATCH_BYTES: i64 = PIECE_BYTES as i64;
 const BATCH_ROWS: i64 = 2048;
 
 pub(crate) fn open(path: &Path) -> Result<Box<dyn Table>> {
@@ -80,7 +78,8 @@ impl Table for ParquetTable {
         let mask = ProjectionMask::roots(about.parquet_schema(), cutter.roots.clone());
         let roots = cutter.roots.clone();
         let largest = about.metadata().row_groups().iter().map(row_size).max().unwrap_or(0);
-        let batch_size = (BATCH_BYTES / largest.max(1)).clamp(1, BATCH_ROWS) as usize;
+        // A batch is decoded whole, so its size bounds the memory.
+        let batch_size = (cutter.piece_bytes() as i64 / largest.max(1)).clamp(1, BATCH_ROWS) as usize;
         let pages = PagedFile { file: Arc::new(file), metadata: about.metadata().clone() };
         let with_bytes = decode(name, || int96::as_bytes(about.parquet_schema()))?;
         let mut batches = decode(name, || {
