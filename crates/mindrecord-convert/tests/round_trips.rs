@@ -6,7 +6,7 @@ mod common;
 use std::path::Path;
 
 use common::{options, run};
-use mindrecord::{Array, DType, Field, FieldType, Reader, Schema, Value, WriteOptions, Writer};
+use mindrecord::{DType, Field, FieldType, Reader, Schema, Value, WriteOptions, Writer};
 use mindrecord_convert::{ExportFormat, ExportOptions, export, row_to_json};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -45,7 +45,7 @@ fn parquet_gives_back_every_type_and_the_whole_schema() {
         columns.push((Field::new(dtype.name(), FieldType::Number(dtype)), [0.into(), 1.into()]));
         for (shape, counts) in shapes {
             let array = |count| {
-                Array::from_bytes(
+                mindrecord::Array::from_bytes(
                     DType::UInt8,
                     &[count],
                     (0..count).map(|at| u8::from(at % 3 == 1)).collect::<Vec<_>>(),
