@@ -135,7 +135,8 @@ mod imp {
     }
 
     pub fn create(_: &Access, options: &mut OpenOptions, path: &Path) -> io::Result<File> {
-        options.open(path)
+        // Windows denies access where a folder has the name.
+        options.open(path).map_err(|error| if path.is_dir() { io::ErrorKind::AlreadyExists.into() } else { error })
     }
 }
 

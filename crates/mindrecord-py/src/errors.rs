@@ -36,6 +36,11 @@ fn runtime_error(message: String, cause: Option<PyErr>) -> PyErr {
     chained.unwrap_or_else(|error| error)
 }
 
+/// On Windows the code is no `errno`. Given as the fourth argument, Python finds the `errno` and the subclass for it.
+fn os_error(code: i32, text: String) -> PyErr {
+    if cfg!(windows) { PyOSError::new_err((0, text, None::<&str>, code)) } else { PyOSError::new_err((code, text)) }
+}
+
 fn memory_error(py: Python<'_>, message: String) -> PyResult<PyErr> {
     helpers()?.memory_error.bind(py).call1((message,)).map(PyErr::from_value)
 }
@@ -46,9 +51,10 @@ impl Raise for mindrecord::Error {
         match self {
             Self::Interrupted => RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
             Self::Io { cause, .. } => match cause.raw_os_error() {
-                Some(code) => runtime_error(message, Some(PyOSError::new_err((code, cause.to_string())))),
+                Some(code) => runtime_error(message, Some(os_error(code, cause.to_string()))),
                 None => runtime_error(message, cause.downcast().ok()),
             },
+            Self::Exists { .. } => runtime_error(message + " with overwrite=True", None),
             _ => runtime_error(message, None),
         }
     }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::format::header::PAGE_SIZES;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -75,9 +77,9 @@ pub enum Error {
     },
     /// A row is larger than a page. Its batch was not written, and the writer is as it was.
     #[error(
-        "{}: row {row}, field {field:?}: the row needs a page of {needed} bytes, but pages have {page_size}; \
-         set a larger page size (at most 256 MiB) before the first write",
-        path.display()
+        "{}: row {row}, field {field:?}: the row needs a page of {needed} bytes, but pages have {page_size}; {}",
+        path.display(),
+        advice_for_large_row(*needed)
     )]
     RowTooLarge {
         /// The dataset being written.
@@ -113,4 +115,12 @@ pub enum Error {
 
 fn in_batch(row: u64, position: usize) -> String {
     if row == position as u64 { String::new() } else { format!(" (row {position} of this batch)") }
+}
+
+fn advice_for_large_row(needed: u64) -> &'static str {
+    if needed <= *PAGE_SIZES.end() {
+        "set a larger page size (at most 256 MiB) before the first write"
+    } else {
+        "no page holds more than 256 MiB, so compress the value or cut it into several rows"
+    }
 }

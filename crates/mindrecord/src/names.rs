@@ -10,8 +10,13 @@ pub(crate) fn shard_names(base: &str, count: usize) -> Vec<String> {
     if count == 1 {
         return vec![base.to_owned()];
     }
-    let width = (count - 1).to_string().len();
+    let width = digits(count);
     (0..count).map(|number| format!("{base}{number:0width$}")).collect()
+}
+
+/// How many digits the names of a set of `count` shards end in.
+pub(crate) fn digits(count: usize) -> usize {
+    if count == 1 { 0 } else { (count - 1).to_string().len() }
 }
 
 /// The name of a data file's index.
@@ -91,6 +96,8 @@ pub(crate) fn check_writable(name: &str) -> Result<()> {
         "is empty, or starts or ends with a space, which MindSpore refuses"
     } else if is_index_name(name) {
         "ends in .db, which is kept for index files"
+    } else if mindrecord_os::is_reserved_name(name) {
+        "ends in a dot or names a device, which Windows does not allow"
     } else {
         return Ok(());
     };

@@ -1,6 +1,6 @@
 //! Fields and schemas, under the names and types that the user chose.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -309,6 +309,8 @@ fn choose_stored_names(fields: &mut [Field]) {
         }
     }
     let mut taken: HashSet<String> = exact.iter().map(|name| name.to_ascii_lowercase()).collect();
+    // Each stem goes on counting where it left off, since thousands of Chinese names may share one.
+    let mut unused_numbers = HashMap::new();
     for field in fields.iter_mut().filter(|field| field.stored_name.is_empty()) {
         let plain: String = field.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let stem = match plain.trim_start_matches('_').chars().next() {
@@ -316,7 +318,8 @@ fn choose_stored_names(fields: &mut [Field]) {
             Some(_) if plain.starts_with(|c: char| c.is_ascii_digit()) => format!("_{plain}"),
             Some(_) => plain,
         };
-        let mut candidates = std::iter::once(stem.clone()).chain((2u64..).map(|number| format!("{stem}_{number}")));
+        let numbers = unused_numbers.entry(stem.to_ascii_lowercase()).or_insert(2u64..);
+        let mut candidates = std::iter::once(stem.clone()).chain(numbers.map(|number| format!("{stem}_{number}")));
         field.stored_name =
             candidates.find(|name| taken.insert(name.to_ascii_lowercase())).expect("the candidates never end");
     }

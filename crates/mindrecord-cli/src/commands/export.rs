@@ -51,7 +51,7 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let is_stdout = self.out == Path::new("-");
-        let is_folder = self.out.is_dir() || self.out.to_string_lossy().ends_with('/');
+        let is_folder = self.out.is_dir() || self.out.to_string_lossy().ends_with(std::path::is_separator);
         let implied = if is_folder { Some(ExportFormat::Folder) } else { ExportFormat::of_path(&self.out) };
         let format = self.format.or(implied.filter(|_| !is_stdout)).ok_or_else(|| {
             usage("the format is not clear from the name; end it in .parquet, .jsonl, .csv or /, or pass --format")

@@ -50,15 +50,16 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub fn new(given: &[impl AsRef<Path>], options: &ConvertOptions) -> Result<Self> {
+        let given: Vec<_> = given.iter().flat_map(|path| mindrecord_os::expand_argument(path.as_ref())).collect();
         let mut paths = Vec::new();
         let mut copies = Vec::new();
-        for path in given.iter().map(AsRef::as_ref).filter(|path| !gather::is_companion(path, given)) {
+        for path in given.iter().filter(|path| !gather::is_companion(path, &given)) {
             mindrecord::check_interrupt()?;
             let (folder, copy) = pipe::copy(path, options)?.unzip();
             paths.push(copy.unwrap_or_else(|| path.into()));
             copies.extend(folder);
         }
-        Ok(Self { paths, copies, has_stdin: given.iter().any(|path| path.as_ref() == Path::new("-")) })
+        Ok(Self { paths, copies, has_stdin: given.iter().any(|path| path == Path::new("-")) })
     }
 
     /// What the files allow, and their folders up to those that the user named. A pipe does not tell who may read it.

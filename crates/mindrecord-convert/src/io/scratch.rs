@@ -27,9 +27,10 @@ pub(crate) fn scratch_file(
 /// On Linux the folder holds only links to nameless files, so nothing of their contents outlasts the process. If the
 /// destination is to be encrypted, those are in memory.
 pub(crate) struct ScratchFolder {
+    /// First, so that they are closed before the folder is removed, which Windows may need.
+    files: Vec<File>,
     folder: TempDir,
     in_memory: bool,
-    files: Vec<File>,
 }
 
 impl ScratchFolder {

@@ -1,4 +1,4 @@
-//! Decides how each shard takes its part of an edit, and commits them all together.
+//! Decides how an edit is made in each shard, and commits them all together.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,11 +15,13 @@ use crate::write::revision::{Revision, within};
 use crate::write::set::NewSet;
 use crate::{Edit, Reader, Result, Schema, Shard};
 
-/// How a shard takes its part of an edit.
+/// How an edit is made in one shard.
 enum Way {
-    /// It has no part, and only gets the new commit's header.
+    /// None of its rows changes, so it only gets the new commit's header.
     Reseal,
     InPlace(Box<Layout>),
+    /// A new file: for deleted rows, dropped columns, new bytes or arrays and purges, and wherever the old file is
+    /// linked, encrypted or short of room.
     WriteAgain,
 }
 
@@ -41,15 +43,18 @@ impl Editor {
         if self.undoes {
             plan.edit.number = last_edit;
         } else if is_edit {
-            self.enter(&mut plan, &mut histories);
+            self.add_to_log(&mut plan, &mut histories);
         }
         if self.purges || (is_edit && !self.undoes && !plan.edit.is_undoable) {
-            histories.iter_mut().for_each(settle);
+            histories.iter_mut().for_each(forget_earlier_values);
         }
 
         let target = empty_header(&self.reader, &plan.schema);
-        let edits: Vec<_> =
-            histories.into_iter().enumerate().map(|(number, history)| self.share(number, history, &plan)).collect();
+        let edits: Vec<_> = histories
+            .into_iter()
+            .enumerate()
+            .map(|(number, history)| self.shard_edit(number, history, &plan))
+            .collect();
         let mut ways = edits.iter().map(|edit| self.choose_way(edit, &plan, &target)).collect::<Result<Vec<_>>>()?;
         let has_effect = self.undoes || is_edit || ways.iter().any(|way| !matches!(way, Way::Reseal));
         let mut warnings = plan.warnings.clone();
@@ -84,7 +89,7 @@ impl Editor {
     }
 
     /// Gives the edit its number, and enters it in the log.
-    fn enter(&self, plan: &mut Plan, histories: &mut [History]) {
+    fn add_to_log(&self, plan: &mut Plan, histories: &mut [History]) {
         let removes =
             !(plan.deleted.is_empty() && plan.edit.dropped_columns.is_empty() && plan.revision.blobs.is_empty());
         plan.edit.is_undoable = !removes && !self.purges && !plan.revision.scalars.is_empty();
@@ -96,7 +101,7 @@ impl Editor {
         log.drain(..log.len().saturating_sub(LONGEST_LOG));
     }
 
-    fn share<'a>(&self, number: usize, history: History, plan: &'a Plan) -> ShardEdit<'a> {
+    fn shard_edit<'a>(&self, number: usize, history: History, plan: &'a Plan) -> ShardEdit<'a> {
         let mut earlier_values = Vec::new();
         if plan.edit.is_undoable && !within(&plan.revision.scalars, self.reader.shard_rows(number)).is_empty() {
             let fields = plan.schema.fields().iter().map(|field| field.name().into()).collect();
@@ -152,7 +157,7 @@ pub(crate) fn write_all_again(set: NewSet, reader: &Reader) -> Result<Vec<String
 }
 
 /// Gives up the earlier values, so that no edit so far can be undone.
-fn settle(history: &mut History) {
+fn forget_earlier_values(history: &mut History) {
     history.settled = history.edits;
     history.last = None;
     history.stale += std::mem::take(&mut history.kept);

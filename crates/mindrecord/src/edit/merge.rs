@@ -9,7 +9,8 @@ use crate::{Committed, Error, ReadOptions, Reader, Result, Shard, WriteOptions, 
 
 /// Writes the rows of some datasets, one after the other, as a new one. They must have the same fields and classes.
 ///
-/// Each path stands for what it does in [`Reader::open_first`]. No image is decoded or, where it has a checksum, even read. `progress` gets the rows done and the total.
+/// Each path stands for what it does in [`Reader::open_first`]. No image is decoded, and one that has a checksum is
+/// not even read. `progress` gets the rows done and the total.
 pub fn merge(
     sources: &[impl AsRef<Path>],
     read: &ReadOptions,

@@ -35,7 +35,7 @@ pub struct Editor {
     /// The dataset, for messages.
     path: PathBuf,
     reader: Reader,
-    /// A dry run has none.
+    /// The transaction. A dry run has none.
     set: Option<NewSet>,
     /// The fields that get values, whether the dataset has them or not. Changes are numbered by these.
     columns: Vec<Field>,

@@ -30,13 +30,13 @@ pub struct ChangedValue {
 
 pub(super) struct Plan {
     pub schema: Schema,
-    /// It has no value that its row has already, and none for a deleted row.
+    /// The new values, less those that their rows have already and those of deleted rows.
     pub revision: Revision,
     /// Sorted.
     pub deleted: Vec<u64>,
     /// The numbers and strings that are replaced, for each shard.
     pub earlier: Vec<EarlierValues>,
-    /// It has no number or time yet.
+    /// The entry for the log, still without its number and time.
     pub edit: Edit,
     pub changed_values: Vec<u64>,
     pub examples: Vec<ChangedValue>,
@@ -62,7 +62,7 @@ impl Editor {
         let mut changes = std::mem::take(&mut self.changes);
         changes.retain(|change| deleted.binary_search(&change.row).is_err());
         changes.iter_mut().for_each(|change| change.field = positions[change.field]);
-        // The later of two values was stored later, and comes first.
+        // Of two values for one row and field, the later must come first. It lies further on in `stored`.
         changes.sort_unstable_by_key(|change| {
             (change.row, change.field, std::cmp::Reverse((change.value.start, change.value.end)))
         });

@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use disk::{Fault, FaultyDisk, ROOT};
 
-use crate::index::{Index, is_index_name, name_for};
+use crate::index::Index;
+use crate::names::{index_name, is_index_name};
 use crate::storage::Folder;
 use crate::storage::disk::Disk;
 use crate::storage::local::LocalFolder;
@@ -81,7 +82,7 @@ fn mindspore_views(disk: &FaultyDisk) -> Vec<Vec<i64>> {
     let folder = folder(disk);
     let names = disk.names();
     let open = |name: &String| {
-        let index = disk.open(&Path::new(ROOT).join(name_for(name))).ok()?;
+        let index = disk.open(&Path::new(ROOT).join(index_name(name))).ok()?;
         let input = disk.open(&Path::new(ROOT).join(name)).ok()?;
         let shard = Shard::from_input(&folder, name, input, &ReadOptions::default()).unwrap();
         Index::open(index.as_ref()).unwrap().check(name, shard.rows()).unwrap();

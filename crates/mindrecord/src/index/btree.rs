@@ -137,7 +137,7 @@ pub(super) struct Pages {
     count: u32,
     /// Finished pages that follow those already taken.
     ready: Vec<u8>,
-    /// Of the pages that have been taken.
+    /// The checksum of the pages that have been taken.
     sum: u32,
 }
 
@@ -260,7 +260,7 @@ pub(super) struct Table {
     cell: Vec<u8>,
 }
 
-/// A table and its database's pages as they once were.
+/// A saved state of a table and of its database's pages, to go back to.
 pub(super) struct Mark {
     leaf: Node,
     last_key: u32,

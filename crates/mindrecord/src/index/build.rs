@@ -23,7 +23,7 @@ pub(crate) struct IndexBuilder {
     sorter: Option<Sorter>,
 }
 
-/// An index as it once was.
+/// A saved state of an index, to go back to if a batch is refused.
 pub(crate) struct Mark(btree::Mark, Option<sorting::Mark>);
 
 impl IndexBuilder {

@@ -13,7 +13,6 @@ pub(crate) use reopen::{is_current, reopen};
 pub(crate) use search::Search;
 
 use crate::format::page::Place;
-pub(crate) use crate::names::{index_name as name_for, is_index_name};
 
 const PLACE_COLUMNS: [&str; 8] = [
     "ROW_ID",

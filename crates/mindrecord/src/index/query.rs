@@ -34,7 +34,7 @@ impl Index {
             Some(path) => {
                 let flags =
                     OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-                Connection::open_with_flags(read_only_uri(path), flags).map_err(explain)?
+                Connection::open_with_flags(read_only_uri(&mindrecord_os::long_path(path)), flags).map_err(explain)?
             }
             None => {
                 let mut connection = Connection::open_in_memory().map_err(explain)?;

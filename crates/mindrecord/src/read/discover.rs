@@ -9,7 +9,7 @@ use super::ahead::OpenedAhead;
 use super::{ReadOptions, Shard};
 use crate::format::header;
 use crate::storage::{self, Folder, io_error, optional, read_range};
-use crate::{Error, Result, check_interrupt, crypto, index, names};
+use crate::{Error, Result, check_interrupt, crypto, names};
 
 pub(crate) struct Discovery<'a> {
     pub options: &'a ReadOptions,
@@ -208,10 +208,10 @@ impl<'a> Discovery<'a> {
         let pattern = glob::Pattern::new(pattern).map_err(|_| nothing())?;
         let all: HashSet<String> =
             optional(folder.list()).map_err(io_error(folder.path("")))?.into_iter().flatten().collect();
-        let wanted = |name: &&String| pattern.matches(name) && !name.starts_with('.') && !index::is_index_name(name);
+        let wanted = |name: &&String| pattern.matches(name) && !name.starts_with('.') && !names::is_index_name(name);
         let mut candidates: Vec<&String> = all.iter().filter(wanted).collect();
         candidates.sort_by_cached_key(|name| names::natural_key(name));
-        let indexed = candidates.iter().filter(|name| all.contains(&index::name_for(name)));
+        let indexed = candidates.iter().filter(|name| all.contains(&names::index_name(name)));
         self.ahead.open(indexed.map(|name| (folder, *name)), self.options)?;
 
         let mut shards = Vec::<Shard>::new();
@@ -219,7 +219,8 @@ impl<'a> Discovery<'a> {
         let mut uncommitted = HashSet::new();
         for name in candidates {
             check_interrupt()?;
-            if seen.contains(name) || !(all.contains(&index::name_for(name)) || is_data_file(folder.as_ref(), name)?) {
+            if seen.contains(name) || !(all.contains(&names::index_name(name)) || is_data_file(folder.as_ref(), name)?)
+            {
                 continue;
             }
             let shard = self.ahead.take(folder, name, self.options)?;

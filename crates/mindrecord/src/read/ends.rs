@@ -12,7 +12,7 @@ pub(super) struct GroupOffsets {
     pub claimed: AtomicBool,
     pub raw: OnceBox<Ends>,
     pub blob: OnceBox<Ends>,
-    /// Takes the place of `blob` once that has been found wrong.
+    /// The ends from a walk over the records, which replace `blob` if the index has proved wrong.
     pub walked: OnceBox<Option<Ends>>,
 }
 

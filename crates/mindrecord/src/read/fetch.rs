@@ -26,7 +26,7 @@ pub(crate) struct RecordKinds {
     pub mapping: bool,
 }
 
-/// Fewer runs than this would not repay the two system calls of a guard.
+/// Maps are used from this many runs on, since checking the SIGBUS handler first costs two system calls.
 const MAPPED_FROM: usize = 4;
 
 /// Consecutive rows of one group.

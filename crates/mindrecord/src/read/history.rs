@@ -8,7 +8,7 @@ use crate::storage::{io_error, read_range};
 use crate::{Error, Result, check_interrupt};
 
 impl Reader {
-    /// The edits that the headers list, oldest first. They list the last thousand, and fewer if they are small.
+    /// The edits that the headers list, oldest first. A header lists the last thousand, or fewer if it is full.
     pub fn edits(&self) -> Vec<Edit> {
         let histories = self.shards().iter().filter_map(|shard| shard.header.history());
         let edits = histories.flat_map(|history| history.log.iter().map(|edit| (edit, history.settled)));
@@ -24,7 +24,7 @@ impl Shard {
             || self.header.pages.iter().any(Page::is_empty)
     }
 
-    /// Stands for what edits have changed in rows that have no checksums, if anything.
+    /// A digest of what edits have changed in rows that have no checksums, if anything.
     pub(super) fn digest_of_edits(&self) -> Option<u64> {
         self.header.history().map(|history| history.digest.into()).filter(|&digest| digest != 0)
     }

@@ -17,7 +17,7 @@ const KEPT_BLOCKS: usize = 2048;
 
 /// The number of elements that each row has in one array field. Made by [`Reader::lengths`].
 pub struct Lengths {
-    /// Of this field alone.
+    /// A reader of this field alone.
     reader: Reader,
     blocks: Vec<Block>,
     kept: AtomicUsize,
@@ -184,7 +184,7 @@ impl Lengths {
         Ok(Self { reader, blocks, ..self })
     }
 
-    /// Fills the blocks that only their rows can tell.
+    /// Fills the blocks whose lengths are not stored, by reading their rows.
     fn scan(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
         let is_wanted = |block: &&Block| matches!(block.origin, Origin::Rows) && block.ends.get().is_none();
         let wanted: Vec<&Block> = self.blocks.iter().filter(is_wanted).collect();
@@ -218,7 +218,7 @@ impl Lengths {
         Ok(running(counts))
     }
 
-    /// An append that was cut off may have written over a stored block, whose rows then tell the same.
+    /// An append that was cut off may have written over a stored block. Its lengths then come from its rows.
     fn ends<'a>(&self, block: &'a Block) -> Result<Cow<'a, [u64]>> {
         if let Some(ends) = block.ends.get() {
             return Ok(ends.into());

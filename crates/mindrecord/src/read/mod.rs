@@ -113,7 +113,7 @@ impl Reader {
     pub(crate) fn file_access(&self) -> Result<Access> {
         let mut access = Access::default();
         for shard in self.shards() {
-            for name in [shard.name.clone(), crate::index::name_for(&shard.name)] {
+            for name in [shard.name.clone(), crate::names::index_name(&shard.name)] {
                 let found = optional(shard.folder.access(&name)).map_err(io_error(shard.path()))?;
                 found.inspect(|found| access.narrow(found));
             }

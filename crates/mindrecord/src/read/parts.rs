@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub struct ArrayIndex {
     shard: usize,
     row: u32,
-    /// That of its payload in the file.
+    /// Where its payload starts in the file.
     position: u64,
     sections: Sections,
 }

@@ -13,7 +13,7 @@ use crate::{Error, Result, Row, check_interrupt, interruptible};
 /// Chunks that are fetched ahead of the one in use. Those of a bucket are much larger.
 const AHEAD: usize = 8;
 const REMOTE_AHEAD: usize = 2;
-/// Local chunks are asked for this many at a time, because waking the thread is dear.
+/// Local chunks are asked for this many at a time, because waking the thread is slow.
 const TOGETHER: usize = 4;
 
 /// A reader's rows in order, a chunk at a time. Made by [`Reader::scan`].
@@ -38,7 +38,7 @@ struct Prefetcher {
     /// Used chunks, whose memory waits for the next request.
     spare: Vec<Records>,
     task: Task<()>,
-    /// Ends its wait for a server.
+    /// Set to stop the thread while it waits for a server.
     stop: Arc<AtomicBool>,
     process: u32,
 }

@@ -13,7 +13,7 @@ use crate::format::header::{self, Header};
 use crate::format::page::Group;
 use crate::format::record::{Codec, PREFIX};
 use crate::storage::{Folder, Input, Medium, REMOTE_FIRST_READ, io_error, read_range};
-use crate::{Encryption, Error, Result, Schema, index};
+use crate::{Encryption, Error, Result, Schema, names};
 
 /// The smallest header size: one read of this much gets most headers whole.
 const FIRST_READ: u64 = 16 << 10;
@@ -214,7 +214,7 @@ impl Shard {
 
     /// The bytes of the index, decrypted if need be.
     pub(crate) fn index_input(&self) -> Result<Arc<dyn Input>> {
-        let name = index::name_for(&self.name);
+        let name = names::index_name(&self.name);
         let path = self.folder.path(&name);
         unwrap(self.folder.open(&name).map_err(io_error(&path))?, self.encryption.as_ref(), &path)
     }

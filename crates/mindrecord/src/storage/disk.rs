@@ -41,9 +41,9 @@ pub(crate) trait Disk: Send + Sync {
     fn remove_folder(&self, path: &Path) -> io::Result<()>;
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
     /// Creates a file if need be and locks it, unless another has the lock. A process's end releases it.
-    /// Where there are no locks, everybody gets one.
+    /// Where the file system has no locks, it always succeeds.
     fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>>;
-    /// It has no dash.
+    /// A name for this process, without a dash.
     fn process_name(&self) -> String;
     /// Whether the process of that name has ended for certain.
     fn has_ended(&self, process: &str) -> bool;
@@ -56,20 +56,20 @@ pub(crate) struct RealDisk(Arc<Warnings>);
 impl Disk for RealDisk {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn Input>> {
         // Opening a named pipe would wait for ever.
-        match fs::metadata(path)?.file_type() {
+        match os::on_path(|| fs::metadata(path))?.file_type() {
             kind if kind.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             kind if !kind.is_file() => Err(io::Error::other("this is not a regular file")),
-            _ => Ok(Arc::new(InputFile::new(path, File::open(path)?)?)),
+            _ => Ok(Arc::new(InputFile::new(path, os::on_path(|| File::open(path))?)?)),
         }
     }
 
     fn create(&self, path: &Path, access: &Access, durable: bool) -> io::Result<Box<dyn Output>> {
         let durable = durable.then(|| self.0.clone());
-        Ok(Box::new(OutputFile::new(path, access.create(path)?, durable, Box::new(|| Ok(())))?))
+        Ok(Box::new(OutputFile::new(path, os::on_path(|| access.create(path))?, durable, Box::new(|| Ok(())))?))
     }
 
     fn edit(&self, path: &Path, durable: bool, check: Check) -> io::Result<Box<dyn Output>> {
-        let file = OpenOptions::new().write(true).open(path)?;
+        let file = os::on_path(|| OpenOptions::new().write(true).open(path))?;
         Ok(Box::new(OutputFile::new(path, file, durable.then(|| self.0.clone()), check)?))
     }
 
@@ -78,7 +78,7 @@ impl Disk for RealDisk {
     }
 
     fn exists(&self, path: &Path) -> io::Result<bool> {
-        Ok(optional(fs::symlink_metadata(path))?.is_some())
+        Ok(optional(os::on_path(|| fs::symlink_metadata(path)))?.is_some())
     }
 
     fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
@@ -91,12 +91,12 @@ impl Disk for RealDisk {
     }
 
     fn is_shared(&self, path: &Path) -> io::Result<bool> {
-        fs::symlink_metadata(path).map(|metadata| metadata.is_symlink() || os::link_count(&metadata) > 1)
+        Ok(fs::symlink_metadata(path)?.is_symlink() || os::link_count(path)? > 1)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(folder)? {
+        for entry in os::on_path(|| fs::read_dir(folder))? {
             let entry = entry?;
             // The format has no way to name a file whose name is not UTF-8.
             if let (Ok(name), Some(kind)) = (entry.file_name().into_string(), optional(entry.file_type())?) {
@@ -111,7 +111,7 @@ impl Disk for RealDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        os::on_path(|| fs::rename(from, to))
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -119,23 +119,23 @@ impl Disk for RealDisk {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
+        os::on_path(|| fs::remove_file(path))
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir(path)
+        os::on_path(|| fs::create_dir(path))
     }
 
     fn remove_folder(&self, path: &Path) -> io::Result<()> {
-        fs::remove_dir(path)
+        os::on_path(|| fs::remove_dir(path))
     }
 
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
-        os::sync_folder(path)
+        os::on_path(|| os::sync_folder(path))
     }
 
     fn try_lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        lock::try_lock(path)
+        os::on_path(|| lock::try_lock(path))
     }
 
     fn process_name(&self) -> String {

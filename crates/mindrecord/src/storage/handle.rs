@@ -39,21 +39,22 @@ const NO_SYNC: &str = "this file system cannot sync files, so a power cut may da
 struct Descriptor {
     path: PathBuf,
     kept: Option<File>,
-    /// The last that the file was seen to have.
+    /// The identity that the file had when it was last opened.
     identity: AtomicU64,
 }
 
 impl Descriptor {
     /// Gives the file back if it cannot be kept.
-    fn new(path: &Path, file: File, metadata: &Metadata) -> (Self, Option<File>) {
+    fn new(path: &Path, file: File, metadata: &Metadata) -> io::Result<(Self, Option<File>)> {
+        let identity = os::identity(&file, metadata)?.into();
         let budget = os::descriptor_limit() / 4;
         let is_kept = KEPT.fetch_update(Relaxed, Relaxed, |kept| (kept < budget).then_some(kept + 1)).is_ok();
         let (kept, spare) = if is_kept { (Some(file), None) } else { (None, Some(file)) };
-        (Self { path: path.to_owned(), kept, identity: os::identity(metadata).into() }, spare)
+        Ok((Self { path: path.to_owned(), kept, identity }, spare))
     }
 
-    /// s3fs and its kind give a file a new number whenever the kernel has forgotten it. So a new one proves nothing,
-    /// and `is_alike` decides.
+    /// Opens the path again, and fails if it is another file now. s3fs and similar file systems renumber a file
+    /// whenever the kernel has forgotten it, so where the identity differs, `is_alike` decides.
     fn reopen(
         &self,
         options: &OpenOptions,
@@ -61,7 +62,7 @@ impl Descriptor {
     ) -> io::Result<File> {
         let file = optional(options.open(&self.path))?.ok_or_else(replaced)?;
         let metadata = file.metadata()?;
-        let identity = os::identity(&metadata);
+        let identity = os::identity(&file, &metadata)?;
         if identity != self.identity.load(Relaxed) {
             if !is_alike(&file, &metadata)? {
                 return Err(replaced());
@@ -110,7 +111,7 @@ pub(super) struct InputFile {
 impl InputFile {
     pub fn new(path: &Path, file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        let (descriptor, spare) = Descriptor::new(path, file, &metadata);
+        let (descriptor, spare) = Descriptor::new(path, file, &metadata)?;
         let mut tail = Vec::new();
         if let Some(file) = &spare {
             tail.resize(TAIL.min(metadata.len()) as usize, 0);
@@ -234,6 +235,7 @@ pub(super) struct OutputFile {
     durable: Option<Arc<Warnings>>,
     check: Check,
     has_reserved: bool,
+    is_sparse: bool,
 }
 
 impl OutputFile {
@@ -241,9 +243,9 @@ impl OutputFile {
     pub fn new(path: &Path, file: File, durable: Option<Arc<Warnings>>, check: Check) -> io::Result<Self> {
         check()?;
         let metadata = file.metadata()?;
-        let (descriptor, spare) = Descriptor::new(path, file, &metadata);
+        let (descriptor, spare) = Descriptor::new(path, file, &metadata)?;
         spare.map(os::close).transpose()?;
-        Ok(Self { descriptor, length: metadata.len(), durable, check, has_reserved: false })
+        Ok(Self { descriptor, length: metadata.len(), durable, check, has_reserved: false, is_sparse: false })
     }
 
     #[inline]
@@ -254,6 +256,14 @@ impl OutputFile {
         let file = self.reopen()?;
         let outcome = work(&file)?;
         os::close(file).map(|()| outcome)
+    }
+
+    /// Call it before going on at `position`, so that what is skipped up to there takes no room on the disk.
+    fn skip_to(&mut self, position: u64) {
+        if let Some(file) = self.descriptor.kept.as_ref().filter(|_| !self.is_sparse && position > self.length) {
+            os::make_sparse(file);
+            self.is_sparse = true;
+        }
     }
 
     fn reopen(&self) -> io::Result<File> {
@@ -269,6 +279,7 @@ impl OutputFile {
 
 impl Output for OutputFile {
     fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()> {
+        self.skip_to(position);
         self.with(|file| os::write_at(file, position, bytes))?;
         self.length = self.length.max(position + bytes.len() as u64);
         Ok(())
@@ -297,6 +308,7 @@ impl Output for OutputFile {
     }
 
     fn finish(mut self: Box<Self>, length: u64) -> io::Result<()> {
+        self.skip_to(length);
         let file = self.descriptor.take().map_or_else(|| self.reopen(), Ok)?;
         // This also frees what is reserved past the end.
         if length != self.length || self.has_reserved {

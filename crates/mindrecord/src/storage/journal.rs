@@ -157,7 +157,7 @@ impl Record {
         let remove = |name: &String| ownership.remove(&folder.join(name)).map(drop);
         let (indexes, data): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(_, name)| is_index_name(name));
         let install = |(staged, name): &&(String, String)| {
-            optional(disk.rename(&staged_path(&files, staged), &folder.join(name))).map(drop)
+            optional(ownership.replace(&staged_path(&files, staged), &folder.join(name))).map(drop)
         };
 
         let removals = self.due_removals(disk.as_ref(), folder, staging)?;

@@ -25,7 +25,7 @@ impl LocalFolder {
         Ok(Self { disk, root, as_given: path.to_owned() })
     }
 
-    /// Opens a file of `root` as a commit leaves it, if there is one that has a say.
+    /// Opens a file of `root` as a decided commit will leave it, if there is such a commit for that file.
     fn open_committed(&self, root: &Path, name: &str) -> io::Result<Option<Arc<dyn Input>>> {
         names::possible_bases(names::data_name(name))
             .find_map(|base| self.open_pending(root, &root.join(staging_name(base)), name).transpose())

@@ -3,16 +3,17 @@
 //! A `flock` lasts while any process has the descriptor, so a child closes its copies as it is born.
 
 use std::cell::RefCell;
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::disk::Lock;
 use super::{optional, os};
+use crate::pool::lock;
 
-/// After this many locks on files that seem to have been replaced, it is the file system that renumbers them.
+/// If the lock file seems to have been replaced this many times, the file system just gives files new numbers.
 const TRIES: u32 = 100;
 
 type Files = MutexGuard<'static, Vec<(u64, File)>>;
@@ -24,12 +25,8 @@ thread_local! {
     static DURING_FORK: RefCell<Option<Files>> = const { RefCell::new(None) };
 }
 
-fn files() -> Files {
-    FILES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 extern "C" fn before_fork() {
-    let _ = DURING_FORK.try_with(|held| held.replace(Some(files())));
+    let _ = DURING_FORK.try_with(|held| held.replace(Some(lock(&FILES))));
 }
 
 extern "C" fn in_parent() {
@@ -47,7 +44,7 @@ struct Held(u64);
 impl Drop for Held {
     fn drop(&mut self) {
         // A child that is only just born may still have its copy, so closing is not enough.
-        files().extract_if(.., |(number, _)| *number == self.0).for_each(|(_, file)| _ = file.unlock());
+        lock(&FILES).extract_if(.., |(number, _)| *number == self.0).for_each(|(_, file)| _ = file.unlock());
     }
 }
 
@@ -58,7 +55,7 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
     if !WATCHES_FORKS.swap(true, Ordering::Relaxed) {
         os::at_fork(before_fork, in_parent, in_child);
     }
-    let mut files = files();
+    let mut files = lock(&FILES);
     let mut tries = 0;
     loop {
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
@@ -69,8 +66,8 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
             Err(TryLockError::Error(error)) => return Err(error),
         }
         // The last holder removes the file before it lets go, and a lock on a removed file excludes nobody.
-        if let Some(current) = optional(fs::metadata(path))?
-            && (os::identity(&current) == os::identity(&file.metadata()?) || tries >= TRIES)
+        if let Some(current) = optional(os::identity_at(path))?
+            && (current == os::identity(&file, &file.metadata()?)? || tries >= TRIES)
         {
             let number = NEXT.fetch_add(1, Ordering::Relaxed);
             files.push((number, file));

@@ -5,15 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::{Input, os};
-use crate::pool;
+use crate::pool::{self, lock};
 
 /// The most reads that one call has in flight on file systems.
 const IN_FLIGHT: usize = 32;
 /// The most threads that help all calls together. Each may have to open a file, so descriptors can set a lower limit.
 const MOST_HELPERS: usize = 512;
 
-/// The number of the process in the upper half, since a forked child has none of its parent's, and in the lower
-/// those that are at work.
+/// The lower half counts the helpers at work. The upper half is the process's id, so that a forked child counts anew.
 static HELPERS: AtomicU64 = AtomicU64::new(0);
 
 /// One of the [`HELPERS`], for as long as it lives.
@@ -78,14 +77,14 @@ fn read(number: usize, Request { input, position, buffer }: &mut Request<'_>) ->
 fn read_side_by_side(requests: &mut [Request<'_>], numbers: &[usize]) -> Result<(), Failure> {
     let queue = Mutex::new(requests.iter_mut().enumerate().filter(|(number, _)| numbers.binary_search(number).is_ok()));
     let failures = Mutex::new(Vec::new());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&queue).next();
     let serve = || {
         if let Err(failure) = std::iter::from_fn(next).try_for_each(|(number, request)| read(number, request)) {
             std::iter::from_fn(next).for_each(drop);
-            failures.lock().unwrap_or_else(PoisonError::into_inner).push(failure);
+            lock(&failures).push(failure);
         }
     };
-    let is_served = || queue.lock().is_ok_and(|queue| queue.size_hint().1 == Some(0));
+    let is_served = || lock(&queue).size_hint().1 == Some(0);
     pool::scope(|scope| {
         let limit = MOST_HELPERS.min(os::descriptor_limit() / 4);
         for permit in (1..numbers.len().min(IN_FLIGHT)).map_while(|_| HelperPermit::take(limit)) {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::Disk;
-use super::{Access, Output, optional, random_id};
+use super::{Access, Output, optional, os, random_id};
 
 const GATE_SUFFIX: &str = ".gate";
 /// Within the gate: the file whose presence proves ownership, and the one that is passing through.
@@ -168,6 +168,25 @@ impl Ownership {
     /// As [`publish_with`](Self::publish_with), for a small file that is no secret.
     pub fn publish(&self, path: &Path, bytes: &[u8], durable: bool) -> io::Result<()> {
         self.publish_with(path, &Access::default(), durable, |output| output.write_whole(bytes))
+    }
+
+    /// Renames a file of a decided commit to its place.
+    ///
+    /// Where an open file cannot be replaced, that one is moved away first. A kill between the two steps loses
+    /// nothing, since readers and successors find the new file through the commit record.
+    pub fn replace(&self, staged: &Path, path: &Path) -> io::Result<()> {
+        match self.disk.rename(staged, path) {
+            Err(error) if os::is_target_open(&error) => {}
+            renamed => return renamed,
+        }
+        let passing = self.gate().join(PASSING);
+        let has_moved = optional(self.disk.rename(path, &passing))?.is_some();
+        match self.disk.rename(staged, path) {
+            Ok(()) => self.discard(&passing),
+            // An ousted owner may have been quicker, and then what was moved away is the new file.
+            Err(error) if has_moved => self.disk.rename(&passing, path).and(Err(error)),
+            Err(error) => Err(error),
+        }
     }
 
     /// Removes a file, and returns whether it did. It does not if the file is missing, or the ownership is lost.

@@ -51,7 +51,8 @@ fn replace_by_copy(ownership: &Ownership, name: &str) -> io::Result<()> {
     let disk = &ownership.disk;
     let path = ownership.folder.join(name);
     let Some(input) = optional(disk.open(&path))? else { return Ok(()) };
-    ownership.publish_with(&path, &disk.access(&path)?, true, |mut output| {
+    // The closure closes the old file, which Windows may refuse to replace while it is open.
+    ownership.publish_with(&path, &disk.access(&path)?, true, move |mut output| {
         for start in (0..input.len()).step_by(COPY_STEP as usize) {
             check_interrupt().map_err(io::Error::other)?;
             let bytes = read_range(input.as_ref(), start..input.len().min(start + COPY_STEP))?;

@@ -12,7 +12,7 @@ use super::recovery::recover;
 use super::{Access, Changes, Input, Intent, Output, Transaction, claims, io_error, optional};
 use crate::{Error, Result, names};
 
-/// How often a writer whose commit is decided takes the ownership back, in order to put the files in place.
+/// How often a writer that is ousted after deciding its commit takes the ownership back, to put the files in place.
 const COMEBACKS: usize = 5;
 
 pub(super) struct Staging {
@@ -21,7 +21,7 @@ pub(super) struct Staging {
     /// The dataset's path, for messages.
     dataset: PathBuf,
     durable: bool,
-    /// No more than any of the files allows that are claimed.
+    /// Who may open the new files: nobody who may not open every claimed file.
     access: Access,
     claimed: BTreeSet<String>,
     /// Files that are being extended in place, with the lengths to go back to.
@@ -32,7 +32,7 @@ pub(super) struct Staging {
     decided: bool,
     /// Whether the staging folder was there already.
     had_predecessor: bool,
-    /// Where it works, it has a second writer refused at once. Safety does not rest on it.
+    /// Where locks work, this refuses a second writer at once. Safety rests on the ownership alone.
     _lock: Lock,
 }
 
@@ -153,7 +153,8 @@ impl Staging {
             let overlaps = files.any(|file| self.claimed.contains(file));
             let is_ours = |file: &String| names::possible_bases(file).any(|possible| possible == self.base);
             let removes_ours = record.iter().any(|record| record.removals.iter().any(is_ours));
-            if overlaps || removes_ours {
+            // Where names ignore case, our own staging folder may be listed with another spelling.
+            if (overlaps || removes_ours) && !disk.exists(&path.join(&self.ownership.writer))? {
                 let is_busy = Self::take_over(disk, folder, other)?.is_none();
                 if is_busy && overlaps {
                     return Ok(false);
@@ -294,7 +295,8 @@ impl Transaction for Staging {
         // A second try, so that one failure does not leave MindSpore without the files.
         self.decided = first_try.is_err() && self.carry_out(&record).is_err();
         first_try.map_err(|cause| {
-            let text = format!("the new rows are committed, but putting their files in place failed: {cause}");
+            let advice = if self.decided { "; once that is put right, `mindrecord repair` finishes it" } else { "" };
+            let text = format!("the new rows are committed, but putting their files in place failed: {cause}{advice}");
             io_error(&self.dataset)(io::Error::new(cause.kind(), text))
         })
     }

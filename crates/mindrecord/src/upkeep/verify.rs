@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::index::{self, Index};
-use crate::{Cell, Error, ReadOptions, Reader, Records, Result};
+use crate::index::Index;
+use crate::{Cell, Error, ReadOptions, Reader, Records, Result, names};
 
 /// A report lists this many problems, and only counts the rest.
 const MAX_PROBLEMS: usize = 1000;
@@ -102,7 +102,7 @@ pub fn verify(path: impl AsRef<Path>, options: &ReadOptions, mut progress: impl 
             progress(scan.position(), reader.len());
         }
         if let Err(reason) = index.and_then(|_| shard.check_sorted_index()) {
-            let path = shard.folder.path(&index::name_for(&shard.name));
+            let path = shard.folder.path(&names::index_name(&shard.name));
             report.problems.push(Problem { kind: ProblemKind::Index, path, row: None, reason });
         }
     }

@@ -8,7 +8,7 @@ use crate::format::header::{Header, Seal};
 use crate::format::history::History;
 use crate::format::table;
 use crate::storage::{Output, io_error, optional};
-use crate::{Error, Reader, Result, Shard, check_interrupt, index};
+use crate::{Error, Reader, Result, Shard, check_interrupt, index, names};
 
 const COPIED: &str =
     "a data file is linked to another name, so it is copied, and the other name keeps the old contents";
@@ -64,7 +64,7 @@ impl NewSet {
             seal.index = old_seal.index;
             seal.sorted = old_seal.sorted;
         } else {
-            indexer = Some(Indexer::rebuilt(reader, number, &header, self.create(&index::name_for(name))?)?);
+            indexer = Some(Indexer::rebuilt(reader, number, &header, self.create(&names::index_name(name))?)?);
         }
         let staging = StagedFiles {
             name: name.into(),
@@ -127,7 +127,7 @@ impl NewSet {
     /// Stages a shard's index as it is, so that the commit takes it away while the header changes.
     pub(super) fn stage_kept_index(&mut self, KeptIndex { reader, number }: &KeptIndex, staged: &str) -> Result<()> {
         let shard = &reader.shards()[*number];
-        let name = index::name_for(&shard.name);
+        let name = names::index_name(&shard.name);
         let mut stage = || {
             if self.transaction.keep(&name, staged)? {
                 return Ok(());

@@ -10,13 +10,13 @@ use super::set::NewSet;
 use super::{Committed, WriteOptions, replace};
 use crate::format::header::Header;
 use crate::storage::{self, Changes, Folder, io_error};
-use crate::{Error, Result, index, names};
+use crate::{Error, Result, names};
 
 /// What one attempt has made.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     rows: u64,
-    /// Of all that the headers of a set have in common.
+    /// A digest of all that the headers of a set have in common.
     digest: u64,
     page_size: u32,
     /// For each file, what the storage needs to find it, and its name.
@@ -78,7 +78,7 @@ impl Coordinator {
         let Self { mut set, base, names, overwrite, .. } = self;
         let receipts = receipts.iter().map(|text| parse(text)).collect::<Result<Vec<Receipt>>>()?;
         let given = receipts.iter().flat_map(|receipt| &receipt.files);
-        let expected = names.iter().flat_map(|name| [index::name_for(name), name.clone()]);
+        let expected = names.iter().flat_map(|name| [names::index_name(name), name.clone()]);
         if !given.clone().map(|(_, name)| name.clone()).eq(expected)
             || receipts.iter().any(|other| other.digest != receipts[0].digest)
         {

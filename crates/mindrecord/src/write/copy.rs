@@ -252,7 +252,7 @@ impl NewSet {
         };
         let outcome = if has_room { edits.iter().try_for_each(&mut copy) } else { Err(Stop::SmallHeader) };
         let [Writer { mut set, warnings, .. }] = writers;
-        set.told.extend(warnings);
+        set.earlier_warnings.extend(warnings);
         match outcome {
             Err(Stop::Failed(error)) => Err(error),
             Err(stop) => set.start_again().map(|()| (set, Err(stop))),

@@ -21,7 +21,7 @@ pub(super) struct Encoded {
     pub blob: Vec<u8>,
     /// Where each row ends in the two.
     ends: Vec<(usize, usize)>,
-    /// Of each row's two records, taken while they are still in the processor's cache.
+    /// The checksums of each row's two records, taken while they are still in the processor's cache.
     pub crcs: Vec<[u32; 2]>,
     /// If present, it takes the place of `blob` for all the rows.
     pub stored_blobs: Option<StoredBlobs>,

@@ -12,7 +12,7 @@ use crate::format::layout::{self, FreeSpace};
 use crate::format::page::{Group, Place};
 use crate::format::table::{self, SLOT, Slot};
 use crate::storage::{Output, io_error};
-use crate::{Reader, Records, Result, Shard, check_interrupt, index};
+use crate::{Reader, Records, Result, Shard, check_interrupt, names};
 
 /// A last group with up to this many bytes of raw records is moved along, so that an append can go on with it.
 const MOVED_ALONG: u32 = 1 << 20;
@@ -24,9 +24,9 @@ pub(crate) struct ShardEdit<'a> {
     pub reader: Reader,
     pub number: usize,
     pub revision: &'a Revision,
-    /// Its links lead into the present file.
+    /// The history that the shard is to have. Its links still lead into the old file.
     pub history: History,
-    /// What the history is to keep of this edit.
+    /// The values that this edit replaces, for an undo.
     pub earlier_values: Vec<u8>,
 }
 
@@ -142,7 +142,7 @@ impl NewSet {
         let lengths = Measuring::if_stored(&edit.reader, edit.number)?;
         let mut patching = Patching {
             header,
-            indexer: Indexer::new(header, self.create(&index::name_for(&shard.name))?),
+            indexer: Indexer::new(header, self.create(&names::index_name(&shard.name))?),
             data: self.extend(shard)?,
             seal: Seal { digest: 0, ..self.seal_after(shard) },
             history: History { stale: *stale, ..edit.history.clone() },

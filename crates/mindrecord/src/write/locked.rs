@@ -19,10 +19,10 @@ impl Locked {
     /// Locks the set of `name`. If its files are symbolic links to one set elsewhere, that one is locked instead.
     pub fn open(folder: &Arc<dyn Folder>, name: &str, options: &WriteOptions) -> Result<Self> {
         let found = glance(folder, name, options)?;
-        match linked_set(&found, options)? {
-            Some(real) => Self::lock(&real, &real.shards()[0].name, None, options),
-            None => Self::lock(&found, name, None, options),
-        }
+        let Some(real) = linked_set(&found, options)? else { return Self::lock(found, name, None, options) };
+        drop(found);
+        let real_name = real.shards()[0].name.clone();
+        Self::lock(real, &real_name, None, options)
     }
 
     /// Locks the set of `name` under that name, even if it is a link. With `new_base`, the transaction is that of the
@@ -33,13 +33,15 @@ impl Locked {
         new_base: Option<&str>,
         options: &WriteOptions,
     ) -> Result<Self> {
-        Self::lock(&glance(folder, name, options)?, name, new_base, options)
+        Self::lock(glance(folder, name, options)?, name, new_base, options)
     }
 
     /// Only the headers tell which lock to take, and only under it do they stay as they are.
-    fn lock(found: &Reader, name: &str, new_base: Option<&str>, options: &WriteOptions) -> Result<Self> {
-        let folder = &found.shards()[0].folder;
-        let names = names_of(found);
+    fn lock(found: Reader, name: &str, new_base: Option<&str>, options: &WriteOptions) -> Result<Self> {
+        let folder = &found.shards()[0].folder.clone();
+        let names = names_of(&found);
+        // Recovery may replace a data file, which Windows can refuse while it is open.
+        drop(found);
         let new_names = new_base.map(|base| names::shard_names(base, names.len())).unwrap_or_default();
         let base = new_base.unwrap_or_else(|| names::base_of(&names));
         let set = NewSet::begin(folder.clone(), base, &[names.clone(), new_names].concat(), options)?;

@@ -12,7 +12,7 @@ use crate::format::header::{Header, MAX_SHARDS};
 /// MindSpore counts rows in 32 bits, with a sign.
 const MAX_ROWS: u32 = i32::MAX as u32;
 
-/// What stands in the way of more rows.
+/// The limit that more rows would exceed.
 pub(super) enum Limit {
     /// A header of this size.
     Header(u32),
@@ -116,7 +116,7 @@ impl Placement {
     pub fn new(header: &Header, cursors: Vec<Cursor>, spread: Spread, encrypted: bool) -> Self {
         let name_size = |name| serde_json::to_string(name).map_or(0, |json| json.len() as u32 + 1);
         let bare = Header { pages: Vec::new(), shard_names: [].into(), shard_id: Some(MAX_SHARDS), ..header.clone() };
-        // The slack is for the numbers in the seal.
+        // Some bytes are added for the numbers in the seal, which grow.
         let header_base =
             (bare.to_bytes().len() as u32 + 24, header.shard_names.iter().map(name_size).max().unwrap_or(0));
         Self {

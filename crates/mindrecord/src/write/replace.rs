@@ -1,4 +1,4 @@
-//! What stands in the way of a new dataset, and what goes when it is overwritten.
+//! Checks that the names of a new dataset are free, and finds the old files that an overwrite must remove.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::set::NewSet;
 use crate::read::discover::Discovery;
 use crate::storage::{Changes, Folder, io_error, optional};
-use crate::{Error, ReadOptions, Result, Shard, index, names, parallel};
+use crate::{Error, ReadOptions, Result, Shard, names, parallel};
 
 /// Each name, followed by its index's.
 pub(crate) fn with_indexes<'a>(names: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
-    names.into_iter().flat_map(|name| [name.clone(), index::name_for(name)])
+    names.into_iter().flat_map(|name| [name.clone(), names::index_name(name)])
 }
 
 /// Fails if a folder has one of these names or, without `overwrite`, a file.
@@ -70,7 +70,7 @@ fn remains(
     let pending = folder.pending_commits(base).map_err(io_error(folder.path(base)))?;
     let claimed: BTreeSet<_> = pending.iter().flat_map(|commit| &commit.files).collect();
     let is_candidate =
-        |name: &&String| *name != base && !index::is_index_name(name) && (overwrite || claimed.contains(name));
+        |name: &&String| *name != base && !names::is_index_name(name) && (overwrite || claimed.contains(name));
     let candidates: Vec<_> = present.iter().filter(is_candidate).collect();
     let shards =
         parallel::map(&candidates, OPENED_AT_ONCE, |name| Shard::open_if_sound(folder, name, &lenient()), || {})?;

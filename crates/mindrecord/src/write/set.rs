@@ -14,7 +14,7 @@ use super::shard::ShardWriter;
 use super::{CommitCheck, WriteOptions};
 use crate::format::header::{Header, Seal};
 use crate::storage::{Changes, Folder, Intent, Output, Transaction, Warnings, io_error, random_id};
-use crate::{Encryption, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, index};
+use crate::{Encryption, ReadOptions, Reader, Result, Schema, Shard, check_interrupt, names};
 
 /// The memory for rows that wait to be sorted, of all shards that are being filled.
 const SORTING_ROOM_IN_ALL: usize = 32 << 20;
@@ -57,8 +57,8 @@ pub(crate) struct NewSet {
     pub sorts_index: bool,
     /// How often it has [started again](Self::start_again).
     pub(super) starts: usize,
-    /// Warnings of a writer that has handed the set on.
-    pub(super) told: Vec<String>,
+    /// Warnings from an earlier writer of this set, which the commit passes on.
+    pub(super) earlier_warnings: Vec<String>,
 }
 
 impl NewSet {
@@ -97,7 +97,7 @@ impl NewSet {
             first: 0,
             sorts_index: false,
             starts: 0,
-            told: Vec::new(),
+            earlier_warnings: Vec::new(),
         }
     }
 
@@ -139,7 +139,7 @@ impl NewSet {
     /// As [`add`](Self::add), for a data file that is staged already.
     pub(super) fn add_file(&mut self, staged: &str, data: Box<dyn Output>, header: &Header, seal: Seal) -> Result<()> {
         let header = self.own_copy(header);
-        let indexer = Indexer::new(&header, self.create(&index::name_for(staged))?);
+        let indexer = Indexer::new(&header, self.create(&names::index_name(staged))?);
         let lengths = Measuring::new(&header.schema);
         let staged = StagedFiles { name: staged.into(), has_data: true, live: false, kept_index: None };
         self.push(ShardWriter::new(Some(data), Some(indexer), header, seal, lengths), staged);
@@ -164,7 +164,7 @@ impl NewSet {
     /// Gives a shard that is about to get rows an index of its own, if it has kept its old one so far.
     fn continue_index(&mut self, shard: usize) -> Result<()> {
         let Some(KeptIndex { reader, number }) = self.shards[shard].staged.kept_index.take() else { return Ok(()) };
-        let output = self.create(&index::name_for(&self.shards[shard].staged.name))?;
+        let output = self.create(&names::index_name(&self.shards[shard].staged.name))?;
         let indexer = Indexer::continued(&reader, number, output)?;
         let start = |writer: &mut ShardWriter| {
             writer.start_index(indexer);
@@ -210,7 +210,8 @@ impl NewSet {
         Ok(())
     }
 
-    /// Forgets the runs of a trial. It cannot be interrupted, and has only the writes under way to wait for.
+    /// Forgets the runs of a *trial*, a batch that was partly written and then refused.
+    /// It cannot be interrupted, and has only the writes under way to wait for.
     pub(super) fn take_back(&mut self, trial: u64) -> Result<()> {
         crate::interruptible(|| false, || self.lanes.wait(0))?;
         for mut writer in self.shards.iter().flat_map(|shard| shard.writer.lock()) {
@@ -229,12 +230,12 @@ impl NewSet {
             std::mem::take(&mut self.shards).into_iter().zip(names.iter().enumerate().skip(self.first))
         {
             let NewShard { writer, staged } = shard;
-            let staged_index = index::name_for(&staged.name);
+            let staged_index = names::index_name(&staged.name);
             if let Some(kept) = &staged.kept_index {
                 self.stage_kept_index(kept, &staged_index)?;
             }
             let live = staged.live;
-            moves.push((staged_index, index::name_for(name)));
+            moves.push((staged_index, names::index_name(name)));
             moves.extend(staged.has_data.then(|| (staged.name, name.clone())));
             let names = shared_names.clone();
             let headers = headers.clone();
@@ -254,7 +255,7 @@ impl NewSet {
     /// Reads back the data files that [`finish`](Self::finish) completed.
     pub(super) fn read_back(&self, changes: &Changes) -> Result<Reader> {
         let options = ReadOptions { encryption: self.encryption.clone(), ..ReadOptions::default() };
-        let staged = changes.moves.iter().filter(|(_, name)| !index::is_index_name(name));
+        let staged = changes.moves.iter().filter(|(_, name)| !names::is_index_name(name));
         let shards = staged.map(|(staged, name)| {
             Shard::from_input(
                 &self.folder,
@@ -282,7 +283,7 @@ impl NewSet {
         self.before_commit.iter().try_for_each(|check| check.0())?;
         drop(self.lanes);
         self.transaction.commit(changes)?;
-        Ok([self.told, take_warnings(self.folder.as_ref(), &self.path)].concat())
+        Ok([self.earlier_warnings, take_warnings(self.folder.as_ref(), &self.path)].concat())
     }
 }
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from . import ledger, options
 
 _SITE = os.path.join(os.path.dirname(__file__), "site")
-_KEYBOARD_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGQUIT") if hasattr(signal, name)]
+_KEYBOARD_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGQUIT", "SIGBREAK") if hasattr(signal, name)]
 _FORWARDED_SIGNALS = _KEYBOARD_SIGNALS + [
     getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
 ]
@@ -66,12 +66,18 @@ def _line(arguments: list[str]) -> list[str]:
         return arguments if shutil.which(first) else [sys.executable, *arguments]
     with open(first, "rb") as file:
         head = file.readline(256)
-    is_program = head.startswith((b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe"))
+    is_program = head.startswith((b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe")) or first.lower().endswith(
+        (".bat", ".cmd")
+    )
     has_interpreter = head.startswith(b"#!") and b"python" not in head and not first.endswith(".py")
     if is_program:
         return [os.path.abspath(first), *arguments[1:]]
     if has_interpreter:
-        return [*os.fsdecode(head[2:]).split(), *arguments]
+        interpreter = os.fsdecode(head[2:]).split()
+        if sys.platform == "win32":
+            # It has no /bin or /usr/bin/env, so the interpreter is looked for on the PATH.
+            interpreter = [name for name in map(os.path.basename, interpreter) if name != "env"]
+        return [*interpreter, *arguments]
     return ["bash" if first.endswith((".sh", ".bash")) else sys.executable, *arguments]
 
 
@@ -79,7 +85,9 @@ def _supervise(line: list[str]) -> int:
     """Runs a command to its end, passing on the signals that are sent to this process alone."""
     import subprocess
 
-    with subprocess.Popen(line, close_fds=False) as child:
+    # Windows would look beside this Python before it looks on the PATH, and only for an .exe.
+    program = shutil.which(line[0]) if sys.platform == "win32" else None
+    with subprocess.Popen([program or line[0], *line[1:]], close_fds=False) as child:
 
         def forward(number: int, _: object) -> None:
             if number not in _KEYBOARD_SIGNALS or not _has_terminal():
@@ -92,18 +100,23 @@ def _supervise(line: list[str]) -> int:
         with contextlib.suppress(OSError):
             signal.signal(-child.returncode, signal.SIG_DFL)
         signal.raise_signal(-child.returncode)
-    return child.returncode or int(is_unreached and options.is_set("strict"))
+    # Windows has codes of 32 bits, such as 0xC000013A for Ctrl-C, and Python exits only with signed ones.
+    code = child.returncode - 2**32 if child.returncode >= 2**31 else child.returncode
+    return code or int(is_unreached and options.is_set("strict"))
 
 
 def _has_terminal() -> bool:
     """Whether a terminal sends its keys' signals to this process, and so to the command too."""
-    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return os.name == "nt"
+    if sys.platform == "win32":
+        return True
+    else:
+        with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        return False
 
 
 def command(arguments: list[str]) -> int:
-    """Runs the program that the arguments name. For a Python script this process becomes it, and does not return."""
+    """Runs the program that the arguments name. On Unix this process becomes a Python script, and never returns."""
     flags = dict.fromkeys(options.FLAGS, False)
     while arguments and arguments[0].startswith("--") and arguments[0][2:] in flags:
         flags[arguments.pop(0)[2:]] = True
@@ -118,13 +131,14 @@ def command(arguments: list[str]) -> int:
     line = arguments
     try:
         line = _line(arguments)
-        if line[0] != sys.executable or os.name == "nt" or line[1:2] in (["-I"], ["-E"], ["-S"]):
-            return _supervise(line)
-        os.environ[ledger.KEEPER] = str(os.getpid())
-        # Python ignores these, which the script's own children would inherit.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        os.execv(line[0], line)
+        # Windows cannot replace a process, and these flags keep Python from running our `sitecustomize`.
+        if sys.platform != "win32" and line[0] == sys.executable and line[1:2] not in (["-I"], ["-E"], ["-S"]):
+            os.environ[ledger.KEEPER] = str(os.getpid())
+            # Python ignores these, which the script's own children would inherit.
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(number, signal.SIG_DFL)
+            os.execv(line[0], line)
+        return _supervise(line)
     except OSError as error:
         os.remove(os.environ[ledger.VARIABLE])
         print(f"error: cannot run {line[0]!r}: {error.strerror}", file=sys.stderr)

@@ -129,7 +129,8 @@ class Channel:
         try:
             self.connection.send(message)
             for descriptor in made.values():
-                reduction.send_handle(self.connection, descriptor, None)
+                # Only Windows, where nothing is shared, needs the number of the receiving process.
+                reduction.send_handle(self.connection, descriptor, 0)
         finally:
             for descriptor in made.values():
                 os.close(descriptor)

@@ -26,6 +26,10 @@ from .seeds import row_seed
 
 Row = tuple[Any, ...]
 _PARENT_CHECK_SECONDS = 1.0
+_NEEDS_OF_SPAWNING = (
+    "Spawned workers, as on Windows and macOS, import the script again. So define the function at the top level of a "
+    'module and start the work under `if __name__ == "__main__":`, or set python_multiprocessing=False'
+)
 
 # Again, so that it comes before multiprocessing ends the workers under a running iterator.
 exit.come_first()
@@ -87,13 +91,19 @@ class Processes:
         self._lock = threading.Lock()
         self._workers: list[tuple[Any, Channel]] = []
         self._idle: queue.SimpleQueue[tuple[Any, Channel]] = queue.SimpleQueue()
-        context: Any = multiprocessing.get_context(config.get_multiprocessing_start_method())
+        method = config.get_multiprocessing_start_method()
+        self._is_spawned = method == "spawn"
+        context: Any = multiprocessing.get_context(method)
         # A worker of another loader may have no children, and is a process of its own already.
         for _ in range(0 if multiprocessing.current_process().daemon else count):
             ours, theirs = context.Pipe()
             process = context.Process(target=_serve, args=(function, theirs, self._owner), daemon=True)
-            process.start()
-            theirs.close()
+            try:
+                process.start()
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                raise RuntimeError(f"cannot send a function to a worker: {error}. {_NEEDS_OF_SPAWNING}") from error
+            finally:
+                theirs.close()
             self._workers.append((process, Channel(ours, feeds_engine=True)))
             self._idle.put(self._workers[-1])
 
@@ -119,9 +129,10 @@ class Processes:
                 if channel.connection in wait([channel.connection, process.sentinel]):
                     return channel.receive()
             process.join(_PARENT_CHECK_SECONDS)
+            hint = "A negative code is a signal: -9 often means too little memory"
             raise RuntimeError(
                 f"a worker process ended with code {process.exitcode} on this row or one soon after it. "
-                "A negative code is a signal: -9 often means too little memory"
+                + (_NEEDS_OF_SPAWNING if self._is_spawned and process.exitcode == 1 else hint)
             )
         finally:
             if dealt_to is None:

@@ -50,7 +50,8 @@ class _Rows:
     def row(self, item: Any) -> Row:
         row = tuple(item) if isinstance(item, (tuple, list, Iterator)) else (item,)
         for value, expected in zip(row, self.types or ()):
-            dtype = np.asarray(value).dtype
+            # The engine makes an int64 of an int, even where NumPy would not, as on Windows.
+            dtype = np.dtype(np.int64) if type(value) is int else np.asarray(value).dtype
             if expected is not None and expected != ("string" if dtype.kind in "SU" else dtype.name):
                 raise TypeError(f"a value is {dtype}, but column_types says {expected}")
         return row

@@ -77,7 +77,9 @@ pub(crate) fn export(reader: &Reader, path: &Path, progress: &mut dyn FnMut(Prog
     })?;
     metadata.into_inner().map_err(Into::into).and_then(mindrecord_os::close).at(path)?;
     super::describe(schema, staged.path()).at(path)?;
-    fs::rename(staged.path(), path).at(path)?;
+    // On Windows, a rename may not replace even an empty folder.
+    let _ = fs::remove_dir(path);
+    mindrecord_os::on_path(|| fs::rename(staged.path(), path)).at(path)?;
     staged.disable_cleanup(true);
     Ok(())
 }
@@ -96,6 +98,9 @@ fn safe_name(name: &str) -> String {
     let mut name = name.replace(is_special, "_");
     if name.starts_with('.') || name.is_empty() {
         name.insert(0, '_');
+    }
+    if mindrecord_os::is_reserved_name(&name) {
+        name = format!("_{}", name.trim_end_matches(['.', ' ']));
     }
     // The end is kept, as it has the extension.
     let start = (name.len().saturating_sub(LONGEST_NAME)..).find(|&start| name.is_char_boundary(start)).unwrap_or(0);

@@ -171,6 +171,7 @@ impl Mirror<'_> {
         if self.file.is_none() {
             fs::create_dir_all(&self.cache.folder)?;
             let file = private().read(true).write(true).create(true).truncate(false).open(&self.path)?;
+            os::make_sparse(&file);
             file.set_len(self.data_start() + self.length)?;
             self.file = Some(file);
         }

@@ -17,7 +17,7 @@ use crate::storage::{Input, Medium, REMOTE_FIRST_READ, Request};
 
 /// The headers of a request and its answer take about this much, so a smaller gap is cheaper to read than to skip.
 const GAP: u64 = 1 << 10;
-/// So is one that is this many times shorter than its neighbours, as the end of a page is within a run of rows.
+/// A gap is read too if it is this many times shorter than the ranges beside it, such as the unused end of a page.
 const GAP_SHARE: u64 = 16;
 /// One connection is far slower than several, so long ranges are cut.
 const CHUNK: u64 = 4 << 20;

@@ -35,7 +35,7 @@ struct CurrentKeys {
     fetched: Instant,
     /// By the wall clock, which also runs while the machine sleeps.
     renew_at: Option<SystemTime>,
-    /// When they last became other keys.
+    /// When the keys last changed.
     changed: Instant,
 }
 
@@ -46,7 +46,7 @@ pub(super) struct Keys {
 
 struct KeyState {
     current: Option<CurrentKeys>,
-    /// The last one is kept, so that the requests that waited for it do not each ask again.
+    /// The last failure is kept, so that the requests that waited for it do not each ask again.
     failure: Option<(Instant, String)>,
 }
 

@@ -19,7 +19,7 @@ mod upload;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub(crate) use download::{Object, read_all};
 use listing::{KeyListing, ListedKey};
@@ -39,10 +39,6 @@ pub(super) struct Prefix {
     start: String,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn key(text: &str) -> io::Result<Key> {
     let reason = "a key cannot have //, a control character, or . or .. as a segment; rename the object";
     Key::parse(text).map_err(|_| io::Error::new(io::ErrorKind::InvalidFilename, reason))
@@ -51,6 +47,8 @@ fn key(text: &str) -> io::Result<Key> {
 impl Prefix {
     /// `place` is what follows `s3://` in `url`.
     pub fn new(url: &Path, place: &str, options: &StorageOptions) -> Result<Self> {
+        // On Windows, joining a name to a URL's path puts a backslash between them.
+        let place = &place.replace(std::path::MAIN_SEPARATOR, "/");
         let (bucket, start) = place.split_once('/').unwrap_or((place, ""));
         if bucket.is_empty() || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)) {
             // It is not quoted, since it may be `key:secret@bucket`.

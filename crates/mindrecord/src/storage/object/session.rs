@@ -16,18 +16,18 @@ use tokio::task::AbortHandle;
 use super::cache::Cache;
 use super::failure::{Failure, judge};
 use super::keys::Keys;
-use super::lock;
 use super::process::PerProcess;
 use super::settings::Settings;
 use crate::check_interrupt;
+use crate::pool::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// No try starts later than this after the first has failed.
 const RETRY_TIME: Duration = Duration::from_secs(180);
 /// A server that has never answered is most likely a wrong address, which should come to light quickly.
-const RETRIES_OF_A_STRANGER: u32 = 2;
-/// A program may give other keys each time that it is asked, and none of them have the right.
+const RETRIES_BEFORE_FIRST_ANSWER: u32 = 2;
+/// How often a refused request gets new keys. A `credential_process` may give new ones for ever, all without the right.
 const RENEWALS: u32 = 2;
 const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -50,7 +50,7 @@ pub(super) struct Session {
 /// What a task needs to make requests.
 pub(super) struct Client {
     pub store: AmazonS3,
-    /// Unless they are fixed, or `object_store` renews them.
+    /// The keys that we renew. There are none if they are fixed, or if `object_store` renews them.
     keys: Option<Arc<Keys>>,
     pub settings: Settings,
     permits: Semaphore,
@@ -172,7 +172,7 @@ impl Client {
                     return Err(io::Error::new(error.kind(), format!("{error}. They cannot be renewed: {reason}")));
                 }
                 Err(Failure::Unreachable(error)) if !self.has_answered.load(Ordering::Relaxed) => {
-                    (error, most.min(RETRIES_OF_A_STRANGER))
+                    (error, most.min(RETRIES_BEFORE_FIRST_ANSWER))
                 }
                 Err(Failure::Unreachable(error) | Failure::Passing(error)) => (error, most),
             };

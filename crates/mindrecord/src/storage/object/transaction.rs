@@ -14,7 +14,8 @@ use super::listing::ListedKey;
 use super::publish::{Replaces, abort, complete, copy_parts, delete, has_arrived};
 use super::session::Client;
 use super::upload::{Route, Upload, Uploader, Uploads};
-use super::{Prefix, key, lock};
+use super::{Prefix, key};
+use crate::pool::lock;
 use crate::storage::{Changes, Folder, Input, Intent, Output, Transaction, io_error};
 use crate::{Result, check_interrupt, interruptible, names};
 
@@ -29,7 +30,7 @@ pub(super) struct NewObjects {
     uploads: Arc<Uploads>,
     /// Temporary objects that may have been made, by their keys.
     temporary: std::sync::Mutex<BTreeSet<String>>,
-    /// From the moment at which it may be in the bucket.
+    /// Our claim, from the moment at which it may be in the bucket.
     claim: Option<Claim>,
     /// The rivals that were stopped before they had decided.
     stopped: Vec<Claim>,

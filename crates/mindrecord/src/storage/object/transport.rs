@@ -86,7 +86,7 @@ struct Transport {
     uploader: OnceLock<reqwest::Result<reqwest::Client>>,
     options: ClientOptions,
     timeout: Duration,
-    /// Of all requests together.
+    /// When bytes last moved for any request.
     link: Arc<Pulse>,
 }
 

@@ -17,8 +17,8 @@ use object_store::path::Path as Key;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::lock;
 use super::session::{Abandoned, Bucket, Pending};
+use crate::pool::lock;
 use crate::storage::{Output, os};
 
 /// S3 wants at least 5 MiB in every part but the last, and takes at most 10,000.
@@ -141,7 +141,7 @@ impl Uploads {
 #[derive(Default)]
 struct UploadPart {
     place: Option<u64>,
-    /// Within the part. A place is used many times, so all else in it is stale.
+    /// The ranges of the part that are written. The rest still holds bytes of an earlier part.
     written: Vec<Range<u64>>,
     settled: u64,
 }
