@@ -1,6 +1,7 @@
 //! Divides a dataset by a hash of its rows' keys, so that a row keeps its side when others come and go.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -57,7 +58,7 @@ pub fn split(
 ) -> Result<Split> {
     let reader = Reader::joined(std::slice::from_ref(source))?;
     let cuts = cuts(parts)?;
-    check_names(&reader, parts)?;
+    check_names(&reader, parts, options)?;
     let usual = || USUAL_KEYS.into_iter().find(|name| is_scalar(&reader, name)).map(String::from).into_iter().collect();
     let mut on = if how.on.is_empty() { usual() } else { how.on.clone() };
     let mut hashes = Vec::with_capacity(reader.len() as usize);
@@ -110,22 +111,31 @@ fn cuts(parts: &[Part]) -> Result<Vec<f64>> {
 }
 
 /// The parts are committed one by one, so one that replaced the source or another part could lose rows.
-fn check_names(reader: &Reader, parts: &[Part]) -> Result<()> {
+fn check_names(reader: &Reader, parts: &[Part], options: &WriteOptions) -> Result<()> {
+    // It resolves links, and where names ignore case it gives the spelling that the file has.
     let real = |path: &Path| {
-        let folder =
-            path.parent().map(|parent| Path::new(".").join(parent)).and_then(|parent| parent.canonicalize().ok());
-        folder.zip(path.file_name()).map_or_else(|| path.to_owned(), |(folder, name)| folder.join(name))
+        let in_real_folder = || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
+    };
+    let overwrites_several = options.overwrite && (options.shards > 1 || options.shard_size.is_some());
+    let mut sources = HashSet::new();
+    // What a part's name would need at its end to name a file of the source that it replaces.
+    let mut endings = HashSet::from([String::new()]);
+    for shard in reader.shards() {
+        let file = real(&shard.path());
+        let own_digits = names::digits(shard.header.shard_names.len());
+        for name in [shard.name.as_str(), &file.file_name().unwrap_or_default().to_string_lossy()] {
+            let numbers = names::possible_bases(name).filter(|base| !base.is_empty()).map(|base| &name[base.len()..]);
+            endings.extend(numbers.filter(|number| overwrites_several || number.len() == own_digits).map(String::from));
+        }
+        sources.insert(file);
+    }
+    let replaces_source = |part: &Part| {
+        let with_ending = |ending: &String| [part.path.as_os_str(), ending.as_ref()].join(OsStr::new(""));
+        endings.iter().any(|ending| sources.contains(&real(with_ending(ending).as_ref())))
     };
     let mut taken = HashSet::new();
-    for shard in reader.shards() {
-        for file in [real(&shard.path()), shard.path().canonicalize().unwrap_or_default()] {
-            if shard.position() == Some(0) {
-                taken.insert(file.with_file_name(names::base_of(&shard.header.shard_names)));
-            }
-            taken.insert(file);
-        }
-    }
-    match parts.iter().find(|part| !taken.insert(real(&part.path))) {
+    match parts.iter().find(|part| replaces_source(part) || !taken.insert(real(&part.path))) {
         Some(part) => Err(Error::Usage(format!(
             "{} is the dataset that is being split, or another of its parts; give each part a new name",
             part.path.display()
