@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 ENV := $(CURDIR)/.venv
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
-.PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install docs bench fuzz environments clean
+.PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install test-windows check-platforms docs bench fuzz environments clean
 .SECONDARY:
 
 demo: $(ENV)/build/installed
@@ -66,6 +66,15 @@ test-oldest-mindspore: $(ENV)/oldest-mindspore/installed
 # Builds the source distribution and the last commit as pip would, outside the checkout.
 test-install: $(ENV)/build/ready
 	tests/install.sh $(PYTHON) $(ENV)/build/bin/maturin
+
+# The Python tests on a Windows build, under Wine. Needs micromamba, and Debian's wine, wine64 and gcc-mingw-w64-x86-64-win32.
+test-windows:
+	PYTHON=$(PYTHON) tests/platforms/wine.sh
+
+# Checks the types for Windows and for macOS on Arm. Needs micromamba.
+check-platforms: $(ENV)/lint/ready $(ENV)/test/ready
+	tests/platforms/clippy.sh
+	for platform in win32 darwin; do $(ENV)/lint/bin/mypy --platform $$platform --python-executable $(ENV)/test/bin/python || exit 1; done
 
 # The manual as a site, in target/site. The API reference is read from the sources, so no Rust is built.
 docs: $(ENV)/docs/ready

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from foreign import COMMAND, command
 from PIL import Image, ImageDraw
+from systems import IS_WINDOWS
 
 
 def photo(seed, size=(96, 72)):
@@ -93,7 +94,7 @@ def test_users_text_stays_text_and_private_data_private():
     assert "\x1b" not in command("check", "a", "--table", "t.csv", "--page", "p.html", code=1).stdout
     assert next(csv.DictReader(Path("t.csv").read_text().splitlines()))["name"] == "'" + name
     assert "<script" not in Path("p.html").read_text() and "<b>" not in Path("p.html").read_text()
-    assert [os.stat(path).st_mode & 0o77 for path in ("t.csv", "p.html")] == [0, 0]
+    assert IS_WINDOWS or [os.stat(path).st_mode & 0o77 for path in ("t.csv", "p.html")] == [0, 0]
 
 
 def test_copies_in_other_sizes_and_encodings():

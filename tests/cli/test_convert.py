@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tarfile
 import time
 
@@ -18,6 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 import support
 from foreign import command, report
+from systems import HAS_SYMLINKS, needs_unix
 
 PIXELS = foreign.pictures(1, (16, 24, 3))[0]
 JPEG = foreign.encoded(PIXELS)
@@ -45,7 +47,8 @@ def test_an_image_folder_and_back(tmp_path):
         "README.txt",
     ]
     foreign.put(tmp_path / "in", {**images, **dict.fromkeys(clutter, b"clutter")})
-    (tmp_path / "in/猫/loop").symlink_to("..")
+    if HAS_SYMLINKS:
+        (tmp_path / "in/猫/loop").symlink_to("..", target_is_directory=True)
     done = command("convert", "in", "out", "--shards", 2)
     assert "6 rows" in done.stdout
     assert "README.txt" in done.stderr
@@ -70,7 +73,10 @@ def test_a_broken_image_stops_the_run_or_is_listed(tmp_path):
     assert "--overwrite" in command("convert", "in", "out", code=1).stderr
     outcome = report("convert", "in", "out", "--overwrite", "--skip-bad", "--shards", 2)
     assert (outcome["rows"], outcome["files"]) == (2, ["out0", "out1"])
-    assert [reason.split(":")[0] for reason in outcome["skipped"]] == ["in/a/cut.jpg", "in/b/empty.png"]
+    assert [reason.split(":")[0].replace(os.sep, "/") for reason in outcome["skipped"]] == [
+        "in/a/cut.jpg",
+        "in/b/empty.png",
+    ]
 
 
 def test_the_splits_of_an_image_folder_share_their_labels(tmp_path):
@@ -198,7 +204,7 @@ def test_exported_cells_are_no_formulas(tmp_path):
     cells = ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\t1", "\ufeff=1", "-5", "a;=1"]
     mr.write({"=name": cells, "n": [-1] * len(cells)}, "data")
     command("export", "data", "out.csv")
-    with open("out.csv", newline="") as file:
+    with open("out.csv", newline="", encoding="utf-8") as file:
         expected = [["'=name", "n"], *(["'" + cell, "-1"] for cell in cells[:7]), ["-5", "-1"], ["a;=1", "-1"]]
         assert list(csv.reader(file)) == expected
     assert "--overwrite" in command("export", "data", "out.csv", code=1).stderr
@@ -212,13 +218,20 @@ def test_exported_cells_are_no_formulas(tmp_path):
 def test_a_key_encrypts_and_decrypts(tmp_path):
     key = {"MINDRECORD_KEY": "0123456789abcdef"}
     foreign.put(tmp_path, {"key": key["MINDRECORD_KEY"] + "\r\n"})
-    command("convert", "-", "secret", "--compact", env=key, stdin="text\nneedle\n")
+    if sys.platform == "linux":
+        command("convert", "-", "secret", "--compact", env=key, stdin="text\nneedle\n")
+    else:
+        # Only Linux can keep the copy of a pipe in memory.
+        assert "unencrypted" in command("convert", "-", "secret", env=key, stdin="text\nneedle\n", code=2).stderr
+        foreign.put(tmp_path, {"in.csv": "text\nneedle\n"})
+        command("convert", "in.csv", "secret", "--compact", env=key)
     assert b"needle" not in (tmp_path / "secret").read_bytes()
     assert "encrypted" in command("cat", "secret", code=1).stderr
     command("convert", "secret", "plain", "--key-file", "key", "--plain-output")
     assert mr.open("plain")[:] == [{"text": "needle"}]
 
 
+@needs_unix
 def test_ctrl_c_leaves_nothing(tmp_path):
     os.mkfifo("pipe")
     with subprocess.Popen([*foreign.COMMAND, "convert", "pipe", "out"], stderr=subprocess.PIPE) as process:

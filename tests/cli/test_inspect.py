@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import os
-import pty
 import subprocess
 from html.parser import HTMLParser
 
@@ -14,6 +13,7 @@ import numpy as np
 import pytest
 import support
 from foreign import command, report
+from systems import needs_unix
 
 MARKUP = '"><script>alert(1)</script>'
 CONTROLS = "\x1b[2J\x9b\u202e"
@@ -129,9 +129,10 @@ def test_a_closed_pipe_is_quiet():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@needs_unix
 def test_progress_is_for_terminals_only(data):
     assert command("export", data, "quiet.csv").stderr == ""
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     arguments = [*foreign.COMMAND, "export", data, "shown.csv"]
     with subprocess.Popen(arguments, stderr=theirs, stdout=subprocess.DEVNULL, env={**os.environ, "TERM": "xterm"}):
         os.close(theirs)

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 from launching import RUN, launch
+from systems import needs_unix, needs_windows
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs a shell and signals")
 SHOWS = "import sys\nprint(__name__, sys.argv, sys.path, 'mindrecord' in sys.modules)\n"
 
 
@@ -23,6 +23,7 @@ def test_a_script_runs_as_under_python(tmp_path, start, ending):
     assert ours.stdout.endswith("False\n")
 
 
+@needs_unix
 @pytest.mark.parametrize("start", [[], ["--", "env", sys.executable]])
 def test_a_signal_reaches_the_script(tmp_path, start):
     script = "import time; time.sleep(0.2); print(flush=True); time.sleep(60)"
@@ -33,18 +34,29 @@ def test_a_signal_reaches_the_script(tmp_path, start):
         assert (process.stdout.read(), process.wait()) == (b"", -signal.SIGTERM)
 
 
-@pytest.mark.parametrize("start", [["python", "train.py"], [sys.executable, "train.py"], ["train.sh"], ["./launch"]])
+@pytest.mark.parametrize(
+    "start",
+    [
+        ["python", "train.py"],
+        [sys.executable, "train.py"],
+        pytest.param(["train.sh"], marks=needs_unix),
+        pytest.param(["./launch"], marks=needs_unix),
+        pytest.param(["train.bat"], marks=needs_windows),
+    ],
+)
 def test_a_command_or_a_shell_script_needs_no_dashes(tmp_path, start):
-    (tmp_path / "train.py").write_text("import os, sys; print(sys.argv[1:], 'MINDRECORD_RUN' in os.environ); exit(3)")
+    (tmp_path / "train.py").write_text("import os, sys; print(sys.argv[1:], os.environ['MINDRECORD_RUN']); exit(3)")
     (tmp_path / "train.sh").write_text('python train.py "$@"')
     (tmp_path / "launch").write_text('#!/usr/bin/env sh\npython train.py "$@"')
+    (tmp_path / "train.bat").write_text("@python train.py %*")
     (tmp_path / "temporary").mkdir()
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    done = launch([*RUN, *start, "a b"], tmp_path, PATH=path, TMPDIR=str(tmp_path / "temporary"))
-    assert (done.returncode, done.stdout) == (3, "['a b'] True\n")
+    done = launch([*RUN, "--exact", *start, "a b"], tmp_path, PATH=path, TMPDIR=str(tmp_path / "temporary"))
+    assert (done.returncode, done.stdout) == (3, "['a b'] exact\n")
     assert (done.stderr.count("nothing ran on mindrecord"), os.listdir(tmp_path / "temporary")) == (1, [])
 
 
+@needs_unix
 def test_a_python_that_is_not_reached_is_told_of():
     line = ["--", "sh", "-c", f'PYTHONPATH=. "{sys.executable}" -c pass']
     for flags, code in (([], 0), (["--strict"], 1)):
@@ -52,6 +64,7 @@ def test_a_python_that_is_not_reached_is_told_of():
         assert (done.returncode, "PYTHONPATH is replaced" in done.stderr) == (code, True)
 
 
+@needs_unix
 def test_a_launcher_that_leaves_its_ranks_running_is_no_failure(tmp_path):
     os.mkfifo(tmp_path / "started")
     rank = "import time; open('started', 'w').close(); time.sleep(3)"
@@ -65,6 +78,7 @@ def test_another_sitecustomize_still_runs(tmp_path):
     assert launch([*RUN, "-c", script], PYTHONPATH=str(tmp_path)).stdout == "theirs\n"
 
 
+@needs_unix
 def test_another_version_runs_as_stock_even_below_a_shell(tmp_path):
     (tmp_path / "mindspore.py").write_text("__version__ = '2.2.0'")
     line = ["--", "sh", "-c", f'"{sys.executable}" -c "import mindspore; print(mindspore.__version__)"']

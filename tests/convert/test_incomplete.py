@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import os
+import re
 import tarfile
 
 import foreign
@@ -141,5 +143,6 @@ def test_a_split_leaves_no_file_out_unasked(here, files, stray):
 )
 def test_the_stores_of_other_libraries(here, inner, files, call):
     put(here / "in" / inner, files)
-    with pytest.raises(ValueError, match=f'mindrecord.write.{call}.*"{("in/" + inner).rstrip("/")}"'):
+    literal = json.dumps(os.path.normpath("in/" + inner))
+    with pytest.raises(ValueError, match=f"mindrecord.write.{call}.*{re.escape(literal)}"):
         converted("in")

@@ -4,7 +4,6 @@ import json
 import os
 import struct
 import subprocess
-import sys
 from pathlib import Path
 
 import foreign
@@ -12,9 +11,10 @@ import mindrecord as mr
 import mindrecord.dataset as ds
 import pytest
 from foreign import put
+from systems import needs_modes
 
 pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
+    needs_modes,
     pytest.mark.filterwarnings("ignore:.*split"),
 ]
 JPEG = foreign.encoded(foreign.pictures(1, (8, 12, 3))[0])

@@ -4,9 +4,9 @@ import ast
 import inspect
 import json
 import re
-import resource
 import shlex
 import subprocess
+import sys
 
 import foreign
 import mindrecord as mr
@@ -132,11 +132,17 @@ def test_big_endian_arrow_is_refused(here):
 
 
 def convert_within_2_gb(source):
+    """Only Linux applies the limit."""
+
     def limit():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
     arguments = [*foreign.COMMAND, "convert", source, "out"]
-    return subprocess.run(arguments, preexec_fn=limit, capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        arguments, preexec_fn=limit if sys.platform == "linux" else None, capture_output=True, text=True, timeout=120
+    )
 
 
 def test_what_is_past_a_limit_is_refused_in_little_memory(here, monkeypatch):

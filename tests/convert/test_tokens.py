@@ -60,7 +60,13 @@ def test_an_index_must_cover_its_tokens(here):
 def megatron(root, stem, documents):
     lengths, count = np.int32([len(document) for document in documents]), len(documents)
     offsets = 4 * (np.cumsum(lengths, dtype=np.int64) - lengths)
-    index = [b"MMIDIDX\0\0", struct.pack("<QBQQ", 1, 4, count, count + 1), lengths, offsets, np.arange(count + 1)]
+    index = [
+        b"MMIDIDX\0\0",
+        struct.pack("<QBQQ", 1, 4, count, count + 1),
+        lengths,
+        offsets,
+        np.arange(count + 1, dtype="i8"),
+    ]
     put(
         root,
         {f"{stem}.idx": b"".join(map(bytes, index)), f"{stem}.bin": np.concatenate(documents).astype("i4").tobytes()},

@@ -95,7 +95,7 @@ ARROW_COLUMNS = [
     (pa.array([[True], [False, True]]), "bool[-1]", [[True], [False, True]]),
     (pa.array([[0, 0], [1, 2]], pa.list_(pa.float32(), 2))[1:], "float32[2]", [[1.0, 2.0]]),
     (pa.array([[[1, 2]], [[3, 4], [5, 6]]]), "int64[-1, 2]", [[[1, 2]], [[3, 4], [5, 6]]]),
-    (pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(4).reshape(2, 1, 2)), "int64[1, 2]", [[[0, 1]], [[2, 3]]]),
+    (pa.FixedShapeTensorArray.from_numpy_ndarray(np.int64([[[0, 1]], [[2, 3]]])), "int64[1, 2]", [[[0, 1]], [[2, 3]]]),
 ]
 
 

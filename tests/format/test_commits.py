@@ -10,8 +10,7 @@ from pathlib import Path
 import mindrecord as mr
 import pytest
 from support import command, ids, numbered, write
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+from systems import needs_fork, needs_symlinks
 
 COMMAND = [sys.executable, "-m", "mindrecord"]
 
@@ -57,7 +56,7 @@ def test_an_mv_that_the_first_release_left_is_finished(tmp_path, later):
     elif later:
         write(tmp_path / "x", numbered([7, 8]), shards=2)
         for file in tmp_path.glob("x*"):
-            file.rename(folder / file.name)
+            file.replace(folder / file.name)
     assert sorted(ids(folder)) == [0, 1, 2, 3] + [7, 8] * bool(later)
     assert succeeds("repair", folder / "y") and ids(folder / "y") == [0, 1, 2, 3]
     assert sorted(os.listdir(folder)) == [
@@ -66,6 +65,7 @@ def test_an_mv_that_the_first_release_left_is_finished(tmp_path, later):
     assert not later or ids(folder / "x") == [7, 8]
 
 
+@needs_symlinks
 @pytest.mark.parametrize("shards", [1, 3])
 def test_a_link_shares_the_lock_and_the_index_of_its_target(tmp_path, shards):
     real = Path(write(tmp_path / "x", numbered([0]), shards=shards))
@@ -80,6 +80,7 @@ def test_a_link_shares_the_lock_and_the_index_of_its_target(tmp_path, shards):
     assert all(file.is_symlink() for file in link.parent.iterdir())
 
 
+@needs_symlinks
 def test_a_chain_of_links_with_other_names_is_followed(tmp_path):
     real = write(tmp_path / "x", numbered([0]))
     os.symlink("x", tmp_path / "v2")
@@ -89,12 +90,13 @@ def test_a_chain_of_links_with_other_names_is_followed(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["latest", "v2", "x", "x.db"]
 
 
+@needs_symlinks
 def test_a_reader_sees_a_decided_commit_through_a_link(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/0.1/cut-append", tmp_path / "data")
     assert sorted(ids(links(folder, tmp_path / "links") / "x0")) == list(range(12))
 
 
-@pytest.mark.parametrize("kind", ["hard", "cache"])
+@pytest.mark.parametrize("kind", ["hard", pytest.param("cache", marks=needs_symlinks)])
 def test_other_linked_files_are_copied_before_they_change(tmp_path, kind):
     write(tmp_path / "x", numbered([0]))
     originals = [tmp_path / "x", tmp_path / "x.db"]
@@ -112,7 +114,7 @@ def test_other_linked_files_are_copied_before_they_change(tmp_path, kind):
     assert [file.read_bytes() for file in originals] == before
 
 
-@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("link", [pytest.param(os.symlink, marks=needs_symlinks), os.link])
 def test_moving_or_overwriting_a_link_leaves_its_target_alone(tmp_path, link):
     real = Path(write(tmp_path / "x", numbered([0])))
     before = real.read_bytes()
@@ -121,6 +123,7 @@ def test_moving_or_overwriting_a_link_leaves_its_target_alone(tmp_path, link):
     assert (ids(tmp_path / "a"), ids(tmp_path / "b"), real.read_bytes()) == ([0], [1], before)
 
 
+@needs_fork
 def test_a_forked_child_neither_frees_nor_keeps_a_lock(tmp_path):
     script = """
         import mindrecord, os

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import exact, read, write
+from systems import IS_WINDOWS, needs_symlinks
 
 CLASSES = ["cat", "dog", "fox"]
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -212,6 +213,7 @@ def test_readers_keep_their_version_and_a_pickle_refuses_another(path):
     assert list(rows) == before
 
 
+@needs_symlinks
 def test_links_are_treated_as_in_an_append(tmp_path):
     path = photos(tmp_path / "x")
     for folder, link in [("soft", os.symlink), ("hard", os.link)]:
@@ -227,6 +229,15 @@ def test_links_are_treated_as_in_an_append(tmp_path):
     assert column(tmp_path / "hard/x", "label")[0] == 0
 
 
+def test_an_edit_leaves_a_hard_link_as_it_was(tmp_path):
+    path = photos(tmp_path / "x")
+    before = (tmp_path / "x").read_bytes()
+    os.link(path, tmp_path / "copy")
+    with pytest.warns(UserWarning, match="the other name keeps the old contents"):
+        edited(path, "set", {"label": ["fox"]}, rows=[0])
+    assert (column(path, "label")[0], (tmp_path / "copy").read_bytes()) == (2, before)
+
+
 def test_an_encrypted_dataset_stays_encrypted_and_private(tmp_path):
     mr.set_enc_key("sixteen byte key")
     path = write(tmp_path / "x", [{"email": f"user{i}"} for i in range(9)], {"email": {"type": "string"}})
@@ -237,7 +248,7 @@ def test_an_encrypted_dataset_stays_encrypted_and_private(tmp_path):
     assert not holds(tmp_path, b"secret") and not holds(tmp_path, b"user1")
     edited(path, "undo")
     assert read(path) == before
-    assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o600] * 2
+    assert IS_WINDOWS or [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o600] * 2
 
 
 def test_a_bucket_a_folder_and_a_second_writer_are_refused(path):

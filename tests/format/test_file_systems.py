@@ -7,6 +7,7 @@ import sys
 import mindrecord
 import pytest
 from support import command, ids, numbered, run, write
+from systems import size_on_disk
 
 COMMAND = [sys.executable, "-m", "mindrecord"]
 
@@ -134,8 +135,9 @@ def test_a_killed_append_costs_a_copy_only_if_its_process_may_be_alive(tmp_path,
     with mindrecord.FileWriter.open_for_append(path) as writer:
         writer.write_raw_data(numbered([2]))
     after = os.stat(path)
-    assert ids(path) == [1, 2] and (after.st_ino != before.st_ino) == is_elsewhere
-    assert after.st_mode == before.st_mode and after.st_blocks * 512 < after.st_size / 4
+    # On macOS no process is known to have ended.
+    assert ids(path) == [1, 2] and (after.st_ino != before.st_ino) == (is_elsewhere or sys.platform == "darwin")
+    assert after.st_mode == before.st_mode and size_on_disk(path) < after.st_size / 4
 
 
 def test_slow_reads_overlap(tmp_path, faulty):

@@ -41,6 +41,13 @@ def test_a_batch_is_still_taken_back_after_pages_grew(tmp_path):
     assert mr.open(tmp_path / "x")[:] == numbered([0, 2, 1, 3])
 
 
+def test_a_row_that_no_page_holds_is_not_told_to_set_a_larger_one(tmp_path):
+    with mr.FileWriter(tmp_path / "x", durable=False) as writer:
+        writer.add_schema(NUMBERED)
+        with pytest.raises(RuntimeError, match="cut it into several rows"):
+            writer.write_raw_data(numbered([1], 257 << 20))
+
+
 def test_save_takes_a_large_row(tmp_path):
     rows = [(np.ones(size // 8),) for size in (8, LARGE)]
     ds.GeneratorDataset(rows, ["x"], shuffle=False).save(str(tmp_path / "x"))

@@ -11,6 +11,7 @@ import mindrecord
 import numpy as np
 import pytest
 from PIL import Image
+from systems import needs_unix
 
 
 def png(level):
@@ -89,7 +90,7 @@ SLOW_WORK = {
 }
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@needs_unix
 @pytest.mark.parametrize("verb", SLOW_WORK)
 def test_progress_shows_only_on_a_terminal(verb, tmp_path):
     line = [sys.executable, "-c", f"import sys, time, mindrecord, mindrecord.dataset as ds; {SLOW_WORK[verb]}"]

@@ -2,13 +2,13 @@
 
 import signal
 import subprocess
-import sys
 import textwrap
 
 import pytest
 from support import command, numbered, run, write
+from systems import needs_linux
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems read without maps")
+pytestmark = needs_linux
 
 PRELUDE = """
 import faulthandler, mmap, os, signal, mindrecord

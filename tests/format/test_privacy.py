@@ -10,8 +10,7 @@ import sys
 import mindrecord as mr
 import pytest
 from support import NUMBERED, ids, numbered, write
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+from systems import IS_WINDOWS, needs_linux, needs_modes
 
 COMMAND = [sys.executable, "-m", "mindrecord"]
 KEY = "0123456789abcdef"
@@ -60,6 +59,7 @@ CHANGES = {
 }
 
 
+@needs_modes
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o644])
 def test_a_change_keeps_the_mode(tmp_path, change, mode):
@@ -70,6 +70,7 @@ def test_a_change_keeps_the_mode(tmp_path, change, mode):
     assert modes(tmp_path) == {mode}
 
 
+@needs_modes
 def test_staged_files_are_private_from_the_start(tmp_path):
     write("x", numbered([0]))
     os.chmod("x", 0o600), os.chmod("x.db", 0o600)
@@ -79,7 +80,8 @@ def test_staged_files_are_private_from_the_start(tmp_path):
         assert [path.stat().st_mode & 0o777 for path in tmp_path.rglob("+x*")] == [0o600] * 6
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can give files away")
+@needs_linux
+@pytest.mark.skipif(not IS_WINDOWS and os.geteuid() != 0, reason="only root can give files away")
 def test_the_owner_the_group_and_an_access_list_are_kept():
     # The owner and user 77 may read, and the group may not, though the mode seems to say so.
     entries = [(1, 6, -1), (2, 4, 77), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
@@ -93,6 +95,7 @@ def test_the_owner_the_group_and_an_access_list_are_kept():
     assert (found.st_uid, found.st_gid, os.getxattr("x.db", "system.posix_acl_access")) == (123, 456, rights)
 
 
+@needs_modes
 def test_what_is_decrypted_is_for_its_owner_alone(tmp_path):
     mr.set_enc_key(KEY)
     write("x", numbered([1], 400))
@@ -103,6 +106,7 @@ def test_what_is_decrypted_is_for_its_owner_alone(tmp_path):
     assert modes(tmp_path / "out") == {0o600}
 
 
+@needs_modes
 @pytest.mark.parametrize("saves", [False, True])
 def test_rows_that_were_opened_with_a_key_stay_private_without_it(tmp_path, saves):
     mr.set_enc_key(KEY)
@@ -114,6 +118,7 @@ def test_rows_that_were_opened_with_a_key_stay_private_without_it(tmp_path, save
     assert modes(tmp_path / "out") == {0o600}
 
 
+@needs_modes
 def test_an_encrypted_dataset_keeps_its_mode_when_it_moves(tmp_path):
     mr.set_enc_key(KEY)
     write("x", numbered([1], 400))
@@ -154,6 +159,7 @@ def test_a_key_that_comes_before_the_first_rows_encrypts(tmp_path):
     assert ids("x") == [1] and b"header_size" not in (tmp_path / "x").read_bytes()
 
 
+@needs_linux
 @pytest.mark.parametrize("key", [{}, {"MINDRECORD_KEY": KEY}])
 def test_the_copy_of_standard_input_has_no_name_and_with_a_key_no_disk(tmp_path, key):
     variables = {**os.environ, "TMPDIR": str(tmp_path), **key}

@@ -3,7 +3,6 @@
 import gc
 import os
 import random
-import signal
 import subprocess
 import threading
 import time
@@ -12,8 +11,7 @@ import mindrecord as mr
 import mindrecord.dataset as ds
 import pytest
 from support import NUMBERED, command, ids, numbered, run, soon, write
-
-pytestmark = pytest.mark.skipif(not os.path.isdir("/proc/self"), reason="needs Linux")
+from systems import CTRL_C, needs_fork, needs_linux
 
 # Commits one generation after another. Generation g has the ids 0 to 10 g.
 ENDLESS_WRITER = """
@@ -80,6 +78,7 @@ def test_a_second_writer_is_told(tmp_path):
     assert (ids(tmp_path / "x0"), ids(tmp_path / "x2")) == ([1], [3])
 
 
+@needs_linux
 def test_a_write_that_the_system_refuses_keeps_the_old_rows(tmp_path):
     script = """
         import resource, sys
@@ -95,6 +94,7 @@ def test_a_write_that_the_system_refuses_keeps_the_old_rows(tmp_path):
     assert (ids(path), sorted(os.listdir(tmp_path))) == ([7], ["x", "x.db"])
 
 
+@needs_linux
 def test_a_thousand_shards_need_few_descriptors(tmp_path):
     script = """
         import resource, sys
@@ -108,6 +108,7 @@ def test_a_thousand_shards_need_few_descriptors(tmp_path):
     assert len(os.listdir(tmp_path)) == 2000
 
 
+@needs_fork
 def test_readers_go_on_in_a_forked_child_and_writers_refuse(tmp_path):
     script = """
         import os, sys
@@ -144,30 +145,24 @@ LONG_CALLS = {
 }
 
 
-@pytest.mark.parametrize("call", LONG_CALLS)
+@pytest.mark.parametrize("call", ["count", "wait", pytest.param("workers", marks=needs_fork), "save"])
 def test_ctrl_c_ends_a_long_call(tmp_path, call):
     script = f"""
-        import sys, time
+        import os, signal, sys, threading, time
         import mindrecord.dataset as ds
         path = sys.argv[1]
         try:
-            print("started", flush=True)
+            threading.Timer(0.3, lambda: {CTRL_C}).start()
             {LONG_CALLS[call]}
         except KeyboardInterrupt:
             print("stopped")
     """
-    with subprocess.Popen(command(script, write(tmp_path / "x", numbered(range(99)))), stdout=subprocess.PIPE) as child:
-        try:
-            child.stdout.readline()
-            time.sleep(0.3)
-            child.send_signal(signal.SIGINT)
-            # Each call would take minutes.
-            assert (child.communicate(timeout=20)[0], child.returncode) == (b"stopped\n", 0)
-        finally:
-            child.kill()
+    # Each call would take minutes.
+    assert run(script, write(tmp_path / "x", numbered(range(99))), timeout=30) == "stopped\n"
     assert sorted(os.listdir(tmp_path)) == ["x", "x.db"]
 
 
+@needs_linux
 def test_abandoned_iterators_leak_nothing(tmp_path):
     def held():
         gc.collect()

@@ -8,6 +8,7 @@ import mindrecord as mr
 import numpy as np
 import pytest
 from support import exact, read
+from systems import IS_WINDOWS
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +92,15 @@ def test_a_wrong_split_writes_nothing(parts, how, message):
     assert sorted(os.listdir()) == ["all0", "all0.db", "all1", "all1.db"]
 
 
+def test_the_shards_of_a_part_cannot_replace_the_source():
+    mr.write(patients(range(10)), "all1")
+    with pytest.raises(ValueError, match="being split"):
+        mr.split("all1", {"all": 0.5, "b": 0.5}, shards=2, overwrite=True)
+    assert len(mr.open("all1")) == 10
+    mr.split("all1", {"all": 0.5, "b": 0.5}, overwrite=True)
+    assert len(mr.open("all")) + len(mr.open("b")) == len(mr.open("all1")) == 10
+
+
 def test_a_merge_keeps_order_classes_and_privacy():
     rows = [{"label": i % 2, "ids": np.arange(i), "image": bytes([i]) * 30_000} for i in range(40)]
     mr.write(rows[:25], "a", shards=2, classes={"label": ["cat", "dog"]})
@@ -98,7 +108,8 @@ def test_a_merge_keeps_order_classes_and_privacy():
     os.chmod("b", 0o600)
     assert mr.merge(["a0", "a0.db", "a1", "b"], "all", shards=3) == 40
     assert exact(read("all0")) == exact(read("a0") + read("b"))
-    assert mr.open("all").class_names() == ["cat", "dog"] and os.stat("all2").st_mode & 0o077 == 0
+    assert mr.open("all").class_names() == ["cat", "dog"]
+    assert IS_WINDOWS or os.stat("all2").st_mode & 0o077 == 0
     mr.write(rows[25:], "c", classes={"label": ["dog", "cat"]})
     with pytest.raises(RuntimeError, match="other classes"):
         mr.merge(["a", "c"], "d")

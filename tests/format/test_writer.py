@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rows import datasets
 from support import NUMBERED, exact, ids, numbered, read, write
+from systems import needs_modes, size_on_disk
 
 
 def started(path, schema=NUMBERED, **options):
@@ -214,6 +215,7 @@ def test_nan_in_the_index_warns_once(tmp_path):
     assert [(warning.filename, '"v"' in str(warning.message)) for warning in caught] == [(__file__, True)]
 
 
+@needs_modes
 def test_files_get_the_umask(tmp_path):
     old = os.umask(0o027)
     try:
@@ -289,4 +291,4 @@ def test_a_wrong_call_raises_what_mindspore_raises(tmp_path, expected, call):
 def test_padding_and_reserved_space_take_no_room_on_the_disk(tmp_path, size, count):
     with started(tmp_path / "data", {"data": {"type": "bytes"}}, shard_num=2) as writer:
         writer.write_raw_data([{"data": b"x" * size}] * count)
-    assert sum(path.stat().st_blocks * 512 for path in tmp_path.iterdir()) < size * count + (1 << 20)
+    assert sum(map(size_on_disk, tmp_path.iterdir())) < size * count + (1 << 20)

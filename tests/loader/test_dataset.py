@@ -2,7 +2,6 @@ import collections
 import copy
 import os
 import pickle
-import random
 import traceback
 
 import mindrecord as mr
@@ -10,6 +9,7 @@ import mindrecord.dataset as ds
 import numpy as np
 import pytest
 from support import exact, numbered, read, write
+from worker_functions import exit_with_3, noisy, picky
 
 
 @pytest.fixture(scope="module")
@@ -141,10 +141,6 @@ def test_a_sharded_concatenation_repeats_no_row(path):
     assert len({row for share in shares for row in share}) == 19
 
 
-def noisy(value):
-    return np.array([value, random.random(), np.random.rand(), os.getpid()])
-
-
 def test_worker_processes_are_seeded_for_each_row(path):
     ds.config.set_seed(4)
     one, two = (
@@ -158,14 +154,11 @@ def test_worker_processes_are_seeded_for_each_row(path):
 
 def test_a_dead_worker_is_an_error(path):
     with pytest.raises(RuntimeError, match="ended with code 3"):
-        list(ds.MindDataset(path).map(lambda _: os._exit(3), python_multiprocessing=True))
+        list(ds.MindDataset(path).map(exit_with_3, python_multiprocessing=True))
 
 
 @pytest.mark.parametrize("in_processes", [False, True])
 def test_an_error_names_stage_file_and_row_and_keeps_the_traceback(path, in_processes):
-    def picky(value):
-        return {7: None}[7 if value != 7 else "seven"] or value
-
     with pytest.raises(RuntimeError, match=r"map\(picky\) failed on .*x1, row 2: KeyError") as caught:
         list(ds.MindDataset(path).map(picky, "id", python_multiprocessing=in_processes).batch(4))
     assert isinstance(caught.value.__cause__, KeyError)

@@ -1,7 +1,6 @@
 """Default settings give a model the right rows, labels and draws."""
 
 import gc
-import os
 import pickle
 
 import mindrecord
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 from mindrecord.dataset import vision
 from PIL import Image
+from systems import needs_modes
 
 
 @pytest.fixture
@@ -258,7 +258,7 @@ def test_every_document_has_its_own_positions_and_border(tmp_path, mode):
     assert pack["actual_seq_len"] == [*np.cumsum(lengths), *[4096] * (1152 - len(lengths))]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="it looks at the files' modes")
+@needs_modes
 def test_what_is_saved_of_a_private_dataset_is_private(path):
     path.chmod(0o600)
     ds.MindDataset(path).map(abs).save(path.with_name("y"), durable=False)

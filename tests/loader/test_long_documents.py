@@ -4,6 +4,7 @@ import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
 import pytest
+from systems import needs_linux
 
 LENGTHS = [40_001, 3, 20_000, 0, 9_215, 70_003]
 
@@ -37,6 +38,7 @@ def bytes_read():
         return int(counts.read().split()[1])
 
 
+@needs_linux
 def test_a_book_is_read_whole_only_at_first(tmp_path):
     mindrecord.write([{"ids": np.arange(1 << 20, dtype=np.int32)}], tmp_path / "book")
     before = bytes_read()

@@ -13,9 +13,8 @@ import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
 import pytest
-from support import command, numbered, run, soon, write
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc or sets a limit on memory")
+from support import numbered, run, soon, write
+from systems import CTRL_C, needs_linux
 
 PRELUDE = """
 import threading, time
@@ -48,8 +47,9 @@ def path(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", LEFT_RUNNING)
-def test_the_interpreter_exits_cleanly(name):
-    done = subprocess.run(command(PRELUDE + LEFT_RUNNING[name]), capture_output=True, text=True, timeout=60)
+def test_the_interpreter_exits_cleanly(tmp_path, name):
+    (tmp_path / "train.py").write_text(f"{PRELUDE}\nif __name__ == '__main__':\n    {LEFT_RUNNING[name]}")
+    done = subprocess.run([sys.executable, tmp_path / "train.py"], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -109,7 +109,7 @@ def test_ctrl_c_stays_a_keyboard_interrupt(use):
         import os, signal, time
         import mindrecord.dataset as ds
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        slow = ds.GeneratorDataset(range(1), "id").map(lambda i: os.kill(os.getpid(), signal.SIGINT) or time.sleep(60))
+        slow = ds.GeneratorDataset(range(1), "id").map(lambda i: {CTRL_C} or time.sleep(60))
         try:
             {use}
         except KeyboardInterrupt:
@@ -118,7 +118,7 @@ def test_ctrl_c_stays_a_keyboard_interrupt(use):
     assert run(script) == "interrupted\n"
 
 
-@linux_only
+@needs_linux
 @pytest.mark.parametrize("step", ["padded_batch(4, pad_info={'v': ([10**9], 0)})", "repeat().batch(2**31 - 1)"])
 def test_a_batch_that_cannot_be_allocated_is_a_memory_error(step, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
@@ -135,7 +135,7 @@ def test_a_batch_that_cannot_be_allocated_is_a_memory_error(step, monkeypatch):
     assert "smaller batches" in run(script)
 
 
-@linux_only
+@needs_linux
 def test_a_split_takes_under_16_bytes_a_row():
     script = """
         import mindrecord.dataset as ds
@@ -150,7 +150,7 @@ def test_a_split_takes_under_16_bytes_a_row():
     assert int(run(script)) < 16 * 3_000_000
 
 
-@linux_only
+@needs_linux
 def test_stopping_ends_the_threads(path):
     before = len(os.listdir("/proc/self/task"))
     rows = iter(ds.MindDataset(path).repeat().map(lambda i: np.array(i), "id"))
@@ -171,4 +171,4 @@ def test_collecting_a_cycle_closes_each_pipe_once(path):
     """
     collected = run(script, path).split()
     # The collector would close one itself, in no fixed order with the iterator.
-    assert "Channel" in collected and "Connection" not in collected
+    assert "Channel" in collected and not {"Connection", "PipeConnection"} & set(collected)

@@ -7,6 +7,7 @@ import mindrecord.dataset as ds
 import numpy as np
 import pytest
 from support import exact, numbered, write
+from worker_functions import jitter
 
 ROWS = 37
 SCHEMA = {"id": {"type": "int64"}, "image": {"type": "uint8", "shape": [4, 4, 3]}}
@@ -20,10 +21,6 @@ def path(tmp_path_factory):
 
 def augmented(dataset, workers=2):
     return dataset.map([ds.vision.RandomCrop(3), ds.vision.RandomHorizontalFlip()], "image", None, workers)
-
-
-def jitter(value):
-    return value + np.random.rand()
 
 
 PIPELINES = {

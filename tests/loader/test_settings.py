@@ -35,7 +35,7 @@ def test_workers_can_be_spawned(tmp_path):
         import marks, mindrecord.dataset as ds
         marks.mark = 1
         rows = ds.NumpySlicesDataset([0]).map(marks.read, python_multiprocessing=True)
-        for method, inherited in (("fork", 1), ("spawn", 0)):
+        for method, inherited in (("fork", int(sys.platform == "linux")), ("spawn", 0)):
             ds.config.set_multiprocessing_start_method(method)
             assert [int(mark) for (mark,) in rows] == [inherited]
     """

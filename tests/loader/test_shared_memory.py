@@ -1,13 +1,13 @@
 """Large arrays pass between processes through unnamed shared memory."""
 
 import os
-import sys
 
 import mindrecord.dataset as ds
 import numpy as np
 import pytest
+from systems import needs_linux
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere they pass through pipes")
+pytestmark = needs_linux
 
 
 def large(i, rows=100):

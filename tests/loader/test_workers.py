@@ -8,11 +8,12 @@ import mindrecord.dataset as ds
 import numpy as np
 import pytest
 from support import run
+from systems import needs_fork
 
 PATIENCE = 60
 
 
-@pytest.mark.parametrize("in_processes", [False, True])
+@pytest.mark.parametrize("in_processes", [False, pytest.param(True, marks=needs_fork)])
 def test_all_workers_of_two_steps_run_at_once(in_processes):
     script = f"""
         import multiprocessing
