@@ -21,14 +21,14 @@ use crate::sources::streamed::Streamed;
 use crate::steps::batch::Batch;
 use crate::steps::concat::TurnsAfter;
 use crate::steps::mix::Mix;
-use crate::steps::pack::{Pack, SEGMENTS};
+use crate::steps::pack::{Pack, Ring, SEGMENTS};
 use crate::steps::prelude::*;
 use crate::steps::repeat::Repeat;
 use crate::steps::shard::Shard;
 use crate::steps::shuffle::{BufferShuffle, Drawn};
 use crate::steps::source_sharding::SourceSharding;
 use crate::steps::split::{Chosen, Sharing};
-use crate::{BatchSize, PackMode, Packing, Rank, Sampler, Sharding, Share, Shuffle, Split};
+use crate::{BatchSize, PackMode, Rank, Sampler, Sharding, Share, Shuffle, Split};
 
 /// The version of the states that a release wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,13 +87,7 @@ fn as_released(dataset: Dataset, release: Release) -> Result<Dataset> {
         counting_repeats.epoch_number = |epoch| epoch.number;
         dataset.with_step(counting_repeats)
     } else if let Some(pack) = last::<Pack>(&dataset) {
-        let mut limited = pack.clone();
-        if pack.packing.mode == PackMode::Whole && pack.packing.segments.is_none() {
-            let packing = Packing { segments: Some(SEGMENTS), ..pack.packing.clone() };
-            limited = Pack::new(pack.documents.clone(), packing, pack.stream)?;
-        }
-        limited.may_join = true;
-        dataset.with_step(limited)
+        dataset.with_step(released_pack(pack)?)
     } else if let Some(mix) = last::<Mix>(&dataset) {
         // Its inputs may have other sizes now.
         mix.of_inputs(&dataset)?
@@ -102,6 +96,21 @@ fn as_released(dataset: Dataset, release: Release) -> Result<Dataset> {
     } else {
         dataset
     })
+}
+
+/// A row got an end token even if it had one, and a pack had room for a fixed number of pieces.
+fn released_pack(pack: &Pack) -> Result<Pack> {
+    let mut packing = pack.packing.clone();
+    if packing.mode == PackMode::Whole {
+        packing.segments.get_or_insert(SEGMENTS);
+    }
+    let mut released = pack.clone();
+    if packing.segments != pack.packing.segments || !pack.ring.has_gap(packing.gap()) {
+        let ring = Ring::with_gap(pack.ring.documents.clone(), packing.gap());
+        released = Pack::new(ring.into(), packing, pack.stream)?;
+    }
+    released.may_join = true;
+    Ok(released)
 }
 
 /// Every source was ordered as MindRecord files are, and shuffled blocks were not mixed. A rank that took whole files

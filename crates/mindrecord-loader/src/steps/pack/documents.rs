@@ -1,7 +1,5 @@
 //! The rows that are packed: which they are, and how long.
 
-use std::collections::VecDeque;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use mindrecord::{DType, FieldType, Lengths, Reader, check_interrupt};
@@ -10,9 +8,6 @@ use crate::checkpoint::Place;
 use crate::exec::{EpochSpec, Runtime, Stage, Threads};
 use crate::plan::KeptRows;
 use crate::{Dataset, Error, Result, Source};
-
-/// The lengths of more rows than this are not read just to find the fullest window, which would take seconds.
-const MOST_MEASURED: u64 = 1 << 25;
 
 /// The rows that one source contributes, in their stored order.
 pub(super) struct Corpus {
@@ -146,11 +141,6 @@ impl Documents {
         self.corpora.iter().map(|corpus| corpus.reader.len()).sum()
     }
 
-    /// The tokens of all rows, with `gap` more for each.
-    pub fn total(&self, gap: u64) -> u64 {
-        self.corpora.iter().map(|corpus| corpus.lengths.total()).sum::<u64>() + self.rows() * gap
-    }
-
     /// A row's corpus, and its number there.
     pub fn locate(&self, mut row: u64) -> (usize, u64) {
         let mut corpus = 0;
@@ -159,53 +149,6 @@ impl Documents {
             corpus += 1;
         }
         (corpus, row)
-    }
-
-    /// A bound on the rows that a window of the ring touches, wherever it begins. The ring must be at least as long.
-    pub fn most_in_window(&self, window: usize, gap: u64) -> Result<usize> {
-        if self.rows() > MOST_MEASURED {
-            return Ok(window);
-        }
-        let last_start = self.total(gap) + window as u64;
-        // The ends of the latest rows: as many as any window has touched so far. It never shrinks, so it is the answer.
-        let mut ends = VecDeque::new();
-        let mut start = 0;
-        for _lap in 0..2 {
-            self.walk(0, gap, |_, stored, _| {
-                if stored + gap > 0 {
-                    if ends.front().is_some_and(|&end| end + window as u64 <= start + 1) {
-                        ends.pop_front();
-                    }
-                    start += stored + gap;
-                    ends.push_back(start);
-                }
-                if start < last_start { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-        }
-        Ok(ends.len().max(1))
-    }
-
-    /// As [`Lengths::walk`], through all corpora.
-    pub fn walk(
-        &self,
-        mut start: u64,
-        gap: u64,
-        mut visit: impl FnMut(u64, u64, u64) -> ControlFlow<()>,
-    ) -> Result<()> {
-        let mut first_row = 0;
-        let mut flow = ControlFlow::Continue(());
-        for Corpus { reader, lengths, .. } in &self.corpora {
-            lengths.walk(start, gap, |row, length, before| {
-                flow = visit(first_row + row, length, before);
-                flow
-            })?;
-            if flow.is_break() {
-                break;
-            }
-            start = start.saturating_sub(lengths.total() + reader.len() * gap);
-            first_row += reader.len();
-        }
-        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use mindrecord::{Cell, DType};
 
 use super::Packing;
+use super::end_tokens::EndToken;
 use crate::sources::write_number;
 use crate::{Error, Result};
 
@@ -13,6 +14,8 @@ const IGNORED_LABEL: f64 = -100.0;
 enum Role {
     Tokens,
     Labels,
+    /// Labels if another column holds the tokens, and otherwise the tokens themselves.
+    Targets,
     /// Says how much each token counts in the loss.
     LossMask,
     /// Says something else of each token, which also holds for an end token after it.
@@ -28,12 +31,16 @@ impl Role {
             endings.iter().any(|ending| name.strip_suffix(ending).is_some_and(is_word))
         };
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        if has(&["loss", "label_mask", "labels_mask", "completion_mask", "assistant_mask", "weight"]) {
+        let loss_masks =
+            ["label_mask", "labels_mask", "target_mask", "targets_mask", "completion_mask", "assistant_mask"];
+        if has(&["loss", "weight"]) || has(&loss_masks) {
             Self::LossMask
         } else if has(&["mask", "type_ids", "segment_ids"]) {
             Self::Mask
         } else if ends_with(&["labels", "label", "label_ids"]) {
             Self::Labels
+        } else if ends_with(&["targets", "target", "target_ids"]) {
+            Self::Targets
         } else if ends_with(&["input_ids", "token_ids", "tokens"]) {
             Self::Tokens
         } else {
@@ -53,6 +60,7 @@ pub(super) enum Ending {
 
 /// Each value is an element's bytes.
 pub(super) struct Fillers {
+    role: Role,
     pub stored: DType,
     /// Wider than the stored type, if that cannot hold the ignored label.
     pub packed: DType,
@@ -64,14 +72,24 @@ pub(super) struct Fillers {
 /// The fillers of each column, given its stored type.
 pub(super) fn fillers(packing: &Packing, types: &[DType]) -> Result<Vec<Fillers>> {
     let mut roles: Vec<Role> = packing.columns.iter().map(|name| Role::of(name)).collect();
-    if !roles.contains(&Role::Tokens)
-        && let Some(first) = roles.iter_mut().find(|role| **role == Role::Unknown)
-    {
-        *first = Role::Tokens;
+    let first = |wanted| roles.iter().position(|&role| role == wanted);
+    if let Some(tokens) = first(Role::Tokens).or(first(Role::Unknown)).or(first(Role::Targets)) {
+        roles[tokens] = Role::Tokens;
+    }
+    for (role, dtype) in roles.iter_mut().zip(types).filter(|(role, _)| **role == Role::Targets) {
+        // Floats are for a regression, whose loss ignores no value.
+        *role = if dtype.is_float() { Role::Unknown } else { Role::Labels };
     }
     (packing.columns.iter().zip(roles).zip(types))
         .map(|((name, role), &stored)| Fillers::new(packing, name, role, stored))
         .collect()
+}
+
+/// What is put after the rows in the first column of tokens, if anything is.
+pub(super) fn end_token(fillers: &[Fillers]) -> Option<EndToken<'_>> {
+    let column = fillers.iter().position(|fillers| fillers.role == Role::Tokens)?;
+    let Ending::Value(bytes) = &fillers[column].ending else { return None };
+    Some(EndToken { column, bytes })
 }
 
 impl Fillers {
@@ -107,7 +125,7 @@ impl Fillers {
             Some(named) => named.iter().any(|other| other == name) || (is_target && !named.is_empty()),
             None => is_target,
         };
-        Ok(Self { stored, packed, pad: element(pad)?, ending, masks_first })
+        Ok(Self { role, stored, packed, pad: element(pad)?, ending, masks_first })
     }
 }
 
@@ -140,7 +158,8 @@ mod tests {
         for (role, names) in [
             (Role::Tokens, &["input_ids", "chosen_input_ids", "tokens"][..]),
             (Role::Labels, &["labels", "Label", "rejected_labels", "label_ids"]),
-            (Role::LossMask, &["loss_mask", "completion_mask", "assistant_masks", "label_weights"]),
+            (Role::Targets, &["targets", "target_ids", "lm_target"]),
+            (Role::LossMask, &["loss_mask", "target_mask", "completion_mask", "assistant_masks", "label_weights"]),
             (Role::Mask, &["attention_mask", "input_mask", "token_type_ids"]),
             (Role::Unknown, &["text", "relabel", "ner_tags"]),
         ] {

@@ -2,10 +2,12 @@
 //! rows' lengths alone, so the step reads its rows itself and has no input.
 
 mod documents;
+mod end_tokens;
 mod fetched;
 mod fill;
 mod fillers;
 mod recipes;
+mod ring;
 mod settings;
 
 use std::ops::ControlFlow;
@@ -13,9 +15,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use documents::{Documents, Piece};
-use fillers::{Fillers, fillers};
+use fillers::{Fillers, end_token, fillers};
 use mindrecord::Reader;
 use recipes::Recipes;
+pub(crate) use ring::Ring;
 use serde::{Deserialize, Serialize};
 pub use settings::{PackMode, Packing, TooLong};
 
@@ -68,15 +71,20 @@ impl Dataset {
     /// Packs rows of tokens into sequences, with `position_ids` and `actual_seq_len`. They are shuffled if the rows are.
     ///
     /// The rows must be those of [`MindSource`](crate::MindSource)s, unsharded, unchanged and the same in every epoch.
-    /// If a file stores no lengths its rows are read now, and `progress` gets how many are done, and the total.
-    pub fn pack(&self, packing: &Packing, progress: impl FnMut(u64, u64)) -> Result<(Self, Packed)> {
+    /// They are all read now if a file stores no lengths, or if only some of its rows end in the end token. `progress`
+    /// then gets how many are done, and the total.
+    pub fn pack(&self, packing: &Packing, mut progress: impl FnMut(u64, u64)) -> Result<(Self, Packed)> {
         packing.check()?;
         let names = [&packing.columns[..], &owned(&["position_ids", "actual_seq_len"])].concat();
         let columns = Columns::new(names, Classes::default())?;
-        let documents = Documents::new(self, &packing.columns, progress)?;
+        let documents = Arc::new(Documents::new(self, &packing.columns, &mut progress)?);
+        let ring = match end_token(&fillers(packing, &documents.types)?) {
+            Some(token) => Ring::with_end_token(documents, token, progress)?,
+            None => Ring::with_gap(documents, packing.gap()),
+        };
         let StreamProperties { shuffled, remote, .. } = self.stream();
         let stream = StreamProperties { shuffled, remote, same_items: !shuffled, ..StreamProperties::STORED };
-        let step = Pack::new(documents.into(), packing.clone(), stream)?;
+        let step = Pack::new(ring.into(), packing.clone(), stream)?;
         let packed = step.packed.clone();
         let workers = self.steps().filter_map(|dataset| dataset.workers).max();
         Ok((Self { workers, ..Self::new(Arc::new(step), &[], columns) }, packed))
@@ -103,7 +111,7 @@ pub(super) fn with_equal_segments(datasets: &[Dataset]) -> Vec<Dataset> {
 #[derive(Clone)]
 pub(crate) struct Pack {
     pub packing: Packing,
-    pub documents: Arc<Documents>,
+    pub ring: Arc<Ring>,
     fillers: Arc<[Fillers]>,
     /// None when cutting.
     recipes: Option<Arc<Recipes>>,
@@ -116,13 +124,14 @@ pub(crate) struct Pack {
 }
 
 impl Pack {
-    pub fn new(documents: Arc<Documents>, packing: Packing, stream: StreamProperties) -> Result<Self> {
+    pub fn new(ring: Arc<Ring>, packing: Packing, stream: StreamProperties) -> Result<Self> {
+        let documents = &ring.documents;
         let fillers = fillers(&packing, &documents.types)?.into();
-        let tokens = documents.total(packing.gap());
+        let tokens = ring.len();
         let mut packed =
             Packed { rows: documents.rows(), tokens, scanned: documents.scanned.clone(), ..Packed::default() };
         let recipes =
-            (packing.mode == PackMode::Whole).then(|| plan_whole(&documents, &packing, &mut packed)).transpose()?;
+            (packing.mode == PackMode::Whole).then(|| plan_whole(&ring, &packing, &mut packed)).transpose()?;
         if recipes.is_none() {
             packed.packs = tokens / packing.stride() as u64;
             packed.left_out = tokens % packing.stride() as u64;
@@ -138,18 +147,9 @@ impl Pack {
             // Padding is a piece too.
             (None, Some(recipes)) => (recipes.most_pieces() + 1).next_multiple_of(SEGMENTS),
             (None, None) if packing.stride() <= SEGMENTS => SEGMENTS,
-            (None, None) => documents.most_in_window(packing.stride(), packing.gap())?.next_multiple_of(SEGMENTS),
+            (None, None) => ring.most_in_window(packing.stride())?.next_multiple_of(SEGMENTS),
         };
-        Ok(Self {
-            packing,
-            documents,
-            fillers,
-            recipes: recipes.map(Arc::new),
-            segments,
-            may_join: false,
-            packed,
-            stream,
-        })
+        Ok(Self { packing, ring, fillers, recipes: recipes.map(Arc::new), segments, may_join: false, packed, stream })
     }
 
     /// Adds the packs of these items to a block.
@@ -165,7 +165,7 @@ impl Pack {
                 block.origins.push(Origin { stage, row: pack });
                 packs.push(self.pieces(pack, key)?);
             }
-            fill::tokens(&self.documents, &self.fillers, &packs, length, packed)?;
+            fill::tokens(&self.ring.documents, &self.fillers, &packs, length, packed)?;
             for pack in &packs {
                 let positions = positions.push_elements(&[self.packing.stride()]);
                 if fill::borders(pack, positions, ends.push_elements(&[self.segments])) && !self.may_join {
@@ -186,14 +186,13 @@ impl Pack {
             recipes.pieces(pack, key, &mut pieces);
             return Ok(pieces);
         }
-        let ring = self.packed.tokens;
-        let gap = self.packing.gap();
-        let offset = key.map_or(0, |key| Rng::new(derive(key, 0)).below(ring));
-        let mut start = (offset + pack * self.packing.stride() as u64) % ring;
+        let tokens = self.packed.tokens;
+        let offset = key.map_or(0, |key| Rng::new(derive(key, 0)).below(tokens));
+        let mut start = (offset + pack * self.packing.stride() as u64) % tokens;
         let mut room = self.packing.length;
         while room > 0 {
-            self.documents.walk(std::mem::take(&mut start), gap, |row, stored, before| {
-                let length = room.min((stored + gap - before) as usize);
+            self.ring.walk(std::mem::take(&mut start), |row, whole, before| {
+                let length = room.min((whole - before) as usize);
                 pieces.extend((length > 0).then_some(Piece { row, start: before as usize, length }));
                 room -= length;
                 if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -203,12 +202,12 @@ impl Pack {
     }
 }
 
-fn plan_whole(documents: &Documents, packing: &Packing, packed: &mut Packed) -> Result<Recipes> {
+fn plan_whole(ring: &Ring, packing: &Packing, packed: &mut Packed) -> Result<Recipes> {
     let capacity = packing.length;
     let mut recipes = Recipes::default();
     let mut first_too_long = None;
-    documents.walk(0, 1, |row, stored, _| {
-        let length = (stored + packing.gap()) as usize;
+    ring.walk(0, |row, length, _| {
+        let length = length as usize;
         let kept = match packing.too_long {
             TooLong::Raise | TooLong::Drop if length > capacity => 0,
             TooLong::Truncate => length.min(capacity),
@@ -225,8 +224,8 @@ fn plan_whole(documents: &Documents, packing: &Packing, packed: &mut Packed) -> 
         ControlFlow::Continue(())
     })?;
     if let Some((row, length)) = first_too_long.filter(|_| packing.too_long == TooLong::Raise) {
-        let (corpus, row) = documents.locate(row);
-        let (shard, row) = documents.corpora[corpus].reader.locate(row);
+        let (corpus, row) = ring.documents.locate(row);
+        let (shard, row) = ring.documents.corpora[corpus].reader.locate(row);
         return Err(Error::Plan(format!(
             "{}, row {row}: {:?} has {length} tokens, and a pack holds {capacity} (rows that are too long: {}); use a \
              greater length, or set too_long to \"drop\", \"truncate\" or \"split\"",
@@ -280,7 +279,7 @@ impl Step for Pack {
     }
 
     fn readers(&self) -> Vec<&Reader> {
-        self.documents.corpora.iter().map(|corpus| &corpus.reader).collect()
+        self.ring.documents.corpora.iter().map(|corpus| &corpus.reader).collect()
     }
 
     fn data_identity(&self) -> Option<String> {

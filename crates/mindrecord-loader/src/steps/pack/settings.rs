@@ -35,7 +35,7 @@ pub enum TooLong {
 
 /// The settings of [`Dataset::pack`](crate::Dataset::pack).
 ///
-/// A column's name tells whether it holds tokens (`input_ids`), labels (`labels`) or a mask (`attention_mask`).
+/// A column's name tells whether it holds tokens (`input_ids`), labels (`labels`, `targets`) or a mask (`attention_mask`).
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Packing {
@@ -47,7 +47,8 @@ pub struct Packing {
     pub mode: PackMode,
     /// How many of a pack's last tokens serve only as targets. When cutting, the next window starts with them.
     pub overlap: usize,
-    /// The token that follows each row. Labels get it unless their last one is ignored, and masks repeat their last.
+    /// The token that is put after each row that does not end in it already. Labels get it unless their last one is
+    /// ignored, and masks repeat their last value.
     pub eos_token: Option<f64>,
     /// What follows each row in these columns, whatever they hold.
     pub eos: BTreeMap<String, f64>,
@@ -104,8 +105,8 @@ impl Packing {
         self.length - self.overlap
     }
 
-    /// The tokens that are added to each row.
-    pub(super) fn gap(&self) -> u64 {
+    /// The tokens that are added to a row that has no end token yet.
+    pub(crate) fn gap(&self) -> u64 {
         u64::from(self.eos_token.is_some() || !self.eos.is_empty())
     }
 }
