@@ -62,10 +62,40 @@ pub(super) struct JobShape {
     pub patience: Duration,
 }
 
+/// How the first batches are divided among the workers, while nothing is known of their cost.
+#[derive(Clone, Copy, PartialEq)]
+enum FirstBatches {
+    /// Each is made by one worker.
+    Whole,
+    /// Each has a chunk for every worker that has no batch of its own yet. A chunk is a request, so they are few.
+    Remote,
+    /// The same, but the very first is cut much finer.
+    Native,
+    /// As for native work. But users' code may be slow, so until a job has finished, each has a chunk for every worker,
+    /// and few are begun.
+    UserCode,
+}
+
+impl FirstBatches {
+    fn new(Capacity { native, user }: Capacity, is_remote: bool) -> Self {
+        let fewest_workers = if user > 0 { FEWEST_WORKERS_TO_SHARE } else { 2 };
+        if is_remote {
+            Self::Remote
+        } else if native.max(user) < fewest_workers {
+            Self::Whole
+        } else if user > 0 {
+            Self::UserCode
+        } else {
+            Self::Native
+        }
+    }
+}
+
 pub(super) struct Pacing {
     /// How many tasks keep all workers busy.
     pub width: usize,
     capacity: Capacity,
+    first_batches: FirstBatches,
     prefetch: usize,
     is_remote: bool,
     /// The items of the next job.
@@ -83,6 +113,7 @@ impl Pacing {
         Self {
             width: capacity.native + capacity.user,
             capacity,
+            first_batches: FirstBatches::new(capacity, is_remote),
             prefetch,
             is_remote,
             items: 1,
@@ -131,14 +162,14 @@ impl Pacing {
     /// While the workers start up, they share each batch, ever fewer to one, until each has its own. After that they
     /// share a batch only if its rows are slow to make, or if memory is short.
     fn chunks(&self) -> usize {
-        let to_start = match self.since_start {
-            _ if self.capacity.user > 0 && !self.shares_users_first_batches() && !self.is_remote => 1,
-            0 if self.width > 1 && !self.is_remote => self.width * FIRST_CHUNKS_PER_WORKER,
-            earlier => self.width / (earlier + 1),
+        let to_start = match (self.first_batches, self.since_start) {
+            (FirstBatches::Whole, _) => 1,
+            (FirstBatches::Native | FirstBatches::UserCode, 0) => self.width * FIRST_CHUNKS_PER_WORKER,
+            (_, earlier) => self.width / (earlier + 1),
         };
         let Some(Cost { row_time, row_bytes, .. }) = self.latest else {
-            // Users' code may be slow, and a long chunk of it would leave the next step's workers idle.
-            return to_start.max(if self.shares_users_first_batches() { self.width } else { 1 });
+            // A long chunk of users' code would leave the next step's workers idle.
+            return to_start.max(if self.first_batches == FirstBatches::UserCode { self.width } else { 1 });
         };
         let lasting = |time: Duration| (row_time.as_nanos() / time.as_nanos()) as usize;
         let is_slow = row_time.as_nanos() > SLOW_NANOSECONDS_PER_BYTE * row_bytes as u128;
@@ -149,18 +180,13 @@ impl Pacing {
         if self.is_remote { chunks.min(self.width) } else { chunks }
     }
 
-    fn shares_users_first_batches(&self) -> bool {
-        let Capacity { native, user } = self.capacity;
-        user > 0 && native.max(user) >= FEWEST_WORKERS_TO_SHARE && !self.is_remote
-    }
-
     fn working_jobs(&self) -> usize {
         self.width.min((WORKING_BYTES / self.peak_bytes).max(FEWEST_JOBS))
     }
 
     /// How many jobs may have begun and not yet been taken.
     pub fn window(&self) -> usize {
-        if self.latest.is_none() && self.shares_users_first_batches() {
+        if self.latest.is_none() && self.first_batches == FirstBatches::UserCode {
             // These batches are split, and so copied together, which is costly if they turn out to be large.
             return 1 + self.capacity.user / USER_WORKERS_PER_FIRST_JOB;
         }
