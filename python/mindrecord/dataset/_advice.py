@@ -15,6 +15,8 @@ _METHODS = {
 def not_offered(module: str, name: str) -> AttributeError:
     """The error for a name that `module` lacks."""
     message = f"module {module!r} has no attribute {name!r}"
+    if name in ("audio", "text"):
+        return AttributeError(f"{message}: mindrecord does not offer it. Any Python function can go in map() instead.")
     if not name[:1].isupper():
         return AttributeError(message)
     if "vision" in module or "transforms" in module:

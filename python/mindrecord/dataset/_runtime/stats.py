@@ -39,18 +39,21 @@ def _storage_advice(requests_each_row: bool | None) -> str:
 
 
 def _advice(step: StepStats, threads: int, runs_user_code: bool, in_processes: bool) -> str:
-    waits = step.cpu_time < _WAITS * step.busy_time
     if step.name == "order":
         return "a smaller shuffle buffer, or a built-in sampler, would help"
     if step.name == "generator":
         return "give the source __getitem__ and __len__, and then raise its num_parallel_workers"
     if step.name.startswith("filter"):
         return "select the rows with MindDataset's where, or filter before the costly steps"
-    if runs_user_code and not in_processes and not waits:
+    cores, most_workers = _native.worker_limits()
+    # Threads that take turns with the GIL together compute for only as long as one of them is busy.
+    waits = step.cpu_time < _WAITS * step.busy_time / (1 if in_processes else threads)
+    runs_in_parallel = threads > 1 and step.cpu_time > _SATURATED * step.busy_time
+    if runs_user_code and not (in_processes or waits or runs_in_parallel):
         return "set its python_multiprocessing=True, with num_parallel_workers above 1"
-    if threads < _native.worker_limits()[0]:
+    if threads < (most_workers if runs_user_code and waits else cores):
         return "raise its num_parallel_workers"
-    return "num_parallel_workers is at the number of cores, so only more cores or less work would help"
+    return "num_parallel_workers is as high as these cores allow, so only more cores or less work would help"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
