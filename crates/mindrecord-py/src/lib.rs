@@ -18,6 +18,7 @@ mod plan;
 mod prefetch;
 mod progress;
 mod reader;
+mod samplers;
 mod schema;
 mod shared;
 mod sources;
@@ -39,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<convert::Converter>()?;
     module.add_class::<tools::Examples>()?;
     edit::register(module)?;
+    samplers::register(module)?;
     sources::register(module)?;
     module.add_function(wrap_pyfunction!(helpers::set_helpers, module)?)?;
     module.add_function(wrap_pyfunction!(shared::note_fork, module)?)?;

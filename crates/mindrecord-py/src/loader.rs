@@ -34,7 +34,8 @@ struct Open {
     unread: Range<usize>,
 }
 
-/// A step's name, items, processor and wall seconds, threads, and whether it runs users' code.
+/// A step's name, items, processor and wall seconds, threads, whether it runs users' code, and for a read from a
+/// bucket whether each row takes a request.
 type StepStats = (String, u64, f64, f64, usize, bool, Option<bool>);
 
 impl Open {

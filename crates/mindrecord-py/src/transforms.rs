@@ -4,7 +4,6 @@ use std::cell::RefCell;
 
 use mindrecord_loader::guarded;
 use mindrecord_transforms::{self as transforms, Cause, Column, Correction, Rng, Scratch, Transform, Undecodable};
-use numpy::PyArray1;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -39,29 +38,6 @@ enum Seed<'py> {
     OfWorker(PyRefMut<'py, WorkerDraws>),
 }
 
-/// The rows that a JSON list of samplers picks in an epoch, from this many of a source that is no MindRecord dataset.
-#[pyfunction]
-fn sampled_rows<'py>(
-    py: Python<'py>,
-    samplers: &str,
-    rows: u64,
-    seed: u32,
-    epoch: u64,
-) -> PyResult<Bound<'py, PyArray1<u64>>> {
-    let samplers: Vec<_> = serde_json::from_str(samplers).map_err(|fault| PyValueError::new_err(fault.to_string()))?;
-    let picked = py.detach(|| guarded(|| mindrecord_loader::sampled_rows(&samplers, rows, seed, epoch)));
-    Ok(PyArray1::from_vec(py, picked.map_err(Raise::raise)?))
-}
-
-/// The numbers below `count`, as MindSpore shuffles the rows of MindRecord files.
-#[pyfunction]
-fn stored_shuffle(py: Python<'_>, count: i32, seed: u32) -> PyResult<Bound<'_, PyArray1<i64>>> {
-    let mut rows: Vec<i64> = (0..count.into()).collect();
-    let outcome = py.detach(|| mindrecord_loader::stored_shuffle(&mut rows, seed));
-    outcome.map_err(|fault| PyValueError::new_err(fault.to_string()))?;
-    Ok(PyArray1::from_vec(py, rows))
-}
-
 /// The names of the corrections that transforms of this process have made, of those that only the data shows.
 #[pyfunction]
 fn corrections_made() -> Vec<&'static str> {
@@ -70,8 +46,6 @@ fn corrections_made() -> Vec<&'static str> {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(stored_shuffle, module)?)?;
-    module.add_function(wrap_pyfunction!(sampled_rows, module)?)?;
     module.add_function(wrap_pyfunction!(corrections_made, module)?)?;
     module.add_class::<Chain>()?;
     module.add_class::<WorkerDraws>()

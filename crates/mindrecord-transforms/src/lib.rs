@@ -28,7 +28,7 @@ pub use decode::{
 pub use draws::Draws;
 pub use encode::encode_jpeg;
 pub use error::{Cause, OutOfMemory, Undecodable};
-pub use kernels::array::{copy_corner, repeat};
+pub use kernels::array::{copy_corner, padding_element, repeat};
 pub use kernels::planes::{MAX_PIXELS, join_rgb};
 pub use parameters::{Border, Interpolation, PadValue, Policy, Relation, ResizeTo, Selection};
 pub use random::Rng;

@@ -47,7 +47,7 @@ pub enum Border {
     Symmetric,
 }
 
-/// A value for `PadEnd`, `Fill` or `Mask`. A number is cast to the array's type.
+/// A value for `PadEnd`, `Fill`, `Mask` or the padding of a batch. A number is cast to the array's type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PadValue {

@@ -43,14 +43,19 @@ def to_pandas(reader: _native.Reader) -> Any:
     return pd.DataFrame({name: pd.Series(column) for name, column in columns.items()})
 
 
-class _Stream:
-    """Some fields of a reader as an Arrow stream, in which they are in the order of their names."""
+class ArrowStream:
+    """A reader's rows as an Arrow stream, in which the fields are sorted by name."""
 
-    def __init__(self, reader: _native.Reader, names: Sequence[str]) -> None:
-        self._reader = reader.select(list(names) or _in_row_order(reader)[:1])
+    def __init__(self, reader: _native.Reader) -> None:
+        self._reader = reader
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return _native.arrow_stream(self._reader)
+
+
+def _stream(reader: _native.Reader, names: Sequence[str]) -> ArrowStream:
+    """A stream of these fields. A query that needs none gets the cheapest one, by which it can count the rows."""
+    return ArrowStream(reader.select(list(names) or _in_row_order(reader)[:1]))
 
 
 def to_polars(reader: _native.Reader) -> Any:
@@ -58,7 +63,7 @@ def to_polars(reader: _native.Reader) -> Any:
     from polars.io.plugins import register_io_source
 
     names = _in_row_order(reader)
-    empty = pl.DataFrame(_Stream(reader.slice(0, 0), names)).select(pl.selectors.by_name(names))
+    empty = pl.DataFrame(_stream(reader.slice(0, 0), names)).select(pl.selectors.by_name(names))
     stored_bytes = sum(shard[2] for shard in reader.layout())
     stored_rows = sum(sum(shard[3]) for shard in reader.layout())
     step = max(1, (256 << 20) * stored_rows // max(1, stored_bytes))
@@ -69,7 +74,7 @@ def to_polars(reader: _native.Reader) -> Any:
         # Polars asks for the first rows of the source, and then tests those.
         end = len(reader) if limit is None else min(limit, len(reader))
         for start in range(0, end, step):
-            frame = pl.DataFrame(_Stream(reader.slice(start, min(start + step, end)), sorted(read)))
+            frame = pl.DataFrame(_stream(reader.slice(start, min(start + step, end)), sorted(read)))
             frame = frame if predicate is None else frame.filter(predicate)
             yield frame[wanted] if wanted else frame
 
@@ -81,7 +86,7 @@ def to_duckdb(reader: _native.Reader, connection: Any) -> Any:
     import pyarrow as pa
     import pyarrow.dataset
 
-    stored = pa.RecordBatchReader.from_stream(_Stream(reader, _in_row_order(reader))).schema
+    stored = pa.RecordBatchReader.from_stream(_stream(reader, _in_row_order(reader))).schema
     schema = pa.schema([stored.field(name) for name in _in_row_order(reader)])
 
     def is_tested(name: str, condition: Any) -> bool:
@@ -97,7 +102,7 @@ def to_duckdb(reader: _native.Reader, connection: Any) -> Any:
         def scanner(self, columns: list[str] | None = None, filter: Any = None) -> Any:
             wanted = schema.names if columns is None else columns
             read = [name for name in schema.names if name in wanted or (filter is not None and is_tested(name, filter))]
-            batches = pa.RecordBatchReader.from_stream(_Stream(reader, read))
+            batches = pa.RecordBatchReader.from_stream(_stream(reader, read))
             chosen = {name: pyarrow.dataset.field(name) for name in wanted}
             return pyarrow.dataset.Scanner.from_batches(batches, columns=chosen, filter=filter)
 

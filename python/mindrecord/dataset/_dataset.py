@@ -372,7 +372,7 @@ class Dataset(Pipeline):
         | Column | After a row, with `eos` | Padding | First value of a piece |
         |---|---|---|---|
         | `input_ids`, `tokens`, or else the first that is not listed below | `eos` | `pad` | kept |
-        | `labels`, `*_labels` | `eos`, or -100 if the last label is | -100 | -100 |
+        | `labels`, `*_labels`, and integer `targets` beside the tokens | `eos`, or -100 if the last label is | -100 | -100 |
         | `loss_mask`, `completion_mask`, weights | the last value | 0 | 0 |
         | `attention_mask`, `token_type_ids` | the last value | 0 | kept |
 
@@ -388,7 +388,9 @@ class Dataset(Pipeline):
                 the rest.
             overlap: The number of tokens at the end of a pack that serve only as targets. When cutting, the next window
                 starts with them. For a model with 4,096 positions that shifts its labels, use `length=4097, overlap=1`.
-            eos: A token to put after each row, or a dict with a value for each column. By default, none.
+            eos: A token to put after each row that does not end in it already, or a dict with a value for each column.
+                By default, none. Beyond a million tokens, a sample of each shard tells whether its rows have the token,
+                and all rows are read first only if the samples show that some do and others do not.
             pad: The token that fills the rest of a whole pack, or a dict of values by column.
             mask_first: Further columns in which the first value of each piece is replaced by the padding. `[]` turns
                 that off for all columns, which labels that are shifted already need.

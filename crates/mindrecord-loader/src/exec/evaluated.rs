@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scheduler::{Delivery, Feed, Producer};
 use super::{Account, Block, Content, Counted, EpochSpec, ItemPlan, JobBuilder, Key, PlanStream, StepContext, TaskId};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The jobs of a step's input, which run ahead while the step looks at their rows.
 pub(crate) struct Evaluation {
@@ -38,11 +38,19 @@ impl Evaluation {
     }
 
     /// Makes these items of the step's input, each in a job of its own, so that one can fail without the others.
-    pub fn one_by_one(context: &StepContext, items: Vec<ItemPlan>) -> Result<Self> {
+    fn one_by_one(context: &StepContext, items: Vec<ItemPlan>) -> Result<Self> {
         let mut items = items.into_iter();
         let items = Counted::open(None, move || Ok(items.next()))?;
         let evaluation = Self::of_items(context, items, |context, job, items| job.input(context, items));
         Ok(Self { producer: evaluation.producer.map(Producer::one_by_one), ..evaluation })
+    }
+
+    /// The stream of the finished rows, for a step that keeps them all.
+    pub fn into_items(mut self) -> Result<Box<dyn PlanStream>> {
+        ready_items(self.context.stage, move || {
+            let job = self.next()?;
+            job.map(|(items, block)| Ok(ReadyRows { block: block?, keys: ItemPlan::keys(&items) })).transpose()
+        })
     }
 
     /// The next job's items and what became of them, or `None` at the end.
@@ -58,6 +66,35 @@ impl Evaluation {
             Delivery::EndOfEpoch(_) => {
                 self.feed = None;
                 Ok(None)
+            }
+        }
+    }
+}
+
+/// The jobs of a step's input, for a step that goes on past failed rows. A job that fails is run again row by row, to
+/// find out which rows are at fault.
+pub(crate) struct Retrying {
+    jobs: Evaluation,
+    /// Whether an error is of the kind that the step can go on past.
+    is_tolerated: fn(&Error) -> bool,
+    retried: Option<Evaluation>,
+}
+
+impl Retrying {
+    pub fn new(context: &StepContext, epoch: EpochSpec, is_tolerated: fn(&Error) -> bool) -> Result<Self> {
+        let jobs = Evaluation::new(context, epoch, |context, job, items| job.input(context, items))?;
+        Ok(Self { jobs, is_tolerated, retried: None })
+    }
+
+    /// As [`Evaluation::next`]. A tolerated error comes with just the one item that has caused it.
+    pub fn next(&mut self) -> Result<Option<(Vec<ItemPlan>, Result<Block>)>> {
+        loop {
+            match self.retried.as_mut().unwrap_or(&mut self.jobs).next()? {
+                None if self.retried.take().is_some() => {}
+                Some((items, Err(error))) if items.len() > 1 && (self.is_tolerated)(&error) => {
+                    self.retried = Some(Evaluation::one_by_one(&self.jobs.context, items)?);
+                }
+                job => return Ok(job),
             }
         }
     }

@@ -29,7 +29,7 @@ pub use block::Item;
 pub(crate) use block::{Block, Origin};
 pub(crate) use clock::Account;
 pub(crate) use cursor::Cursor;
-pub(crate) use evaluated::{Evaluation, ReadyRows, ready_items, schedule_ready};
+pub(crate) use evaluated::{Evaluation, ReadyRows, Retrying, ready_items, schedule_ready};
 pub(crate) use items::{Content, EpochSpec, ItemPlan, Key, PlanStream};
 pub use job::dealt_worker;
 pub(crate) use job::{JobBuilder, TaskId};
@@ -40,7 +40,7 @@ pub(crate) use scheduler::{Delivery, Threads};
 pub use stage::Skipped;
 pub(crate) use stage::{Execution, Runtime, Stage, StepContext, StepState, Worker};
 pub use stats::{Stats, StepStats};
-pub(crate) use streams::{Counted, InTurn, Numbered, Turns, skipping};
+pub(crate) use streams::{Counted, FlatStream, InTurn, Numbered, Turns, skipping};
 
 /// Epochs that differ in length are taken to have run dry after this many empty ones.
 pub(crate) const EMPTY_EPOCHS: u64 = 100;

@@ -5,6 +5,34 @@ use mindrecord::check_interrupt;
 use super::{Cursor, ItemPlan, PlanStream};
 use crate::Result;
 
+/// A [`PlanStream`] whose whole cursor is its position, the number of items that it has given or skipped.
+pub(crate) trait FlatStream: Send {
+    fn next_item(&mut self) -> Result<Option<ItemPlan>>;
+
+    fn skip_items(&mut self, count: u64) -> Result<u64>;
+
+    fn position(&mut self) -> &mut u64;
+}
+
+impl<S: FlatStream> PlanStream for S {
+    fn next(&mut self) -> Result<Option<ItemPlan>> {
+        self.next_item()
+    }
+
+    fn skip(&mut self, count: u64) -> Result<u64> {
+        self.skip_items(count)
+    }
+
+    fn cursor(&mut self) -> Result<Cursor> {
+        Ok(Cursor::new([*self.position()], []))
+    }
+
+    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
+        [*self.position()] = cursor.at()?;
+        Ok(())
+    }
+}
+
 /// A stream whose items are found by their positions.
 pub(crate) struct Numbered<F> {
     at: F,
@@ -18,24 +46,19 @@ impl<F: FnMut(u64) -> Result<ItemPlan> + Send + 'static> Numbered<F> {
     }
 }
 
-impl<F: FnMut(u64) -> Result<ItemPlan> + Send + 'static> PlanStream for Numbered<F> {
-    fn next(&mut self) -> Result<Option<ItemPlan>> {
-        (self.skip(1)? == 1).then(|| (self.at)(self.position - 1)).transpose()
+impl<F: FnMut(u64) -> Result<ItemPlan> + Send + 'static> FlatStream for Numbered<F> {
+    fn next_item(&mut self) -> Result<Option<ItemPlan>> {
+        (self.skip_items(1)? == 1).then(|| (self.at)(self.position - 1)).transpose()
     }
 
-    fn skip(&mut self, count: u64) -> Result<u64> {
+    fn skip_items(&mut self, count: u64) -> Result<u64> {
         let skipped = count.min(self.length.saturating_sub(self.position));
         self.position += skipped;
         Ok(skipped)
     }
 
-    fn cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::new([self.position], []))
-    }
-
-    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
-        [self.position] = cursor.at()?;
-        Ok(())
+    fn position(&mut self) -> &mut u64 {
+        &mut self.position
     }
 }
 
@@ -43,7 +66,7 @@ impl<F: FnMut(u64) -> Result<ItemPlan> + Send + 'static> PlanStream for Numbered
 pub(crate) struct Counted<F> {
     next: F,
     position: u64,
-    /// How far `next` has come. It catches up only when a item is wanted.
+    /// How far `next` has come. It catches up only when an item is wanted.
     walked: u64,
     length: Option<u64>,
 }
@@ -75,8 +98,8 @@ impl<F: FnMut() -> Result<Option<ItemPlan>> + Send + 'static> Counted<F> {
     }
 }
 
-impl<F: FnMut() -> Result<Option<ItemPlan>> + Send + 'static> PlanStream for Counted<F> {
-    fn next(&mut self) -> Result<Option<ItemPlan>> {
+impl<F: FnMut() -> Result<Option<ItemPlan>> + Send + 'static> FlatStream for Counted<F> {
+    fn next_item(&mut self) -> Result<Option<ItemPlan>> {
         if self.length.is_some_and(|length| self.position >= length) {
             return Ok(None);
         }
@@ -84,7 +107,7 @@ impl<F: FnMut() -> Result<Option<ItemPlan>> + Send + 'static> PlanStream for Cou
         self.walk()
     }
 
-    fn skip(&mut self, count: u64) -> Result<u64> {
+    fn skip_items(&mut self, count: u64) -> Result<u64> {
         let before = self.position;
         self.position = before.saturating_add(count).min(self.length.unwrap_or(u64::MAX));
         if self.length.is_none() {
@@ -93,13 +116,8 @@ impl<F: FnMut() -> Result<Option<ItemPlan>> + Send + 'static> PlanStream for Cou
         Ok(self.position.saturating_sub(before))
     }
 
-    fn cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::new([self.position], []))
-    }
-
-    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
-        [self.position] = cursor.at()?;
-        Ok(())
+    fn position(&mut self) -> &mut u64 {
+        &mut self.position
     }
 }
 

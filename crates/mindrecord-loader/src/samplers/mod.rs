@@ -121,13 +121,21 @@ pub(crate) fn order(samplers: &[impl Borrow<Sampler>], caches: &[OrderCache], ep
     })
 }
 
+/// The rules for a source that is read by number, and is no MindRecord dataset.
+const INDEXED: OrderRules = OrderRules { kind: SourceKind::Indexed, window: None, takes_any_row: false };
+
 /// The rows that some samplers pick in an epoch, from this many of a source that is no MindRecord dataset.
 pub fn sampled_rows(samplers: &[Sampler], rows: u64, seed: u32, epoch: u64) -> Result<Vec<u64>> {
     samplers.iter().try_for_each(Sampler::check)?;
     let caches: Vec<OrderCache> = samplers.iter().map(|_| OrderCache::default()).collect();
-    let rules = OrderRules { kind: SourceKind::Indexed, window: None, takes_any_row: false };
-    let order = order(samplers, &caches, Epoch { number: epoch, seed, files: &[rows], rules })?;
+    let order = order(samplers, &caches, Epoch { number: epoch, seed, files: &[rows], rules: INDEXED })?;
     Ok((0..order.len).map(|position| order.at(position)).collect())
+}
+
+/// How many [`sampled_rows`] there are, without picking them. It is unknown if one is a [`Sampler::Custom`].
+pub fn sampled_length(samplers: &[Sampler], rows: u64) -> Result<Option<u64>> {
+    samplers.iter().try_for_each(Sampler::check)?;
+    Ok(length(samplers, Epoch { number: 0, seed: 0, files: &[rows], rules: INDEXED }))
 }
 
 impl Sampler {

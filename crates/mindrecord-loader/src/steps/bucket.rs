@@ -91,16 +91,13 @@ impl Buckets {
     }
 
     fn measured_rows(self: Arc<Self>, context: &StepContext, epoch: EpochSpec) -> Result<Box<dyn PlanStream>> {
-        let mut jobs = Evaluation::new(context, epoch, move |context, job, items| {
+        let jobs = Evaluation::new(context, epoch, move |context, job, items| {
             let step = self.clone();
             let keys = ItemPlan::keys(&items);
             let input = job.input(context, items);
             job.then(context, input, move |context, block| step.measure(context, block, &keys))
         })?;
-        ready_items(context.stage, move || {
-            let job = jobs.next()?;
-            job.map(|(items, block)| Ok(ReadyRows { block: block?, keys: ItemPlan::keys(&items) })).transpose()
-        })
+        jobs.into_items()
     }
 
     fn batch(&self, bucket: usize, Block { columns, origins }: Block, names: &[String]) -> Result<Block> {

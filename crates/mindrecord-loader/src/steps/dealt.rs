@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::prelude::*;
 use crate::Source;
-use crate::exec::{Evaluation, ReadyRows, Worker, ready_items, schedule_ready};
+use crate::exec::{Evaluation, Worker, schedule_ready};
 
 #[derive(Clone, Copy, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -115,20 +115,12 @@ struct DealtItems {
     state: Progress,
 }
 
-impl DealtItems {
-    fn finished_items(&mut self, items: Box<dyn PlanStream>) -> Result<Box<dyn PlanStream>> {
-        let mut jobs = self.step.clone().evaluate(&self.context, items, self.turn.clone());
-        ready_items(self.context.stage, move || {
-            let job = jobs.next()?;
-            job.map(|(items, block)| Ok(ReadyRows { block: block?, keys: ItemPlan::keys(&items) })).transpose()
-        })
-    }
-}
-
 impl PlanStream for DealtItems {
     fn next(&mut self) -> Result<Option<ItemPlan>> {
         let mut items = match std::mem::replace(&mut self.state, Progress::Ended) {
-            Progress::Unread(items) => self.finished_items(items)?,
+            Progress::Unread(items) => {
+                self.step.clone().evaluate(&self.context, items, self.turn.clone()).into_items()?
+            }
             Progress::Reading(items) => items,
             Progress::Ended => return Ok(None),
         };

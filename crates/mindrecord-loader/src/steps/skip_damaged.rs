@@ -6,7 +6,7 @@ use mindrecord_transforms::{Transform, Undecodable};
 
 use super::prelude::*;
 use crate::Skipped;
-use crate::exec::{Evaluation, ReadyRows, lock, ready_items, schedule_ready};
+use crate::exec::{ReadyRows, Retrying, lock, ready_items, schedule_ready};
 use crate::plan::Distribution;
 
 #[derive(serde::Deserialize)]
@@ -31,7 +31,7 @@ impl Dataset {
 
     /// If damaged rows are skipped, so are those on which the steps so far fail with [`Undecodable`].
     /// A transform that decodes adds this by itself.
-    pub fn skip_undecodable(&self) -> Self {
+    pub(crate) fn skip_undecodable(&self) -> Self {
         match self.stream().skips_damage {
             true => self.then(SkipDamaged { damage: Damage::Images, makes_up: false }),
             false => self.clone(),
@@ -119,31 +119,24 @@ impl Step for SkipDamaged {
 struct IntactRows {
     context: StepContext,
     damage: Damage,
-    jobs: Evaluation,
-    /// The rows of a job that has failed, which are made again one by one.
-    retried: Option<Evaluation>,
+    jobs: Retrying,
     kept: usize,
     left_out: usize,
 }
 
 impl IntactRows {
     fn new(context: &StepContext, epoch: EpochSpec, damage: Damage) -> Result<Self> {
-        let jobs = Evaluation::new(context, epoch, |context, job, items| job.input(context, items))?;
-        Ok(Self { context: context.clone(), damage, jobs, retried: None, kept: 0, left_out: 0 })
+        let jobs = Retrying::new(context, epoch, is_damage)?;
+        Ok(Self { context: context.clone(), damage, jobs, kept: 0, left_out: 0 })
     }
 
     fn next(&mut self) -> Result<Option<ReadyRows>> {
         loop {
-            let job = self.retried.as_mut().unwrap_or(&mut self.jobs).next()?;
-            match job {
-                None if self.retried.take().is_some() => {}
+            match self.jobs.next()? {
                 None => return Ok(None),
                 Some((items, Ok(block))) => {
                     self.kept += items.len();
                     return Ok(Some(ReadyRows { block, keys: ItemPlan::keys(&items) }));
-                }
-                Some((items, Err(error))) if items.len() > 1 && is_damage(&error) => {
-                    self.retried = Some(Evaluation::one_by_one(&self.context, items)?);
                 }
                 Some((items, Err(error))) => {
                     let Some(skipped) = self.skipped(&items[0], &error) else { return Err(error) };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::exec::{Evaluation, ReadyRows, ready_items, schedule_ready};
+use crate::exec::{ReadyRows, Retrying, ready_items, schedule_ready};
 use crate::plan::Distribution;
 
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -41,8 +41,7 @@ impl Step for SkipFailed {
         let mut rows = GoodRows {
             context: context.clone(),
             replaces: self.replaces,
-            jobs: Evaluation::new(context, epoch, |context, job, items| job.input(context, items))?,
-            retried: None,
+            jobs: Retrying::new(context, epoch, is_of_map)?,
             last: None,
             owed: Vec::new(),
         };
@@ -63,9 +62,7 @@ impl Step for SkipFailed {
 struct GoodRows {
     context: StepContext,
     replaces: bool,
-    jobs: Evaluation,
-    /// The rows of a job that has failed, which are made again one by one.
-    retried: Option<Evaluation>,
+    jobs: Retrying,
     /// A copy of the latest good row.
     last: Option<Block>,
     /// The keys of the failed rows that nothing has replaced yet.
@@ -79,17 +76,13 @@ impl GoodRows {
                 let keys = std::mem::take(&mut self.owed);
                 return Ok(Some(ReadyRows { block: copies(last, 0, keys.len()), keys }));
             }
-            match self.retried.as_mut().unwrap_or(&mut self.jobs).next()? {
-                None if self.retried.take().is_some() => {}
+            match self.jobs.next()? {
                 None => return Ok(None),
                 Some((items, Ok(block))) => {
                     self.last = self.replaces.then(|| copies(&block, items.len() - 1, 1));
                     return Ok(Some(ReadyRows { block, keys: ItemPlan::keys(&items) }));
                 }
                 Some((_, Err(error))) if !is_of_map(&error) => return Err(error),
-                Some((items, Err(_))) if items.len() > 1 => {
-                    self.retried = Some(Evaluation::one_by_one(&self.context, items)?);
-                }
                 Some((items, Err(error))) => {
                     let done = if self.replaces { "replaced" } else { "skipped" };
                     self.context.warn_once(|| format!("rows on which a map fails are {done}; the first is: {error}"));

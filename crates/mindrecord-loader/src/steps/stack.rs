@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use mindrecord::{DType, Shape, f16};
-use mindrecord_transforms::{OutOfMemory, copy_corner, repeat};
+use mindrecord::Shape;
+use mindrecord_transforms::{OutOfMemory, PadValue, copy_corner, padding_element, repeat};
 use serde::Deserialize;
 
 use crate::plan::Columns;
@@ -12,36 +12,14 @@ use crate::{Column, Kind, RowError, Tensor};
 /// A padded batch may take this many bytes, so that a mistaken shape is refused and does not exhaust memory.
 const MAX_PADDED: usize = 16 << 30;
 
-/// What fills the space that padding adds.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Filler {
-    /// Zeros, or empty strings.
-    #[default]
-    Zero,
-    /// A whole number.
-    Int(i64),
-    /// Any number.
-    Float(#[serde(deserialize_with = "float_from_text")] f64),
-    /// A string.
-    Text(String),
-    /// A string of bytes.
-    Bytes(Vec<u8>),
-}
-
-/// JSON has no numbers for infinity and NaN.
-fn float_from_text<'de, D: serde::Deserializer<'de>>(text: D) -> Result<f64, D::Error> {
-    String::deserialize(text)?.parse().map_err(serde::de::Error::custom)
-}
-
 /// How one column is brought to a common shape: padded at the end of each axis, or cut.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Padding {
     /// The length of each axis. `None`, for one axis or for all, means the batch's largest.
     pub shape: Option<Vec<Option<usize>>>,
-    /// What fills the rest.
-    pub filler: Filler,
+    /// What fills the rest, by default zeros or empty strings.
+    pub value: Option<PadValue>,
 }
 
 /// The padding of each column, by its position.
@@ -120,8 +98,12 @@ pub(crate) fn stack_into(
         shape.iter_mut().zip(wanted).for_each(|(axis, wanted)| *axis = wanted.unwrap_or(*axis));
     }
 
-    let filler = filler_bytes(&mut kind, padding.map_or(&Filler::Zero, |padding| &padding.filler))
-        .map_err(|why| (rows.start, why))?;
+    let (kind, filler) = match padding.and_then(|padding| padding.value.as_ref()) {
+        Some(value) => {
+            padding_element(kind, Some(value)).map_err(|cause| (rows.start, format!("cannot be padded: {cause}")))?
+        }
+        None => (kind, Vec::new()),
+    };
     let batch_shape: Shape = std::iter::once(rows.len()).chain(shape.iter().copied()).collect();
     if kind == Kind::Object {
         let objects: Vec<_> = rows.flat_map(|row| column.get(row).objects).cloned().collect();
@@ -147,38 +129,4 @@ pub(crate) fn stack_into(
 
 fn describe(tensor: Tensor<'_>) -> String {
     format!("{} of shape {:?}", tensor.kind, tensor.shape)
-}
-
-/// One element of padding. A string may widen `kind`.
-fn filler_bytes(kind: &mut Kind, filler: &Filler) -> Result<Vec<u8>, String> {
-    let (whole, real) = match (&mut *kind, filler) {
-        (_, Filler::Zero) => return Ok(Vec::new()),
-        (Kind::Bytes(width), Filler::Bytes(bytes)) => {
-            *width = bytes.len().max(*width);
-            return Ok(bytes.iter().copied().chain(std::iter::repeat(0)).take(*width).collect());
-        }
-        (Kind::Text(_), Filler::Bytes(bytes)) if str::from_utf8(bytes).is_ok() => {
-            return filler_bytes(kind, &Filler::Text(String::from_utf8_lossy(bytes).into()));
-        }
-        (Kind::Text(width), Filler::Text(text)) => {
-            *width = text.chars().count().max(*width);
-            return Ok(text
-                .chars()
-                .map(u32::from)
-                .chain(std::iter::repeat(0))
-                .take(*width)
-                .flat_map(u32::to_ne_bytes)
-                .collect());
-        }
-        (Kind::Number(_), &Filler::Int(value)) => (value, value as f64),
-        (Kind::Number(_), &Filler::Float(value)) => (value as i64, value),
-        _ => return Err(format!("holds {kind}, which cannot be padded with {filler:?}")),
-    };
-    Ok(match *kind {
-        Kind::Number(DType::Bool) => vec![u8::from(real != 0.0)],
-        Kind::Number(DType::Float16) => f16::from_f64(real).to_ne_bytes().into(),
-        Kind::Number(DType::Float32) => (real as f32).to_ne_bytes().into(),
-        Kind::Number(DType::Float64) => real.to_ne_bytes().into(),
-        _ => whole.to_le_bytes()[..kind.size()].into(),
-    })
 }

@@ -65,19 +65,10 @@ fn is_random(transforms: &[Transform]) -> bool {
 impl Dataset {
     /// Applies built-in transforms to a column. Consecutive calls on one column run as one pass, on all their workers.
     pub fn transform(&self, name: &str, transforms: Vec<Transform>) -> Result<Self> {
-        self.transform_or_else(name, transforms, None)
+        self.add_transforms(name, transforms, None, None, false)
     }
 
-    /// As [`transform`](Self::transform). If the first transform cannot decode an image, `decoder` is given it.
-    pub fn transform_or_else(
-        &self,
-        name: &str,
-        transforms: Vec<Transform>,
-        decoder: Option<Arc<dyn Function>>,
-    ) -> Result<Self> {
-        self.add_transforms(name, transforms, decoder, None, false)
-    }
-
+    /// If the first transform cannot decode an image, `decoder` is given it.
     fn add_transforms(
         &self,
         name: &str,

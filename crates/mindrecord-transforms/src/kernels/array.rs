@@ -58,7 +58,7 @@ pub(crate) fn pad_end(
     value: Option<&PadValue>,
     output: &mut Column,
 ) -> Result<(), Cause> {
-    let (kind, fill) = element(input.kind, value)?;
+    let (kind, fill) = padding_element(input.kind, value)?;
     if input.shape.is_empty() {
         output.push_copy(input);
         return Ok(());
@@ -87,10 +87,29 @@ pub(crate) fn element(kind: Kind, value: Option<&PadValue>) -> Result<(Kind, Vec
             let bytes: Vec<u8> = value.chars().flat_map(|character| u32::from(character).to_ne_bytes()).collect();
             (Kind::Text(width.max(bytes.len() / 4)), bytes)
         }
+        (Kind::Text(_), Some(PadValue::Bytes(value))) if str::from_utf8(value).is_ok() => {
+            return element(kind, Some(&PadValue::Text(String::from_utf8_lossy(value).into())));
+        }
         (kind, Some(value)) => return Err(format!("an array of {kind} cannot hold {value:?}").into()),
     };
     bytes.resize(kind.size(), 0);
     Ok((kind, bytes))
+}
+
+/// The bytes of one element of padding, by default zero, and the kind that the padded array needs: a long string
+/// widens it. A number that an integer type cannot hold is an error, since -100 would wrap to a real label.
+pub fn padding_element(kind: Kind, value: Option<&PadValue>) -> Result<(Kind, Vec<u8>), Cause> {
+    let (kind, bytes) = element(kind, value)?;
+    let (dtype, wanted) = match (kind, value) {
+        (Kind::Number(dtype), Some(&PadValue::Int(value))) => (dtype, value as f64),
+        (Kind::Number(dtype), Some(&PadValue::Float(value))) => (dtype, value.trunc()),
+        _ => return Ok((kind, bytes)),
+    };
+    let held = with_element!(dtype, T => Scalar::to_f64(bytemuck::pod_read_unaligned::<T>(&bytes)));
+    if dtype.is_float() || dtype == DType::Bool || held == wanted {
+        return Ok((kind, bytes));
+    }
+    Err(format!("{dtype} has no value {wanted}; cast the array to a type that has, or pad with another value").into())
 }
 
 /// Fills `target` with copies of an element.

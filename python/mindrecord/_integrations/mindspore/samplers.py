@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ import mindspore.dataset as theirs
 from mindspore.dataset.engine.samplers import IterSampler
 
 from ... import dataset as ours
-from ..._native import stored_shuffle
+from ..._native import sampled_length, stored_shuffle
 from ...dataset._runtime.seeds import iteration_seed
 from . import splits
 from .corrections import Correction
@@ -65,31 +66,25 @@ def _counterpart(sampler: Any) -> Any:
     return made
 
 
-def _fitted(sampler: Any, rows: int) -> tuple[Any, int]:
-    """Our form of a sampler that picks from these rows of an indexed source, and how many it gives."""
+def _fitted(sampler: Any, rows: int) -> Any:
+    """Our form of a sampler that picks from this many rows of an indexed source."""
     made = _counterpart(sampler)
     if getattr(sampler, "shuffle", None) in (theirs.Shuffle.FILES, theirs.Shuffle.INFILE, theirs.Shuffle.PARTIAL):
         raise Declined("this source has no such shuffle")
-    if isinstance(made, ours.PKSampler):
-        return made, rows
-    if isinstance(made, ours.SequentialSampler):
-        if made.start_index >= rows:
-            raise Declined("its sampler starts outside the rows")
-        rows -= made.start_index
-    elif isinstance(made, ours.SubsetSampler):
-        if not 0 < len(made.indices) <= rows or max(made.indices) >= rows or min(made.indices) < 0:
-            raise Declined("its sampler names a row that there is not")
-        rows = len(made.indices)
-    elif isinstance(made, ours.DistributedSampler):
-        first = 0 if made.offset < 0 else (made.shard_id - made.offset) % made.num_shards
-        rows = len(range(first, rows, made.num_shards))
-    elif isinstance(made, ours.WeightedRandomSampler):
+    if isinstance(made, ours.SequentialSampler) and made.start_index >= rows:
+        raise Declined("its sampler starts past the last row")
+    if isinstance(made, ours.SubsetSampler) and not (
+        0 < len(made.indices) <= rows and min(made.indices) >= 0 and max(made.indices) < rows
+    ):
+        raise Declined("its sampler names a row that does not exist")
+    if isinstance(made, ours.WeightedRandomSampler):
         drawable = rows if made.replacement else sum(map(bool, made.weights))
         if len(made.weights) > rows or min(rows, made.num_samples or rows) > drawable:
             raise Declined("its sampler's weights do not fit the rows")
-    # It is a limit also for draws with replacement.
-    made.num_samples = min(rows, made.num_samples) if made.num_samples else None
-    return made, made.num_samples or rows
+    # On these sources, MindSpore makes no more draws than there are rows, even with replacement.
+    if made.num_samples and getattr(made, "replacement", False):
+        made.num_samples = min(rows, made.num_samples)
+    return made
 
 
 def _varies(sampler: Any) -> bool:
@@ -106,11 +101,11 @@ def _indexed(chain: list[Any], dataset: Any, rows: int) -> tuple[list[ours.Sampl
     has_labels = isinstance(dataset, (ours.ImageFolderDataset, ours.Cifar10Dataset, ours.MnistDataset))
     if theirs.PKSampler in kinds and not (has_labels and len(chain) == 1 and chain[0].class_column == "label"):
         raise Declined("mindrecord offers PKSampler only by itself, on a source's column of labels")
-    made = []
+    made = [_fitted(chain[0], rows)] if chain else []
     given = rows
-    for sampler in chain:
-        fitted, given = _fitted(sampler, given)
-        made.append(fitted)
+    for sampler in chain[1:]:
+        given = sampled_length(json.dumps(made[-1]._specs(dataset._node)), given)
+        made.append(_fitted(sampler, given))
     # Under a seed, MindSpore gives every epoch the weighted sample of the first.
     keeps_sample = theirs.WeightedRandomSampler in kinds and chosen_seed() is not None
     corrections = {Correction.SAME_SAMPLE} if keeps_sample else set()

@@ -13,6 +13,7 @@ from ..._base import paths as _paths
 from ..._base.credentials import GuardedOptions
 from ..._base.sizes import byte_size, is_int
 from ..._base.warnings import warn
+from ..._files.frames import ArrowStream
 from ..._files.opening import open_reader
 from ..._files.options import keywords, type_name
 from ..._files.write import write
@@ -47,17 +48,9 @@ class _Span(NamedTuple):
     size: int
 
 
-class _Stream:
-    def __init__(self, reader: _native.Reader) -> None:
-        self._reader = reader
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return _native.arrow_stream(self._reader)
-
-
 def _batches(reader: _native.Reader, columns: list[str] | None, where: str | None) -> Any:
     reader = reader if where is None else reader.filter(where)
-    return pa.RecordBatchReader.from_stream(_Stream(reader if columns is None else reader.select(columns)))
+    return pa.RecordBatchReader.from_stream(ArrowStream(reader if columns is None else reader.select(columns)))
 
 
 def _read(spans: list[_Span], columns: list[str] | None, where: str | None, storage: GuardedOptions) -> Iterator[Any]:
@@ -202,19 +195,19 @@ class _Job:
 
     def __init__(self, blocks: list[tuple[Any, int]], permits: list[str], remote_args: Mapping[str, Any]) -> None:
         self._blocks = blocks
-        self._tickets = permits
+        self._permits = permits
         self._starts = [0, *itertools.accumulate(rows for _, rows in blocks)]
         self._task = ray.remote(_write_shard).options(**remote_args)
 
     def _submit(self, shard: int, path: str, options: dict[str, Any], settings: dict[str, Any]) -> Any:
         starts = self._starts
-        count = len(self._tickets)
+        count = len(self._permits)
         first = starts[-1] * shard // count
         end = starts[-1] * (shard + 1) // count
         numbers = range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, end))
         cuts = [(self._blocks[n][1], max(first - starts[n], 0), min(end, starts[n + 1]) - starts[n]) for n in numbers]
         blocks = [self._blocks[number][0] for number in numbers]
-        return self._task.remote(path, {**options, "permit": self._tickets[shard]}, settings, cuts, *blocks)
+        return self._task.remote(path, {**options, "permit": self._permits[shard]}, settings, cuts, *blocks)
 
     def run(
         self, shards: Sequence[int], path: str, options: dict[str, Any], settings: dict[str, Any]

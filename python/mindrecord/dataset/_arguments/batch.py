@@ -14,6 +14,7 @@ from ..._base import checks
 from ..._base.values import WholeBatch, by_key
 from .._runtime.context import Context, Row
 from .._spec import Deferred
+from ..transforms._arguments import element
 from .functions import Function, as_row
 
 
@@ -68,15 +69,6 @@ class PerBatch:
         return tuple(map(_rows_of, result))
 
 
-def _filler(value: float | str | bytes | None) -> object:
-    if value is None:
-        return "zero"
-    if isinstance(value, (str, bytes)):
-        return {"text": value} if isinstance(value, str) else {"bytes": list(value)}
-    # JSON has no numbers for infinity and NaN.
-    return {"int": int(value)} if isinstance(value, int) and abs(value) < 2**63 else {"float": repr(float(value))}
-
-
 def padding(pad_info: object) -> list[tuple[str, dict[str, object]]] | None:
     """Checks ``{column: (shape, value)}``."""
     if pad_info is None:
@@ -88,10 +80,9 @@ def padding(pad_info: object) -> list[tuple[str, dict[str, object]]] | None:
         if entry is not None and not (isinstance(entry, (tuple, list)) and len(entry) == 2):
             raise ValueError(f"pad_info of column {name!r} must be a pair (shape, value)")
         shape, value = entry or (None, None)
-        value = value.item() if isinstance(value, np.generic) else value
-        is_filler = value is None or isinstance(value, (int, float, str, bytes))
-        if not isinstance(shape, (list, tuple, type(None))) or not is_filler:
-            raise TypeError(f"pad_info of column {name!r} needs a list or None, and a number, a string or None")
+        if not isinstance(shape, (list, tuple, type(None))):
+            raise TypeError(f"the shape in pad_info of column {name!r} must be a list or None, not {shape!r}")
+        filler = None if value is None else element(f"the value in pad_info of column {name!r}", value)
         axes = None if shape is None else [checks.optional_integer("a padded length", axis, 1) for axis in shape]
-        checked.append((checks.names("a key of pad_info", name)[0], {"shape": axes, "filler": _filler(value)}))
+        checked.append((checks.names("a key of pad_info", name)[0], {"shape": axes, "value": filler}))
     return checked

@@ -97,10 +97,10 @@ class _Mind(Sampled):
         return repr(self.files.paths), self.where, self.selection()
 
     def class_indexing(self) -> dict[str, int]:
-        """The label of each class name, if the dataset was made from a folder of classes."""
+        """The label of each class name, if the dataset stores any. A label that no class has is stored as `""`."""
         schema = self.reader().schema()
         names = schema.details("label")[1] if "label" in schema.fields() else []
-        return {name: label for label, name in enumerate(names)}
+        return {name: label for label, name in enumerate(names) if name}
 
     def describe(self) -> str:
         paths = self.files.paths

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._base.checks import INT32_MAX, integer
+from ..._base.checks import INT32_MAX, INT64_MAX, integer
+
+INT64_RANGE = (-INT64_MAX - 1, INT64_MAX)
 
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
@@ -43,6 +45,20 @@ def sequence(name: str, value: Any, count: int | None = None) -> list[Any]:
 def numbers_of(name: str, value: object, count: int | None = None) -> list[float]:
     """A sequence of finite numbers."""
     return [number(name, one) for one in sequence(name, value, count)]
+
+
+def element(name: str, value: object) -> dict[str, Any]:
+    """A value to pad, fill or compare with."""
+    if isinstance(value, (numbers.Integral, np.bool_)):
+        return {"int": integer(name, int(value), *INT64_RANGE)}
+    if isinstance(value, numbers.Real):
+        # JSON has no numbers for infinity and NaN.
+        return {"float": repr(float(value))}
+    if isinstance(value, str):
+        return {"text": value}
+    if isinstance(value, bytes):
+        return {"bytes": list(value)}
+    raise TypeError(f"{name} must be a number, a str or bytes, not {value!r}")
 
 
 def dtype_name(name: str, value: Any) -> str:

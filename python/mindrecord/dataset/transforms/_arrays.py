@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import enum
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._base.checks import INT64_MAX, integer
+from ..._base.checks import integer
 from . import _arguments as check
 from ._transform import Seed, Step, Transform
 
 __all__ = ["Concatenate", "Duplicate", "Fill", "Mask", "OneHot", "PadEnd", "Relational", "Slice", "TypeCast"]
-
-_INT64 = (-INT64_MAX - 1, INT64_MAX)
 
 
 class TypeCast(Transform):
@@ -59,7 +56,7 @@ class PadEnd(Transform):
 
     Args:
         pad_shape: The length of each axis. `None` leaves an axis as it is.
-        pad_value: The value to pad with. By default 0, or an empty string.
+        pad_value: The value to pad with. By default 0, or an empty string. An integer array must be able to hold it.
     """
 
     def __init__(self, pad_shape: Sequence[int | None], pad_value: float | str | bytes | None = None) -> None:
@@ -69,21 +66,9 @@ class PadEnd(Transform):
             {
                 "op": "PadEnd",
                 "pad_shape": shape,
-                "pad_value": None if pad_value is None else _element("pad_value", pad_value),
+                "pad_value": None if pad_value is None else check.element("pad_value", pad_value),
             }
         )
-
-
-def _element(name: str, value: object) -> Step:
-    if isinstance(value, (numbers.Integral, np.bool_)):
-        return {"int": integer(name, int(value), *_INT64)}
-    if isinstance(value, numbers.Real):
-        return {"float": repr(float(value))}
-    if isinstance(value, str):
-        return {"text": value}
-    if isinstance(value, bytes):
-        return {"bytes": list(value)}
-    raise TypeError(f"{name} must be a number, a str or bytes, not {value!r}")
 
 
 class Slice(Transform):
@@ -103,9 +88,9 @@ def _selection(option: Any) -> Step:
         option = slice(None)
     if not isinstance(option, slice):
         indices = option if check.is_sequence(option) else [option]
-        return {"indices": [integer("an index", index, *_INT64) for index in indices]}
+        return {"indices": [integer("an index", index, *check.INT64_RANGE) for index in indices]}
     parts = {"start": option.start, "stop": option.stop, "step": 1 if option.step is None else option.step}
-    return {"range": {name: at if at is None else integer(name, at, *_INT64) for name, at in parts.items()}}
+    return {"range": {name: at if at is None else integer(name, at, *check.INT64_RANGE) for name, at in parts.items()}}
 
 
 class Fill(Transform):
@@ -116,7 +101,7 @@ class Fill(Transform):
     """
 
     def __init__(self, fill_value: float | str | bytes) -> None:
-        super().__init__({"op": "Fill", "fill_value": _element("fill_value", fill_value)})
+        super().__init__({"op": "Fill", "fill_value": check.element("fill_value", fill_value)})
 
 
 class Relational(enum.IntEnum):
@@ -143,7 +128,7 @@ class Mask(Transform):
         relation = check.member("operator", operator, Relational).name.lower()
         name = check.dtype_name("dtype", dtype)
         super().__init__(
-            {"op": "Mask", "operator": relation, "constant": _element("constant", constant), "dtype": name}
+            {"op": "Mask", "operator": relation, "constant": check.element("constant", constant), "dtype": name}
         )
 
 
@@ -167,4 +152,4 @@ class Concatenate(Transform):
         integer("axis", axis, -1, 0)
         given = {"prepend": prepend, "append": append}
         ends = {name: [] if end is None else check.sequence(name, end) for name, end in given.items()}
-        super().__init__({"op": "Concatenate", **{name: [_element(name, one) for one in ends[name]] for name in ends}})
+        super().__init__({"op": "Concatenate", **{name: [check.element(name, one) for one in ends[name]] for name in ends}})

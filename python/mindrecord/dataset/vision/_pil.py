@@ -1,7 +1,8 @@
 """Image transforms on PIL images, where MindSpore gives Pillow's pixels and not OpenCV's.
 
 This module is imported only when a PIL image is needed. Each function in `STEPS` takes an image, a random stream
-and the settings of its step.
+and the settings of its step. They choose their crops and amounts themselves, and not through the engine: MindSpore
+rounds differently for PIL images, and a seed must keep its augmentations from release to release.
 """
 
 from __future__ import annotations

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Sampled;
+use crate::exec::FlatStream;
 use crate::samplers::{self, Epoch, Order, OrderCache};
 use crate::sources::runs::Run;
 use crate::steps::prelude::*;
@@ -121,8 +122,8 @@ impl SampledRows {
     }
 }
 
-impl PlanStream for SampledRows {
-    fn next(&mut self) -> Result<Option<ItemPlan>> {
+impl FlatStream for SampledRows {
+    fn next_item(&mut self) -> Result<Option<ItemPlan>> {
         let position = self.position;
         if self.length.is_some_and(|length| position >= length) || position >= self.order()?.len {
             return Ok(None);
@@ -132,7 +133,7 @@ impl PlanStream for SampledRows {
         Ok(Some(ItemPlan { stage: self.context.stage, key, content: self.content(position) }))
     }
 
-    fn skip(&mut self, count: u64) -> Result<u64> {
+    fn skip_items(&mut self, count: u64) -> Result<u64> {
         let length = self.length.map_or_else(|| self.order().map(|order| order.len), Ok)?;
         let skipped = count.min(length.saturating_sub(self.position));
         self.position += skipped;
@@ -143,12 +144,7 @@ impl PlanStream for SampledRows {
         Ok(skipped)
     }
 
-    fn cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::new([self.position], []))
-    }
-
-    fn seek(&mut self, cursor: &Cursor) -> Result<()> {
-        [self.position] = cursor.at()?;
-        Ok(())
+    fn position(&mut self) -> &mut u64 {
+        &mut self.position
     }
 }
