@@ -10,7 +10,11 @@ import mindrecord
 import mindrecord.dataset as ds
 import numpy as np
 
-VOCABULARY, EOS, LENGTH, GLOBAL_BATCH, STEPS = 64, 0, 128, 8, 200
+VOCABULARY = 64
+EOS = 0
+LENGTH = 128
+GLOBAL_BATCH = 8
+STEPS = 200
 WEIGHTS = {"web": 0.7, "code": 0.2, "books": 0.1}
 
 # Each made-up corpus counts upwards in steps of its own.
@@ -41,7 +45,8 @@ def train(model, ranks, steps=None):
 
 
 ds.config.set_seed(1)
-model, ranks = np.ones((VOCABULARY, VOCABULARY)), [batches(4, rank) for rank in range(4)]
+model = np.ones((VOCABULARY, VOCABULARY))
+ranks = [batches(4, rank) for rank in range(4)]
 print(f"Loss after 5 steps on 4 ranks: {train(model, ranks, 5):.2f}")
 checkpoint = json.dumps(ranks[0].state_dict())
 

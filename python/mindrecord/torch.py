@@ -30,7 +30,7 @@ def _process_group() -> tuple[int, int]:
 
 
 def _calling_modules() -> Iterator[str]:
-    """A forked worker has its parent's stack, so they are the same there."""
+    """The modules on the call stack. A forked worker inherits its parent's stack, so it sees the same ones."""
     return (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
 
 
@@ -147,7 +147,8 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         return context
 
     def _iterator_at(self, start: Start) -> iterators.Iterator:
-        spare, self._spare = self._spare, None
+        spare = self._spare
+        self._spare = None
         if spare is not None and spare[0] == os.getpid():
             iterator = spare[1]
         else:
@@ -171,7 +172,7 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
         return iter(()) if _is_idle_worker() else self._pass()
 
     def _pass(self) -> Iterator[dict[str, Any]]:
-        """It takes its epoch when it is first asked for a row, so a pass that is never begun uses up none."""
+        """One loop. It claims its epoch only when the first row is asked for, so an unused iterator skips no epoch."""
         rank = self._group()[1]
         in_worker = torch.utils.data.get_worker_info() is not None
         start = self._schedule.get(rank)
@@ -241,7 +242,8 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, t
             raise TypeError(f"a state is the dict that state_dict gave, not {type(state).__name__}")
         if not _is_idle_worker():
             iterator = self._iterator_at(Start(0, dict(state), True))
-            self._spare, self._latest = (os.getpid(), iterator), None
+            self._spare = (os.getpid(), iterator)
+            self._latest = None
             self._schedule.put(self._group()[1], Start(iterator._running.loader.epoch(), iterator.state_dict(), True))
 
 
@@ -249,7 +251,7 @@ _datasets: weakref.WeakSet[IterableDataset] = weakref.WeakSet()
 
 
 def _before_fork() -> None:
-    """A DataLoader forks without a word to its dataset, and seeds its workers anew for each epoch."""
+    """Fixes the seeds before a `DataLoader` forks, since it tells its dataset nothing and reseeds each worker."""
     if _datasets and _is_starting_workers():
         for dataset in list(_datasets):
             dataset._settle_seed()

@@ -44,7 +44,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn changed_state() -> Self {
-        Self::State("the state has been changed".into())
+        Self::State("the state is damaged or has been edited; load it just as it was saved".into())
     }
 }
 

@@ -36,7 +36,10 @@ def _reduce_whole(options: GuardedOptions) -> tuple[Any, ...]:
 
 
 class GuardedOptions:
-    """Holds `storage_options`. Without their credentials, the variables or the profile of the loading process apply."""
+    """Holds `storage_options`, and keeps their credentials out of pickles.
+
+    A process that loads such a pickle uses its own environment variables or profile.
+    """
 
     def __init__(self, values: dict[str, str]) -> None:
         self.values = values

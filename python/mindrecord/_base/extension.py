@@ -19,9 +19,9 @@ class Undecodable(RuntimeError):
 
 
 class Lease(np.ndarray):
-    """Bytes that another process leaves alone for as long as this array lives."""
+    """Shared memory from a worker process, which that process does not reuse while this array lives."""
 
-    # If so, its views go to the engine and to no other code, and the engine may take the memory over, once.
+    # If true, only the engine gets views of it, so the engine may take the memory over instead of copying it.
     is_for_engine = False
 
 

@@ -43,7 +43,7 @@ def _abandon(writer: _native.Writer, path: str, process: int) -> None:
 
 
 # Writers whose last call raised. A traceback may keep one alive, as in a notebook, and it must not block a new try.
-_stumbled: weakref.WeakValueDictionary[str, FileWriter] = weakref.WeakValueDictionary()
+_failed_writers: weakref.WeakValueDictionary[str, FileWriter] = weakref.WeakValueDictionary()
 
 
 class FileWriter:
@@ -260,7 +260,7 @@ class FileWriter:
         if self._schema is None and not self._appending:
             raise RuntimeError(f"{self._path}: call add_schema before writing")
         self._key = os.path.realpath(self._path)
-        self._replace_stumbled()
+        self._replace_failed_writer()
         self._check_key: Callable[[], None] = config._key_check()
         options = _native.WriteOptions(**{**self._settings, "encryption": config._encryption(writing=True)})
         if self._schema is None:
@@ -270,8 +270,8 @@ class FileWriter:
         weakref.finalize(self, _abandon, self._writer, self._path, self._process)
         return self._writer
 
-    def _replace_stumbled(self) -> None:
-        earlier = _stumbled.get(self._key)
+    def _replace_failed_writer(self) -> None:
+        earlier = _failed_writers.get(self._key)
         if earlier is not None and not earlier._closed and earlier._process == os.getpid():
             # First, so that nothing is lost where warnings are errors.
             warn(
@@ -320,9 +320,9 @@ class FileWriter:
                 if not writer.write(raw_data if isinstance(raw_data, list) else list(raw_data)):
                     raise ParamTypeError("raw_data must be a list of dicts")
             except BaseException:
-                _stumbled[self._key] = self
+                _failed_writers[self._key] = self
                 raise
-            _stumbled.pop(self._key, None)
+            _failed_writers.pop(self._key, None)
 
     def _check_process(self) -> None:
         if os.getpid() != self._process:

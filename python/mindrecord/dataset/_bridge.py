@@ -1,7 +1,7 @@
-"""A pipeline as a dataset of MindSpore's. Importing this module imports MindSpore.
+"""Wraps one of our pipelines as a dataset of MindSpore's. Importing this module imports MindSpore.
 
-The device queue is a node of MindSpore's engine, which takes rows from Python only through a `GeneratorDataset`. That
-starts its source anew for each epoch and knows nothing of ours, so the source must find out where in the stream it is.
+Sink mode needs MindSpore's engine, which takes rows from Python only through a `GeneratorDataset`. MindSpore restarts
+that source for each epoch and never tells it where training has resumed, so the source has to infer its position.
 """
 
 from __future__ import annotations
@@ -29,19 +29,22 @@ question = contextvars.ContextVar("question", default="")
 
 
 class Feed:
-    """The source of one of MindSpore's trees, with an iterator of its own."""
+    """The Python source that one of MindSpore's execution trees reads. It has its own iterator over our pipeline."""
 
-    # For all the feeds of the process.
+    # How long MindSpore has waited for rows, summed over all feeds of the process.
     seconds_waited = 0.0
 
-    def __init__(self, origin: _Origin, is_glance: bool) -> None:
-        self._node, self._allows_bytes, self._is_glance = origin.node, origin.allows_bytes, is_glance
+    def __init__(self, origin: _Origin, is_query: bool) -> None:
+        self._node = origin.node
+        self._allows_bytes = origin.allows_bytes
+        self._is_query = is_query
         self._epoch = 0
         self._thread: int | None = None
 
     def _is_new_tree(self) -> bool:
-        """Recovery builds a tree from the old objects. Only the thread that reads the source is new."""
-        last, self._thread = self._thread, threading.get_native_id()
+        """Whether MindSpore has rebuilt its tree, as fault recovery does. The only sign is a new reading thread."""
+        last = self._thread
+        self._thread = threading.get_native_id()
         if last not in (None, self._thread) and self._node.is_dealt():
             # MindSpore starts its workers again, and with them their generators.
             vars(self).pop("_rows").stop()
@@ -49,7 +52,8 @@ class Feed:
 
     @functools.cached_property
     def _rows(self) -> Iterator:
-        context, prefetch = Context(processes=not self._is_glance), 1 if self._is_glance else None
+        context = Context(processes=not self._is_query)
+        prefetch = 1 if self._is_query else None
         rows = Iterator(self._node.plan, context, -1, True, False, prefetch=prefetch)
         # MindSpore's own exit handler ends its thread, which would otherwise report that we have stopped.
         del exit.running[id(rows._running)]
@@ -73,19 +77,20 @@ class Feed:
 
 
 class _Steps(Feed):
-    """For epochs of one length. It is indexed by the steps of an epoch, and seeks unless they are in turn."""
+    """The feed for epochs of a known length. MindSpore indexes it by step, and it seeks when a step is out of order."""
 
-    def __init__(self, origin: _Origin, is_glance: bool) -> None:
-        super().__init__(origin, is_glance)
-        self._size, self._next = origin.node.count(), 0
-        self.sampler = _Winding(self._size)
+    def __init__(self, origin: _Origin, is_query: bool) -> None:
+        super().__init__(origin, is_query)
+        self._size = origin.node.count()
+        self._next = 0
+        self.sampler = _EpochCounter(self._size)
 
     def __len__(self) -> int:
         return self._size
 
     def __getitem__(self, step: int) -> tuple[Any, ...]:
         if self._is_new_tree():
-            self._epoch = max(self.sampler.turns.pop(self._thread, 0) - 1, 0)
+            self._epoch = max(self.sampler.requests.pop(self._thread, 0) - 1, 0)
             self._rows.seek(self._epoch, int(step))
         elif step != self._next:
             if self._next == self._size:
@@ -97,23 +102,24 @@ class _Steps(Feed):
         return self._next_row()
 
 
-class _Winding(theirs.Sampler):  # type: ignore[misc]
-    """Counts the epochs that each thread asks for. To resume, a tree winds it forward before it reads.
+class _EpochCounter(theirs.Sampler):  # type: ignore[misc]
+    """A sampler that counts how many epochs each thread asks it for.
 
-    Only those first turns tell anything: where epochs have no limit, the later ones come from other threads.
+    To resume, MindSpore asks for one epoch after another before it reads a row, so the count tells the feed its epoch.
+    It is only reliable at that point: with unlimited epochs, later requests come from other threads.
     """
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.turns: collections.Counter[int | None] = collections.Counter()
+        self.requests: collections.Counter[int | None] = collections.Counter()
 
     def get_indices(self) -> Any:
-        self.turns[threading.get_native_id()] += 1
+        self.requests[threading.get_native_id()] += 1
         return np.arange(self.num_samples)
 
 
 class _Passes(Feed):
-    """For epochs that only reading measures. It must be told the first, within which MindSpore skips by itself."""
+    """The feed for epochs of unknown length. It must be told its first epoch, within which MindSpore skips rows."""
 
     first = 0
 
@@ -124,30 +130,33 @@ class _Passes(Feed):
 
 
 class _Origin:
-    """What a bridge has for a source until it is built. MindSpore copies all else."""
+    """A bridge's placeholder source, until its tree is built. MindSpore deep-copies all of a dataset but its source."""
 
     def __init__(self, node: Node, owner: object, allows_bytes: bool) -> None:
-        self.node, self.owner, self.allows_bytes = node, owner, allows_bytes
+        self.node = node
+        self.owner = owner
+        self.allows_bytes = allows_bytes
 
     def __call__(self) -> abc.Iterator[Any]:
         return iter(_Passes(self, False))
 
 
 class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
-    """The rows or batches of a pipeline of mindrecord's.
+    """A dataset of MindSpore's that gives the rows or batches of one of our pipelines.
 
-    `owner` is the dataset on which `Model` sets its total. `allows_bytes` is for those that come from Python, which
-    lose their trailing zeros in MindSpore too.
+    `owner` is the dataset on which `Model` sets `__total_batch__`. `allows_bytes` lets bytes through although they lose
+    their trailing zeros, for values from users' code, to which MindSpore would have done the same.
     """
 
     source: Any
 
     def __init__(self, node: Node, owner: object, allows_bytes: bool = False) -> None:
-        self._is_glance = False
+        self._is_query = False
         super().__init__(
             _Origin(node, owner, allows_bytes), node.plan(Context(processes=False)).columns(), shuffle=False
         )
-        self._batch_size, self._repeat_count = node.batch_size(), node.repeat_count()
+        self._batch_size = node.batch_size()
+        self._repeat_count = node.repeat_count()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._origin().owner if name == "__total_batch__" else super(), name)
@@ -172,23 +181,24 @@ class Bridge(theirs.GeneratorDataset):  # type: ignore[misc]
         raise RuntimeError("this dataset takes no sampler; sample, shard or split the pipeline before to_mindspore")
 
     def pre_parse(self, getter_mode: bool) -> None:
-        self._is_glance = getter_mode
+        self._is_query = getter_mode
 
     def parse(self, children: Any = None) -> Any:
-        """It is called on a copy, which is that of one tree."""
+        """Builds the node of MindSpore's tree. MindSpore calls it on a copy of the dataset, made for that tree."""
         self.origin = self._origin()
-        node, counts = self.origin.node, question.get() == "get_dataset_size"
+        node = self.origin.node
+        counts = question.get() == "get_dataset_size"
         plan = node.plan(Context(processes=False))
         # A dealt step resumes as MindSpore's does only if it is not given the rows that are skipped.
         seeks = plan.can_seek() or (plan.is_sized() and node.is_dealt())
         if (seeks or (counts and (plan.is_sized() or node.repeat_count() == -1))) and node.count():
-            self.source = _Steps(self.origin, self._is_glance or counts)
+            self.source = _Steps(self.origin, self._is_query or counts)
             self.source_len = len(self.source)
             # For the size of a sampler in Python, MindSpore would read all rows.
             self.sampler = theirs.SequentialSampler() if counts else self.source.sampler
         else:
-            self.source = _Passes(self.origin, self._is_glance or counts)
-        if not (self._is_glance or question.get()):
+            self.source = _Passes(self.origin, self._is_query or counts)
+        if not (self._is_query or question.get()):
             self.source.start()
         return super().parse(children)
 
@@ -204,13 +214,13 @@ def _passes(tree: Any, repeats: int = 1) -> list[tuple[_Passes, int]]:
 
 
 def _tell(feeds: list[tuple[_Passes, int]], step: int, size: int) -> None:
-    """Without fast recovery, MindSpore reads its way there from the first epoch."""
+    """Sets each feed's first epoch. Without fast recovery that is 0, since MindSpore replays all earlier epochs."""
     for feed, repeats in feeds:
         feed.first = step // size * repeats if theirs.config.get_fast_recovery() else 0
 
 
 def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
-    """Puts a function in a method's place. It is given the method, and then its arguments."""
+    """A decorator that replaces a method. The new function gets the original method, and then its arguments."""
 
     def replace(function: Callable[..., Any]) -> None:
         original = getattr(owner, name)
@@ -220,7 +230,7 @@ def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 
 def asking(name: str) -> None:
-    """Has `question` name this method of datasets while it runs."""
+    """Wraps a method of MindSpore's datasets, so that `question` holds its name while it runs."""
 
     @wrap(theirs.Dataset, name)
     def _(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -30,7 +30,7 @@ _KEPT_AS: dict[tuple[str, str], tuple[str, Callable[[Any], Any]]] = {
     ("RandomRotation", "center"): ("py_center", lambda center: center),
     ("CutMixBatch", "image_batch_format"): ("image_batch_format", vision.ImageBatchFormat),
     ("PadEnd", "pad_shape"): ("pad_shape", lambda shape: [None if axis < 0 else axis for axis in shape.as_list()]),
-    # Its own form of them cannot be read, so `mindrecord run` notes them.
+    # MindSpore keeps the slices in C++, where we cannot read them, so `mindrecord run` records them when they are given.
     ("Slice", "slices"): ("noted_slices", list),
 }
 
@@ -70,7 +70,8 @@ def as_ours(operation: Function) -> Function:
         return operation if same else operation._with_members(members)
     if not is_mindspores(operation):
         return operation
-    name, kept = type(operation).__name__, vars(operation)
+    name = type(operation).__name__
+    kept = vars(operation)
     counterpart = _counterpart(type(operation).__module__, name)
     ours, parameters = counterpart or (None, [])
     places = [_KEPT_AS.get((name, parameter), (parameter, _plain)) for parameter in parameters]

@@ -39,7 +39,11 @@ class Step(NamedTuple):
 
 
 class Dealing(NamedTuple):
-    """Has rows dealt in turn to exactly this many workers, whose draws are MindSpore's under the seed."""
+    """Makes a step draw MindSpore's random numbers for a seed.
+
+    MindSpore *deals* rows to a step's workers round-robin, and each worker has its own generators. So the step must
+    have exactly as many workers, and give each the same rows.
+    """
 
     workers: int
     seed: int
@@ -66,7 +70,9 @@ class Node:
     _counted: tuple[object, int] | None = None
 
     def __init__(self, inputs: Sequence[Node], steps: Sequence[Step], call: Call) -> None:
-        self.inputs, self._steps, self.call = inputs, steps, call
+        self.inputs = inputs
+        self._steps = steps
+        self.call = call
 
     def then(self, kind: str, **arguments: Any) -> Node:
         """Adds a step whose arguments are the user's own."""
@@ -80,7 +86,7 @@ class Node:
         return self.inputs
 
     def argument(self, kind: str, name: str) -> Any:
-        """An argument of its first step, if that is of this kind."""
+        """An argument of the node's first step, or `None` if that step is not of this kind."""
         return self._steps[0].arguments.get(name) if self._steps and self._steps[0].kind == kind else None
 
     def plan(self, context: Context) -> _native.Plan:
@@ -111,11 +117,11 @@ class Node:
         return inputs[0]
 
     def worker_count(self, workers: Workers) -> int | None:
-        """With `None` the engine decides."""
+        """The number of workers for one of its steps, or `None` to let the engine decide."""
         return config._workers(*workers) if self.dealing is None else self.dealing.workers
 
     def inspect(self) -> _native.Plan:
-        """The plan, for asking about it. It cannot be run."""
+        """A plan that starts no worker process, for questions about columns and sizes. It is not for reading rows."""
         return self.plan(Context(processes=False))
 
     def describe(self) -> str:
@@ -162,7 +168,7 @@ class Node:
         return self
 
     def data_key(self) -> Hashable | None:
-        """For a source: what is equal for another one with the same rows."""
+        """For a source, a value that equals that of any other source with the same rows."""
         return None
 
     def foreign_paths(self) -> list[str]:
@@ -191,6 +197,6 @@ class Node:
         return self.inputs[0].num_classes() if self.inputs else None
 
     def class_indexing(self) -> dict[str, int]:
-        """Those of the first input, and of a concatenation's or a mix's others, which may have more."""
+        """The label of each class name. A concatenation or a mix has those of all its inputs."""
         inputs = self.inputs if self.call.name in ("concat", "mix") else self.inputs[:1]
         return {name: label for node in inputs for name, label in node.class_indexing().items()}

@@ -19,7 +19,10 @@ from . import config
 
 @dataclasses.dataclass
 class _Picker:
-    """A function that gives an epoch's rows. With a `length` it is told the epoch's number, and otherwise the rows'."""
+    """A function that returns an epoch's row numbers.
+
+    If `length` is set, it is called with the number of the epoch, and otherwise with the number of rows to pick from.
+    """
 
     pick: Callable[[int], Any]
     length: int | None = None
@@ -149,7 +152,7 @@ class Sampler:
 
 
 class _ByEpoch(Sampler):
-    """The rows that `pick` gives for the number of an epoch. It must give `length` of them, and always the same."""
+    """A sampler whose rows `pick` computes from the number of the epoch. There must always be `length` of them."""
 
     def __init__(self, length: int, pick: Callable[[int], Any]) -> None:
         self._picker = _Picker(pick, length)
@@ -219,7 +222,11 @@ class RandomSampler(Sampler):
 
 
 class _Sample(RandomSampler):
-    """What ``num_samples`` means on a shuffled source. Resume states tell it from a `RandomSampler` with a limit."""
+    """The sampler for `num_samples` on a shuffled source.
+
+    It is a class of its own because earlier releases drew these rows with replacement, and their resume states still
+    do.
+    """
 
     def _specs(self, source: _Source) -> list[SamplerSpec]:
         return [{"sample": {"shuffle": self.shuffle.value, "count": self.num_samples}}]

@@ -24,7 +24,7 @@ impl Key {
 /// How one row or batch is made.
 #[derive(Clone)]
 pub(crate) struct ItemPlan {
-    /// The stage that issued it. The stages after that one work on what it stands for.
+    /// The stage that created it. Later stages pass the plan on, and work on the row or batch that it describes.
     pub stage: usize,
     pub key: Key,
     pub content: Content,
@@ -36,7 +36,7 @@ pub(crate) enum Content {
     Stored(u64),
     /// A stored row that is read together with its neighbours: the one at this index of their run.
     InRun(Arc<Run>, usize),
-    /// An item by number, and the key of what else its epoch draws, if it is shuffled.
+    /// A pack by number. If packs are shuffled, the key from which the epoch's other random choices derive.
     Drawn(u64, Option<u64>),
     /// A row that exists already.
     Ready(Arc<Block>, usize),
@@ -92,9 +92,9 @@ pub(crate) struct EpochSpec {
     pub rank: Option<(u64, u64)>,
     /// Only the number of items matters.
     pub counting: bool,
-    /// An endless repeat makes one epoch.
+    /// An endless repeat makes only one pass.
     pub once: bool,
-    /// A later step takes neighbouring items apart.
+    /// A later step, such as a shuffle buffer, will separate neighbouring items.
     pub is_reordered: bool,
 }
 

@@ -90,7 +90,7 @@ impl JobBuilder {
         self.by_owner(context, items, owners, |job, input, items| job.schedule(&context.input(input), items))
     }
 
-    /// Has the items of each owner made apart, and puts them back in their order.
+    /// Schedules each owner's items separately, and then puts all of them back in their order.
     pub fn by_owner(
         &mut self,
         context: &StepContext,

@@ -12,7 +12,7 @@ const ENTRY_BYTES: usize = 64;
 type RowId = (usize, u64);
 
 /// It stops growing at `BUDGET` bytes, and evicts nothing: under a shuffle, every row is as likely to come next.
-/// Its locks are only ever tried, so that a fork cannot leave them held.
+/// It never waits for a lock, so one that was held during a fork cannot block the child.
 pub(crate) struct RowCache<T: ?Sized, const BUDGET: usize> {
     stripes: [RwLock<HashMap<RowId, Arc<T>>>; STRIPES],
     bytes: AtomicUsize,

@@ -20,14 +20,14 @@ use crate::{Dataset, Error, Result, RowError};
 pub(crate) struct Stage {
     pub plan: Dataset,
     pub inputs: Vec<usize>,
-    /// The first stage that does not lead to this one.
+    /// One past the last stage among its inputs and theirs.
     pub end: usize,
     /// The steps between it and its source, sharding aside. Its seeds derive from this, so that neither later steps
     /// nor the ranks change them.
     depth: u64,
     /// For a source, the number from which the keys of its rows derive.
     key_source: u64,
-    /// Tells its seeds from those of other sources that have the same keys.
+    /// Makes its seeds differ from those of other sources that have the same keys.
     branch: u64,
     cache: OnceLock<Box<dyn Any + Send + Sync>>,
 }
@@ -106,7 +106,7 @@ pub(crate) struct Execution {
     pub stretch: Arc<Stretch>,
 }
 
-/// What lasts through the epochs from where a loader began or was moved to.
+/// What steps keep from epoch to epoch, until the loader seeks or restores a state.
 #[derive(Default)]
 pub(crate) struct Stretch {
     kept: Mutex<BTreeMap<(usize, TypeId), Arc<dyn Any + Send + Sync>>>,
@@ -150,14 +150,14 @@ impl Execution {
 pub(crate) struct StepContext {
     pub run: Arc<Execution>,
     pub stage: usize,
-    /// The one to which the rows at hand have been dealt, if they have.
+    /// The worker that gets the present rows, in a step that gives rows to its workers round-robin.
     pub worker: Option<Worker>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Worker {
     pub number: usize,
-    /// That of all the step's workers.
+    /// The seed that all the step's workers share.
     pub seed: u32,
 }
 

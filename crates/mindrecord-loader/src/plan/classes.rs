@@ -39,7 +39,7 @@ impl Classes {
         Self(self.0.iter().filter_map(|(column, list)| Some((rename(column)?, list.clone()))).collect())
     }
 
-    /// After a column has been made from its own values. Its list still tells whether datasets can be put together.
+    /// After a column has been made from its own values. Its class list is kept only to check `concat` and `mix`.
     pub fn mark_derived(&mut self, column: &str) {
         self.0.get_mut(column).into_iter().for_each(|list| list.is_derived = true);
     }

@@ -20,7 +20,7 @@ pub(crate) struct StreamProperties {
     pub skips_damage: bool,
     /// Items may come twice, so that all ranks have as many.
     pub may_fill_up: bool,
-    /// It is one rank's share already, or comes from code that may see to that itself.
+    /// It is sharded already, or comes from users' code, which may be sharding it.
     pub may_be_share: bool,
     /// A digest of which rank's share this is.
     pub rank: u64,
@@ -75,7 +75,7 @@ impl StreamProperties {
     }
 }
 
-/// How many items of its input, over all ranks, one item of a step accounts for. A state may come from others.
+/// How many input items one item of a step consumes, over all ranks. A resume state may have been saved with another.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Spread {
     Ranks(u64),
@@ -86,7 +86,7 @@ pub(crate) enum Spread {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ResumeConstraint {
     Nothing,
-    /// Its items must account for as many rows as before, because it counts them.
+    /// Ranks times batch size must be the same at this step, because it counts its items.
     SameWidth,
     /// The items of its inputs must have grown or shrunk alike, because it pairs them.
     SameProportions,
@@ -112,9 +112,9 @@ pub(crate) enum Workload {
 pub(crate) enum KeptRows {
     /// Each of them once.
     All,
-    /// Those that their positions decide.
+    /// Some of them, chosen by position.
     Some,
-    /// It makes other items of them, or looks at them.
+    /// It changes them, or chooses among them by value.
     None,
 }
 
@@ -127,9 +127,9 @@ pub(crate) struct Properties {
     pub orders_by_user_code: bool,
     pub spread: Option<Spread>,
     pub kept_rows: KeptRows,
-    /// It counts among the steps from which the seeds of later ones derive.
+    /// Adding it to a pipeline changes the seeds of the steps after it.
     pub shifts_seeds: bool,
-    /// It draws what other steps that say so draw for the same row.
+    /// It gets the same seed for a row as every other step with this property, as `draws="same"` asks.
     pub shares_draws: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Sharing a pipeline out among the ranks of a framework, which was built without them in mind.
+//! Shards a pipeline that was built without sharding, for the ranks of a framework such as PyTorch.
 
 use serde::Deserialize;
 
@@ -22,7 +22,7 @@ pub(crate) struct Distribution {
     pub rank: Rank,
     /// The seed of the order.
     pub seed: u32,
-    /// Whether every step is to have its input shared out, whatever comes of it. Earlier releases did so.
+    /// Shard at the sources, even if ranks then take unequal numbers of steps. Earlier releases did so.
     pub is_at_sources: bool,
     /// Whether a later step repeats the items for ever, so that their number does not matter.
     pub is_endless: bool,

@@ -25,7 +25,7 @@ impl Wiring {
         let inputs = before.positions(inputs)?;
         let mut provenances: Vec<_> = (0..before.len()).map(Provenance::Kept).collect();
         inputs.iter().enumerate().for_each(|(number, &column)| provenances[column] = Provenance::Made(number));
-        // A function of a label alone is how users renumber it. One of several columns mostly hands it on.
+        // A function of the label alone probably renumbers it. A function of several columns usually passes it through.
         let hands_on = |name: &str| inputs.len() > 1 && outputs.iter().any(|output| output.as_ref() == name);
         let is_input = |name: &str| inputs.iter().any(|&column| before.names[column] == name);
         let mut classes = before.classes.renamed(|name| (!is_input(name) || hands_on(name)).then(|| name.into()));

@@ -49,7 +49,7 @@ impl Order {
 type Remembered = (u32, u64, Arc<Vec<u32>>);
 type InUse = ([u64; 2], u64, Weak<RowAt>);
 
-/// What a sampler remembers. Its locks are only ever tried, so that a fork cannot leave them held.
+/// A sampler's latest orders. It never waits for a lock, so one that was held during a fork cannot block the child.
 #[derive(Default)]
 pub(crate) struct OrderCache {
     /// The seed, number and order of the last epoch of a sampler that builds each epoch on the last.

@@ -46,7 +46,7 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// Whether it tells by itself which of the numbers from a [custom sampler](crate::Sampler::Custom) are rows.
+    /// Whether it gets the numbers from a [custom sampler](crate::Sampler::Custom) unchecked, even those out of range.
     fn takes_any_row(&self) -> bool {
         false
     }

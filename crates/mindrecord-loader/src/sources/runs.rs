@@ -134,7 +134,7 @@ impl Fetcher {
         }
     }
 
-    /// Returns whether a thread will see to them.
+    /// Returns whether a thread will fetch them.
     fn enqueue(self: &Arc<Self>, runs: &[&Arc<Run>], reservation: Reservation, reader: &Reader) -> bool {
         let mut queue = lock(&self.queue);
         if queue.threads < FETCHES_AT_ONCE {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use super::stack::{self, stack};
-use crate::exec::{Counted, Evaluation, ReadyRows, ready_items, schedule_ready};
+use crate::exec::{Counted, Evaluation, schedule_ready};
 use crate::plan::{Distribution, checked_call};
 use crate::{Call, Column, Function, Padding, RowError};
 

@@ -17,7 +17,7 @@ pub(crate) struct DealtSpec {
     workers: std::num::NonZeroUsize,
     /// That of the generators of built-in transforms.
     seed: u32,
-    /// Whether it makes the rows that a resumed run skips. MindSpore spares only the steps that no cut or join follows.
+    /// Whether it processes the rows that a resumed run skips. MindSpore does, unless all later steps map or batch.
     makes_skipped: bool,
 }
 

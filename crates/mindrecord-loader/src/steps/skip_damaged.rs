@@ -49,7 +49,7 @@ enum Damage {
 #[derive(Clone, Copy)]
 struct SkipDamaged {
     damage: Damage,
-    /// Whether an epoch ends with as many of its first rows as were left out, so that all ranks have equally many.
+    /// Whether to repeat one of the epoch's first rows for each that was left out, so that all ranks have equally many.
     makes_up: bool,
 }
 

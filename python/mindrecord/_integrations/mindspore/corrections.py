@@ -10,7 +10,7 @@ from . import ledger
 
 
 class Correction(enum.Enum):
-    """Each completes "corrected"."""
+    """Each value is printed after the word "corrected"."""
 
     POLICY = "an augmentation policy: MindSpore's blanks up to a quarter of the images, and this one follows its paper"
     FILL = "the fill of RandomRotation: MindSpore swaps its red and blue"
@@ -30,12 +30,12 @@ class Correction(enum.Enum):
     SPLIT = "a split of shuffled rows: MindSpore gives the splits common rows, and here each keeps its own"
 
     def tell(self) -> None:
-        """Prints it, unless a process of this run has."""
+        """Prints the correction, unless another process of this run already has."""
         if ledger.note(self.name):
             print(f"mindrecord: corrected {self.value}; --exact leaves it to MindSpore", file=sys.stderr)
 
 
 def tell_those_made() -> None:
-    """Tells the corrections that only the data shows."""
+    """Prints the corrections that depend on the data, if the transforms have made any."""
     for name in corrections_made():
         Correction[name].tell()

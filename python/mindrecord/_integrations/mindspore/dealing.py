@@ -25,9 +25,10 @@ _seeded_processes: set[int] = set()
 
 
 def dealing(place: Place, workers: int, forks: bool, draws_in_order: bool) -> Dealing | None:
-    """How a step must be dealt, if MindSpore would draw the same in it each time.
+    """The `Dealing` that reproduces MindSpore's random numbers in a step, or `None` if those differ between runs.
 
-    `draws_in_order` is for a step on threads: it has a random transform, or calls Python on only one thread.
+    `draws_in_order` matters for a step on threads. It says that the step has a built-in random transform, or calls
+    Python on only one thread.
     """
     is_seeded = chosen_seed() is not None
     # Without a seed, a worker process goes on from NumPy's generator as it was at the fork.

@@ -19,11 +19,11 @@ NO_SEED = 5489
 
 
 class Declined(Exception):
-    """A step stays with MindSpore. The text completes "because"."""
+    """Leaves a step to MindSpore. `--explain` prints the message after the word "because"."""
 
 
 class Place(NamedTuple):
-    """What comes after a step."""
+    """What the later steps of a pipeline mean for this one."""
 
     # Whether a later step may end a pass early.
     is_cut: bool
@@ -39,7 +39,7 @@ class Translated:
     raw: frozenset[str] = frozenset()
     # What MindSpore would spend on an item up to here, where reading a small row counts as 1.
     work: float = 1.0
-    # Those of this step alone.
+    # The corrections that this step makes, without those of its inputs.
     corrections: frozenset[Correction] = frozenset()
 
     def then(self, dataset: Dataset, replaced: Iterable[str] = (), work: float | None = None) -> Translated:
@@ -51,7 +51,7 @@ class Translated:
         return dataclasses.replace(self, raw=self.raw.union(columns).intersection(self.dataset.get_col_names()))
 
     def correcting(self, corrections: Iterable[Correction]) -> Translated:
-        """Declines under `--exact`, if there are any."""
+        """Records that this step makes these corrections. Under `--exact` it declines instead."""
         corrections = frozenset(corrections)
         if corrections and options.is_set("exact"):
             raise Declined(f"--exact is set, and mindrecord would correct {min(one.value for one in corrections)}")
@@ -66,7 +66,7 @@ def chosen_seed() -> int | None:
 
 
 def differs(condition: object, what: str) -> None:
-    """Declines if there is a seed, by which a script could tell."""
+    """Declines if `condition` holds and a seed is set, since only then could a script notice the difference."""
     if condition and chosen_seed() is not None:
         raise Declined(f"under a seed, {what} would differ")
 
@@ -77,7 +77,7 @@ def _parameters(kind: type) -> list[str]:
 
 
 def check_arguments(theirs: object, known: Collection[str]) -> None:
-    """An argument that no rule knows may change the rows, and so may a `parse` of the script's own."""
+    """Declines an object that has an argument which no rule knows, or whose `parse` the script has replaced."""
     kind: type = type(theirs)
     for name in _parameters(kind):
         if name not in known:

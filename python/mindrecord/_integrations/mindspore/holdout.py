@@ -41,7 +41,7 @@ def _of_split(take: Any) -> Holdout:
 
 
 def _beside_its_rest(node: Any) -> Holdout | None:
-    """Either step by itself only shortens an epoch."""
+    """The holdout for a `take` with a matching `skip` of the same rows, or the reverse. Either alone is none."""
     whole = node.children[0]
     siblings = [parent() for parent in whole.parent]
     takes = [one.count for one in siblings if isinstance(one, TakeDataset) and one.count > 0]

@@ -36,7 +36,7 @@ def _rewrite(dataset: Any, getter_mode: bool) -> Any:
 
 
 def _lists_classes(dataset: Any, getter_mode: bool) -> bool:
-    """A source that is asked about itself may be asked for its classes."""
+    """Whether MindSpore may be asking a bare source for its classes, which a bridge would hide."""
     return getter_mode and not dataset.children
 
 

@@ -60,7 +60,7 @@ class _Fresh(Deferred):
 
 
 def _in_python(given: Any) -> Function:
-    """MindSpore's own object is what draws as MindSpore does, since that is from Python's generators."""
+    """A transform that MindSpore runs in Python. Under a seed, a random one stays MindSpore's, to keep its draws."""
     own = copy.copy(given)
     own.implementation = Implementation.PY
     try:
@@ -99,7 +99,7 @@ def _most_earlier_workers(node: Any) -> int:
 def _dealt(
     rows: ours.Dataset, node: Any, listed: list[_Operation], columns: list[str], how: Dealing, forks: bool
 ) -> ours.Dataset:
-    """Only what may draw is dealt, since the engine spreads and fuses other work better."""
+    """A map that reproduces MindSpore's draws. Operations that draw nothing are not dealt, so they can be fused."""
     first = list(itertools.takewhile(lambda one: one.fits_engine and len(columns) == 1, listed))
     rest = listed[len(first) :]
     drawing = max((count for count, one in enumerate(first, 1) if one.draws_natively), default=0)

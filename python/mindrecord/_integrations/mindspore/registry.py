@@ -14,7 +14,7 @@ RULES: dict[type, tuple[Rule, set[str]]] = {}
 
 
 def rule(*classes: type, arguments: str) -> Callable[[Rule], None]:
-    """`arguments` are those of the classes that the rule honours, or for which it declines."""
+    """Registers the rule for these classes. `arguments` lists those that it either honours or declines for."""
     known = set(f"{_COMMON} {arguments}".split())
     return lambda function: RULES.update(dict.fromkeys(classes, (function, known)))
 

@@ -82,7 +82,7 @@ def _filter(node: Any, inputs: list[Translated], _: Place) -> Translated:
 
 
 def _check_unread(inputs: list[Translated], place: Place) -> None:
-    """MindSpore draws also for the passes over these that an epoch never reaches, and our engine does not."""
+    """Declines if an epoch may end before these inputs do. MindSpore draws for the unread rows, and we do not."""
     differs(place.is_cut and any(one.dataset._node.is_dealt() for one in inputs), "the draws of later epochs")
 
 

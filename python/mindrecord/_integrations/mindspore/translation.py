@@ -32,7 +32,7 @@ _PASS_SKIPS_ON = (
 
 @dataclasses.dataclass
 class Assignment:
-    """A node, with our form of all up to it, or the reason why there is none."""
+    """One of MindSpore's nodes, with our translation of the pipeline up to it, or the reason why there is none."""
 
     node: Any
     inputs: list[Assignment]
@@ -79,9 +79,10 @@ def translate(dataset: Any) -> Assignment:
 
 
 def prepare_to_resume(dataset: Any) -> None:
-    """MindSpore resumes a shuffle by reading its way from the first epoch, and from then on every pipeline.
+    """Turns MindSpore's fast recovery off where MindSpore itself would.
 
-    Our engine could seek, but not where that would change what is drawn.
+    It resumes a pipeline with a shuffle by replaying it from the first epoch, and from then on does so for every
+    pipeline. Our engine could seek instead, but that would change the random numbers that later steps draw.
     """
     everything = list(translate(dataset).all())
     shuffles = any(isinstance(one.node, datasets.ShuffleDataset) for one in everything)

@@ -32,7 +32,8 @@ def to_tensors(table: Any) -> Any:
 
 def _tensors(lists: Any) -> Any:
     shape: list[int] = []
-    lengths, level = [], lists
+    lengths = []
+    level = lists
     while pa.types.is_list(level.type) or pa.types.is_fixed_size_list(level.type):
         if pa.types.is_list(level.type):
             lengths = level.value_lengths().to_numpy()[:: math.prod(shape)].tolist()
@@ -79,7 +80,8 @@ def _unnested(table: Any, types: Mapping[str, str], path: str) -> Any:
         if _is_tensor(field.type) or not _holds(field.type, special):
             continue
         if pa.types.is_struct(field.type):
-            members, table = table.select([position]).flatten(), table.remove_column(position)
+            members = table.select([position]).flatten()
+            table = table.remove_column(position)
             for member, column in zip(members.schema, members.columns):
                 table = table.append_column(member, column)
             return _unnested(table, types, path)

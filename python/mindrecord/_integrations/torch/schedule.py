@@ -7,7 +7,8 @@ import multiprocessing
 from typing import Any, NamedTuple
 
 # Ranks that were forked or spawned from one process share the memory too, so each has a slot in it.
-_SLOTS, _SLOT_BYTES = 64, 8192
+_SLOTS = 64
+_SLOT_BYTES = 8192
 
 
 class Start(NamedTuple):
@@ -27,19 +28,22 @@ class Schedule:
         self._rank = 0
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """A copy has a schedule of its own, unless it is made in order to start a process."""
+        """A copy gets its own memory, except when it is pickled to spawn a worker, which must share this one's."""
         if multiprocessing.context.get_spawning_popen():
             return super().__reduce_ex__(protocol)
         return Schedule, (self.get(self._rank),)
 
     def get(self, rank: int) -> Start:
-        self._rank, offset = rank, rank % _SLOTS * _SLOT_BYTES
+        self._rank = rank
+        offset = rank % _SLOTS * _SLOT_BYTES
         stored = self._memory[offset : offset + _SLOT_BYTES].partition(b"\0")[0]
         return Start(*json.loads(stored)) if stored else self._last
 
     def put(self, rank: int, start: Start) -> None:
-        stored, offset = json.dumps(start).encode() + b"\0", rank % _SLOTS * _SLOT_BYTES
+        stored = json.dumps(start).encode() + b"\0"
+        offset = rank % _SLOTS * _SLOT_BYTES
         if len(stored) > _SLOT_BYTES:
             raise ValueError(f"the state has {len(stored)} bytes, and at most {_SLOT_BYTES} can be loaded here")
-        self._rank, self._last = rank, start
+        self._rank = rank
+        self._last = start
         self._memory[offset : offset + len(stored)] = stored

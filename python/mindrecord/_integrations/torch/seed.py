@@ -18,7 +18,10 @@ def can_reach_ranks() -> bool:
 
 
 def torch_seed() -> int:
-    """It goes through the process group's store and is no collective, so ranks may ask at any time and in any order."""
+    """PyTorch's seed, as rank 0 has it.
+
+    It is shared through the process group's store and not by a collective, so ranks may call this at any time.
+    """
     full = torch.initial_seed()
     seed = int(full ^ full >> 32) % 2**32
     if not can_reach_ranks() or torch.distributed.get_world_size() == 1:

@@ -22,7 +22,8 @@ class BatchInfo:
     """The position of a batch. It is passed to a `batch_size` function and to `per_batch_map`."""
 
     def __init__(self, epoch: int, number: int) -> None:
-        self._epoch, self._number = epoch, number
+        self._epoch = epoch
+        self._number = number
 
     def get_batch_num(self) -> int:
         """Returns the number of the batch within its epoch, from 0."""
@@ -75,7 +76,7 @@ def padding(pad_info: object) -> list[tuple[str, dict[str, object]]] | None:
         return None
     if not isinstance(pad_info, Mapping):
         raise TypeError("pad_info must be a dict of column name to (shape, value)")
-    checked = []
+    checked: list[tuple[str, dict[str, object]]] = []
     for name, entry in pad_info.items():
         if entry is not None and not (isinstance(entry, (tuple, list)) and len(entry) == 2):
             raise ValueError(f"pad_info of column {name!r} must be a pair (shape, value)")

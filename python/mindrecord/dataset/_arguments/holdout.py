@@ -82,7 +82,7 @@ def _would_overlap(cut: Cut, order: Hashable, own: set[tuple[Node, int, float]])
         for (start, stop), orders in list(windows.items()):
             if (orders != {order} or order == _VARYING) and is_other(_Window(rows, start, stop)):
                 return True
-    # Of datasets that are gone, only the other part of one cut counts. A look at the first rows is none.
+    # A dataset that no longer exists counts only if it took the rows right beside these, so that a peek does not.
     for (start, stop), orders in list(_uses_of_files.get(cut.window.rows.data_key(), {}).items()):
         is_adjacent = start < stop and (stop == cut.window.start or start == cut.window.stop)
         if is_adjacent and (orders != {order} or order == _VARYING) and (cut.window.rows, start, stop) not in own:
@@ -91,7 +91,7 @@ def _would_overlap(cut: Cut, order: Hashable, own: set[tuple[Node, int, float]])
 
 
 def check_holdout(node: Node, seed: int | None, is_first_epoch: bool) -> None:
-    """Is called before an epoch of a pipeline is read. Without a seed, each iterator has an order of its own."""
+    """Raises if reading the next epoch would make a `take` and a `skip` of the same rows overlap."""
     cuts = list(_cuts_in(node, False))
     own = {cut.window[:3] for cut, _ in cuts}
     for cut, is_repeated in cuts:

@@ -41,7 +41,10 @@ def _seen_before(node: Node, columns: list[str]) -> collections.Counter[str]:
 
 
 def _salts(operations: Sequence[Function], seen: collections.Counter[str]) -> list[int | None]:
-    """For each random transform, a number that the same transform of another column has too. It adds to `seen`."""
+    """A salt for each random transform, which the same transform on another column gets too. It updates `seen`.
+
+    A transform's seed is the row's seed combined with its salt, so equal salts make equal random choices.
+    """
     salts: list[int | None] = []
     for operation in operations:
         if not isinstance(operation, Transform) or not (operation._chain.is_random or not operation._native):
@@ -67,8 +70,10 @@ class _Salted:
 
 
 class Map(Node):
-    """Native transforms of one column run in the engine, up to the first Python function. That may hand on a PIL
-    image or several values, so all that follows it runs with it."""
+    """A `map`. Its leading built-in transforms of one column run in the engine.
+
+    Everything from the first Python function on runs in Python, since that may return a PIL image or several values.
+    """
 
     def __init__(
         self,
@@ -80,7 +85,9 @@ class Map(Node):
         in_processes: bool,
         draws: str | None,
     ) -> None:
-        self.columns, self.outputs, self.draws = inputs, outputs, draws
+        self.columns = inputs
+        self.outputs = outputs
+        self.draws = draws
         self.geometry = [one for operation in operations for one in _geometry(operation)]
         _check_is_picture(inputs, next(iter(operations), None))
         salts: list[int | None] = [None] * len(operations)
@@ -107,7 +114,7 @@ class Map(Node):
         return self.columns or self.inputs[0].inspect().columns()[:1]
 
     def _native_steps(self, rest: collections.deque[tuple[Function, int | None]], workers: int | None) -> list[Step]:
-        """Takes the first operations. One that decodes, or has a generator of its own, begins a step."""
+        """Moves the leading built-in transforms from `rest` into steps, fusing all that can share one."""
         steps: list[Step] = []
         while rest and isinstance(first := rest[0][0], Transform) and (transforms := first._spec()) is not None:
             _, salt = rest.popleft()
@@ -165,7 +172,7 @@ def _check_pair(first: _Moved, second: _Moved, is_seeded: bool) -> None:
 
 
 def _moved(node: Node, is_seeded: bool) -> list[_Moved]:
-    """What has been moved in the rows that leave a node."""
+    """The random geometric transforms that have been applied to the columns that leave a node."""
     of_inputs = [_moved(one, is_seeded) for one in node.inputs]
     moved: list[_Moved] = []
     for branch in of_inputs:

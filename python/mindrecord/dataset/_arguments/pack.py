@@ -46,7 +46,7 @@ class _Progress:
 
 
 class Pack(Node):
-    """Its plan holds the rows' lengths, so it is made once, and again only after pickling or a change of sampler."""
+    """A `pack`. Building its plan reads the rows' lengths, so the plan is kept until a sampler changes."""
 
     _kept: tuple[int, _native.Plan] | None = None
 

@@ -11,7 +11,7 @@ from .context import Context
 
 
 class Running:
-    """Both end when this is closed or collected, or the interpreter exits."""
+    """A loader and its worker processes. Both end when this is closed or collected, or the interpreter exits."""
 
     _closed = True
 
@@ -30,11 +30,13 @@ class Running:
         except BaseException:
             context.close()
             raise
-        self.context, self.columns, self._closed = context, plan.columns(), False
+        self.context = context
+        self.columns = plan.columns()
+        self._closed = False
         exit.running[id(self)] = self
 
     def raise_if_stopped(self) -> None:
-        """Gives the true reason for a failure that closing has caused. At the exit, a daemon thread just ends."""
+        """Raises if the iterator was stopped. While the interpreter exits, a daemon thread just ends."""
         if self._closed and exit.begun.is_set() and threading.current_thread().daemon:
             raise SystemExit from None
         if self._closed:

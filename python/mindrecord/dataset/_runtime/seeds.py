@@ -31,7 +31,9 @@ _unseeded = random.SystemRandom()
 
 def row_seed(seed: int | None, worker: int | None = None) -> None:
     """Make this thread's calls of random transforms draw from a stream with this seed, or with None stop that."""
-    _row.seed, _row.stream, _row.worker = seed, None, worker
+    _row.seed = seed
+    _row.stream = None
+    _row.worker = worker
 
 
 def dealt_worker() -> int | None:
@@ -40,7 +42,10 @@ def dealt_worker() -> int | None:
 
 
 class _Passing(random.Random):
-    """Its first 64 bits are its own seed, so a transform that seeds itself with them draws as in the engine."""
+    """A generator whose first 64 bits are its own seed.
+
+    A transform takes its seed from those bits, so it then makes the same choices as it would in the engine.
+    """
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -49,7 +54,8 @@ class _Passing(random.Random):
     def getrandbits(self, k: int, /) -> int:
         if k != 64 or self._first is None:
             return super().getrandbits(k)
-        first, self._first = self._first, None
+        first = self._first
+        self._first = None
         return first
 
 
@@ -59,7 +65,8 @@ def salted(salt: int | None) -> Iterator[None]:
     if salt is None or _row.seed is None:
         yield
         return
-    before, _row.stream = _row.stream, _Passing(_row.seed ^ salt)
+    before = _row.stream
+    _row.stream = _Passing(_row.seed ^ salt)
     try:
         yield
     finally:

@@ -97,12 +97,14 @@ class _SplitDataset(SampledDataset):
         shard_id: int | None = None,
         cache: object = None,
     ) -> None:
-        folder, part = _folder(dataset_dir), "all" if usage is None else usage
+        folder = _folder(dataset_dir)
+        part = "all" if usage is None else usage
         if part not in ("train", "test", "all"):
             error = ValueError if isinstance(usage, str) else TypeError
             raise error(f'usage must be "train", "test" or "all", not {usage!r}')
         workers = checks.workers(num_parallel_workers)
-        chosen, name = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id), type(self).__name__
+        chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
+        name = type(self).__name__
         if self._classes is None:
             super().__init__(_Files(chosen, workers, name, _native.open_mnist, (folder, part)))
         else:
@@ -235,12 +237,14 @@ class ImageFolderDataset(SampledDataset):
         cache: object = None,
         decrypt: Callable[[str], bytes] | None = None,
     ) -> None:
-        folder, endings = _folder(dataset_dir), _strings("extensions", extensions)
+        folder = _folder(dataset_dir)
+        endings = _strings("extensions", extensions)
         if not isinstance(class_indexing, (Mapping, type(None))) or not (decrypt is None or callable(decrypt)):
             raise TypeError("class_indexing must be a dict of folder names and labels, and decrypt a function")
         most = checks.INT32_MAX
         labels = {name: checks.integer("a label", label, -most, most) for name, label in (class_indexing or {}).items()}
-        decodes, workers = decode is not None and checks.flag("decode", decode), checks.workers(num_parallel_workers)
+        decodes = decode is not None and checks.flag("decode", decode)
+        workers = checks.workers(num_parallel_workers)
         chosen = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
         super().__init__(_Images(chosen, workers, folder, endings, labels or None, decrypt, decodes))
 
@@ -309,16 +313,15 @@ class TFRecordDataset(SampledDataset):
         cache: object = None,
         compression_type: str | None = None,
     ) -> None:
-        paths, names = _files(dataset_files), _strings("columns_list", columns_list)
+        paths = _files(dataset_files)
+        names = _strings("columns_list", columns_list)
         if compression_type not in (None, "", "GZIP", "ZLIB"):
             raise ValueError(f'compression_type must be "GZIP", "ZLIB" or None, not {compression_type!r}')
         parsed = schema if isinstance(schema, Schema) else Schema(schema)
         declared = {column["name"]: (column["type"], column.get("shape", [-1])) for column in parsed.columns}
         limit = checks.optional_integer("num_samples", num_samples) or Schema.get_num_rows(parsed)
-        workers, chosen = (
-            checks.workers(num_parallel_workers),
-            choose_sampler(limit, shuffle, None, num_shards, shard_id),
-        )
+        workers = checks.workers(num_parallel_workers)
+        chosen = choose_sampler(limit, shuffle, None, num_shards, shard_id)
         by_file = not checks.flag("shard_equal_rows", shard_equal_rows) and num_shards is not None
         arguments = (paths, num_shards if by_file else 1, names or list(declared), declared)
         node = _Records(chosen, workers, "TFRecordDataset", _open_tfrecord, arguments)
@@ -360,7 +363,8 @@ class CSVDataset(SampledDataset):
         shard_id: int | None = None,
         cache: object = None,
     ) -> None:
-        paths, names = _files(dataset_files), _strings("column_names", column_names)
+        paths = _files(dataset_files)
+        names = _strings("column_names", column_names)
         delimiter = "," if field_delim is None else field_delim
         if not isinstance(delimiter, str):
             raise TypeError(f"field_delim must be a character, not {field_delim!r}")

@@ -27,7 +27,8 @@ class _Replayed:
     """An iterator that can be run through again. It keeps the rows that it has given."""
 
     def __init__(self, rows: Iterator[Any]) -> None:
-        self._rows, self._lock = rows, threading.Lock()
+        self._rows = rows
+        self._lock = threading.Lock()
         self._given: list[Any] = []
 
     def __iter__(self) -> Iterator[Any]:
@@ -98,7 +99,7 @@ class _Generated(Sampled):
     rows: _Rows
     columns: list[str]
     indexable: bool
-    # What tells the length of an epoch, which may change between iterators.
+    # The object whose `len` is the length of an epoch. It is asked anew for each iterator.
     sized: Sized | None
     in_processes: bool | None
 
@@ -290,7 +291,8 @@ class NumpySlicesDataset(GeneratorDataset):
             raise TypeError(f"data must be a dict, a tuple, a list or an array, not {type(data).__name__}")
         columns = list(data.values()) if isinstance(data, Mapping) else data if isinstance(data, tuple) else [data]
         default = list(data) if isinstance(data, Mapping) else [f"column_{number}" for number in range(len(columns))]
-        slices, names = _Slices(columns), checks.names("column_names", column_names or default)
+        slices = _Slices(columns)
+        names = checks.names("column_names", column_names or default)
         if len(names) != len(columns):
             raise ValueError(f"column_names has {len(names)} names for {len(columns)} columns")
         super().__init__(

@@ -23,7 +23,8 @@ from .sampled import Sampled, SampledDataset, choose_sampler
 
 def _padding_value(name: str, value: Any, field: Mapping[str, Any]) -> Any:
     """A value of the padded sample, typed as the field's own values are."""
-    kind, shape = field["type"], field.get("shape", [])
+    kind = field["type"]
+    shape = field.get("shape", [])
     if kind == "string" and isinstance(value, str):
         return value
     if kind == "bytes" and isinstance(value, (bytes, bytearray)):
@@ -73,9 +74,11 @@ class _Mind(Sampled):
         return {**super().__getstate__(), "_reader": None}
 
     def open(self) -> _native.Source:
-        reader, filler = self.reader(), None
+        reader = self.reader()
+        filler = None
         if self.padding is not None and self.columns is not None:
-            (sample, count), fields = self.padding, reader.select(self.columns).schema().fields()
+            (sample, count) = self.padding
+            fields = reader.select(self.columns).schema().fields()
             filler = ([_padding_value(name, sample[name], fields[name]) for name in self.columns], count)
         return _native.Source.of_reader(reader, self.columns, filler)
 

@@ -35,7 +35,10 @@ def _bound(spec: SamplerSpec, context: Context) -> dict[str, object]:
 
 @dataclasses.dataclass(eq=False)
 class Sampled(Node):
-    """A subclass has either `open`, if the rows can be opened once for all uses, or `source`."""
+    """The node of a source that takes a sampler.
+
+    A subclass overrides `open` if its rows can be opened once for all uses, and otherwise `source`.
+    """
 
     sampler: Sampler
     workers: int | None
@@ -111,7 +114,7 @@ class Sampled(Node):
         return in_order or (isinstance(sampler, RandomSampler) and not sampler.replacement)
 
     def selection(self) -> str | None:
-        """Which of the rows it gives, unless that is all of them."""
+        """Its sampler as text, to tell two selections of the same rows apart. `None` if it gives all rows."""
         return None if self.takes_all_rows() else repr(self.sampler)
 
     def sharded_by(self, sampler: DistributedSampler) -> Node:
@@ -124,8 +127,8 @@ class Sampled(Node):
 
     def steps(self, context: Context) -> Sequence[Step]:
         samplers = [_bound(spec, context) for sampler in self.sampler._chain() for spec in sampler._specs(self)]
-        dealing = {"share": self.share, "equal": self.equal, "block": self.block}
-        arguments = {"source": self.source(context), "samplers": samplers, "dealing": dealing}
+        sharding = {"share": self.share, "equal": self.equal, "block": self.block}
+        arguments = {"source": self.source(context), "samplers": samplers, "rank_sharding": sharding}
         return [Step("source", arguments, Workers(self.workers, self.runs_user_code()))]
 
 

@@ -152,4 +152,6 @@ class Concatenate(Transform):
         integer("axis", axis, -1, 0)
         given = {"prepend": prepend, "append": append}
         ends = {name: [] if end is None else check.sequence(name, end) for name, end in given.items()}
-        super().__init__({"op": "Concatenate", **{name: [check.element(name, one) for one in ends[name]] for name in ends}})
+        super().__init__(
+            {"op": "Concatenate", **{name: [check.element(name, one) for one in ends[name]] for name in ends}}
+        )

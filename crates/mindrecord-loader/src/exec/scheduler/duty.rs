@@ -33,7 +33,7 @@ pub(super) enum Outcome {
 }
 
 impl Duty {
-    /// Long calls within it end early once its feed is stopped. If that has happened already, it is only dropped.
+    /// Runs it, unless its feed has been stopped. Stopping the feed meanwhile interrupts any long call.
     pub fn run(self, link: &Arc<Link>, permit: &Permit) -> Outcome {
         let watched = link.clone();
         interruptible(

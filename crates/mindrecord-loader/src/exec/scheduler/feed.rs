@@ -42,7 +42,7 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    /// Has the scheduler take on the jobs of a producer. They begin when the first is asked for.
+    /// Registers a producer's jobs with the scheduler. They begin when the first is asked for.
     pub fn start(producer: Producer) -> Self {
         let runtime = producer.context.run.runtime.clone();
         let stage = producer.context.stage;
@@ -156,7 +156,7 @@ impl FeedState {
     pub fn finish(&mut self, outcome: Outcome) -> Option<Outcome> {
         self.running -= 1;
         match (outcome, self.link.is_stopped()) {
-            // It has been stopped since its turn began, and gets another in which to end.
+            // The feed was stopped while the producer ran. It runs once more, so that it is dropped on its own thread.
             (Outcome::Produced(producer, production), true) => {
                 self.producer = producer;
                 return Some(Outcome::Produced(None, production));
@@ -174,7 +174,7 @@ impl FeedState {
         None
     }
 
-    /// Whether the consumer must be woken for a delivery. That is said once.
+    /// Whether a waiting consumer has a delivery. It is true only once for each wait.
     pub fn take_wake_up(&mut self) -> bool {
         self.queue.has_delivery() && std::mem::take(&mut self.consumer_waits)
     }

@@ -14,7 +14,7 @@ pub(super) const WAITING_READS: usize = 64;
 /// Users' code may wait, so it gets more workers than there are cores. But each worker holds a job in memory, and a
 /// script that was written for a large host must still run on a small one.
 const USER_WORKERS_PER_CORE: usize = 4;
-/// The weight of the latest read in the share of reads that wait.
+/// The weight of the latest read in the moving average of how many reads wait.
 const LATEST_READ: f32 = 0.2;
 
 /// The most workers that a step of users' code gets on this host, however many it asks for.
@@ -27,7 +27,7 @@ pub fn most_user_workers() -> usize {
 pub(crate) struct Threads {
     /// The cores of the process, which steps may ask for.
     pub cores: usize,
-    /// Those that steps get without asking.
+    /// This rank's share of those, which a step gets if it names no number of workers.
     pub share: usize,
     /// How many finished jobs may wait for their consumer.
     pub prefetch: usize,
@@ -39,7 +39,7 @@ impl Default for Threads {
     }
 }
 
-/// A lane is the tasks that share one limit.
+/// A lane is a set of tasks that share one limit on how many of them run at once.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LaneId {
     pub stage: usize,
@@ -50,11 +50,11 @@ pub(crate) struct LaneId {
 pub(crate) enum LaneKind {
     /// Cutting the plan's stream into jobs.
     Order,
-    /// Cutting the stream that a step must look at.
+    /// Cutting a step's input into jobs, if the step must see those rows, as a filter does.
     InputOrder,
     /// The step's own work.
     Workers,
-    /// The same, if its rows are dealt to particular workers.
+    /// The work of one particular worker, in a step that gives rows to its workers round-robin.
     Worker(usize),
     /// Moving finished rows.
     Copy,
@@ -95,7 +95,7 @@ impl Lane {
     }
 }
 
-/// The leave for one task to run.
+/// Permission for one task to run. It counts against its lane's limit until it is given back.
 pub(super) struct Permit {
     pub lane: LaneId,
     pub workload: Workload,

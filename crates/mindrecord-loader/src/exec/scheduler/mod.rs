@@ -205,7 +205,7 @@ impl Shared {
     fn wake(self: &Arc<Self>) {
         let shared = self.clone();
         if let Err(error) = pool::spawn(move || shared.work()) {
-            // The threads that there are take the task in time.
+            // A thread that is already running will take the task later.
             let mut state = self.lock();
             state.waking -= 1;
             if state.working + state.waking == 0 {

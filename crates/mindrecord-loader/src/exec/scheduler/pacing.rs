@@ -27,8 +27,8 @@ const FIRST_READS_AHEAD: usize = 8;
 const SLOW_NANOSECONDS_PER_BYTE: u128 = 12;
 /// The first batch has this many chunks for each worker, so that all its steps soon work at once.
 const FIRST_CHUNKS_PER_WORKER: usize = 8;
-/// Beside users' code, fewer could at best halve the wait for the first batch, and copying a large one together takes
-/// longer than that.
+/// In a pipeline with users' code, fewer workers than this do not share the first batch. Two could at best halve the
+/// wait for it, and joining the chunks of a large batch takes longer than that.
 const FEWEST_WORKERS_TO_SHARE: usize = 3;
 const USER_WORKERS_PER_FIRST_JOB: usize = 4;
 /// Workers stand idle for about the time of one chunk when an epoch ends, and each chunk costs a call. So chunks grow
@@ -155,7 +155,7 @@ impl Pacing {
         let by_time = wanted.as_nanos() as usize * items / (time.as_nanos() as usize).max(1);
         let by_bytes = JOB_BYTES * items / bytes.max(waited_bytes.unwrap_or(0)).max(1);
         let fitting = by_time.min(by_bytes).min(JOB_GROWTH * items).clamp(1, JOB_ITEMS);
-        // A small job that ends late, or ends an epoch, says nothing against larger ones.
+        // A small job may be an earlier one that ended late, or the last of an epoch. It must not shrink later jobs.
         self.items = if fitting >= 2 * items { self.items.max(fitting) } else { fitting };
     }
 

@@ -14,7 +14,7 @@ pub(crate) struct Producer {
     pub(super) context: StepContext,
     /// Absent between epochs.
     stream: Option<Box<dyn PlanStream>>,
-    /// How that step has the items made. Without it they are the loader's, which go on through the epochs.
+    /// That step's way to schedule its input. `None` for the loader's own items, which go on from epoch to epoch.
     schedule: Option<Schedule>,
     /// The items before the first that is wanted.
     to_skip: u64,

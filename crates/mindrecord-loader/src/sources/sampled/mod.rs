@@ -24,7 +24,7 @@ pub(crate) struct SourceSpec {
     #[serde(default)]
     samplers: Vec<SamplerSpec>,
     #[serde(default)]
-    dealing: Dealing,
+    rank_sharding: RankSharding,
     /// For files of records: how they are read.
     records: Option<RecordFiles>,
     /// In place of those that the source knows.
@@ -39,17 +39,17 @@ enum SamplerSpec {
     Custom(Attached<CustomSampler>),
 }
 
-/// How a source's rows are dealt out, if it is given a framework's rank.
+/// How a source is sharded, if [`Loader::for_rank`](crate::Loader::for_rank) shards it.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Dealing {
+struct RankSharding {
     share: Share,
     equal: bool,
     /// A shuffle keeps this many rows together.
     block: Option<NonZeroU64>,
 }
 
-impl Default for Dealing {
+impl Default for RankSharding {
     fn default() -> Self {
         Self { share: Share::Strided, equal: true, block: None }
     }
@@ -67,7 +67,8 @@ impl StepSpec for SourceSpec {
             SamplerSpec::Custom(attached) => attachments.get(attached).map(Sampler::Custom),
         };
         let samplers = self.samplers.into_iter().map(sampler).collect::<Result<_>>()?;
-        let mut step = Sampled { dealing: self.dealing, ..Sampled::new(attachments.get(self.source)?, samplers) };
+        let mut step =
+            Sampled { rank_sharding: self.rank_sharding, ..Sampled::new(attachments.get(self.source)?, samplers) };
         step.kind = self.records.map_or(step.kind, SourceKind::Records);
         let mut columns = step.columns()?;
         if let Some(classes) = self.classes {
@@ -94,7 +95,7 @@ pub(crate) struct Sampled {
     pub mixes_blocks: bool,
     pub files: Arc<[u64]>,
     pub samplers: Arc<[Sampler]>,
-    dealing: Dealing,
+    rank_sharding: RankSharding,
     /// The rows before it in a sharded concatenation.
     pub before: Option<u64>,
 }
@@ -103,8 +104,8 @@ impl Sampled {
     pub fn new(source: Arc<dyn Source>, samplers: Vec<Sampler>) -> Self {
         let files = source.files().into();
         let kind = if source.reader().is_some() { SourceKind::MindRecord } else { SourceKind::Indexed };
-        let dealing = Dealing::default();
-        Self { source, kind, mixes_blocks: true, files, samplers: samplers.into(), dealing, before: None }
+        let rank_sharding = RankSharding::default();
+        Self { source, kind, mixes_blocks: true, files, samplers: samplers.into(), rank_sharding, before: None }
     }
 
     /// What the order of an epoch depends on, but for the seed.
@@ -211,7 +212,7 @@ impl Step for Sampled {
             same_items: only_shuffles || !shuffled,
             shuffled,
             remote: self.source.is_remote(),
-            may_fill_up: self.dealing.equal && self.shardings().all(Sharding::fills_up),
+            may_fill_up: self.rank_sharding.equal && self.shardings().all(Sharding::fills_up),
             rank: self.shardings().fold(0, |rank, sharding| crate::random::derive(rank, sharding.id)),
             ..StreamProperties::STORED
         };
@@ -265,12 +266,12 @@ impl Step for Sampled {
             return Ok(dataset.clone());
         }
         let replaced = if let [only] = &self.samplers[..] { only.whole_order() } else { None };
-        let shuffle = match (replaced.unwrap_or(Shuffle::Off), self.dealing.block) {
+        let shuffle = match (replaced.unwrap_or(Shuffle::Off), self.rank_sharding.block) {
             (Shuffle::Adaptive | Shuffle::Global, Some(block)) => Shuffle::Blocks(block),
             (shuffle, _) => shuffle,
         };
-        let equal = distribution.rank.equal && self.dealing.equal;
-        let sharding = Sharding { shuffle, share: self.dealing.share, equal, ..distribution.sharding() };
+        let equal = distribution.rank.equal && self.rank_sharding.equal;
+        let sharding = Sharding { shuffle, share: self.rank_sharding.share, equal, ..distribution.sharding() };
         let kept = if replaced.is_some() { &[][..] } else { &self.samplers };
         let samplers = [kept, &[Sampler::Sharded(sharding)]].concat();
         self.with_samplers(samplers).into_dataset(dataset.columns.clone(), dataset.workers)

@@ -137,7 +137,7 @@ impl FlatStream for SampledRows {
         let length = self.length.map_or_else(|| self.order().map(|order| order.len), Ok)?;
         let skipped = count.min(length.saturating_sub(self.position));
         self.position += skipped;
-        // A step that takes only some of the rows would have all of them fetched.
+        // A later step is leaving rows out, and runs would fetch those too.
         if skipped > 0 && !matches!(self.runs, OpenRuns::Undecided) {
             self.runs = OpenRuns::None;
         }
