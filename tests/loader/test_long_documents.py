@@ -15,7 +15,7 @@ def books(dtype):
     return [(random.integers(0, most, length) >> random.integers(0, 12, length)).astype(dtype) for length in LENGTHS]
 
 
-@pytest.mark.parametrize("eos", [None, 1])
+@pytest.mark.parametrize("eos", [None, 255])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int32, np.int64, np.float32])
 def test_later_windows_of_a_book_are_those_of_the_first_reading(tmp_path, dtype, eos):
     stored = books(dtype)
