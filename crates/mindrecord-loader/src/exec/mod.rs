@@ -23,8 +23,6 @@ mod streams;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use block::Item;
 pub(crate) use block::{Block, Origin};
 pub(crate) use clock::Account;
@@ -34,6 +32,7 @@ pub(crate) use items::{Content, EpochSpec, ItemPlan, Key, PlanStream};
 pub use job::dealt_worker;
 pub(crate) use job::{JobBuilder, TaskId};
 pub use loader::Loader;
+pub(crate) use mindrecord::pool::lock;
 pub(crate) use row_cache::RowCache;
 pub use scheduler::most_user_workers;
 pub(crate) use scheduler::{Delivery, Threads};
@@ -44,8 +43,3 @@ pub(crate) use streams::{Counted, FlatStream, InTurn, Numbered, Turns, skipping}
 
 /// Epochs that differ in length are taken to have run dry after this many empty ones.
 pub(crate) const EMPTY_EPOCHS: u64 = 100;
-
-/// A panic on another thread is reported where it happened, and leaves what these locks guard usable.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
