@@ -25,6 +25,14 @@ def test_a_slow_function_on_threads(monkeypatch, threads, cpu, advice):
     assert advice in Stats._from_engine([step], 1.0, 1.0, 0.0, []).advice
 
 
+@pytest.mark.parametrize(
+    ("cpu", "bottleneck"), [(0.9, "map(slow)"), (0.2, "read"), (4.0, "read")], ids=["holds it", "light", "releases it"]
+)
+def test_a_source_that_only_waits_for_the_gil_is_not_the_bottleneck(cpu, bottleneck):
+    steps = [("read", 100, 0.05, 0.95, 1, True, None), ("map(slow)", 100, cpu, 6.0, 8, True, None)]
+    assert Stats._from_engine(steps, 1.0, 1.0, 0.0, []).bottleneck == bottleneck
+
+
 @pytest.mark.parametrize("package", ["audio", "text"])
 def test_a_package_that_we_lack_says_so(package):
     with pytest.raises(AttributeError, match="does not offer"):

@@ -192,7 +192,8 @@ class Dataset(Pipeline):
                 host's cores.
             pad_info: `{column: (shape, value)}` pads that column to `shape` with `value`, and **truncates** what is
                 longer. `None` for the shape, or for one axis, means the longest in the batch; for the value it means 0
-                or an empty string. `{}` pads every column to its longest, and the default, `None`, pads nothing.
+                or an empty string. An integer column must be able to hold the value, so cast unsigned labels before you
+                pad them with -100. `{}` pads every column to its longest, and the default, `None`, pads nothing.
         """
         return self.batch(batch_size, drop_remainder, num_parallel_workers, pad_info=pad_info)
 
@@ -379,6 +380,8 @@ class Dataset(Pipeline):
         Unsigned labels are widened to hold -100. For an integer column of any other name, give `eos` and `pad` as
         dicts, unless they are 0.
 
+        Cutting keeps up to 32 MB of lengths in memory. Whole packing, `where` and `split` each keep 8 bytes for a row.
+
         Args:
             columns: The columns to pack. Each holds arrays with one axis, and within a row they must be equally long.
                 Other columns are left out.
@@ -462,6 +465,8 @@ class Dataset(Pipeline):
 
         Each split has the same rows in every epoch and, given the same seed or none, in every process. To shard a
         split, call its `use_sampler` with a `DistributedSampler`.
+
+        A shuffled split takes 10 bytes of memory for each row, and more if it follows `batch` or `zip`.
 
         Args:
             sizes: Row counts that add up to the size of the dataset, or fractions that add up to 1.

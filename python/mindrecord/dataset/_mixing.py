@@ -57,6 +57,9 @@ def mix(
     Each dataset gives its items in its own order, and starts over when it runs out. In the next epoch of the mix it
     goes on where it stopped. Pack before you mix, and shard and batch afterwards.
 
+    A shuffled dataset that is not packed starts under a new seed after every 8 million rows, or after each of its
+    epochs if that is longer. This keeps resuming from a late step fast.
+
     ```python
     stream = mix({"web": web, "code": code}, {"web": 0.8, "code": 0.2}, size=1_000_000)
     ```

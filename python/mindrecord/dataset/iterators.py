@@ -156,6 +156,8 @@ class Iterator:
         position. The number of ranks and the batch size may differ from those of the saved run; the rest of the epoch
         is then divided among the new ranks.
 
+        Files that MindSpore wrote have no digest, so they are recognised by their sizes and 16 of their rows.
+
         Args:
             state: What `state_dict` returned, in this or any earlier version of mindrecord.
 

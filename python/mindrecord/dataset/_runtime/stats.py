@@ -86,6 +86,7 @@ class Stats:
         total = sum(step[3] for step in measured) or 1.0
         ranked = []
         storage = []
+        on_threads = []
         for name, items, cpu, busy, threads, runs_user_code, requests_each_row in measured:
             in_processes = runs_user_code and bool(processes) and processes[0][0] == name
             step = StepStats(name, items, cpu + (processes.pop(0)[1] if in_processes else 0), busy, busy / total)
@@ -95,7 +96,15 @@ class Stats:
                 storage.append((busy, step, _storage_advice(requests_each_row)))
                 busy = cpu
             ranked.append((busy / threads, step, _advice(step, threads, runs_user_code, in_processes)))
+            if runs_user_code and not in_processes:
+                on_threads.append(ranked[-1])
         load, slowest, advice = max(ranked, key=lambda entry: entry[0])
+        if any(step is slowest for _, step, _ in on_threads):
+            # It may only be waiting for the GIL, which another step's code holds for most of that time.
+            _, hungriest, its_advice = max(on_threads, key=lambda entry: entry[1].cpu_time)
+            if load / 2 < hungriest.cpu_time <= load / _SATURATED:
+                slowest = hungriest
+                advice = its_advice
         load = max(load, sum(step.cpu_time for _, step, _ in ranked) / _native.worker_limits()[0])
         if storage and load < _SATURATED * elapsed:
             _, slowest, advice = max(storage, key=lambda entry: entry[0])

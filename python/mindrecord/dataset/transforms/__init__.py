@@ -1,7 +1,8 @@
 """Transforms of labels, sequences and other arrays. This package replaces `mindspore.dataset.transforms`.
 
 Pass a transform to `Dataset.map`, or call it on a NumPy array. An invalid argument raises `TypeError` or `ValueError`
-when the transform is created, and data that it cannot handle raises `RuntimeError`.
+when the transform is created, and data that it cannot handle raises `RuntimeError`. So does a result of
+`OneHot`, `PadEnd` or `Slice` of more than 2 GiB.
 """
 
 from typing import TYPE_CHECKING, Any
