@@ -41,11 +41,12 @@ def test_a_batch_is_still_taken_back_after_pages_grew(tmp_path):
     assert mr.open(tmp_path / "x")[:] == numbered([0, 2, 1, 3])
 
 
-def test_a_row_that_no_page_holds_is_not_told_to_set_a_larger_one(tmp_path):
+def test_pages_of_a_set_size_do_not_grow(tmp_path):
     with mr.FileWriter(tmp_path / "x", durable=False) as writer:
+        writer.set_page_size(1 << 15)
         writer.add_schema(NUMBERED)
-        with pytest.raises(RuntimeError, match="cut it into several rows"):
-            writer.write_raw_data(numbered([1], 257 << 20))
+        with pytest.raises(RuntimeError, match="set a larger page size"):
+            writer.write_raw_data(numbered([1], 1 << 15))
 
 
 def test_save_takes_a_large_row(tmp_path):

@@ -112,7 +112,7 @@ def test_a_refused_batch_leaves_the_writer_and_the_list_as_they_were(tmp_path):
         batch = [*numbered([7, 8]), {"id": 9, "data": b""}]
         with pytest.raises(RuntimeError, match=r'row 4 \(row 2 of this batch\), field "label"'):
             writer.write_raw_data(batch)
-        with pytest.raises(RuntimeError, match=r'row 3, field "data".*larger page size'):
+        with pytest.raises(RuntimeError, match=r'row 3, field "data".*cut it into several rows'):
             writer.write_raw_data(numbered([7]) + numbered([8], 257 << 20))
         with pytest.raises(mr.ParamTypeError):
             writer.write_raw_data([*numbered([7]), "row"])
