@@ -8,6 +8,9 @@ OLDEST_PYTHON ?= python3.9
 TARGET ?= x86_64-unknown-linux-gnu
 # The S3 server for test-interop and bench.
 MINIO ?= minio
+# Which fuzzers run, and for how long each.
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
+FUZZ_SECONDS ?= 600
 
 # Packages are installed uncompiled, since the tests import few of their modules. Those are compiled once.
 unexport PYTHONDONTWRITEBYTECODE
@@ -90,10 +93,15 @@ bench: $(ENV)/mindspore/installed $(ENV)/bench/installed $(ENV)/peers/transforme
 	$(ENV)/bench/bin/python bench/large_host.py --mindspore-python $(ENV)/mindspore/bin/python
 	$(ENV)/bench/bin/python bench/bucket.py blocks cached rows litdata
 
-# Needs cargo-fuzz. Without sanitizers it runs on stable Rust.
-fuzz: $(ENV)/test/installed
+# Needs a C++ compiler, for libFuzzer. Without sanitizers it runs on stable Rust.
+fuzz: $(ENV)/test/installed $(ENV)/fuzz/bin/cargo-fuzz
 	$(ENV)/test/bin/python fuzz/seed.py
-	for target in $$(cargo fuzz list); do cargo fuzz run --sanitizer none $$target -- -max_total_time=600 || exit 1; done
+	for target in $(FUZZ_TARGETS); do \
+		$(ENV)/fuzz/bin/cargo-fuzz run --dev --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 || exit 1; \
+	done
+
+$(ENV)/fuzz/bin/cargo-fuzz:
+	cargo install --locked --debug --root $(ENV)/fuzz cargo-fuzz
 
 environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers)) $(ENV)/peers/transformers $(ENV)/peers/chat-model/tokenizer.json
 

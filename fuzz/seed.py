@@ -5,6 +5,7 @@ import json
 import pickle
 import struct
 import tempfile
+import zlib
 from pathlib import Path
 
 import mindrecord
@@ -17,7 +18,10 @@ SCHEMA = {
     "c": {"type": "string"},
     "名": {"type": "bytes"},
 }
-PAGE, HEADER, SMALL_PAGE, SMALL_HEADER = 1 << 15, 1 << 14, 256, 1200
+PAGE = 1 << 15
+HEADER = 1 << 14
+SMALL_PAGE = 256
+SMALL_HEADER = 1200
 
 BATCH = {"data": np.zeros((1, 4), np.uint8), "labels": [1], "label_names": ["a"]}
 FOREIGN = {
@@ -42,6 +46,13 @@ def sample() -> bytes:
         return (Path(folder) / "x").read_bytes()
 
 
+def png_chunks() -> bytes:
+    """An image of 3 by 4 pixels in the form that targets/png.rs takes: its size, a window, and then its chunks."""
+    data = zlib.compress(b"".join(bytes([row + 2, *range(12)]) for row in range(3)))
+    chunks = [(b"tEXt", b"a\0b"), (b"IDAT", data[:9]), (b"IDAT", data[9:]), (b"IEND", b"")]
+    return bytes([2, 3, 0, 0, 2, 3]) + b"".join(bytes([len(body)]) + kind + body for kind, body in chunks)
+
+
 def main() -> None:
     """Fills corpus/, with the sample's padding cut out so that most changes hit something."""
     data = sample()
@@ -50,6 +61,7 @@ def main() -> None:
     raw, blob = data[HEADER : HEADER + PAGE], data[HEADER + PAGE :]
     pages = raw[: SMALL_PAGE - 48] + raw[-48:] + blob
     seeds = {"records/raw": b"\x54" + raw[8:19], "records/blob": b"\x54" + blob[8:33], **FOREIGN}
+    seeds["png/chunks"] = png_chunks()
     for name, document in [("sealed", header), ("plain", {**header, "mindrecord": None})]:
         text = json.dumps(document, separators=(",", ":")).encode()
         seeds[f"header/{name}"] = text
