@@ -1,4 +1,8 @@
 //! Shrinks the images in each row, and moves its boxes, polygons and sizes along.
+//!
+//! Columns are recognized by their names. An image is a mask if its name has a word such as `mask` or `depth`, or if it
+//! is a one-channel PNG of the same size as the row's JPEG. Masks are resized without mixing values. Coordinates are
+//! found by names such as `bbox` and `keypoints`, also within JSON text, and belong to the row's first image.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

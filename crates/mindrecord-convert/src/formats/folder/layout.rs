@@ -1,4 +1,9 @@
 //! Which of the folders above a sample is its split, and which its class.
+//!
+//! Folders are splits if their names say so. Those that hold the same class folders are splits if half of their names
+//! say so, as with `train/cat` and `unseen/cat`. If no name does, as with `a/{cat,dog}` and `b/{cat,dog}`, the user is
+//! asked. They are taken for classes without asking if there are more than four, if they outnumber the folders in
+//! them, or if those are dates or portions such as `batch1`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -1,4 +1,7 @@
 //! Tells a whole tar file from one that is cut short, or whose rest was never written.
+//!
+//! Zeros in the last 10 kB look like padding. They are noticed only if they damage an image, a text or a compressed
+//! recording.
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
