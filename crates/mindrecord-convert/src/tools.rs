@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use mindrecord::{Access, DType, FieldType, WriteOptions};
+use mindrecord::{Access, DType, FieldType, WriteOptions, pool};
 use mindrecord_loader::{Column as Tensors, Source};
 use mindrecord_transforms::{check_image, encode_jpeg};
 
@@ -133,7 +133,7 @@ impl Source for LabelledFiles {
             files::refuse_placeholder(path)?;
             let image = fs::read(path).at(path)?;
             if let Err(fault) = check_image(&image) {
-                self.faults.lock().unwrap_or_else(PoisonError::into_inner).insert(row, fault.to_string());
+                pool::lock(&self.faults).insert(row, fault.to_string());
             }
             push_bytes(&mut columns[0], &media::upright(image));
             columns[1].push_elements(&[])[0] = *label;
@@ -161,7 +161,7 @@ pub fn convert_images(files: Vec<(PathBuf, i32)>, destination: &Path, write: &Wr
     let kinds = [FieldType::Bytes, FieldType::Number(DType::Int32), FieldType::String];
     let options = options("imagenet_schema", Some(vec!["label".into(), "file_name".into()]), write);
     let mut report = convert_table(table(destination, source.clone(), kinds, row_bytes), destination, &options)?;
-    let faults = source.faults.lock().unwrap_or_else(PoisonError::into_inner);
+    let faults = pool::lock(&source.faults);
     report.notices.extend(faults.first_key_value().map(|(&row, fault)| {
         format!("{} was stored, but cannot be decoded: {fault} ({} such in all)", source.describe(row), faults.len())
     }));

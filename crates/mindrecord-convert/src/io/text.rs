@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use memchr::{memchr, memchr_iter, memrchr2};
-use mindrecord::check_interrupt;
+use mindrecord::{check_interrupt, pool};
 
 use crate::error::{At, Error, Result};
 use crate::io::files;
@@ -253,10 +253,10 @@ impl<'a> Chunks<'a> {
     pub fn next(&mut self, mut boundary: impl FnMut(&[u8]) -> usize, advice: &str) -> Result<Option<Chunk<'a>>> {
         let file = self.reader.file;
         if self.has_ended {
-            file.spare.lock().unwrap_or_else(PoisonError::into_inner).clear();
+            pool::lock(&file.spare).clear();
             return Ok(None);
         }
-        let mut bytes = file.spare.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        let mut bytes = pool::lock(&file.spare).pop().unwrap_or_default();
         bytes.append(&mut self.rest);
         let end = loop {
             // Doubling keeps the search for the end of a long record linear.
@@ -303,7 +303,7 @@ impl Chunk<'_> {
 impl Drop for Chunk<'_> {
     fn drop(&mut self) {
         // Only buffers of the usual size are kept, and the last chunk is done after all the others of its file.
-        let mut spare = self.file.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = pool::lock(&self.file.spare);
         if self.is_last {
             spare.clear();
         } else if self.bytes.capacity() == PIECE_BYTES {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mindrecord::pool::{self, Scope};
@@ -58,7 +58,7 @@ impl<'scope, 'env, T: Send + 'env> Workers<'scope, 'env, T> {
         let queue = self.queue.clone();
         let stop = self.stop.clone();
         let serve = move || {
-            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+            let next = || pool::lock(&queue).recv().ok();
             while let Some((job, result)) = next().filter(|_| check_interrupt().is_ok()) {
                 // Nobody waits for this result if an earlier job has failed.
                 let _ = result.send(job());

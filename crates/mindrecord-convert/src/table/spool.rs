@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use mindrecord::{Array, DType, FieldType, Shape, Value};
+use mindrecord::{Array, DType, FieldType, Shape, Value, pool};
 use tempfile::SpooledTempFile;
 
 use crate::error::{At, Error, Result};
@@ -98,7 +98,7 @@ impl SharedFile {
 
 impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = pool::lock(&self.file);
         file.seek(SeekFrom::Start(self.position))?;
         file.read(buffer).inspect(|&count| self.position += count as u64)
     }

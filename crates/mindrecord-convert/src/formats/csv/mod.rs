@@ -8,9 +8,9 @@ mod source;
 pub(crate) mod write;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use mindrecord::Value;
+use mindrecord::{Value, pool};
 
 use self::layout::Layout;
 use self::notation::Marks;
@@ -94,7 +94,7 @@ impl CsvTable {
     }
 
     fn whole_file(&self) -> MutexGuard<'_, WholeFile> {
-        self.whole_file.lock().unwrap_or_else(PoisonError::into_inner)
+        pool::lock(&self.whole_file)
     }
 
     fn at(&self, line: u64) -> Place<'_> {

@@ -5,8 +5,9 @@
 //! chunk ends, so a large chunk is presented as several.
 
 use std::fs::File;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use mindrecord::pool;
 use parquet::arrow::arrow_reader::RowGroups;
 use parquet::basic::{Encoding, PageType};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
@@ -96,7 +97,7 @@ struct PageRange {
 
 impl PageRange {
     fn pages(&self) -> MutexGuard<'_, SerializedPageReader<File>> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+        pool::lock(&self.pages)
     }
 }
 

@@ -1,9 +1,9 @@
 //! The step of a conversion that puts ids and labels in the place of a chat's columns.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use mindrecord::{DType, FieldType};
+use mindrecord::{DType, FieldType, pool};
 use minijinja::Value;
 
 use super::forms::{self, Chat, Columns, Example};
@@ -50,7 +50,7 @@ impl ChatStep {
     }
 
     fn lengths(&self) -> MutexGuard<'_, ChatLengths> {
-        self.lengths.lock().unwrap_or_else(PoisonError::into_inner)
+        pool::lock(&self.lengths)
     }
 
     /// The chat column that `column` is or belongs to. A stored dataset has a dotted column for each member.
