@@ -373,10 +373,11 @@ class Dataset(Pipeline):
         | Column | After a row, with `eos` | Padding | First value of a piece |
         |---|---|---|---|
         | `input_ids`, `tokens`, or else the first that is not listed below | `eos` | `pad` | kept |
-        | `labels`, `*_labels`, and integer `targets` beside the tokens | `eos`, or -100 if the last label is | -100 | -100 |
+        | `labels`, `*_labels`, `targets` | `eos`, or -100 if the last label is | -100 | -100 |
         | `loss_mask`, `completion_mask`, weights | the last value | 0 | 0 |
         | `attention_mask`, `token_type_ids` | the last value | 0 | kept |
 
+        `targets` counts as labels only if it holds integers and another column holds the tokens.
         Unsigned labels are widened to hold -100. For an integer column of any other name, give `eos` and `pad` as
         dicts, unless they are 0.
 

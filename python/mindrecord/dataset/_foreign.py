@@ -30,7 +30,7 @@ _KEPT_AS: dict[tuple[str, str], tuple[str, Callable[[Any], Any]]] = {
     ("RandomRotation", "center"): ("py_center", lambda center: center),
     ("CutMixBatch", "image_batch_format"): ("image_batch_format", vision.ImageBatchFormat),
     ("PadEnd", "pad_shape"): ("pad_shape", lambda shape: [None if axis < 0 else axis for axis in shape.as_list()]),
-    # MindSpore keeps the slices in C++, where we cannot read them, so `mindrecord run` records them when they are given.
+    # MindSpore keeps the slices in C++, where we cannot read them, so `mindrecord run` records them.
     ("Slice", "slices"): ("noted_slices", list),
 }
 
