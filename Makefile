@@ -16,7 +16,7 @@ FUZZ_SECONDS ?= 600
 unexport PYTHONDONTWRITEBYTECODE
 
 ENV := $(CURDIR)/.venv
-SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
+SOURCES := .cargo/config.toml Cargo.toml Cargo.lock pyproject.toml $(shell find crates python -type f ! -name '*.pyc')
 
 .PHONY: demo wheel portable-wheel lint test test-oldest test-mindspore test-interop test-oldest-mindspore test-install test-windows check-platforms docs bench fuzz environments clean
 .SECONDARY:
@@ -103,7 +103,7 @@ fuzz: $(ENV)/test/installed $(ENV)/fuzz/bin/cargo-fuzz
 $(ENV)/fuzz/bin/cargo-fuzz:
 	cargo install --locked --debug --root $(ENV)/fuzz cargo-fuzz
 
-environments: $(addsuffix /ready,$(addprefix $(ENV)/,build lint test oldest mindspore peers)) $(ENV)/peers/transformers $(ENV)/peers/chat-model/tokenizer.json
+environments: $(addsuffix /ready,$(addprefix $(ENV)/,build docs lint test oldest mindspore peers)) $(ENV)/peers/transformers $(ENV)/peers/chat-model/tokenizer.json
 
 clean:
 	rm -rf $(ENV) dist target bench/data

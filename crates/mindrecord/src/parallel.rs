@@ -1,10 +1,12 @@
 //! Work on a list of items, shared among the pool's threads.
 
-use std::sync::Arc;
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::pool::lock;
 use crate::{Error, Result, check_interrupt, interruptible, pool};
 
 /// The results in the items' order, or the first item's error. The caller is one of the threads, and runs `after`
@@ -15,42 +17,67 @@ pub(crate) fn map<T: Sync, R: Send>(
     work: impl Fn(&T) -> Result<R> + Sync,
     mut after: impl FnMut(),
 ) -> Result<Vec<R>> {
+    let outcomes: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
+    let work = |number: usize| {
+        let outcome = check_interrupt().and_then(|()| work(&items[number]));
+        let progress = match &outcome {
+            Ok(_) => Progress::Done,
+            Err(Error::Interrupted) => Progress::Interrupted,
+            Err(_) => Progress::Failed,
+        };
+        *lock(&outcomes[number]) = Some(outcome);
+        progress
+    };
+    share(items.len(), threads, &work, &mut after)?;
+    // Items are taken in order, so those that were never begun come after an error.
+    outcomes.iter().filter_map(|outcome| lock(outcome).take()).collect()
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    Done,
+    Failed,
+    Interrupted,
+}
+
+/// The part of [`map`] that does not depend on its types, and so is compiled once.
+fn share(
+    count: usize,
+    threads: usize,
+    work: &(dyn Fn(usize) -> Progress + Sync),
+    after: &mut dyn FnMut(),
+) -> Result<()> {
     let next = AtomicUsize::new(0);
     let stop = Arc::new(AtomicBool::new(false));
-    let (sender, answers) = channel();
     let take_turn = || {
         let number = next.fetch_add(1, Ordering::Relaxed);
-        let item = items.get(number)?;
-        let outcome = check_interrupt().and_then(|()| work(item));
-        if let Err(error) = &outcome {
-            next.store(items.len(), Ordering::Relaxed);
-            stop.fetch_or(matches!(error, Error::Interrupted), Ordering::Relaxed);
+        let progress = (number < count).then(|| work(number))?;
+        if progress != Progress::Done {
+            next.store(count, Ordering::Relaxed);
+            stop.fetch_or(progress == Progress::Interrupted, Ordering::Relaxed);
         }
-        Some((number, outcome))
+        Some(())
     };
-    let mut results = Vec::with_capacity(items.len());
+    // Nothing is sent. The channel closes when the last of the other threads ends.
+    let (working, all_done) = channel::<Infallible>();
     pool::scope(|scope| {
-        for _ in 1..threads.min(items.len()) {
-            let sender = sender.clone();
+        for _ in 1..threads.min(count) {
+            let working = working.clone();
             let stop = stop.clone();
             let take_turn = &take_turn;
-            let serve = move || std::iter::from_fn(take_turn).for_each(|result| drop(sender.send(result)));
-            let serve = move || interruptible(move || stop.load(Ordering::Relaxed), serve);
-            let _ = scope.spawn(serve);
+            let serve = move || {
+                while take_turn().is_some() {}
+                drop(working);
+            };
+            let _ = scope.spawn(move || interruptible(move || stop.load(Ordering::Relaxed), serve));
         }
-        drop(sender);
-        results.extend(std::iter::from_fn(take_turn).inspect(|_| after()));
-        loop {
-            match answers.recv_timeout(Duration::from_millis(50)) {
-                Ok(result) => results.push(result),
-                Err(RecvTimeoutError::Timeout) => _ = stop.fetch_or(check_interrupt().is_err(), Ordering::Relaxed),
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
+        drop(working);
+        while take_turn().is_some() {
+            after();
+        }
+        while all_done.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+            stop.fetch_or(check_interrupt().is_err(), Ordering::Relaxed);
         }
     });
-    if stop.load(Ordering::Relaxed) {
-        return Err(Error::Interrupted);
-    }
-    results.sort_by_key(|(number, _)| *number);
-    results.into_iter().map(|(_, outcome)| outcome).collect()
+    if stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
 }
