@@ -31,7 +31,7 @@ def test_a_row_that_has_its_end_token_gets_no_second(tmp_path, mode, eos):
 
 
 def documents(ended):
-    """Long enough together that only a sample of them is looked at."""
+    """Long enough together that they are sampled first."""
     return [np.int32([*[10 + row] * (6000 + row), *[EOS] * is_ended]) for row, is_ended in enumerate(ended)]
 
 
@@ -43,8 +43,9 @@ def documents(ended):
         [[True] * 100, [False] * 100],
         [[True, False] * 100],
         [[False] * 100, [True, True, False] * 33],
+        *([[row != odd for row in range(200)]] for odd in (57, 58, 59)),
     ],
-    ids=["all", "none", "by file", "in turn", "in one file"],
+    ids=["all", "none", "by file", "in turn", "in one file", "all but 57", "all but 58", "all but 59"],
 )
 @pytest.mark.parametrize("joined_by", ["list", "concat"])
 def test_every_document_of_a_large_corpus_ends_in_one_end_token(tmp_path, files, joined_by):

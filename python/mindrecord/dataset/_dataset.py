@@ -393,8 +393,9 @@ class Dataset(Pipeline):
             overlap: The number of tokens at the end of a pack that serve only as targets. When cutting, the next window
                 starts with them. For a model with 4,096 positions that shifts its labels, use `length=4097, overlap=1`.
             eos: A token to put after each row that does not end in it already, or a dict with a value for each column.
-                By default, none. Beyond a million tokens, a sample of each shard tells whether its rows have the token,
-                and all rows are read first only if the samples show that some do and others do not.
+                By default, none. If a sample of the rows shows that some have the token, all rows are read first to
+                find out which, so leave `eos` out if they all have it. Beyond a million tokens the sample can miss a
+                rare row that has the token, and that row gets a second one.
             pad: The token that fills the rest of a whole pack, or a dict of values by column.
             mask_first: Further columns in which the first value of each piece is replaced by the padding. `[]` turns
                 that off for all columns, which labels that are shifted already need.

@@ -1,7 +1,7 @@
 //! Finds the rows that end in the end token already, so that they do not get a second one.
 //!
-//! Only reading a row tells, and a large corpus must not be read just to start. But one program has written all rows of
-//! a shard, so a sample of each shard is trusted, unless the rows sampled from some shard disagree.
+//! Only reading a row tells. A large corpus whose rows lack the token must not be read just to start, so a sample is
+//! trusted to say that. It is never trusted to say the opposite, since a row would then be left without its end.
 
 use mindrecord::{Cell, Reader, Records, check_interrupt};
 
@@ -37,12 +37,7 @@ impl EndToken<'_> {
         let tokens = corpus.lengths.total();
         let chunk_rows = (CHUNK_TOKENS.saturating_mul(corpus.reader.len()) / tokens.max(1)).clamp(1, MOST_CHUNK_ROWS);
         let probe = Probe { reader: corpus.reader.select(&[field.name()])?, token: self.bytes, chunk_rows };
-        if tokens > CHUNK_TOKENS
-            && let Some(ended) = probe.sample()?
-        {
-            return Ok(ended);
-        }
-        probe.scan(progress)
+        if tokens > CHUNK_TOKENS && !probe.sample_has_token()? { Ok(Ended::NoRow) } else { probe.scan(progress) }
     }
 }
 
@@ -54,8 +49,7 @@ struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    /// `None` if the rows of some shard disagree.
-    fn sample(&self) -> Result<Option<Ended>> {
+    fn sample_has_token(&self) -> Result<bool> {
         let shards = self.reader.rows_per_shard();
         let per_shard = SAMPLE_ROWS.div_ceil(shards.len() as u64).max(SAMPLE_ROWS_PER_SHARD);
         let mut rows = Vec::new();
@@ -71,25 +65,7 @@ impl Probe<'_> {
         }
         let mut answers = Vec::new();
         rows.chunks(self.chunk_rows as usize).try_for_each(|chunk| self.read(chunk, &mut answers))?;
-
-        let mut answers = answers.into_iter();
-        let mut of_shards = Vec::new();
-        for &size in &shards {
-            let own: Vec<bool> = answers.by_ref().take(per_shard.min(size) as usize).flatten().collect();
-            if own.contains(&true) && own.contains(&false) {
-                return Ok(None);
-            }
-            of_shards.push(own.first().copied());
-        }
-        Ok(Some(if !of_shards.contains(&Some(true)) {
-            Ended::NoRow
-        } else if !of_shards.contains(&Some(false)) {
-            Ended::EveryRow
-        } else {
-            let of_rows =
-                |(answer, size): (Option<bool>, u64)| std::iter::repeat_n(answer == Some(true), size as usize);
-            Ended::Rows(of_shards.into_iter().zip(shards).flat_map(of_rows).collect())
-        }))
+        Ok(answers.contains(&true))
     }
 
     fn scan(&self, mut progress: impl FnMut(u64, u64)) -> Result<Ended> {
@@ -99,14 +75,15 @@ impl Probe<'_> {
             progress(first, total);
             self.read(&Vec::from_iter(first..total.min(first + self.chunk_rows)), &mut answers)?;
         }
-        Ok(match answers.contains(&Some(true)) {
-            true => Ended::Rows(answers.into_iter().map(|answer| answer == Some(true)).collect()),
-            false => Ended::NoRow,
+        Ok(match (answers.contains(&true), answers.contains(&false)) {
+            (false, _) => Ended::NoRow,
+            (true, false) => Ended::EveryRow,
+            (true, true) => Ended::Rows(answers),
         })
     }
 
-    /// Adds for each row whether it ends in the token, or `None` if it is empty.
-    fn read(&self, rows: &[u64], answers: &mut Vec<Option<bool>>) -> Result<()> {
+    /// Adds for each row whether it ends in the token.
+    fn read(&self, rows: &[u64], answers: &mut Vec<bool>) -> Result<()> {
         check_interrupt()?;
         let mut records = Records::default();
         self.reader.fetch(rows, &mut records)?;
@@ -121,9 +98,9 @@ impl Probe<'_> {
             answers.push(match found.filter(|array| array.count() > 0) {
                 Some(array) => {
                     records.unpack_part(row, &array, array.count() - 1..array.count(), &mut last)?;
-                    Some(last == self.token)
+                    last == self.token
                 }
-                None => None,
+                None => false,
             });
         }
         Ok(())

@@ -71,7 +71,7 @@ impl Dataset {
     /// Packs rows of tokens into sequences, with `position_ids` and `actual_seq_len`. They are shuffled if the rows are.
     ///
     /// The rows must be those of [`MindSource`](crate::MindSource)s, unsharded, unchanged and the same in every epoch.
-    /// They are all read now if a file stores no lengths, or if only some of its rows end in the end token. `progress`
+    /// They are all read now if a file stores no lengths, or if rows end in the end token already. `progress`
     /// then gets how many are done, and the total.
     pub fn pack(&self, packing: &Packing, mut progress: impl FnMut(u64, u64)) -> Result<(Self, Packed)> {
         packing.check()?;
