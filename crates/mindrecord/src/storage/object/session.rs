@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, Weak};
@@ -85,7 +86,9 @@ impl Bucket {
         let (sender, outcome) = channel();
         let work = work(session.client.clone());
         let runtime = session.runtime.as_ref().expect("only dropping takes the runtime");
-        let task = runtime.spawn(async move { drop(sender.send(work.await)) }).abort_handle();
+        // Boxed, so that the runtime's code for a task is compiled once.
+        let task: Pin<Box<dyn Future<Output = ()> + Send>> = Box::pin(async move { drop(sender.send(work.await)) });
+        let task = runtime.spawn(task).abort_handle();
         Ok(Pending { process: std::process::id(), running: Some((outcome, task)) })
     }
 
