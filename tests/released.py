@@ -6,6 +6,8 @@ import mindrecord.dataset as ds
 import numpy as np
 
 KEY = "fixture test key"
+# The rows whose scores were first set to -1, and then corrected.
+EDITED = [0, 5, 25]
 SCHEMA = {
     "id": {"type": "int64"},
     "名 字": {"type": "string"},
@@ -144,3 +146,29 @@ CORRECTED_PIPELINES = {
     "sharded concat": lambda _: _sharded_concat(),
     "sharded blocks": lambda path: _ids(path, num_shards=2, shard_id=1, shuffle_block=4),
 }
+
+
+def _ended_packs(path):
+    return ds.MindDataset(path, ["tokens"]).pack("tokens", 8, "whole", eos=70_000).batch(2)
+
+
+def _same_draws(path):
+    rows = ds.MindDataset(path, ["id", "image"]).map(lambda image: (image, image), "image", ["image", "mask"])
+    for column in ("image", "mask"):
+        rows = rows.map(ds.vision.RandomCrop(2), column, draws="same")
+    return rows
+
+
+def _buckets(path):
+    return ds.MindDataset(path, ["id", "tokens"]).bucket_batch_by_length(["tokens"], [2], [4, 3])
+
+
+NEWER_PIPELINES = {
+    "chosen blocks": lambda path: _ids(path, shuffle_block=True).batch(4),
+    "unequal shards": lambda path: _ids(path).shard(4, 3, equal_shards=False),
+    "ended packs": _ended_packs,
+    "same draws": _same_draws,
+    "filtered": lambda path: _ids(path).filter(lambda number: number % 3 > 0).batch(4),
+    "buckets": _buckets,
+}
+ALL_PIPELINES = {**PIPELINES, **LATER_PIPELINES, **CORRECTED_PIPELINES, **NEWER_PIPELINES}

@@ -22,6 +22,13 @@ IDS = {
     "0.2/sharded": range(30),
     "0.2/appended": range(30),
     "0.2/encrypted": range(10),
+    "0.3/sharded": range(30),
+    "0.3/appended": range(30),
+    "0.3/encrypted": range(10),
+    "0.3/edited": range(30),
+    "0.3/cut-overwrite": range(5, 10),
+    "0.3/cut-append": range(12),
+    "0.3/cut-edit": range(30),
 }
 
 
@@ -47,13 +54,21 @@ def test_a_dataset_reads_and_takes_more_rows(name, tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-m", "mindrecord", "verify", path], check=True)
 
 
+@pytest.mark.parametrize("name", [name for name in IDS if "edit" in name])
+def test_its_edits_can_be_undone(name, tmp_path):
+    path = shutil.copytree(FIXTURES / name, tmp_path / name) / "x"
+    for spoiled in (released.EDITED, []):
+        with mindrecord.edit(path) as edit:
+            edit.undo()
+        assert sorted(row["id"] for row in read(path) if row["score"] == -1) == spoiled
+
+
 @pytest.mark.parametrize(("release", "name"), [(one, name) for one in RELEASES for name in saved(one, "states.json")])
 def test_a_state_resumes_the_same_stream(release, name):
-    stored, pipeline = (
-        saved(release, "states.json")[name],
-        {**released.PIPELINES, **released.LATER_PIPELINES, **released.CORRECTED_PIPELINES}[name],
-    )
-    iterator = pipeline(FIXTURES / release / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
+    stored = saved(release, "states.json")[name]
+    name, _, history = name.partition(": ")
+    data = history.removeprefix("begun in ") if history.startswith("begun in ") else release
+    iterator = released.ALL_PIPELINES[name](FIXTURES / data / "sharded" / "x0").create_tuple_iterator(output_numpy=True)
     iterator.load_state_dict(stored["state"])
     # The rows are promised, but not what is drawn for their images.
     columns = slice(1 if name == "augmented" else None)
