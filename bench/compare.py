@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("--rivals", nargs="+", help="only these")
     parser.add_argument("--mindspore-python", help="an interpreter with MindSpore and mindrecord")
     parser.add_argument("--dir", type=Path, default=DATA)
-    parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--photos", type=Path, help="a folder of JPEG files, in place of the standard crops")
     options = parser.parse_args()

@@ -33,7 +33,7 @@ def in_reference():
     return [name for page in PAGES for name in directives(page)]
 
 
-@pytest.mark.parametrize("page", filter(has_examples, PAGES))
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)))
 def test_examples_run(page, tmp_path):
     manual.check(page, tmp_path)
 
