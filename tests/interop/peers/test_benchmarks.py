@@ -51,13 +51,20 @@ def test_a_job(data, name):
     assert json.loads(lines[-1])["ok"]
 
 
-def test_the_table_and_the_chart_show_the_same_ratio(data):
-    lines = bench("compare.py", "write_tokens", "--rivals", "hf", "--dir", data, "--scale", 0.01, "--repeat", 1)
+def test_the_table_shows_the_results_that_are_kept(data):
+    lines = bench("compare.py", "write_small", "--rivals", "raw_fsync", "--dir", data, "--scale", 0.01)
     [result] = map(json.loads, (data / "results.jsonl").read_text().splitlines())
     ratio = result["theirs"]["wall"] / result["ours"]["wall"]
-    assert lines[-1].startswith("| write_tokens | hf |") and f"| {ratio:.2f} |" in lines[-1]
-    bench("chart.py", data / "speed.svg", "--dir", data)
-    assert f">{ratio:.{0 if ratio >= 10 else 1}f}×  Hugging Face datasets<" in (data / "speed.svg").read_text("utf-8")
+    assert lines[-1].startswith("| write_small | raw_fsync |") and f"| {ratio:.2f} |" in lines[-1]
+
+
+def test_the_chart_shows_mindspore_and_the_fastest_other_tool(tmp_path):
+    seconds = {"mindspore": 24, "dali": 7, "opencv": 5, "torchvision": 9}
+    results = ({"workload": "jpeg", "rival": rival, "theirs": {"wall": wall}} for rival, wall in seconds.items())
+    (tmp_path / "results.jsonl").write_text("\n".join(json.dumps({**one, "ours": {"wall": 2}}) for one in results))
+    bench("chart.py", tmp_path / "speed.svg", "--dir", tmp_path)
+    chart = (tmp_path / "speed.svg").read_text("utf-8")
+    assert ">12×<" in chart and ">2.5×  simplejpeg with OpenCV<" in chart and "DALI" not in chart
 
 
 def test_growth(data):
