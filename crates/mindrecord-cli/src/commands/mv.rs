@@ -13,6 +13,7 @@ Examples:
   mindrecord mv train.mindrecord0 archive/train_v1.mindrecord";
 
 /// Rename or move a dataset, with all its shards and indexes, so that MindSpore still reads it
+///
 /// If it is interrupted, the dataset is intact under one of the two names. It never overwrites another dataset.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

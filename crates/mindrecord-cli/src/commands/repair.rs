@@ -18,6 +18,7 @@ Examples:
   mindrecord repair damaged.mindrecord --salvage saved.mindrecord";
 
 /// Rebuild indexes and shard names so that MindSpore reads a dataset again, or save its intact rows
+///
 /// A repair is atomic. --salvage leaves the dataset unchanged, and exits with 3 if rows were lost.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

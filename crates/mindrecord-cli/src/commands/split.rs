@@ -14,6 +14,7 @@ Examples:
   mindrecord split all.mindrecord train.mindrecord=0.8 val.mindrecord=0.2 --stratify label --group patient";
 
 /// Split a dataset into new ones, such as a training and a validation set
+///
 /// A hash of each row's key decides where it goes, so a row stays in its split when others are added or removed. Rows
 /// keep their order, and the source is unchanged.
 #[derive(clap::Args)]

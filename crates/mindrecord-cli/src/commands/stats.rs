@@ -14,6 +14,7 @@ Examples:
   mindrecord stats train.mindrecord --columns label --where \"split == 'test'\" --json";
 
 /// Show each column's range, distinct values, class counts and lengths
+///
 /// It reads every row. With --columns that names only numbers and strings, no images or arrays are read. Distinct
 /// values are counted up to a million, shared among the columns.
 #[derive(clap::Args)]

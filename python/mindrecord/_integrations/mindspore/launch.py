@@ -41,7 +41,7 @@ def run(*, exact: bool = False, explain: bool = False, strict: bool = False) -> 
     """Does what ``mindrecord run`` does, for this process and those it starts. Call it before importing from MindSpore.
 
     Args:
-        exact: Leave to MindSpore the steps whose defects would be corrected.
+        exact: Leave to MindSpore the steps whose bugs would be corrected, and keep its own file classes.
         explain: Print each pipeline to standard error, with who runs each step and why.
         strict: Fail if a step is left to MindSpore.
     """

@@ -6,7 +6,7 @@ import os
 
 VARIABLE = "MINDRECORD_RUN"
 FLAGS = {
-    "exact": "leave to MindSpore the steps whose defects would be corrected",
+    "exact": "keep MindSpore's bugs, and its own FileWriter, FileReader and converters",
     "explain": "print each pipeline to standard error, with who runs each step and why",
     "strict": "fail if a step is left to MindSpore",
 }
