@@ -6,6 +6,7 @@ import resource
 import shutil
 import time
 from pathlib import Path
+from typing import Any, Callable
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def measure(run):
     }
 
 
-def median_run(prepare, scratch, repeat):
+def median_run(prepare: Callable[[], Callable[[], Any]], scratch: Path, repeat: int) -> dict[str, Any]:
     """Measures what `prepare` returns several times, with an empty folder `scratch` for each.
 
     The times are those of the median run, and the memory is that of the first. The results are the last run's.
