@@ -18,7 +18,6 @@ mod index;
 pub mod internals;
 mod interrupt;
 mod names;
-mod parallel;
 #[allow(unsafe_code, reason = "scoped tasks borrow from their caller")]
 pub mod pool;
 mod read;

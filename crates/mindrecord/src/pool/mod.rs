@@ -5,6 +5,7 @@
 //! A forked child starts with an empty pool.
 
 mod cores;
+mod map;
 mod scope;
 
 use std::io;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use cores::{cores, rank_cores};
+pub use map::map;
 use once_cell::race::OnceBox;
 pub use scope::{Scope, scope};
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{ReadOptions, Shard};
 use crate::storage::Folder;
-use crate::{Error, Result, parallel};
+use crate::{Error, Result, pool};
 
 /// Each mostly waits. With this many, 1,000 shards take about 32 round trips.
 const THREADS: usize = 64;
@@ -43,7 +43,7 @@ impl OpenedAhead {
                 _ => Ok(outcome.map(|outcome| (folder.path(name), outcome))),
             }
         };
-        self.0.extend(parallel::map(&files, THREADS, open, || {})?.into_iter().flatten());
+        self.0.extend(pool::map(&files, THREADS, open, drop)?.into_iter().flatten());
         Ok(())
     }
 }

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Reader, Records, Shard};
 use crate::format::lengths::{self, BLOCK_ROWS, BlockEntry, Builder, ENTRY};
 use crate::format::table::crc;
 use crate::storage::read_range;
-use crate::{Cell, Error, FieldType, Result, check_interrupt, parallel};
+use crate::{Cell, Error, FieldType, Result, check_interrupt, pool};
 
 /// How many stored blocks stay in memory once they have been read: 32 MB. Any others are read for each use.
 const KEPT_BLOCKS: usize = 2048;
@@ -189,15 +189,10 @@ impl Lengths {
         let is_wanted = |block: &&Block| matches!(block.origin, Origin::Rows) && block.ends.get().is_none();
         let wanted: Vec<&Block> = self.blocks.iter().filter(is_wanted).collect();
         let total = wanted.iter().map(|block| block.len() as u64).sum();
-        let done = AtomicU64::new(0);
-        let fill = |block: &&Block| {
-            let ends = self.read_rows(block)?;
-            block.ends.get_or_init(|| ends);
-            done.fetch_add(block.len() as u64, Ordering::Relaxed);
-            Ok(())
-        };
-        let tell = || progress(done.load(Ordering::Relaxed), total);
-        parallel::map(&wanted, self.reader.threads(wanted.len()), fill, tell).map(drop)
+        let fill = |block: &&Block| self.read_rows(block).map(|ends| _ = block.ends.get_or_init(|| ends));
+        let rows_done = running(wanted.iter().map(|block| block.len() as u64));
+        let tell = |blocks: usize| progress(rows_done[blocks - 1], total);
+        pool::map(&wanted, self.reader.threads(wanted.len()), fill, tell).map(drop)
     }
 
     fn read_rows(&self, block: &Block) -> Result<Vec<u64>> {

@@ -8,7 +8,7 @@ use crate::filter::{Alternative, Filter};
 use crate::format::sorted::{self, Link};
 use crate::index::Search;
 use crate::storage::Input;
-use crate::{Cell, Error, Result, Value, parallel};
+use crate::{Cell, Error, Result, Value, pool};
 
 /// The rows that one thread reads at a time.
 const CHUNK_ROWS: u64 = 1 << 16;
@@ -162,7 +162,7 @@ impl Reader {
             let root = shard.header.seal.as_ref().and_then(|seal| seal.sorted).filter(|_| uses_index);
             Ok(root.and_then(|root| ask(&Sorted { shard, input: shard.index_input().ok()?.as_ref(), root, first_row })))
         };
-        let answers = parallel::map(&shards, if uses_index { self.threads(shards.len()) } else { 1 }, ask, || {})?;
+        let answers = pool::map(&shards, if uses_index { self.threads(shards.len()) } else { 1 }, ask, drop)?;
 
         let mut results = Vec::new();
         let mut doubtful = Vec::new();
@@ -199,7 +199,7 @@ impl Reader {
             }
             Ok(result)
         };
-        results.extend(parallel::map(&chunks, self.threads(chunks.len()), read, || {})?);
+        results.extend(pool::map(&chunks, self.threads(chunks.len()), read, drop)?);
         Ok(results)
     }
 }

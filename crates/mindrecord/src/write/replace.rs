@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::set::NewSet;
 use crate::read::discover::Discovery;
 use crate::storage::{Changes, Folder, io_error, optional};
-use crate::{Error, ReadOptions, Result, Shard, names, parallel};
+use crate::{Error, ReadOptions, Result, Shard, names, pool};
 
 /// Each name, followed by its index's.
 pub(crate) fn with_indexes<'a>(names: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
@@ -72,8 +72,7 @@ fn remains(
     let is_candidate =
         |name: &&String| *name != base && !names::is_index_name(name) && (overwrite || claimed.contains(name));
     let candidates: Vec<_> = present.iter().filter(is_candidate).collect();
-    let shards =
-        parallel::map(&candidates, OPENED_AT_ONCE, |name| Shard::open_if_sound(folder, name, &lenient()), || {})?;
+    let shards = pool::map(&candidates, OPENED_AT_ONCE, |name| Shard::open_if_sound(folder, name, &lenient()), drop)?;
     let shards: Vec<Shard> = shards.into_iter().flatten().collect();
 
     let commit = |shard: &Shard| shard.header.seal.as_ref().map(|seal| seal.commit.clone());

@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
-use mindrecord_transforms::CellReader;
+use mindrecord::pool;
 
 use super::likeness::are_alike;
 use super::neighbours::candidates;
 use super::survey::{Digests, Input, Photo, RowId, Survey};
-use super::threads::map_in_parallel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Problem {
@@ -39,27 +38,24 @@ fn confirm(
     survey: &Survey,
     photos: &[&Photo],
     candidates: &[(usize, Vec<usize>)],
-    progress: impl FnMut(u64),
+    mut progress: impl FnMut(u64),
 ) -> Result<Vec<Option<usize>>> {
     let read = |photo: &Photo| {
         let id = survey.rows[photo.row].id;
-        anyhow::Ok(inputs[id.input].reader.get(id.row)?.into_values().swap_remove(photo.field))
+        inputs[id.input].reader.get(id.row).map(|row| row.into_values().swap_remove(photo.field))
     };
-    let first_alike = |reader: &mut CellReader, (own, others): &(usize, Vec<usize>)| {
+    let first_alike = |(own, others): &(usize, Vec<usize>)| {
         let file = read(photos[*own])?;
         for &other in others {
             let other_file = read(photos[other])?;
             let files = [&file, &other_file].map(|file| file.as_bytes().unwrap_or_default());
-            if are_alike([&photos[*own].sketch, &photos[other].sketch], files, reader) {
+            if are_alike([&photos[*own].sketch, &photos[other].sketch], files) {
                 return Ok(Some(other));
             }
         }
-        anyhow::Ok(None)
+        Ok(None)
     };
-    let look = |reader: &mut CellReader, run: std::ops::Range<u64>| {
-        candidates[run.start as usize..run.end as usize].iter().map(|one| first_alike(reader, one)).collect()
-    };
-    Ok(map_in_parallel::<_, Vec<_>>(candidates.len() as u64, 4, look, progress)?.concat())
+    Ok(pool::map(candidates, pool::cores(), first_alike, |done| progress(done as u64))?)
 }
 
 /// For each row, the first row that has the same content, which may be itself.

@@ -4,6 +4,8 @@
 //! The limits are in levels of 0 to 255. They lie between what resizing and compressing did to real photos and scans,
 //! and the differences of the most similar pictures that are not the same. `bench/jobs_check.py` measures them.
 
+use std::cell::RefCell;
+
 use mindrecord_transforms::{CellReader, ImageFormat, ImageInfo, Orientation};
 
 /// The cells of a sketch, each way.
@@ -21,6 +23,11 @@ const SHARE_OF_DETAIL: f32 = 0.65;
 const CELL_LIMIT: f32 = 15.0;
 const SHARE_OF_CONTRAST: f32 = 0.2;
 const SHARE_OF_CONTRAST_RESIZED: f32 = 0.42;
+
+thread_local! {
+    /// It keeps its buffers from one image to the next.
+    static READER: RefCell<CellReader> = RefCell::default();
+}
 
 pub struct Sketch {
     pub luma: [u8; SIDE * SIDE],
@@ -47,8 +54,9 @@ fn root_mean_square(values: impl Iterator<Item = f32>) -> f32 {
 impl Sketch {
     /// A photo with an orientation has two, since a copy may have been turned or may have lost the tag. An image of one
     /// shade has none, since it is like too many.
-    pub fn of(file: &[u8], reader: &mut CellReader) -> Result<Vec<Self>, String> {
-        let (info, cells) = reader.read(file, SIDE).map_err(|cause| cause.to_string())?;
+    pub fn of(file: &[u8]) -> Result<Vec<Self>, String> {
+        let (info, cells) =
+            READER.with_borrow_mut(|reader| reader.read(file, SIDE)).map_err(|cause| cause.to_string())?;
         let sketch = |cells: &[[f32; 3]], is_turned| Self {
             luma: std::array::from_fn(|at| cells[at][0].round() as u8),
             info,
@@ -72,18 +80,18 @@ impl Sketch {
         Some(squares.sum()).filter(|&sum| sum <= SKETCH_LIMIT.pow(2) * (SIDE * SIDE) as u32)
     }
 
-    fn grid(&self, file: &[u8], side: usize, reader: &mut CellReader) -> Option<Vec<[f32; 3]>> {
-        let cells = reader.read(file, side).ok()?.1;
+    fn grid(&self, file: &[u8], side: usize) -> Option<Vec<[f32; 3]>> {
+        let cells = READER.with_borrow_mut(|reader| reader.read(file, side)).ok()?.1;
         Some(if self.is_turned { turned(&cells, side, self.info.orientation) } else { cells })
     }
 }
 
 /// Compares two files closely.
-pub fn are_alike(sketches: [&Sketch; 2], files: [&[u8]; 2], reader: &mut CellReader) -> bool {
+pub fn are_alike(sketches: [&Sketch; 2], files: [&[u8]; 2]) -> bool {
     let [one, other] = sketches.map(|sketch| sketch.info);
     let shortest = one.width.min(one.height).min(other.width).min(other.height);
     let side = (shortest / 4).clamp(SIDE, CLOSE_SIDE);
-    let [Some(first), Some(second)] = [0, 1].map(|at| sketches[at].grid(files[at], side, reader)) else { return false };
+    let [Some(first), Some(second)] = [0, 1].map(|at| sketches[at].grid(files[at], side)) else { return false };
     let difference = |at: usize, plane: usize| first[at][plane] - second[at][plane];
     let cells = || 0..side * side;
 

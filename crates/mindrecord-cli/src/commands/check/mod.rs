@@ -6,7 +6,6 @@ mod likeness;
 mod neighbours;
 mod report;
 mod survey;
-mod threads;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -5,11 +5,11 @@
 //! tried.
 
 use anyhow::Result;
+use mindrecord::pool;
 use mindrecord_transforms::Rng;
 
 use super::likeness::SIDE;
 use super::survey::Photo;
-use super::threads::map_in_parallel;
 
 const CELLS: usize = SIDE * SIDE;
 /// How many runs of bits are sorted by, and how many of the photos before it each is then compared with.
@@ -59,8 +59,8 @@ pub fn candidates(photos: &[&Photo]) -> Result<Vec<Vec<Candidate>>> {
             nearest.truncate(KEPT);
         }
     };
-    let pairs_in_order = |(): &mut (), order: std::ops::Range<u64>| {
-        let first_bit = order.start as usize * CELLS / ORDERS;
+    let pairs_in_order = |order: &usize| {
+        let first_bit = order * CELLS / ORDERS;
         let key = |words: &Signature| {
             let [high, low] = [0, 1].map(|next| u128::from(words[(first_bit / 64 + next) % words.len()]));
             ((high << 64 | low) << (first_bit % 64) >> 64) as u64
@@ -84,7 +84,8 @@ pub fn candidates(photos: &[&Photo]) -> Result<Vec<Vec<Candidate>>> {
         Ok(pairs.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.iter().take(KEPT).copied()).collect::<Vec<_>>())
     };
     let mut nearest = vec![Vec::new(); photos.len()];
-    for (later, candidate) in map_in_parallel(ORDERS as u64, 1, pairs_in_order, drop)?.into_iter().flatten() {
+    let orders = Vec::from_iter(0..ORDERS);
+    for (later, candidate) in pool::map(&orders, pool::cores(), pairs_in_order, drop)?.into_iter().flatten() {
         keep(&mut nearest[later], candidate);
     }
     Ok(nearest)

@@ -1,13 +1,12 @@
 //! The one pass over all rows, which keeps digests of their columns and a sketch of each photo.
 
 use anyhow::Result;
-use mindrecord::{Field, FieldType, Number, Reader, Value, with_element};
-use mindrecord_transforms::{CellReader, ImageFormat};
+use mindrecord::{Field, FieldType, Number, Reader, Value, pool, with_element};
+use mindrecord_transforms::ImageFormat;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::columns::Roles;
 use super::likeness::Sketch;
-use super::threads::map_in_parallel;
 use crate::summary::class_name;
 
 /// A thread takes rows of about this many bytes at a time.
@@ -119,18 +118,21 @@ impl Survey {
             let bytes: u64 = reader.shards().iter().map(|shard| shard.data_size()).sum();
             let budget = if reader.is_remote() { 8 * RUN_BYTES } else { RUN_BYTES };
             let step = (budget * reader.len() / bytes.max(1)).clamp(1, 4096);
-            let survey = |cells: &mut CellReader, rows: std::ops::Range<u64>| {
+            let starts = Vec::from_iter((0..reader.len()).step_by(step as usize));
+            let survey = |&start: &u64| {
+                let rows = start..start + step;
                 let mut part = Self::default();
                 let mut ids = rows.clone().map(|row| RowId { input: number, row });
                 let mut scan = reader.scan_range(rows);
                 while let Some(records) = scan.next_chunk().transpose()? {
                     for (row, id) in (0..records.len()).zip(&mut ids) {
-                        part.add(input, &images, by_class_name, id, &records.values(row)?, cells);
+                        part.add(input, &images, by_class_name, id, &records.values(row)?);
                     }
                 }
                 Ok(part)
             };
-            for part in map_in_parallel(reader.len(), step, survey, |done| progress(before + done))? {
+            let tell = |runs: usize| progress(before + reader.len().min(runs as u64 * step));
+            for part in pool::map(&starts, pool::cores(), survey, tell)? {
                 all.photos
                     .extend(part.photos.into_iter().map(|photo| Photo { row: all.rows.len() + photo.row, ..photo }));
                 all.rows.extend(part.rows);
@@ -141,15 +143,7 @@ impl Survey {
         Ok(all)
     }
 
-    fn add(
-        &mut self,
-        input: &Input,
-        images: &[usize],
-        by_class_name: bool,
-        id: RowId,
-        values: &[Value<'_>],
-        cells: &mut CellReader,
-    ) {
+    fn add(&mut self, input: &Input, images: &[usize], by_class_name: bool, id: RowId, values: &[Value<'_>]) {
         let roles = &input.roles;
         let mut photo = None;
         for &field in images {
@@ -159,7 +153,7 @@ impl Survey {
             if bytes.is_empty() && roles.content != [field] {
                 continue;
             }
-            match Sketch::of(bytes, cells) {
+            match Sketch::of(bytes) {
                 Ok(sketches) if is_content && photo.is_none() => photo = Some((field, sketches)),
                 Ok(_) => {}
                 Err(reason) => return self.broken.push(Broken { id, field, reason }),

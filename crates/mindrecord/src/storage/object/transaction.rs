@@ -237,7 +237,7 @@ impl NewObjects {
             let (indexes, data): (Vec<_>, Vec<_>) =
                 names.iter().filter(|name| present.contains_key(*name)).partition(|name| names::is_index_name(name));
             let pick = |name: &&String| should_go(name, &present[*name]).map_err(io_error(self.prefix.path(name)));
-            let picks = crate::parallel::map(&data, LOOKS_AT_ONCE, pick, || {}).map_err(io::Error::other)?;
+            let picks = crate::pool::map(&data, LOOKS_AT_ONCE, pick, drop).map_err(io::Error::other)?;
             let going: BTreeSet<&str> =
                 data.iter().zip(picks).filter(|(_, goes)| *goes).map(|(name, _)| name.as_str()).collect();
             let is_alone = |data: &str| going.contains(data) || !present.contains_key(data);

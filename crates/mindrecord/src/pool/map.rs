@@ -6,61 +6,61 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::pool::lock;
-use crate::{Error, Result, check_interrupt, interruptible, pool};
+use super::{lock, scope};
+use crate::{Error, Result, check_interrupt, interruptible};
 
-/// The results in the items' order, or the first item's error. The caller is one of the threads, and runs `after`
-/// when it has done an item. Threads that the system refuses only make it slower.
-pub(crate) fn map<T: Sync, R: Send>(
+/// Runs `work` on each item, on up to `threads` threads. Returns the results in the items' order, or the error of the
+/// first item that failed.
+///
+/// The caller is one of the threads. After each of its own items, it tells `progress` how many are done in all. If the
+/// system refuses a thread, the work is only slower.
+pub fn map<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(&T) -> Result<R> + Sync,
-    mut after: impl FnMut(),
+    mut progress: impl FnMut(usize),
 ) -> Result<Vec<R>> {
     let outcomes: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
+    let done = AtomicUsize::new(0);
     let work = |number: usize| {
         let outcome = check_interrupt().and_then(|()| work(&items[number]));
-        let progress = match &outcome {
-            Ok(_) => Progress::Done,
-            Err(Error::Interrupted) => Progress::Interrupted,
-            Err(_) => Progress::Failed,
+        let status = match &outcome {
+            Ok(_) => Status::Done,
+            Err(Error::Interrupted) => Status::Interrupted,
+            Err(_) => Status::Failed,
         };
         *lock(&outcomes[number]) = Some(outcome);
-        progress
+        done.fetch_add(1, Ordering::Relaxed);
+        status
     };
-    share(items.len(), threads, &work, &mut after)?;
+    share(items.len(), threads, &work, &mut || progress(done.load(Ordering::Relaxed)))?;
     // Items are taken in order, so those that were never begun come after an error.
     outcomes.iter().filter_map(|outcome| lock(outcome).take()).collect()
 }
 
 #[derive(PartialEq)]
-enum Progress {
+enum Status {
     Done,
     Failed,
     Interrupted,
 }
 
 /// The part of [`map`] that does not depend on its types, and so is compiled once.
-fn share(
-    count: usize,
-    threads: usize,
-    work: &(dyn Fn(usize) -> Progress + Sync),
-    after: &mut dyn FnMut(),
-) -> Result<()> {
+fn share(count: usize, threads: usize, work: &(dyn Fn(usize) -> Status + Sync), after: &mut dyn FnMut()) -> Result<()> {
     let next = AtomicUsize::new(0);
     let stop = Arc::new(AtomicBool::new(false));
     let take_turn = || {
         let number = next.fetch_add(1, Ordering::Relaxed);
-        let progress = (number < count).then(|| work(number))?;
-        if progress != Progress::Done {
+        let status = (number < count).then(|| work(number))?;
+        if status != Status::Done {
             next.store(count, Ordering::Relaxed);
-            stop.fetch_or(progress == Progress::Interrupted, Ordering::Relaxed);
+            stop.fetch_or(status == Status::Interrupted, Ordering::Relaxed);
         }
         Some(())
     };
     // Nothing is sent. The channel closes when the last of the other threads ends.
     let (working, all_done) = channel::<Infallible>();
-    pool::scope(|scope| {
+    scope(|scope| {
         for _ in 1..threads.min(count) {
             let working = working.clone();
             let stop = stop.clone();
