@@ -92,10 +92,11 @@ def test_a_wrong_split_writes_nothing(parts, how, message):
     assert sorted(os.listdir()) == ["all0", "all0.db", "all1", "all1.db"]
 
 
-def test_the_shards_of_a_part_cannot_replace_the_source():
+@pytest.mark.parametrize("sizes", [{"shards": 2}, {"shard_size": "1KB"}])
+def test_the_shards_of_a_part_cannot_replace_the_source(sizes):
     mr.write(patients(range(10)), "all1")
     with pytest.raises(ValueError, match="being split"):
-        mr.split("all1", {"all": 0.5, "b": 0.5}, shards=2, overwrite=True)
+        mr.split("all1", {"all": 0.5, "b": 0.5}, overwrite=True, **sizes)
     assert len(mr.open("all1")) == 10
     mr.split("all1", {"all": 0.5, "b": 0.5}, overwrite=True)
     assert len(mr.open("all")) + len(mr.open("b")) == len(mr.open("all1")) == 10

@@ -39,6 +39,11 @@ pub(crate) fn first_shard_names(base: &str) -> impl Iterator<Item = String> {
     (0..=MAX_DIGITS).map(move |width| format!("{base}{}", "0".repeat(width)))
 }
 
+/// The names that any shard of the dataset `base` can have.
+pub(crate) fn possible_shard_names(base: &str) -> impl Iterator<Item = String> {
+    (0..=MAX_DIGITS as u32).flat_map(move |width| shard_names(base, 10usize.pow(width)))
+}
+
 /// Stands for the name of a set whose files were renamed to no common pattern.
 pub(crate) const IRREGULAR: &str = "";
 

@@ -1,7 +1,6 @@
 //! Divides a dataset by a hash of its rows' keys, so that a row keeps its side when others come and go.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -10,7 +9,8 @@ use super::keys::{Keys, USUAL_KEYS, extend_key};
 use super::merge::distribute;
 use crate::format::record::PREFIX;
 use crate::format::table;
-use crate::{Cell, Committed, Error, Reader, Result, WriteOptions, names};
+use crate::write::replace::files_at_stake;
+use crate::{Cell, Committed, Error, Reader, Result, WriteOptions};
 
 /// How far the shares may be from adding up to 1, as three of 0.333 are.
 const TOLERANCE: f64 = 0.0015;
@@ -117,31 +117,18 @@ fn check_names(reader: &Reader, parts: &[Part], options: &WriteOptions) -> Resul
         let in_real_folder = || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
         path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
     };
-    let overwrites_several = options.overwrite && (options.shards > 1 || options.shard_size.is_some());
-    let mut sources = HashSet::new();
-    // What a part's name would need at its end to name a file of the source that it replaces.
-    let mut endings = HashSet::from([String::new()]);
-    for shard in reader.shards() {
-        let file = real(&shard.path());
-        let own_digits = names::digits(shard.header.shard_names.len());
-        for name in [shard.name.as_str(), &file.file_name().unwrap_or_default().to_string_lossy()] {
-            let numbers = names::possible_bases(name).filter(|base| !base.is_empty()).map(|base| &name[base.len()..]);
-            endings.extend(numbers.filter(|number| overwrites_several || number.len() == own_digits).map(String::from));
-        }
-        sources.insert(file);
-    }
-    let replaces_source = |part: &Part| {
-        let with_ending = |ending: &String| [part.path.as_os_str(), ending.as_ref()].join(OsStr::new(""));
-        endings.iter().any(|ending| sources.contains(&real(with_ending(ending).as_ref())))
-    };
+    let sources: HashSet<_> = reader.shards().iter().map(|shard| real(&shard.path())).collect();
     let mut taken = HashSet::new();
-    match parts.iter().find(|part| replaces_source(part) || !taken.insert(real(&part.path))) {
-        Some(part) => Err(Error::Usage(format!(
-            "{} is the dataset that is being split, or another of its parts; give each part a new name",
-            part.path.display()
-        ))),
-        None => Ok(()),
+    for part in parts {
+        let replaces_source = files_at_stake(&part.path, options)?.iter().any(|file| sources.contains(&real(file)));
+        if replaces_source || !taken.insert(real(&part.path)) {
+            return Err(Error::Usage(format!(
+                "{} is the dataset that is being split, or another of its parts; give each part a new name",
+                part.path.display()
+            )));
+        }
     }
+    Ok(())
 }
 
 /// The first eight bytes of the SHA-256 of the seed and the key. It must never change between releases.

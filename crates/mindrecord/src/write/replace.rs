@@ -1,12 +1,13 @@
 //! Checks that the names of a new dataset are free, and finds the old files that an overwrite must remove.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::set::NewSet;
 use crate::read::discover::Discovery;
-use crate::storage::{Changes, Folder, io_error, optional};
-use crate::{Error, ReadOptions, Result, Shard, names, pool};
+use crate::storage::{self, Changes, Folder, io_error, optional};
+use crate::{Error, ReadOptions, Result, Shard, WriteOptions, names, pool};
 
 /// Each name, followed by its index's.
 pub(crate) fn with_indexes<'a>(names: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
@@ -85,6 +86,19 @@ fn remains(
         .chain(lone_indexes)
         .filter(|name| present.contains(name))
         .collect())
+}
+
+/// The files of the dataset that is called `path` now, and any others that a new one of that name could replace.
+pub(crate) fn files_at_stake(path: &Path, options: &WriteOptions) -> Result<Vec<PathBuf>> {
+    options.check()?;
+    let (folder, base) = storage::locate(path, &options.storage)?;
+    let mut files = left_over(&folder, &base, &[])?;
+    match options.shard_size {
+        _ if !options.overwrite => {}
+        Some(_) => files.extend(names::possible_shard_names(&base)),
+        None => files.extend(names::shard_names(&base, options.shards)),
+    }
+    Ok(files.iter().chain([&base]).map(|name| folder.path(name)).collect())
 }
 
 /// Claims what a new dataset would replace, so that its files are no more open than those.
