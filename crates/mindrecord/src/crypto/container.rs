@@ -9,7 +9,7 @@ use aes::cipher::{BlockModeDecrypt, KeyIvInit};
 use aes_gcm::aead::AeadInOut;
 use aes_gcm::{AesGcm, KeyInit};
 
-use super::{Refusal, refuse};
+use super::{DecryptError, refuse};
 use crate::check_interrupt;
 use crate::storage::{Input, read_range};
 
@@ -52,7 +52,7 @@ pub(super) fn encrypt(plain: &mut [u8], key: &[u8], emit: &mut dyn FnMut(&[u8]) 
     Ok(())
 }
 
-pub(super) fn decrypt(input: &dyn Input, mut body: Range<u64>, key: &[u8]) -> Result<Vec<u8>, Refusal> {
+pub(super) fn decrypt(input: &dyn Input, mut body: Range<u64>, key: &[u8]) -> Result<Vec<u8>, DecryptError> {
     let mut plain = Vec::with_capacity(body.end as usize);
     while !body.is_empty() {
         check_interrupt().map_err(io::Error::other)?;

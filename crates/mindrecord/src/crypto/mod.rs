@@ -65,20 +65,20 @@ impl Encryption {
     }
 }
 
-/// Why a file could not be unwrapped.
-pub(crate) enum Refusal {
+/// Why a file could not be decrypted.
+pub(crate) enum DecryptError {
     Unusable(String),
     Io(io::Error),
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for DecryptError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
 }
 
-fn refuse<T>(reason: &str) -> Result<T, Refusal> {
-    Err(Refusal::Unusable(reason.into()))
+fn refuse<T>(reason: &str) -> Result<T, DecryptError> {
+    Err(DecryptError::Unusable(reason.into()))
 }
 
 /// The mode that a file's trailer names, if it has one.
@@ -93,7 +93,7 @@ pub(crate) fn is_encrypted(input: &dyn Input, start: &[u8]) -> io::Result<bool> 
 }
 
 /// The plain contents of an encrypted file.
-pub(crate) fn decrypt(input: &dyn Input, encryption: &Encryption) -> Result<Vec<u8>, Refusal> {
+pub(crate) fn decrypt(input: &dyn Input, encryption: &Encryption) -> Result<Vec<u8>, DecryptError> {
     let Some(mode) = mode(input)? else {
         return refuse(
             "an encryption key is set, but the file is not encrypted or is cut short; unset the key to read plain files",

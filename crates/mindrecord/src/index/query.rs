@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
@@ -20,11 +21,8 @@ fn explain(error: impl std::fmt::Display) -> Malformed {
 
 /// `immutable` keeps SQLite from locking the file or making others beside it.
 fn read_only_uri(path: &Path) -> String {
-    let escape = |&byte: &u8| match byte {
-        b'/' | b'.' | b':' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b':');
+    let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string();
     format!("file:{}{escaped}?immutable=1", if escaped.starts_with('/') { "//" } else { "" })
 }
 
@@ -76,7 +74,7 @@ impl Index {
         }
     }
 
-    /// Compares one row with its place and the values of its index fields.
+    /// Compares each row with its place and the values of its index fields.
     pub fn check_rows<'a>(
         &self,
         schema: &Schema,

@@ -8,7 +8,7 @@ use super::ReadOptions;
 use super::cache::BlockCache;
 use super::ends::Offsets;
 use super::replaced::Watch;
-use crate::crypto::{self, Refusal, hash};
+use crate::crypto::{self, DecryptError, hash};
 use crate::format::header::{self, Header};
 use crate::format::page::Group;
 use crate::format::record::{Codec, PREFIX};
@@ -248,7 +248,7 @@ fn unwrap(stored: Arc<dyn Input>, encryption: Option<&Encryption>, path: &std::p
     match encryption.map(|encryption| crypto::decrypt(stored.as_ref(), encryption)) {
         None => Ok(stored),
         Some(Ok(plain)) => Ok(Arc::new(plain)),
-        Some(Err(Refusal::Unusable(reason))) => Err(Error::Unusable { path: path.into(), reason }),
-        Some(Err(Refusal::Io(error))) => Err(io_error(path)(error)),
+        Some(Err(DecryptError::Unusable(reason))) => Err(Error::Unusable { path: path.into(), reason }),
+        Some(Err(DecryptError::Io(error))) => Err(io_error(path)(error)),
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Writer;
 use super::cursor::page_needed;
-use super::elsewhere::{largest, non_finite_field};
 use super::encoded::Encoded;
 use super::placement::{Placement, Portion};
+use super::row_encoder::{largest, non_finite_field};
 use crate::{Error, Result, Value};
 
 /// Rows that are written together or not at all. Made by [`Writer::batch`]; dropping it discards them.

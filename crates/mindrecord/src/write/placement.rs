@@ -106,8 +106,10 @@ pub(super) struct Placement {
     current: usize,
     header_size: u32,
     page_size: u32,
-    /// At least the length of a header that has no pages and names no shard, and what each name adds.
-    header_base: (u32, u32),
+    /// At least the length of a header that has no pages and names no shard.
+    bare_header_size: u32,
+    /// What each shard's name adds to that.
+    name_size: u32,
     encrypted: bool,
 }
 
@@ -116,23 +118,22 @@ impl Placement {
     pub fn new(header: &Header, cursors: Vec<Cursor>, spread: Spread, encrypted: bool) -> Self {
         let name_size = |name| serde_json::to_string(name).map_or(0, |json| json.len() as u32 + 1);
         let bare = Header { pages: Vec::new(), shard_names: [].into(), shard_id: Some(MAX_SHARDS), ..header.clone() };
-        // Some bytes are added for the numbers in the seal, which grow.
-        let header_base =
-            (bare.to_bytes().len() as u32 + 24, header.shard_names.iter().map(name_size).max().unwrap_or(0));
         Self {
             cursors,
             spread,
             current: 0,
             header_size: header.header_size,
             page_size: header.page_size,
-            header_base,
+            // Some bytes are added for the numbers in the seal, which grow.
+            bare_header_size: bare.to_bytes().len() as u32 + 24,
+            name_size: header.shard_names.iter().map(name_size).max().unwrap_or(0),
             encrypted,
         }
     }
 
     /// Leaves so many bytes of each header unused, beside the names of shards that are not placed here.
     pub fn keep_free(&mut self, bytes: u32, other_shards: usize) {
-        self.header_base.0 += bytes + self.header_base.1 * other_shards as u32;
+        self.bare_header_size += bytes + self.name_size * other_shards as u32;
     }
 
     /// The header size that the fullest shard needs.
@@ -141,7 +142,7 @@ impl Placement {
     }
 
     fn header_for(&self, list_size: u32) -> u64 {
-        u64::from(self.header_base.0) + u64::from(self.header_base.1) * self.cursors.len() as u64 + u64::from(list_size)
+        u64::from(self.bare_header_size) + u64::from(self.name_size) * self.cursors.len() as u64 + u64::from(list_size)
     }
 
     /// The rows of each shard.

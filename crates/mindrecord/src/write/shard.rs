@@ -38,11 +38,19 @@ pub(super) struct ShardWriter {
     marked_after: Option<usize>,
     /// None if the file is to get no new lengths.
     lengths: Option<Measuring>,
-    /// The raw page and the blob page that are being filled, and how much of the second is settled.
-    filling: Option<(u32, u32, u32)>,
+    filling: Option<Filling>,
     /// The end of the disk space that was reserved last.
     reserved: u64,
     before_trial: Option<BeforeTrial>,
+}
+
+/// The pages that are being filled.
+#[derive(Clone, Copy)]
+struct Filling {
+    raw_page: u32,
+    blob_page: u32,
+    /// The bytes of the blob page that are [settled](Output::settle).
+    settled: u32,
 }
 
 /// A shard as it was before it got rows of a batch that may yet be refused.
@@ -50,7 +58,7 @@ struct BeforeTrial {
     trial: u64,
     pages: Vec<Page>,
     digest: u32,
-    filling: Option<(u32, u32, u32)>,
+    filling: Option<Filling>,
     index: Mark,
     lengths: Option<lengths::Mark>,
 }
@@ -131,7 +139,7 @@ impl ShardWriter {
         for same_raw_page in runs.chunk_by(|a, b| a.start.raw_page == b.start.raw_page) {
             let mut slots = Vec::new();
             for run in same_raw_page {
-                if self.filling.is_none_or(|(_, blob_page, _)| blob_page != run.start.blob_page) {
+                if self.filling.is_none_or(|filling| filling.blob_page != run.start.blob_page) {
                     blobs.flush(data.as_mut())?;
                     self.turn_page(run, data.as_mut())?;
                 }
@@ -162,7 +170,7 @@ impl ShardWriter {
             self.indexer().builder.flush(room)?;
         }
         blobs.flush(data.as_mut())?;
-        if let Some((_, page, settled)) = &mut self.filling {
+        if let Some(Filling { blob_page: page, settled, .. }) = &mut self.filling {
             let used = self.header.pages[*page as usize].used;
             data.settle(self.header.position(*page, *settled)..self.header.position(*page, used))?;
             *settled = used;
@@ -184,13 +192,17 @@ impl ShardWriter {
 
     /// Settles the pages that `run` leaves behind, and lists those that it starts.
     fn turn_page(&mut self, run: &PlacedRun, data: &mut dyn Output) -> io::Result<()> {
-        if let Some((raw_page, blob_page, settled)) = self.filling {
+        if let Some(Filling { raw_page, blob_page, settled }) = self.filling {
             data.settle(self.header.position(blob_page, settled)..self.header.position(blob_page + 1, 0))?;
             if raw_page != run.start.raw_page {
                 data.settle(self.header.position(raw_page, 0)..self.header.position(raw_page + 1, 0))?;
             }
         }
-        self.filling = Some((run.start.raw_page, run.start.blob_page, run.start.blob_used));
+        self.filling = Some(Filling {
+            raw_page: run.start.raw_page,
+            blob_page: run.start.blob_page,
+            settled: run.start.blob_used,
+        });
         run.start.start_pages(&mut self.header.pages);
         Ok(())
     }
