@@ -15,7 +15,7 @@ pub(crate) fn shard_names(base: &str, count: usize) -> Vec<String> {
 }
 
 /// How many digits the names of a set of `count` shards end in.
-pub(crate) fn digits(count: usize) -> usize {
+fn digits(count: usize) -> usize {
     if count == 1 { 0 } else { (count - 1).to_string().len() }
 }
 

@@ -142,6 +142,20 @@ fn a_batch_that_would_overflow_the_header_is_refused_whole() {
 }
 
 #[test]
+fn an_encoded_row_that_is_too_large_is_named_with_its_field() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = Writer::create(folder.path().join("x"), schema(), &small_pages(1)).unwrap();
+    fill(&mut writer, 0..3, |_| 1).unwrap();
+    let mut rows = mindrecord::EncodedRows::default();
+    for name in ["short".to_owned(), "long".repeat(10_000)] {
+        let values = [vec![0; 100].into(), 0.into(), name.into(), Array::new(&[1]).into()];
+        mindrecord::RowEncoder::new(&schema()).push(&values, &mut rows).unwrap();
+    }
+    let message = writer.write_encoded(&mut rows).unwrap_err().to_string();
+    assert!(message.contains(r#"row 4, field "name""#), "{message}");
+}
+
+#[test]
 fn compact_files_are_little_larger_than_their_rows() {
     let (folder, mut options) = (tempfile::tempdir().unwrap(), mindrecord::WriteOptions::default());
     options.compact = true;

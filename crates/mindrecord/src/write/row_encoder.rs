@@ -126,20 +126,37 @@ impl Writer {
     pub fn write_encoded(&mut self, rows: &mut EncodedRows) -> Result<()> {
         self.check_usable()?;
         let count = rows.encoded.len();
-        let page_size = self.header.page_size.into();
-        if rows.page_needed > page_size {
-            let path = self.set.path.clone();
-            let needed = rows.page_needed.next_multiple_of(4);
-            return Err(Error::RowTooLarge { path, row: self.rows, field: String::new(), needed, page_size });
+        if rows.page_needed > self.header.page_size.into() {
+            return Err(self.too_large(rows));
         } else if count == 0 {
             return Ok(());
         } else if self.pending.len() > 0 {
             self.flush()?;
         }
         std::mem::swap(&mut self.pending, &mut rows.encoded);
+        rows.page_needed = 0;
         self.place(Portion { rows: 0..count, before: 0, total: count }).inspect_err(|_| self.pending.truncate(0))?;
         self.accept(count, rows.non_finite_field.take());
-        rows.page_needed = 0;
         self.flush()
+    }
+
+    /// The error for the largest of these rows.
+    #[cold]
+    fn too_large(&self, rows: &EncodedRows) -> Error {
+        let is_largest = |(_, [raw, blob]): &(u64, [&[u8]; 2])| page_needed(raw.len(), blob.len()) == rows.page_needed;
+        let (row, [raw, blob]) = (self.rows..).zip(rows.records()).find(is_largest).expect("one row needs that page");
+        let fields = self.schema().fields();
+        let mut stored = vec![&[][..]; fields.len()];
+        if let Err(reason) = self.codec.split_raw(raw, &mut stored).and(self.codec.split_blob(blob, &mut stored)) {
+            return Error::Usage(format!("{}: row {row} has another schema: {reason}", self.set.path.display()));
+        }
+        let (field, _) = fields.iter().zip(stored).max_by_key(|(_, value)| value.len()).expect("a schema has a field");
+        Error::RowTooLarge {
+            path: self.set.path.clone(),
+            row,
+            field: field.name().into(),
+            needed: rows.page_needed.next_multiple_of(4),
+            page_size: self.header.page_size.into(),
+        }
     }
 }
