@@ -142,9 +142,18 @@ def test_the_commonest_label_stays():
     assert found("a") == [("label_conflict", 0, 1), ("duplicate", 2, 1)]
 
 
+@pytest.mark.parametrize("content", [{"text": ["a shirt"] * 3}, {"state": np.ones((3, 4), np.float32)}])
+@pytest.mark.parametrize("beside", [{"price": [9.5, 12.0, 9.5]}, {"size": ["S", "L", "S"]}])
+def test_rows_that_differ_in_a_number_or_a_short_string_are_not_duplicates(content, beside):
+    mr.write({**content, **beside, "crawl_date": ["May", "June", "July"], "source": ["a", "b", "c"]}, "train")
+    assert found("train") == [("duplicate", 2, 0)]
+    mr.write({name: values[1:2] for name, values in {**content, **beside}.items()}, "val")
+    assert found("train", "val") == [("leak", row, 0) for row in range(3)]
+
+
 def test_what_counts_as_content():
     mr.write({"id": [1, 2, 3], "text": ["a", "a", "b"], "score": [0.1, 0.2, 0.1]}, "texts")
-    assert found("texts") == [("duplicate", 1, 0)]
+    assert found("texts", "--content", "text") == [("duplicate", 1, 0)]
     assert found("texts", "--content", "score") == [("duplicate", 2, 0)]
     assert found("texts", "--label", "score") == [("label_conflict", 1, 0)]
     mr.write({"city": ["a", "a", "a"], "x": [1, 2, 1], "id": [1, 2, 3]}, "table")

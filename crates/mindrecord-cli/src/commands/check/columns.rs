@@ -43,6 +43,9 @@ const LABEL_WORDS: &[&str] = &[
     "tags",
     "iscrowd",
 ];
+/// They say when or where a row was collected, which may differ between its copies.
+const ORIGIN_WORDS: &[&str] =
+    &["date", "time", "timestamp", "datetime", "created", "updated", "source", "dump", "meta", "metadata"];
 const PROSE_WORDS: &[&str] = &[
     "text",
     "txt",
@@ -73,8 +76,8 @@ const SAMPLED_ROWS: u64 = 200;
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// The columns to compare [default: the bytes columns, or else the arrays and long texts, or else all but names
-    /// and labels]
+    /// The columns to compare [default: all but names and labels. Beside a bytes column, only arrays and long texts
+    /// count]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     content: Option<Vec<String>>,
     /// The label columns, which should agree between duplicates [default: those with class names, or with a name such
@@ -89,8 +92,9 @@ pub struct Choice {
 /// Positions in a dataset's schema.
 pub struct Roles {
     pub content: Vec<usize>,
-    /// Texts and arrays beside a file. One photo may well have several captions, as text or as token ids, and those
-    /// rows are not duplicates.
+    /// What must also be equal for rows of one dataset to be duplicates. Beside a file these are texts and arrays, since
+    /// one photo may well have several captions. Beside a text or an array they are numbers and short strings, since
+    /// one product may well come in several sizes.
     pub context: Vec<usize>,
     pub labels: Vec<usize>,
     pub name: Option<usize>,
@@ -155,8 +159,12 @@ impl Choice {
             Ok(Roles { content: files, context: large, labels, name })
         } else if rest.is_empty() {
             Err(usage("it has only names and labels; say which columns to compare with --content"))
+        } else if large.is_empty() {
+            Ok(Roles { content: rest, context: Vec::new(), labels, name })
         } else {
-            Ok(Roles { content: if large.is_empty() { rest } else { large }, context: Vec::new(), labels, name })
+            let is_context = |at: &&usize| !large.contains(at) && !has_word(&fields[**at], ORIGIN_WORDS);
+            let context = rest.iter().filter(is_context).copied().collect();
+            Ok(Roles { content: large, context, labels, name })
         }
     }
 }
