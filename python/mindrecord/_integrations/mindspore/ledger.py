@@ -57,7 +57,7 @@ def _is_running(process: int) -> bool:
         return False
 
 
-def close() -> bool:
+def close(*, has_failed: bool = False) -> bool:
     """Tells if no pipeline was seen, and returns whether none ever will be."""
     lines = _lines()
     with contextlib.suppress(OSError):
@@ -67,10 +67,10 @@ def close() -> bool:
     if any(line[0] == "started" and _is_running(int(line[-1])) for line in lines):
         print("mindrecord: processes are still running, and each that reads data will say so itself", file=sys.stderr)
         return False
-    print(
-        "mindrecord: nothing ran on mindrecord, as no process that it reached read a dataset of MindSpore's. It does "
-        "not reach another host, or a Python whose PYTHONPATH is replaced: there, put `mindrecord run` in the place "
-        "of `python`",
-        file=sys.stderr,
+    advice = (
+        ", as no process that it reached read a dataset of MindSpore's. It does not reach another host, or a Python "
+        "whose PYTHONPATH is replaced: there, put `mindrecord run` in the place of `python`"
     )
+    reason = " before the command failed" if has_failed else advice
+    print(f"mindrecord: nothing ran on mindrecord{reason}", file=sys.stderr)
     return True
