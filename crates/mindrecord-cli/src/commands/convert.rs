@@ -19,7 +19,7 @@ Examples:
   mindrecord convert sales.csv sales.mindrecord --type zip=string --null NA --fill 0
   mindrecord convert cifar-10-python.tar.gz cifar.mindrecord
   mindrecord convert train-*.tfrecord train.mindrecord --shard-size 1GB
-  mindrecord convert corpus/ tokens.mindrecord --tokenizer tokenizer.json --end-token '</s>' --shuffle 1
+  mindrecord convert corpus/ tokens.mindrecord --tokenizer tokenizer.json --end-token '</s>'
   mindrecord convert a.mindrecord b.mindrecord cats.mindrecord --where 'label == 3'";
 
 /// Make a dataset from files, tables, text, WebDataset, TFRecord, COCO, VOC, YOLO, CIFAR, MNIST or other datasets

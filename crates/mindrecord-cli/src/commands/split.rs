@@ -11,7 +11,7 @@ use crate::terminal::{self, Bar, count};
 const EXAMPLES: &str = "\
 Examples:
   mindrecord split all.mindrecord train.mindrecord=0.9 val.mindrecord=0.1
-  mindrecord split all.mindrecord train.mindrecord=0.8 val.mindrecord=0.2 --stratify label --group patient";
+  mindrecord split all.mindrecord train.mindrecord=0.8 val.mindrecord=0.2 --group patient";
 
 /// Split a dataset into new ones, such as a training and a validation set
 ///
