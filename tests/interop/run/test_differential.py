@@ -25,11 +25,7 @@ def write_other_formats(folder):
 def test_random_pipelines_give_stocks_rows(tmp_path):
     write_other_formats(tmp_path)
     script = SCRIPTS / "random_pipelines.py"
-    try:
-        stock, _ = results(script, 0, 120, folder=tmp_path)
-    except AssertionError:
-        # MindSpore by itself hangs now and then, which the script turns into a failure.
-        stock, _ = results(script, 0, 120, folder=tmp_path)
+    stock, _ = results(script, 0, 120, folder=tmp_path)
     ours, told = results(script, 0, 120, flags=["--explain"], folder=tmp_path)
     parts = dict(part.split("\n", 1) for part in (told + "\n").split("\nseed ")[1:])
     read_by_mindspore = [seed for seed, part in parts.items() if "MindDataset: MindSpore" in part]
