@@ -133,7 +133,9 @@ def test_check_does_not_take_a_photo_with_another_caption_for_a_duplicate(column
     assert [(finding["problem"], finding["row"]) for finding in findings] == [("duplicate", 2)]
 
 
-def test_a_very_wide_table_keeps_every_value(here):
+@pytest.mark.parametrize("name", ["wide.csv", "wide.jsonl"])
+def test_a_very_wide_table_keeps_every_value(here, name):
     frame = pd.DataFrame(np.arange(150 * 2500).reshape(150, -1), columns=[f"c{number:04}" for number in range(2500)])
-    put(here, {"wide.csv": frame.to_csv(index=False)})
-    assert converted("wide.csv")[0] == frame.to_dict("records")
+    text = frame.to_csv(index=False) if name == "wide.csv" else frame.to_json(orient="records", lines=True)
+    put(here, {name: text})
+    assert converted(name)[0] == frame.to_dict("records")

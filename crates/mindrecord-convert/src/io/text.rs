@@ -241,7 +241,8 @@ impl Transcoder<'_> {
 
 pub(crate) struct Chunks<'a> {
     reader: Transcoder<'a>,
-    size: usize,
+    /// About the bytes of each chunk to come.
+    pub size: usize,
     rest: Vec<u8>,
     line: u64,
     has_ended: bool,

@@ -23,7 +23,7 @@ use crate::io::files;
 use crate::io::text::{self, Chunk, TextFile};
 use crate::table::block::{Block, Values};
 use crate::table::flatten::{Members, NamedRows};
-use crate::table::{PIECE_BYTES, Piece, PieceSink, Place, Reading, RowSink, Table, excerpt};
+use crate::table::{PIECE_BYTES, Piece, PieceSink, Place, Reading, RowSink, Table, excerpt, piece_bytes};
 use crate::{Datum, Notation};
 
 pub(super) struct Json;
@@ -233,6 +233,9 @@ impl Table for JsonTable {
                 end
             };
             let Some(chunk) = chunks.next(boundary, "write one object for each row")? else { return Ok(()) };
+            if is_first && !chunk.is_last {
+                chunks.size = piece_bytes(keys_of_first_row(&chunk.bytes, before));
+            }
             let is_document = std::mem::take(&mut is_first) && chunk.is_last && is_one(&chunk.bytes, before);
             pieces.push(Piece::new(chunk.read, chunk.bytes.len(), move |sink| {
                 if is_document && self.scan_document(&chunk, reading, sink)? {
@@ -243,6 +246,12 @@ impl Table for JsonTable {
             }))?;
         }
     }
+}
+
+/// About how many keys the first object has, nested ones included.
+fn keys_of_first_row(bytes: &[u8], mut objects: Objects) -> usize {
+    let row = objects.start(bytes, 0).and_then(|start| Some(&bytes[start..objects.end(bytes, start)?]));
+    memchr::memmem::find_iter(row.unwrap_or_default(), b"\":").count()
 }
 
 /// Whether some bytes are one object and nothing else.
