@@ -20,7 +20,6 @@ def test_a_script_runs_as_under_python(tmp_path, start, ending):
     plain, ours = (launch([*line, *arguments], tmp_path) for line in ([sys.executable], RUN))
     assert (ours.returncode, ours.stdout) == (plain.returncode, plain.stdout)
     assert ours.stderr.startswith(plain.stderr + "mindrecord: nothing ran on mindrecord")
-    assert ("another host" in ours.stderr) == (plain.returncode == 0)
     assert ours.stdout.endswith("False\n")
 
 

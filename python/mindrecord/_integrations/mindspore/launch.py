@@ -95,7 +95,7 @@ def _supervise(line: list[str]) -> int:
 
         for number in _FORWARDED_SIGNALS:
             signal.signal(number, forward)
-    is_unreached = ledger.close(has_failed=child.returncode != 0)
+    is_unreached = ledger.close()
     if child.returncode < 0:
         with contextlib.suppress(OSError):
             signal.signal(-child.returncode, signal.SIG_DFL)

@@ -57,7 +57,7 @@ def _is_running(process: int) -> bool:
         return False
 
 
-def close(*, has_failed: bool = False) -> bool:
+def close() -> bool:
     """Tells if no pipeline was seen, and returns whether none ever will be."""
     lines = _lines()
     with contextlib.suppress(OSError):
@@ -67,10 +67,9 @@ def close(*, has_failed: bool = False) -> bool:
     if any(line[0] == "started" and _is_running(int(line[-1])) for line in lines):
         print("mindrecord: processes are still running, and each that reads data will say so itself", file=sys.stderr)
         return False
-    advice = (
-        ", as no process that it reached read a dataset of MindSpore's. It does not reach another host, or a Python "
-        "whose PYTHONPATH is replaced: there, put `mindrecord run` in the place of `python`"
+    print(
+        "mindrecord: nothing ran on mindrecord, since no process read a MindSpore dataset. If your training runs on "
+        "another host, or where PYTHONPATH is replaced, use `mindrecord run` instead of `python` there",
+        file=sys.stderr,
     )
-    reason = " before the command failed" if has_failed else advice
-    print(f"mindrecord: nothing ran on mindrecord{reason}", file=sys.stderr)
     return True
