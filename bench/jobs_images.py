@@ -3,7 +3,6 @@
 import importlib
 import io
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import ClassVar
 
@@ -114,15 +113,12 @@ class Images:
             data, label = fn.external_source(feed, num_outputs=2, cycle=True, no_copy=True)
             image = fn.resize(fn.decoders.image_random_crop(data, device="cpu"), size=(224, 224), antialias=False)
             return fn.crop_mirror_normalize(
-                self.dali_extra(image), mean=MEAN, std=STD, dtype=types.FLOAT, mirror=fn.random.coin_flip()
+                image, mean=MEAN, std=STD, dtype=types.FLOAT, mirror=fn.random.coin_flip()
             ), label
 
         built = pipeline()
         built.build()
         return lambda: tally_images(tuple(np.asarray(out.as_tensor()) for out in built.run()) for _ in feed)
-
-    def dali_extra(self, image):
-        return image
 
     def torchvision(self):
         import torch
@@ -192,7 +188,7 @@ def letterbox(image):
 class Detect(Images):
     """Decode, then a Python function with a large result in two worker processes."""
 
-    side, systems = 640, ("mindspore", "mindrecord", "torchvision", "threads")
+    side, systems = 640, ("mindspore", "mindrecord", "torchvision")
 
     def steps(self, source, v):
         decoded = source.map(v.Decode(), "data", num_parallel_workers=WORKERS)
@@ -202,20 +198,6 @@ class Detect(Images):
         import simplejpeg
 
         return self.loader(lambda data: letterbox(simplejpeg.decode_jpeg(data)))
-
-    def threads(self):
-        """Limit: the same work with no processes and no batch."""
-        import simplejpeg
-
-        def one(row):
-            letterbox(simplejpeg.decode_jpeg(row["data"]))
-            return row["label"]
-
-        def run():
-            with ThreadPoolExecutor(WORKERS) as pool:
-                return {"rows": self.n, "checksum": sum(pool.map(one, self.rows))}
-
-        return run
 
 
 JOBS = {"jpeg": Images, "progressive": Images, "large": Images, "png": Images, "augment": Augment, "detect": Detect}

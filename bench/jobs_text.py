@@ -41,9 +41,9 @@ def iterate(dataset):
 
 class Pretrain:
     """Open three corpora of 150,000 documents, mix them 7:2:1, and cut 16,000 shuffled sequences of 4,097 tokens.
-    `mindspore` cannot: it reads sequences that were cut beforehand. `litdata` and `raw` give no positions."""
+    `mindspore` cannot: it reads sequences that were cut beforehand. `litdata` gives no positions."""
 
-    unit, systems = "million tokens", ("mindspore", "mindrecord", "megatron", "litdata", "grain", "raw")
+    unit, systems = "million tokens", ("mindspore", "mindrecord", "megatron", "litdata")
 
     def __init__(self, name, folder, scale):
         self.count, self.n = round(150_000 * scale), max(1, round(16_000 * scale / BATCH)) * BATCH
@@ -157,37 +157,11 @@ class Pretrain:
 
         return batches
 
-    def grain(self):
-        import grain
-
-        sources = [[{"input_ids": document} for document in self.split(name)] for name in WEIGHTS]
-
-        def batches():
-            parts = [grain.MapDataset.source(source).shuffle(SEED).repeat() for source in sources]
-            cut = grain.experimental.ConcatThenSplitIterDataset(
-                grain.MapDataset.mix(parts, list(WEIGHTS.values())), length_struct={"input_ids": LENGTH}
-            )
-            return (batch["input_ids"] for batch in cut.batch(BATCH))
-
-        return batches
-
-    def raw(self):
-        """Limit: one thread gathers windows from a memory map of bare tokens."""
-        path = self.folder / "web.tokens"
-        path.exists() or self.corpus("web")[0].tofile(path)
-
-        def batches():
-            tokens = np.asarray(np.memmap(path, np.int32, "r"))
-            table = tokens[: len(tokens) // LENGTH * LENGTH].reshape(-1, LENGTH)
-            return (table.take(part, 0) for part in chunks(np.random.default_rng(SEED).permutation(len(table)), BATCH))
-
-        return batches
-
 
 class Finetune:
     """Pack 100,000 examples, with their labels, whole into sequences of 4,096, and read one shuffled epoch."""
 
-    unit, systems = "million tokens", ("mindrecord", "trl", "grain")
+    unit, systems = "million tokens", ("mindrecord", "trl")
 
     def __init__(self, name, folder, scale):
         self.n, self.folder = round(100_000 * scale), folder
@@ -238,15 +212,6 @@ class Finetune:
                 yield padded[0]
 
         return batches
-
-    def grain(self):
-        import grain
-
-        source = grain.MapDataset.source([{"input_ids": row, "labels": row} for row in self.rows]).shuffle(SEED)
-        packed = grain.experimental.FirstFitPackIterDataset(
-            source, length_struct={"input_ids": 4096, "labels": 4096}, num_packing_bins=256
-        )
-        return lambda: (batch["input_ids"] for batch in packed.batch(BATCH))
 
 
 def fetched(model, folder, *names):

@@ -21,7 +21,6 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     DO_NOT_TRACK="1",
     LITDATA_DISABLE_VERSION_CHECK="1",
-    TF_CPP_MIN_LOG_LEVEL="2",
     CUDA_VISIBLE_DEVICES="",
 )
 SYSTEMS = {}
@@ -177,22 +176,6 @@ class Records(Indexed):
         return collate(self.records(indices.tolist()), self.job.kind)
 
 
-@system("arrayrecord", "array_record.python.array_record_module", "cv2", "simplejpeg")
-class ArrayRecord(Records):
-    def store(self, rows, folder):
-        writer = self.array_record_module.ArrayRecordWriter(str(folder / "data"), "group_size:1,uncompressed")
-        for record in map(PACK[self.job.kind], rows):
-            writer.write(record)
-        writer.close()
-
-    def attach(self, folder):
-        reader = self.array_record_module.ArrayRecordReader(
-            str(folder / "data"), "readahead_buffer_size:0", file_reader_buffer_size=4096
-        )
-        self.records = reader.read
-        return reader.num_records()
-
-
 @system("bagz", "bagz", "cv2", "simplejpeg")
 class Bagz(Records):
     def store(self, rows, folder):
@@ -239,18 +222,6 @@ class Arrow(Indexed):
         }
 
 
-@system("lance", "lance", "lance.dataset", "pyarrow", "pyarrow.dataset", "pandas", "cv2", "simplejpeg")
-class Lance(Arrow):
-    def store(self, rows, folder):
-        schema = next(self.record_batches(rows[:1])).schema
-        self.lance.write_dataset(self.record_batches(rows), str(folder / "data"), schema)
-
-    def attach(self, folder):
-        dataset = self.lance.dataset(str(folder / "data"))
-        self.take = dataset.take
-        return dataset.count_rows()
-
-
 @system("hf", "datasets", "datasets.arrow_writer", "pyarrow", "cv2", "simplejpeg")
 class HuggingFace(Arrow):
     def store(self, rows, folder):
@@ -265,14 +236,9 @@ class HuggingFace(Arrow):
         return len(dataset)
 
 
-@system("raw")
-class Raw(Contender):
-    """Limits: write() of bytes packed beforehand, and NumPy over a memory map of fixed-size rows."""
-
-    fsync = False
-
-    def store(self, rows, folder):
-        (folder / "data").write_bytes(b"".join(map(PACK[self.job.kind], rows)))
+@system("raw_fsync")
+class RawFsync(Contender):
+    """The disk's own rate: it writes and syncs bytes that were packed beforehand."""
 
     def write(self):
         rows = self.job.data
@@ -283,8 +249,7 @@ class Raw(Contender):
             with open(self.job.out / str(i), "wb") as f:
                 f.writelines(chunks(data[i * share : (i + 1) * share], 1 << 20))
                 f.flush()
-                if self.fsync:
-                    os.fsync(f.fileno())
+                os.fsync(f.fileno())
 
         def run():
             with ThreadPoolExecutor(self.job.workers) as pool:
@@ -292,55 +257,3 @@ class Raw(Contender):
             return result
 
         return run
-
-    def table(self):
-        return np.asarray(np.memmap(self.job.corpus / "data", np.uint8, "r")).reshape(self.job.n, -1)
-
-    def views(self, order):
-        table = self.table().view(SMALL)[:, 0]
-        key, label, data = table["id"], table["label"], table["data"]
-        return ({"id": key[i, ...], "label": label[i, ...], "data": data[i]} for i in order)
-
-    def rows(self):
-        return lambda: tally(self.views(shuffled(self.job.n).tolist()))
-
-    def scan(self):
-        return lambda: tally(self.views(range(self.job.n)))
-
-    def batches(self):
-        def run():
-            table, dtype = self.table(), SMALL if self.job.kind == "small" else TOKENS
-            return tally_batches(
-                columns(table.take(part, 0).view(dtype)[:, 0]) for part in chunks(shuffled(self.job.n), self.job.batch)
-            )
-
-        return run
-
-
-@system("raw_fsync")
-class RawFsync(Raw):
-    fsync = True
-
-
-@system("decode", "simplejpeg")
-class Decode(Contender):
-    """Limit: full-frame libjpeg-turbo decode into a reused buffer, from memory, and nothing else."""
-
-    store = Raw.store
-
-    def train(self):
-        rows = self.job.data
-
-        def decode(i):
-            buffer = np.empty(500 * 375 * 3, np.uint8)
-            for row in rows[i :: self.job.workers]:
-                self.simplejpeg.decode_jpeg(row["data"], buffer=buffer)
-
-        def run():
-            with ThreadPoolExecutor(self.job.workers) as pool:
-                list(pool.map(decode, range(self.job.workers)))
-            return {"rows": len(rows), "checksum": sum(row["label"] for row in rows)}
-
-        return run
-
-    eval = train
