@@ -76,8 +76,8 @@ const SAMPLED_ROWS: u64 = 200;
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// The columns to compare [default: all but names and labels. Beside a bytes column, only arrays and long texts
-    /// count]
+    /// The columns to compare [default: all but names, labels, dates and sources. Beside a bytes column, only arrays
+    /// and long texts count]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     content: Option<Vec<String>>,
     /// The label columns, which should agree between duplicates [default: those with class names, or with a name such
