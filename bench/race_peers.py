@@ -168,16 +168,14 @@ class Indexed(Contender, OpenCV):
     eval = train
 
 
-class Records(Indexed):
+@system("bagz", "bagz", "cv2", "simplejpeg")
+class Bagz(Indexed):
     def fetch(self, indices):
         return list(map(UNPACK[self.job.kind], self.records(indices.tolist())))
 
     def fetch_batch(self, indices):
         return collate(self.records(indices.tolist()), self.job.kind)
 
-
-@system("bagz", "bagz", "cv2", "simplejpeg")
-class Bagz(Records):
     def store(self, rows, folder):
         with self.bagz.Writer(str(folder / "data.bag")) as writer:  # .bag is uncompressed
             for record in map(PACK[self.job.kind], rows):
@@ -192,7 +190,8 @@ class Bagz(Records):
         return len(reader)
 
 
-class Arrow(Indexed):
+@system("hf", "datasets", "datasets.arrow_writer", "pyarrow", "cv2", "simplejpeg")
+class HuggingFace(Indexed):
     def record_batches(self, rows):
         pa, kind = self.pyarrow, self.job.kind
         for part in chunks(rows, 256 if kind == "images" else 1000):
@@ -221,9 +220,6 @@ class Arrow(Indexed):
             "data": np.frombuffer(data.buffers()[-1], np.uint8)[: len(data) * 3072].reshape(-1, 3072),
         }
 
-
-@system("hf", "datasets", "datasets.arrow_writer", "pyarrow", "cv2", "simplejpeg")
-class HuggingFace(Arrow):
     def store(self, rows, folder):
         with self.arrow_writer.ArrowWriter(path=str(folder / "data.arrow")) as writer:
             for batch in self.record_batches(rows):
